@@ -1,0 +1,17 @@
+"""Losses over bags of predictions. Each gives one value a bag."""
+
+from llp_lightning.losses.bags import CountRanges, PredictedBags
+from llp_lightning.losses.base import BagLoss
+from llp_lightning.losses.builtin import CountLoss, DLLPLoss, LLPSelfCLRLoss, OracleLoss, SSCLoss, TVLoss
+
+__all__ = [
+    "BagLoss",
+    "CountLoss",
+    "CountRanges",
+    "DLLPLoss",
+    "LLPSelfCLRLoss",
+    "OracleLoss",
+    "PredictedBags",
+    "SSCLoss",
+    "TVLoss",
+]

@@ -1,0 +1,106 @@
+"""What a loss is given: flat rows of predictions, each row's bag, and each bag's target."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from llp_lightning.losses.functional import nearest_counts
+from llp_lightning.losses.segments import bag_logsumexp, bag_sum
+
+
+@dataclass(frozen=True)
+class CountRanges:
+    """How many of each bag's texts are in each class: from ``lower`` to ``upper``, both ``[B, C]``.
+
+    ``sampling`` is ``[B]``, for counts scaled down from the shares of a larger group. It is (M − n) / (M − 1) for
+    n texts out of M, so 0 for a whole group and 1 where M is unknown.
+    """
+
+    lower: Tensor
+    upper: Tensor
+    sampling: Tensor | None = None
+
+    def to(self, device: torch.device, dtype: torch.dtype | None = None) -> "CountRanges":
+        sampling = None if self.sampling is None else self.sampling.to(device, dtype)
+        return CountRanges(self.lower.to(device, dtype), self.upper.to(device, dtype), sampling)
+
+
+class PredictedBags:
+    """A step's predictions beside their targets, in float32 or wider. Derived values are computed once, on demand.
+
+    Args:
+        logits: ``[N, C]``, a row a text.
+        bag: ``[N]``, each text's bag, from 0 to B − 1. No bag is empty.
+        counts: The bags' targets.
+        embeddings: ``[N, D]``, the input of the last layer.
+        labels: ``[N]``, true classes, for the oracle alone.
+
+    >>> counts = torch.tensor([[2.0, 0.0]])
+    >>> bags = PredictedBags(torch.zeros(2, 2), torch.tensor([0, 0]), CountRanges(counts, counts))
+    >>> bags.predicted_shares, bags.target_shares
+    (tensor([[0.5000, 0.5000]]), tensor([[1., 0.]]))
+    """
+
+    def __init__(
+        self,
+        logits: Tensor,
+        bag: Tensor,
+        counts: CountRanges,
+        embeddings: Tensor | None = None,
+        labels: Tensor | None = None,
+    ) -> None:
+        # Shares near 0 and 1 vanish in half precision.
+        dtype = torch.promote_types(logits.dtype, torch.float32)
+        self.logits = logits.to(dtype)
+        self.bag = bag
+        self.counts = counts.to(logits.device, dtype)
+        self.embeddings = None if embeddings is None else embeddings.to(dtype)
+        self.labels = labels
+
+    def __len__(self) -> int:
+        return len(self.counts.lower)
+
+    def sum(self, values: Tensor) -> Tensor:
+        """Sum values of texts, ``[N, ...]``, to values of bags, ``[B, ...]``."""
+        return bag_sum(values, self.bag, len(self))
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Average values of texts, ``[N, ...]``, to values of bags, ``[B, ...]``."""
+        return self.sum(values) / self.sizes.view(-1, *[1] * (values.ndim - 1))
+
+    @cached_property
+    def sizes(self) -> Tensor:
+        """``[B]``, the number of texts in each bag."""
+        return torch.bincount(self.bag, minlength=len(self)).to(self.logits.dtype)
+
+    @cached_property
+    def probabilities(self) -> Tensor:
+        """``[N, C]``, each text's predicted distribution."""
+        return self.logits.softmax(-1)
+
+    @cached_property
+    def predicted_counts(self) -> Tensor:
+        """``[B, C]``, the expected count of each class."""
+        return self.sum(self.probabilities)
+
+    @cached_property
+    def predicted_shares(self) -> Tensor:
+        """``[B, C]``, each bag's mean predicted distribution."""
+        return self.predicted_counts / self.sizes[:, None]
+
+    @cached_property
+    def log_predicted_shares(self) -> Tensor:
+        """``[B, C]``, finite even where a share underflows to 0."""
+        return bag_logsumexp(self.logits.log_softmax(-1), self.bag, len(self)) - self.sizes[:, None].log()
+
+    @cached_property
+    def target_counts(self) -> Tensor:
+        """``[B, C]``, the feasible counts nearest to the prediction, detached."""
+        return nearest_counts(self.predicted_counts, self.counts.lower, self.counts.upper)
+
+    @cached_property
+    def target_shares(self) -> Tensor:
+        """``[B, C]``, :attr:`target_counts` as shares."""
+        return self.target_counts / self.sizes[:, None]

@@ -1,0 +1,99 @@
+"""The losses that ship with the package: thin modules over :mod:`llp_lightning.losses.functional`."""
+
+import math
+
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from llp_lightning.errors import InputError, require
+from llp_lightning.losses import functional
+from llp_lightning.losses.bags import PredictedBags
+from llp_lightning.losses.base import BagLoss
+
+
+class CountLoss(BagLoss):
+    """How unlikely a bag's counts are if each text draws its class from its own prediction."""
+
+    is_likelihood = True
+
+    def forward(self, bags: PredictedBags) -> Tensor:
+        variance = bags.sum(bags.probabilities * (1 - bags.probabilities))
+        if bags.counts.sampling is not None:
+            # Hypergeometric: how far the counts in a sample stray from the whole group's shares.
+            variance = variance + bags.counts.sampling[:, None] * bags.target_counts * (1 - bags.target_shares)
+        return functional.count_nll(bags.predicted_counts, variance, bags.target_counts)
+
+
+class DLLPLoss(BagLoss):
+    """The KL divergence of a bag's predicted shares from its proportions."""
+
+    def forward(self, bags: PredictedBags) -> Tensor:
+        return functional.dllp(bags.log_predicted_shares, bags.target_shares)
+
+
+class TVLoss(BagLoss):
+    """TV*: half the squared α-norm of the difference between predicted shares and proportions.
+
+    Args:
+        alpha: The norm's order, above 0. With two classes it only rescales the loss.
+    """
+
+    def __init__(self, alpha: float = 1.0) -> None:
+        super().__init__()
+        require(0 < alpha < math.inf, f"TVLoss: alpha must be a number above 0, not {alpha}.")
+        self.alpha = alpha
+
+    def forward(self, bags: PredictedBags) -> Tensor:
+        return functional.tv_star(bags.predicted_shares, bags.target_shares, self.alpha)
+
+
+class SSCLoss(BagLoss):
+    """The self-supervised contrastive loss, which pushes a bag's embeddings apart. It reads no proportions.
+
+    Args:
+        max_texts: A larger bag is sampled down to this.
+    """
+
+    needs_embeddings = True
+
+    def __init__(self, max_texts: int = 256) -> None:
+        super().__init__()
+        require(max_texts >= 2, f"SSCLoss: max_texts must be at least 2, not {max_texts}.")
+        self.max_texts = max_texts
+
+    def forward(self, bags: PredictedBags) -> Tensor:
+        if bags.embeddings is None:
+            raise InputError("SSCLoss needs the texts' embeddings: pass them to PredictedBags.")
+        return functional.ssc(bags.embeddings, bags.bag, len(bags), self.max_texts)
+
+
+class LLPSelfCLRLoss(BagLoss):
+    """DLLP + λ·SSC + β·mean_i max_c sigmoid(logit_ic), the baseline of Nandy et al. (2022).
+
+    Args:
+        lambda_: The weight of SSC.
+        beta: The weight of the diversity penalty.
+    """
+
+    needs_embeddings = True
+
+    def __init__(self, lambda_: float = 0.5, beta: float = 0.01) -> None:
+        super().__init__()
+        require(lambda_ >= 0 and beta >= 0, "LLPSelfCLRLoss: lambda_ and beta must be 0 or more.")
+        self.lambda_, self.beta = lambda_, beta
+        self.dllp, self.ssc = DLLPLoss(), SSCLoss()
+
+    def forward(self, bags: PredictedBags) -> Tensor:
+        diversity = bags.mean(bags.logits.amax(-1).sigmoid())
+        return self.dllp(bags) + self.lambda_ * self.ssc(bags) + self.beta * diversity
+
+
+class OracleLoss(BagLoss):
+    """Cross-entropy on true labels: the ceiling, for experiments on simulated bags only."""
+
+    needs_labels = True
+
+    def forward(self, bags: PredictedBags) -> Tensor:
+        if bags.labels is None:
+            raise InputError("OracleLoss needs true labels, which only simulated bags have.")
+        return bags.mean(cross_entropy(bags.logits, bags.labels, reduction="none"))

@@ -1,0 +1,104 @@
+"""Bags of texts, each with a range of counts for every class."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from llp_lightning.errors import require
+
+Integers = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Bags:
+    """B bags over the rows of a list of texts.
+
+    Attributes:
+        rows: ``[N]``, the texts' row numbers: first those of bag 0, then those of bag 1, and so on.
+        sizes: ``[B]``, each bag's number of texts.
+        lower: ``[B, C]``, the fewest texts of each class that a bag may hold.
+        upper: ``[B, C]``, the most.
+        sampling: ``[B]``, 0 for a whole group, and up to 1 for a sample of a larger one; see ``CountRanges``.
+    """
+
+    rows: Integers
+    sizes: Integers
+    lower: Floats
+    upper: Floats
+    sampling: Floats
+
+    @classmethod
+    def from_counts(
+        cls, bag_of_text: ArrayLike, lower: ArrayLike, upper: ArrayLike | None = None, sampling: ArrayLike = 0.0
+    ) -> "Bags":
+        """Build bags from each text's bag (−1 for none) and ``[B, C]`` counts, exact unless ``upper`` is given.
+
+        >>> bags = Bags.from_counts([1, 0, -1, 1], [[1, 0], [1, 1]])
+        >>> bags.rows.tolist(), bags.sizes.tolist()
+        ([1, 0, 3], [1, 2])
+        """
+        bag = np.asarray(bag_of_text, dtype=np.int64)
+        least = np.asarray(lower, dtype=np.float64)
+        most = least if upper is None else np.asarray(upper, dtype=np.float64)
+        require(least.ndim == 2 and least.shape == most.shape, "Counts need a row a bag and a column a class.")
+        rows = np.argsort(bag, kind="stable")[np.count_nonzero(bag < 0) :]
+        sizes = np.bincount(bag[rows], minlength=len(least))
+        require(len(sizes) == len(least), f"A text is in bag {len(sizes) - 1}, but only {len(least)} bags have counts.")
+        margin = 1e-6 * sizes
+        feasible = ((least >= 0) & (least <= most)).all(1) & (sizes > 0)
+        feasible &= (least.sum(1) <= sizes + margin) & (sizes - margin <= most.sum(1))
+        for number in np.flatnonzero(~feasible)[:1]:
+            require(False, f"Bag {number} has {sizes[number]} texts. It needs at least 1, and counts that sum to that.")
+        return cls(rows, sizes, least, most, np.broadcast_to(np.asarray(sampling, np.float64), sizes.shape).copy())
+
+    @classmethod
+    def from_labels(cls, bag_of_text: ArrayLike, labels: ArrayLike, class_count: int) -> "Bags":
+        """Simulate bags: count the true labels in each, and keep nothing else of them."""
+        bag = np.asarray(bag_of_text, dtype=np.int64)
+        counts = np.zeros((bag.max() + 1, class_count))
+        np.add.at(counts, (bag[bag >= 0], np.asarray(labels)[bag >= 0]), 1)
+        return cls.from_counts(bag, counts)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    @cached_property
+    def index(self) -> Integers:
+        """``[N]``, the bag of each entry of :attr:`rows`."""
+        return np.repeat(np.arange(len(self)), self.sizes)
+
+    @cached_property
+    def counts(self) -> Floats:
+        """``[B, C]``, one feasible point: every class equally far along its range."""
+        widths = self.upper - self.lower
+        along = (self.sizes - self.lower.sum(1)) / np.maximum(widths.sum(1), 1e-12)
+        return self.lower + along[:, None] * widths
+
+    @cached_property
+    def _starts(self) -> Integers:
+        return np.cumsum(self.sizes) - self.sizes
+
+    def take(self, numbers: ArrayLike) -> "Bags":
+        """The bags with these numbers, in that order."""
+        chosen = np.asarray(numbers, dtype=np.int64)
+        sizes = self.sizes[chosen]
+        places = np.arange(sizes.sum()) + np.repeat(self._starts[chosen] - (np.cumsum(sizes) - sizes), sizes)
+        return Bags(self.rows[places], sizes, self.lower[chosen], self.upper[chosen], self.sampling[chosen])
+
+    def hold_out(self, count: int, generator: np.random.Generator) -> tuple["Bags", "Bags"]:
+        """Split into the rest and ``count`` bags drawn at random."""
+        order = generator.permutation(len(self))
+        return self.take(np.sort(order[count:])), self.take(np.sort(order[:count]))
+
+
+def draw_bags(labels: ArrayLike, class_count: int, bag_size: int, generator: np.random.Generator) -> Bags:
+    """Shuffle labelled texts into bags of ``bag_size``; the last takes what is left. Labels play no part in the draw.
+
+    >>> draw_bags([0, 1, 1, 1, 0], 2, 2, np.random.default_rng(0)).sizes.tolist()
+    [2, 2, 1]
+    """
+    labels = np.asarray(labels)
+    return Bags.from_labels(generator.permutation(len(labels)) // bag_size, labels, class_count)
