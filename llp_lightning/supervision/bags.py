@@ -1,6 +1,6 @@
 """Bags of texts, each with a range of counts for every class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -88,17 +88,11 @@ class Bags:
         places = np.arange(sizes.sum()) + np.repeat(self._starts[chosen] - (np.cumsum(sizes) - sizes), sizes)
         return Bags(self.rows[places], sizes, self.lower[chosen], self.upper[chosen], self.sampling[chosen])
 
+    def joined(self, other: "Bags") -> "Bags":
+        """These bags, then the other's."""
+        return Bags(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
+
     def hold_out(self, count: int, generator: np.random.Generator) -> tuple["Bags", "Bags"]:
         """Split into the rest and ``count`` bags drawn at random."""
         order = generator.permutation(len(self))
         return self.take(np.sort(order[count:])), self.take(np.sort(order[:count]))
-
-
-def draw_bags(labels: ArrayLike, class_count: int, bag_size: int, generator: np.random.Generator) -> Bags:
-    """Shuffle labelled texts into bags of ``bag_size``; the last takes what is left. Labels play no part in the draw.
-
-    >>> draw_bags([0, 1, 1, 1, 0], 2, 2, np.random.default_rng(0)).sizes.tolist()
-    [2, 2, 1]
-    """
-    labels = np.asarray(labels)
-    return Bags.from_labels(generator.permutation(len(labels)) // bag_size, labels, class_count)

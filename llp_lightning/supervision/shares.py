@@ -1,4 +1,6 @@
-"""From the shares that a table states to the counts that they allow."""
+"""From the shares or counts that a table states to the counts that they allow. Each returns arguments of ``Bags``."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,39 +9,70 @@ from llp_lightning.supervision.bags import Floats, Integers
 _TOLERANCE = 1e-6
 
 
-def counts_from_shares(shares: Floats, rounding: float, sizes: Integers) -> tuple[Floats, Floats, Floats]:
-    """The ranges of counts that rounded ``[B, C]`` shares allow in bags of ``sizes``.
+class Targets(NamedTuple):
+    lower: Floats
+    upper: Floats
+    sampling: Floats
 
-    Each share may be off by ``rounding``. Where no whole counts give those shares, they must describe a larger
-    group, of which the bag is a sample.
 
-    Returns:
-        ``lower``, ``upper`` and ``sampling``, as :class:`Bags` takes them.
+def counts_from_shares(least: Floats, most: Floats, rounding: float, sizes: Integers) -> Targets:
+    """The counts that ``[B, C]`` shares from ``least`` to ``most`` allow in bags of ``sizes``.
 
-    >>> counts_from_shares(np.array([[0.33, 0.67]]), 0.005, np.array([1000]))[:2]
+    A share that is not a range may be off by ``rounding``. Where no whole counts give those shares, they must
+    describe a larger group, of which the bag is a sample.
+
+    >>> shares = np.array([[0.33, 0.67]])
+    >>> counts_from_shares(shares, shares, 0.005, np.array([1000]))[:2]
     (array([[325., 665.]]), array([[335., 675.]]))
     """
-    counts = shares * sizes[:, None]
-    whole = np.round(counts)
-    exact = np.abs(counts - whole).max() < _TOLERANCE and (whole.sum(1) == sizes).all()
-    slack = rounding * sizes[:, None] + _TOLERANCE
+    size = sizes[:, None]
+    whole = np.round(least * size)
+    stated = least == most
+    exact = stated.all() and np.abs(least * size - whole).max() < _TOLERANCE and (whole.sum(1) == sizes).all()
     # Shares that come out whole in every bag were not rounded, unless a finer count would have been hidden too.
-    if exact and (rounding > 0.005 or slack.max() < 1):
-        return whole, whole, np.zeros(len(sizes))
-    lower, upper = np.ceil(counts - slack).clip(min=0) + 0.0, np.floor(counts + slack).clip(max=sizes[:, None])
+    if exact and (rounding > 0.005 or rounding * sizes.max() < 1):
+        return Targets(whole, whole, np.zeros(len(sizes)))
+    slack = (rounding * stated + _TOLERANCE / 10) * size + _TOLERANCE
+    lower, upper = np.ceil(least * size - slack).clip(min=0) + 0.0, np.floor(most * size + slack).clip(max=size)
     fits = (lower <= upper).all(1) & (lower.sum(1) <= sizes) & (sizes <= upper.sum(1))
     if fits.mean() < 0.5:
         # The few that fit do so by chance.
         fits[:] = False
-    scaled = counts / shares.sum(1, keepdims=True)
-    return np.where(fits[:, None], lower, scaled), np.where(fits[:, None], upper, scaled), 1.0 - fits
+    scaled_lower, scaled_upper = _scaled(least, most, sizes)
+    return Targets(
+        np.where(fits[:, None], lower, scaled_lower), np.where(fits[:, None], upper, scaled_upper), 1.0 - fits
+    )
 
 
-def counts_in_sample(counts: Floats, sizes: Integers) -> tuple[Floats, Floats]:
-    """Scale whole groups' ``[B, C]`` counts to the ``sizes`` texts at hand; return them and ``sampling``.
+def counts_in_sample(least: Floats, most: Floats, totals: Floats, sizes: Integers) -> Targets:
+    """Scale ``[B, C]`` counts of groups of ``totals`` texts to the ``sizes`` texts at hand.
 
-    >>> counts_in_sample(np.array([[9.0, 0.0]]), np.array([3]))
+    >>> counts = np.array([[9.0, 0.0]])
+    >>> counts_in_sample(counts, counts, np.array([9.0]), np.array([3]))[1:]
     (array([[3., 0.]]), array([0.75]))
     """
-    totals = counts.sum(1)
-    return counts * sizes[:, None] / totals[:, None], (totals - sizes) / np.maximum(totals - 1, 1)
+    lower, upper = _scaled(least / totals[:, None], most / totals[:, None], sizes)
+    whole_group = (totals == sizes)[:, None]
+    return Targets(
+        np.where(whole_group, least, lower),
+        np.where(whole_group, np.minimum(most, sizes[:, None]), upper),
+        (totals - sizes) / np.maximum(totals - 1, 1),
+    )
+
+
+def without_texts(targets: Targets, sizes: Integers, removed: Integers) -> Targets:
+    """The targets after ``removed`` texts of unknown class have left each bag."""
+    left = (sizes - removed)[:, None]
+    sampled = (targets.sampling > 0)[:, None]
+    return Targets(
+        np.where(sampled, targets.lower * left / sizes[:, None], (targets.lower - removed[:, None]).clip(min=0)),
+        np.where(sampled, targets.upper * left / sizes[:, None], np.minimum(targets.upper, left)),
+        targets.sampling,
+    )
+
+
+def _scaled(least: Floats, most: Floats, sizes: Integers) -> tuple[Floats, Floats]:
+    """Shares as counts, stretched just enough that they can sum to the bag's size."""
+    most = most.clip(max=np.maximum(least, 1))
+    stretch = 1 / np.clip(1, least.sum(1), most.sum(1))
+    return least * (stretch * sizes)[:, None], most * (stretch * sizes)[:, None]

@@ -1,0 +1,135 @@
+"""Match the groups' keys in the texts to those in the proportions."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dateutil import parser as date_parser
+
+from llp_lightning.errors import InputError, listed, require
+from llp_lightning.tables.table import Table, folded, is_saved_index
+
+Key = tuple[str, ...]
+
+#: Columns of true labels, which are never a key unless --group-column names them.
+LABEL_NAMES = re.compile(
+    r"(true|gold|predicted)?[ _-]?(labels?|class|target)([ _-]\w+)?|y(_true)?|gold|(ground.)?truth"
+)
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
+_TIME = r"([ t]\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?z?)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_PLAIN_DATE = re.compile(
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[ -]{_MONTH}[ ,-]+\d\d(\d\d)?|(\w+day, )?{_MONTH} \d\d?,? \d{{4}}){_TIME}"
+)
+_TWO_WAY_DATE = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2\d\d(\d\d)?{_TIME}")
+
+
+def key_columns(texts: Table, proportions: Table, text_columns: Sequence[str], named: Sequence[str]) -> list[str]:
+    """The key's headers in ``proportions``: those named, or else the ones that both tables have."""
+    if named:
+        for name in named:
+            texts.need(name, "--group-column")
+        return [proportions.need(name, "--group-column") for name in named]
+    shared = [h for h in proportions.header if not is_saved_index(h) and texts.find(h) not in (None, *text_columns)]
+    columns = [header for header in shared if not LABEL_NAMES.fullmatch(folded(header))]
+    if shared and not columns:
+        raise InputError(
+            f"{texts.name} and {proportions.name} share only {listed(shared)}, which looks like true labels. "
+            f"If it names the groups, pass --group-column {shared[0]}."
+        )
+    require(
+        columns,
+        f"{texts.name} ({listed(texts.header)}) and {proportions.name} ({listed(proportions.header)}) share no column. "
+        "Give the column that names each group the same header in both.",
+    )
+    return columns
+
+
+def keys_of(table: Table, columns: Sequence[str]) -> list[Key]:
+    """Each row's key, as it is written."""
+    return list(zip(*(table.strings(table.need(column, "--group-column")) for column in columns), strict=True))
+
+
+def shown(key: Key) -> str:
+    return " / ".join(key)
+
+
+@dataclass(frozen=True)
+class KeyMatch:
+    """For each table, its keys as they are written, and the form by which they match."""
+
+    in_texts: dict[Key, Key]
+    in_proportions: dict[Key, Key]
+
+
+def match_keys(texts: Table, proportions: Table, columns: Sequence[str]) -> KeyMatch:
+    """Give keys that differ only in letter case, spaces, ``.0`` or a date's spelling the same form."""
+    written = [dict.fromkeys(keys_of(table, columns)) for table in (texts, proportions)]
+    forms: list[list[dict[str, str]]] = [[], []]
+    for place, column in enumerate(columns):
+        simple = [{key[place]: _simplified(key[place]) for key in keys} for keys in written]
+        dates = [{value for value in side.values() if _is_date(value)} for side in simple]
+        # Dates that are spelled alike match without being read, and so cannot be ambiguous.
+        if dates[0] and dates[1] and not (dates[0] <= dates[1] or dates[1] <= dates[0]):
+            two_way = [all(map(_TWO_WAY_DATE.fullmatch, side)) for side in dates]
+            if not (all(two_way) and dates[0] & dates[1]):
+                simple = [
+                    _with_iso_dates(side, t, column) for side, t in zip(simple, (texts, proportions), strict=True)
+                ]
+        for side, mapping in zip(forms, simple, strict=True):
+            side.append(mapping)
+    in_texts, in_proportions = (
+        {key: tuple(mapping[part] for mapping, part in zip(side, key, strict=True)) for key in keys}
+        for side, keys in zip(forms, written, strict=True)
+    )
+    _keep_distinct(in_texts, in_proportions, texts, proportions)
+    return KeyMatch(in_texts, in_proportions)
+
+
+def _keep_distinct(in_texts: dict[Key, Key], in_proportions: dict[Key, Key], texts: Table, proportions: Table) -> None:
+    """Keys such as 'Heat' and 'HEAT' stay two groups if both tables tell them apart."""
+    spellings = defaultdict(list)
+    for key, form in in_proportions.items():
+        spellings[form].append(key)
+    distinct = {form for form, keys in spellings.items() if sum(key in in_texts for key in keys) > 1}
+    for key, form in in_texts.items():
+        if form in distinct and key not in in_proportions:
+            raise InputError(
+                f"{texts.name} has the group {shown(key)!r}, which could be any of "
+                f"{listed(map(shown, spellings[form]))} in {proportions.name}. Spell it as one of them."
+            )
+    for mapping in (in_texts, in_proportions):
+        mapping.update({key: key for key, form in mapping.items() if form in distinct})
+
+
+def _simplified(value: str) -> str:
+    value = folded(value)
+    whole = _WHOLE_NUMBER.fullmatch(value)
+    return whole[1] if whole else value
+
+
+def _is_date(value: str) -> bool:
+    return bool(_PLAIN_DATE.fullmatch(value) or _TWO_WAY_DATE.fullmatch(value))
+
+
+def _with_iso_dates(values: dict[str, str], table: Table, column: str) -> dict[str, str]:
+    two_way = [form for value in values.values() if (form := _TWO_WAY_DATE.fullmatch(value))]
+    day_first = any(int(form[1]) > 12 or form[2] == "." for form in two_way)
+    month_first = any(int(form[3]) > 12 for form in two_way)
+    unclear = [form[0] for form in two_way if int(form[1]) != int(form[3])]
+    if unclear and day_first == month_first:
+        raise InputError(
+            f"{table.name}, column {column!r}: in {unclear[0]!r}, either the day or the month could come first. "
+            "Write the dates as YYYY-MM-DD."
+        )
+    return {written: _iso(value, day_first) if _is_date(value) else value for written, value in values.items()}
+
+
+def _iso(value: str, day_first: bool) -> str:
+    try:
+        moment = date_parser.parse(value.upper(), dayfirst=day_first and bool(_TWO_WAY_DATE.fullmatch(value)))
+    except (ValueError, OverflowError):
+        return value
+    return moment.replace(tzinfo=None).isoformat()

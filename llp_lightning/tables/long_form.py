@@ -1,0 +1,131 @@
+"""Proportions with a row for each group and class."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from llp_lightning.errors import InputError, listed, require
+from llp_lightning.tables.keys import LABEL_NAMES, Key, keys_of, shown
+from llp_lightning.tables.limits import MAX_CLASSES
+from llp_lightning.tables.numbers import DECIMAL_MARKS, UNKNOWN, parse_amount
+from llp_lightning.tables.table import Table, folded, is_blank, is_saved_index
+
+_MAYBE_CLASS = re.compile(r"(.*[ _])?(sentiment|category|topic|polarity|outcome|rating|stars|type)")
+_VALUE = re.compile(r"(.*[ _])?(count|share|proportion|fraction|percent(age)?|pct|value|freq(uency)?)|n|%")
+
+
+def is_numeric(cells: Sequence[Any]) -> bool:
+    """Whether most of a column's filled cells are numbers or ranges."""
+    amounts = [parse_amount(cell, ".") or parse_amount(cell, ",") for cell in cells[:500] if not is_blank(cell)]
+    return bool(amounts) and amounts.count(None) <= sum(amount not in (None, UNKNOWN) for amount in amounts)
+
+
+def widen(table: Table, key: list[str], key_is_given: bool, texts: Table) -> tuple[Table, list[str]]:
+    """Give a long table a column a class; a wide one is returned as it is. The key may lose its class column."""
+    others = [header for header in table.header if header not in key and not is_saved_index(header)]
+    numeric = [header for header in others if is_numeric(table.column(header))]
+    class_column = _class_among_others(table, key, others, numeric)
+    if class_column is None and len(numeric) == 1 and len(key) > 1 and not key_is_given:
+        class_column = _class_within_key(table, key, numeric[0], texts)
+    if class_column is None:
+        return table, key
+    key = [header for header in key if header != class_column]
+    values = [header for header in numeric if header != class_column]
+    named = [header for header in values if _VALUE.fullmatch(folded(header))]
+    require(
+        len(values) == 1 or named,
+        f"{table.name} has a row for each group and class, and numbers in {listed(values)}. "
+        "Name the column to use 'count' or 'share'.",
+    )
+    # A lone 'n' beside a share is the group's size.
+    value_column = min(named or values, key=lambda header: folded(header) == "n")
+    return _pivot(table, key, class_column, value_column), key
+
+
+def _class_among_others(table: Table, key: list[str], others: list[str], numeric: list[str]) -> str | None:
+    keys = keys_of(table, key)
+    repeats = len(set(keys)) < len(keys)
+    candidates = []
+    for header in others:
+        names = table.strings(header)
+        if not set(numeric) - {header} or sum(not name.strip() for name in names) > len(names) / 4:
+            continue
+        is_named = LABEL_NAMES.fullmatch(folded(header)) or _MAYBE_CLASS.fullmatch(folded(header))
+        has_value = any(_VALUE.fullmatch(folded(other)) for other in numeric if other != header)
+        if len(set(zip(keys, names, strict=True))) > len(set(keys)) or (not repeats and len(others) == 2):
+            if is_named and (has_value or len(others) == 2) and (repeats or header not in numeric):
+                return header
+            if (
+                repeats
+                and header not in numeric
+                and (len(numeric) == 1 or has_value)
+                and len(set(keys)) < 0.8 * len(keys)
+            ):
+                candidates.append(header)
+    return min(candidates, key=lambda header: len(set(table.strings(header))), default=None)
+
+
+def _class_within_key(table: Table, key: list[str], value_column: str, texts: Table) -> str | None:
+    """The texts may have a column of true labels under the same name as the long table's classes."""
+    amounts = [
+        parse_amount(cell, DECIMAL_MARKS[0]) or parse_amount(cell, DECIMAL_MARKS[1])
+        for cell in table.column(value_column)
+    ]
+    values = [amount.least if amount else 0.0 for amount in amounts]
+    candidates = []
+    for header in key:
+        sums: dict[Key, float] = defaultdict(float)
+        for rest, value in zip(keys_of(table, [other for other in key if other != header]), values, strict=True):
+            sums[rest] += value
+        if len(sums) < len(table) and any(all(abs(s / whole - 1) < 0.025 for s in sums.values()) for whole in (1, 100)):
+            candidates.append(header)
+    sizes = Counter(keys_of(texts, key))
+    if all(sizes[row] == value for row, value in zip(keys_of(table, key), values, strict=True)):
+        candidates = key
+    named = [header for header in candidates or key if _MAYBE_CLASS.fullmatch(folded(header))]
+    if len(named) == 1 and (candidates or folded(value_column) in ("count", "n")):
+        return named[0]
+    if len(candidates) > 1:
+        raise InputError(
+            f"{table.name}: one of {listed(candidates)} seems to name classes. Pass the rest as --group-column."
+        )
+    return candidates[0] if candidates else None
+
+
+def _pivot(table: Table, key: list[str], class_column: str, value_column: str) -> Table:
+    classes: dict[str, str] = {}
+    groups: dict[Key, dict[str, int]] = defaultdict(dict)
+    values = table.column(value_column)
+    for row, (group, name) in enumerate(zip(keys_of(table, key), table.strings(class_column), strict=True)):
+        name = classes.setdefault(folded(name), name.strip()) if name.strip() else ""
+        first = groups[group].setdefault(name, row)
+        if values[first] != values[row]:
+            raise InputError(
+                f"{table.name}, rows {table.row_numbers[first]} and {table.row_numbers[row]} give different numbers "
+                f"for {name!r} in {shown(group)!r}. Remove one."
+            )
+        if not name and not is_blank(values[row]) and not any(map(is_total, group)):
+            raise InputError(f"{table.where(row, class_column)} is blank. Fill in the class.")
+    require(
+        len(classes) <= MAX_CLASSES, f"{table.name} has over {MAX_CLASSES:,} classes in {class_column!r}. Merge some."
+    )
+    rows: list[Sequence[Any]] = [
+        [*group, *(values[found[name]] if name in found else 0 for name in classes.values())]
+        for group, found in groups.items()
+    ]
+    return replace(
+        table,
+        header=[*key, *classes.values()],
+        rows=rows,
+        row_numbers=[table.row_numbers[min(found.values())] for found in groups.values()],
+        notes=[*table.notes, f"classes in column {class_column!r}, numbers in {value_column!r}"],
+    )
+
+
+def is_total(name: str) -> bool:
+    """Whether a key reads like that of a row of totals."""
+    return bool(
+        re.fullmatch(r"(.* )?(sub)?totals?( .*|:)?|all( .*)?|sum|overall|average|mean|gesamt|summe", folded(name))
+    )

@@ -1,0 +1,123 @@
+"""The table of texts: which column holds them, and what they are."""
+
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from llp_lightning.errors import InputError, counted, listed, require
+from llp_lightning.tables.limits import MAX_TEXT_CHARACTERS
+from llp_lightning.tables.reading import open_table, read_table
+from llp_lightning.tables.table import Table, TableSource, TableStream, is_saved_index
+from llp_lightning.texts import Text, is_empty
+
+_ROWS_SAMPLED = 1000
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A table, and the column of its texts or the two columns of its pairs."""
+
+    table: Table
+    columns: tuple[str, ...]
+
+    @cached_property
+    def texts(self) -> list[Text]:
+        """A text for every row, empty ones included."""
+        parts = [self._checked(column) for column in self.columns]
+        return list(parts[0]) if len(parts) == 1 else list(zip(parts[0], parts[1], strict=True))
+
+    def _checked(self, column: str) -> list[str]:
+        for row, cell in enumerate(self.table.column(column)):
+            if isinstance(cell, list | dict | bytes):
+                raise InputError(f"{self.table.where(row, column)} holds a {type(cell).__name__}. Make it a string.")
+            if isinstance(cell, str) and len(cell) > MAX_TEXT_CHARACTERS:
+                raise InputError(
+                    f"{self.table.where(row, column)} has over {MAX_TEXT_CHARACTERS:,} characters. Shorten it."
+                )
+        return self.table.strings(column)
+
+    @cached_property
+    def empty(self) -> list[bool]:
+        return [is_empty(text) for text in self.texts]
+
+    def describe(self) -> list[str]:
+        """How the file was read."""
+        how = f" ({', '.join(self.table.notes)})" if self.table.notes else ""
+        place = " and ".join(map(repr, self.columns))
+        lines = [f"{self.table.name}: {counted(len(self.table), 'text')} in column {place}{how}."]
+        if any(self.empty):
+            first = self.table.row_numbers[self.empty.index(True)]
+            lines.append(f"  Not trained on: {counted(sum(self.empty), 'empty text')}, the first in row {first}.")
+        return lines
+
+
+def read_texts(source: TableSource, text_column: str | None = None, pair_column: str | None = None) -> TextTable:
+    """Read a table of texts. A column named ``text_pair`` makes pairs of them, as ``pair_column`` does.
+
+    >>> read_texts({"id": [1, 2], "review": ["A fine, funny film.", "Dull from the start."]}).texts
+    ['A fine, funny film.', 'Dull from the start.']
+    """
+    table = read_table(source, "texts", ["text", text_column or ""])
+    texts = TextTable(table, _text_columns(table, text_column, pair_column))
+    require(
+        not all(texts.empty), f"{table.name}: column {texts.columns[0]!r} is empty. Name another with --text-column."
+    )
+    return texts
+
+
+def stream_texts(
+    source: TableSource, text_column: str | None, pair_column: str | None, usual_columns: tuple[str, ...], rows: int
+) -> tuple[TableStream, Iterator[TextTable]]:
+    """Read a table of texts ``rows`` at a time. ``usual_columns`` are those that a model was trained on."""
+    stream = open_table(source, "texts", ["text", text_column or "", *usual_columns])
+    first = stream.take(max(rows, _ROWS_SAMPLED))
+    require(first.rows, f"{first.name} has no rows of data. Add some below its header.")
+    known = [first.find(column) for column in usual_columns] + [None, None]
+    columns = _text_columns(first, text_column or known[0], pair_column or known[1])
+
+    def chunks(table: Table) -> Iterator[TextTable]:
+        while table.rows:
+            yield TextTable(table, columns)
+            table = stream.take(rows)
+
+    return stream, chunks(first)
+
+
+def _text_columns(table: Table, text_column: str | None, pair_column: str | None) -> tuple[str, ...]:
+    pair = table.need(pair_column, "--pair-column") if pair_column else table.find("text_pair")
+    text = table.need(text_column, "--text-column") if text_column else table.find("text") or _prose_column(table, pair)
+    return (text, pair) if pair and pair != text else (text,)
+
+
+def _prose_column(table: Table, pair: str | None) -> str:
+    candidates = [header for header in table.header if not is_saved_index(header) and header != pair]
+    sample = Table(table.name, table.header, table.rows[:_ROWS_SAMPLED], table.row_numbers)
+    wordy = [header for header in candidates if _is_wordy(sample.strings(header))]
+    # A film's title has several words too, but stands beside each of its reviews.
+    prose = [header for header in wordy if _is_varied(sample.strings(header))] or wordy
+    if len(candidates) == 1 and _is_wordy(candidates, words=6):
+        raise InputError(f"{table.name} has no header: it starts with {candidates[0][:60]!r}. Add a first row, 'text'.")
+    if len(prose) == 1 or len(candidates) == 1:
+        return (prose or candidates)[0]
+    found = (
+        f"several columns of prose, {listed(prose)}" if prose else f"no column of prose among {listed(table.header)}"
+    )
+    raise InputError(f"{table.name} has {found}. Name the one to use with --text-column.")
+
+
+def _is_wordy(cells: list[str], words: float = 3) -> bool:
+    filled = [cell[:2000] for cell in cells if cell.strip()]
+    return bool(filled) and sum(map(_word_count, filled)) >= words * len(filled)
+
+
+def _is_varied(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell.strip()]
+    return len(set(filled)) > len(filled) / 2
+
+
+def _word_count(cell: str) -> float:
+    spaced = sum(any(character.isalpha() for character in word) for word in cell.split())
+    # Chinese, Japanese and Thai have no spaces; two characters stand for a word.
+    unspaced = sum(unicodedata.east_asian_width(c) == "W" or "\u0e00" <= c <= "\u0eff" for c in cell[:40])
+    return spaced + unspaced / 2
