@@ -1,0 +1,83 @@
+"""Vectors on disk, by the digest of their text. It holds no texts, and a fault in it never stops a run."""
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import platformdirs
+import xxhash
+
+from llp_lightning.messages import warn
+
+_KEYS_A_QUERY = 500
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("LLP_LIGHTNING_CACHE") or platformdirs.user_cache_dir("llp-lightning"))
+
+
+class DiskCache:
+    """Maps keys to bytes in one SQLite file, which several processes may share."""
+
+    def __init__(self, name: str) -> None:
+        self.path = cache_folder() / f"{name}.sqlite"
+        self._usable = True
+
+    def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        """Those of the keys that are stored and undamaged, with their values."""
+        for start in range(0, len(keys), 20 * _KEYS_A_QUERY):
+            rows: list[tuple[bytes, bytes, bytes]] = []
+            with self._connection() as connection:
+                for place in range(start, min(start + 20 * _KEYS_A_QUERY, len(keys)), _KEYS_A_QUERY):
+                    asked = keys[place : place + _KEYS_A_QUERY]
+                    query = f"SELECT key, value, checksum FROM entries WHERE key IN ({','.join('?' * len(asked))})"
+                    rows += connection.execute(query, asked).fetchall()
+            for key, value, checksum in rows:
+                if isinstance(key, bytes) and isinstance(value, bytes) and checksum == _checksum(key, value):
+                    yield key, value
+
+    def write(self, entries: Sequence[tuple[bytes, bytes]]) -> None:
+        with self._connection() as connection:
+            rows = [(key, value, _checksum(key, value)) for key, value in entries]
+            connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
+            connection.commit()
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        connection = None
+        if self._usable:
+            try:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                connection = _connect(self.path)
+            except (OSError, sqlite3.Error) as error:
+                self._give_up(error)
+        try:
+            with closing(connection or _connect(":memory:")) as opened:
+                yield opened
+        except (sqlite3.Error, UnicodeError) as error:
+            self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        damaged = getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+        if damaged and os.access(self.path.parent, os.W_OK):
+            warn(f"The vector cache {self.path} was damaged, and is being built again.")
+            self.path.unlink(missing_ok=True)
+        else:
+            warn(f"Going on without the vector cache {self.path}: {error}. LLP_LIGHTNING_CACHE names another folder.")
+            self._usable = False
+
+
+def _connect(path: Path | str) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=120)
+    try:
+        connection.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB, checksum BLOB)")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+def _checksum(key: bytes, value: bytes) -> bytes:
+    return xxhash.xxh3_64_digest(key + value)

@@ -1,0 +1,93 @@
+"""Run many texts as one unpadded row, in which each text attends only to itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface, AttentionMaskInterface
+
+ATTENTION = "llp_lightning_packed"
+#: Architectures for which packing gives the same outputs and gradients as padding.
+PACKABLE = frozenset({"bert", "camembert", "distilbert", "roberta", "xlm-roberta"})
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Neighbouring texts of like length that share one attention call. Of equal length, they need no gathering."""
+
+    texts: int
+    width: int
+    tokens: int
+    sources: Tensor | None = None
+    present: Tensor | None = None
+    places: Tensor | None = None
+
+    def spread(self, states: Tensor) -> Tensor:
+        """``[tokens, heads, d]`` to ``[texts, heads, width, d]``."""
+        states = states if self.sources is None else states.index_select(0, self.sources)
+        return states.unflatten(0, (self.texts, self.width)).transpose(1, 2)
+
+    def collect(self, states: Tensor) -> Tensor:
+        """The inverse of :meth:`spread`."""
+        states = states.transpose(1, 2).flatten(0, 1)
+        return states if self.places is None else states.index_select(0, self.places)
+
+
+def plan_runs(lengths: Sequence[int], device: torch.device, slack: float) -> list[_Run]:
+    """Group texts, longest first, so that attention pads none by more than the share ``slack``."""
+    groups: list[list[int]] = []
+    for length in lengths:
+        if groups and length <= groups[-1][0] <= length * (1 + slack):
+            groups[-1].append(length)
+        else:
+            groups.append([length])
+    return [_run(group, device) for group in groups]
+
+
+def _run(lengths: list[int], device: torch.device) -> _Run:
+    texts, width, tokens = len(lengths), lengths[0], sum(lengths)
+    if tokens == texts * width:
+        return _Run(texts, width, tokens)
+    # Worked out on the CPU, so that the step never waits for the GPU.
+    present = torch.arange(width) < torch.tensor(lengths)[:, None]
+    sources = present.flatten().cumsum(0) - 1
+    places = present.flatten().nonzero()[:, 0]
+    sources, present, places = (tensor.to(device, non_blocking=True) for tensor in (sources, present, places))
+    return _Run(texts, width, tokens, sources, present[:, None, None, :], places)
+
+
+def _attend(
+    module: torch.nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    runs: list[_Run] | None = None,
+    **kwargs: Any,
+) -> tuple[Tensor, None]:
+    if runs is None:
+        return AttentionInterface()["sdpa"](module, query, key, value, attention_mask, **kwargs)
+    sizes = [run.tokens for run in runs]
+    parts = (states.squeeze(0).transpose(0, 1).split(sizes) for states in (query, key, value))
+    outputs = [
+        run.collect(
+            scaled_dot_product_attention(
+                run.spread(queries),
+                run.spread(keys),
+                run.spread(values),
+                attn_mask=run.present,
+                dropout_p=kwargs.get("dropout", 0.0),
+                scale=kwargs.get("scaling"),
+            )
+        )
+        for run, queries, keys, values in zip(runs, *parts, strict=True)
+    ]
+    return (outputs[0] if len(outputs) == 1 else torch.cat(outputs)).unsqueeze(0), None
+
+
+AttentionInterface.register(ATTENTION, _attend)
+# So that an ordinary padded call on the same model still gets its mask.
+AttentionMaskInterface.register(ATTENTION, AttentionMaskInterface()["sdpa"])

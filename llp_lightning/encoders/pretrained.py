@@ -1,0 +1,87 @@
+"""Load a Hugging Face encoder and its tokenizer, by name or from a folder."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import MODEL_MAPPING, AutoConfig, AutoModel, AutoTokenizer
+from transformers.utils import logging as transformers_logging
+
+from llp_lightning.errors import InputError, listed, require
+from llp_lightning.messages import say
+
+
+def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any]:
+    """The model, in float32 and without a pooler, and its tokenizer. A downloaded model needs no network."""
+    path = Path(name).expanduser()
+    is_folder = path.is_dir()
+    require(is_folder or not name.startswith((".", "/", "~")), f"The encoder folder {name} does not exist.")
+    try:
+        with quiet_transformers():
+            return _load(str(path) if is_folder else name, local=True, safetensors_only=safetensors_only)
+    except Exception as error:
+        if is_folder:
+            raise _failure(
+                name, error, "It needs the config, weights and tokenizer of a Hugging Face encoder."
+            ) from error
+    say(f"Downloading the encoder {name}.")
+    try:
+        with quiet_transformers(progress_bars=True):
+            return _load(name, local=False, safetensors_only=safetensors_only)
+    except Exception as error:
+        raise _failure(name, error, "Check its name and the network, or pass a folder with --encoder.") from error
+
+
+def _failure(name: str, error: Exception, advice: str) -> InputError:
+    reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
+    return InputError(f"Cannot load the encoder {name}: {reason}. {advice}")
+
+
+def _load(name: str, local: bool, safetensors_only: bool) -> tuple[Any, Any]:
+    common: dict[str, Any] = {"local_files_only": local, "trust_remote_code": False}
+    config = AutoConfig.from_pretrained(name, **common)
+    require(not getattr(config, "is_encoder_decoder", False), "it is an encoder-decoder model")
+    tokenizer: Any = AutoTokenizer.from_pretrained(name, **common)
+    # Without its files a tokenizer still loads, and turns every word into [UNK].
+    require(len(tokenizer) > len(tokenizer.all_special_tokens), "it has no tokenizer files")
+    options: dict[str, Any] = {"use_safetensors": True} if safetensors_only else {}
+    # An unused pooler would stop DDP.
+    model_class: Any = MODEL_MAPPING[type(config)]
+    if "add_pooling_layer" in inspect.signature(model_class).parameters:
+        options["add_pooling_layer"] = False
+    model, report = AutoModel.from_pretrained(
+        name, config=config, dtype=torch.float32, output_loading_info=True, **common, **options
+    )
+    require(not report["missing_keys"], f"its weights lack {listed(sorted(report['missing_keys']), 2)}")
+    return model, tokenizer
+
+
+@contextmanager
+def quiet_transformers(progress_bars: bool = False) -> Iterator[None]:
+    """Hide the table of unused weights, and the bars for steps that take a moment."""
+    verbosity, had_bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
+    transformers_logging.set_verbosity_error()
+    if had_bars and not progress_bars:
+        transformers_logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+        if had_bars and not progress_bars:
+            transformers_logging.enable_progress_bar()
+
+
+def first_position(model: Any) -> int:
+    """RoBERTa's family numbers positions from just past its padding token; others from 0."""
+    positions = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(positions, "padding_idx", None)
+    return 0 if padding is None else padding + 1
+
+
+def most_tokens(model: Any, tokenizer: Any) -> int:
+    """The longest input that the model takes."""
+    positions = getattr(model.config, "max_position_embeddings", None)
+    return int(positions - first_position(model) if positions else tokenizer.model_max_length)

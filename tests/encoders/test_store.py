@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from llp_lightning.encoders import TextEncoder, VectorStore
+
+TEXTS = ["great film", "dull plot", ("great", "film"), "the cast is very flat"]
+
+
+def filled(encoder, texts=TEXTS, precision="32-true"):
+    store = VectorStore(TextEncoder(encoder) if isinstance(encoder, str) else encoder, precision)
+    store.add(texts)
+    return store
+
+
+def cache_file():
+    (path,) = Path("cache").iterdir()
+    return path
+
+
+def test_nothing_is_encoded_again_after_rows_are_added_or_reordered(encoder):
+    first = filled(encoder, TEXTS * 2)
+    second = filled(encoder, ["a new one", *reversed(TEXTS)])
+    assert (first.encoded, second.encoded) == (4, 1)
+    assert torch.equal(first[TEXTS], second[TEXTS])
+    assert_close(first[TEXTS], TextEncoder(encoder)(TEXTS))
+    assert b"great" not in cache_file().read_bytes()
+
+
+def test_whatever_changes_the_vectors_misses_the_cache(encoder):
+    filled(encoder)
+    changed = TextEncoder(encoder)
+    next(changed.parameters()).data[5, 5] += 1
+    options = [{"pooling": "cls"}, {"max_length": 8}, {"prefix": "the "}]
+    for other in (changed, *(TextEncoder(encoder, **option) for option in options)):
+        assert filled(other).encoded == 4
+    assert filled(encoder, precision="bf16-mixed").encoded == 4
+
+
+def test_dropout_never_reaches_the_cache(encoder):
+    assert_close(filled(TextEncoder(encoder).train())[TEXTS], TextEncoder(encoder)(TEXTS))
+
+
+@pytest.mark.parametrize("damage", ["a vector", "the header", "the end"])
+def test_a_damaged_cache_gives_the_right_vectors(encoder, damage):
+    expected = filled(encoder)[TEXTS]
+    content = cache_file().read_bytes()
+    damaged = {
+        "a vector": content.replace(expected[0].numpy().tobytes()[:8], b"\x01" * 8),
+        "the header": b"x" * 100 + content[100:],
+        "the end": content[:5000],
+    }
+    cache_file().write_bytes(damaged[damage])
+    again = filled(encoder)
+    assert again.encoded > 0
+    assert_close(again[TEXTS], expected)
+    assert filled(encoder).encoded == 0
+
+
+def test_a_cache_that_cannot_be_written_costs_one_warning(encoder, capsys):
+    Path("cache").write_text("a file in the folder's place")
+    assert filled(encoder)[TEXTS].shape == (4, 32)
+    assert capsys.readouterr().err.count("Going on without the vector cache") == 1
