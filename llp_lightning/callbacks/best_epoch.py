@@ -1,0 +1,27 @@
+"""Remember how the held-out bags rated each epoch, and the weights that they liked best."""
+
+from lightning import Callback, LightningModule, Trainer
+from torch import Tensor
+
+from llp_lightning.modules import LLPModule
+
+
+class BestEpoch(Callback):
+    """``history`` has each check's ``LLPModule.validation_bags``; ``best`` is the place of the lowest bag Brier."""
+
+    def __init__(self) -> None:
+        self.history: list[dict[str, Tensor]] = []
+        self.best = 0
+        self._weights: dict[str, Tensor] = {}
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.sanity_checking or not isinstance(pl_module, LLPModule):
+            return
+        self.history.append(pl_module.validation_bags)
+        if len(self.history) == 1 or self.history[-1]["bag_brier"].mean() < self.history[self.best]["bag_brier"].mean():
+            self.best = len(self.history) - 1
+            trained = ((name, value) for name, value in pl_module.named_parameters() if value.requires_grad)
+            self._weights = {name: value.detach().to("cpu", copy=True) for name, value in trained}
+
+    def restore(self, module: LightningModule) -> None:
+        module.load_state_dict(self._weights, strict=False)

@@ -1,0 +1,37 @@
+"""LightningDataModules, and the batches that they give."""
+
+from llp_lightning.data.base import BagDataModule, Corpus, LabelledTexts
+from llp_lightning.data.batches import BagBatch, TextBatch
+from llp_lightning.data.public import (
+    IMDB,
+    AGNews,
+    FinancialPhraseBank,
+    Hyperpartisan,
+    MedicalQuestionPairs,
+    NewsgroupsCoarse,
+    NewsgroupsFine,
+    PublicDataModule,
+    RottenTomatoes,
+)
+from llp_lightning.data.simulated import SimulatedDataModule
+from llp_lightning.data.user import ProportionsDataModule, TextsDataModule
+
+__all__ = [
+    "IMDB",
+    "AGNews",
+    "BagBatch",
+    "BagDataModule",
+    "Corpus",
+    "FinancialPhraseBank",
+    "Hyperpartisan",
+    "LabelledTexts",
+    "MedicalQuestionPairs",
+    "NewsgroupsCoarse",
+    "NewsgroupsFine",
+    "ProportionsDataModule",
+    "PublicDataModule",
+    "RottenTomatoes",
+    "SimulatedDataModule",
+    "TextBatch",
+    "TextsDataModule",
+]

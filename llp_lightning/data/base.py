@@ -1,0 +1,182 @@
+"""What every data module shares: the corpus, the held-out bags and the loaders."""
+
+import copy
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from lightning import LightningDataModule
+
+from llp_lightning.data.loaders import BagLoader, Shard, TextLoader
+from llp_lightning.errors import InputError, require
+from llp_lightning.messages import say, warn
+from llp_lightning.supervision.bags import Bags, Floats, Integers
+from llp_lightning.texts import Text, is_empty
+
+# Separate streams of random numbers, so that no choice shifts another.
+_HOLD_OUT, _ORDER = 0, 1
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Everything that training may see. It holds no true labels.
+
+    Attributes:
+        classes: The class names.
+        texts: The texts that the bags' rows point at.
+        train: The bags to learn from.
+        validation: Bags that are never trained on.
+        weights: A weight for each training bag's loss.
+        columns: The headers that the texts were under.
+        notes: How the data was read.
+        warnings: What may spoil the result.
+    """
+
+    classes: list[str]
+    texts: list[Text]
+    train: Bags | None = None
+    validation: Bags | None = None
+    weights: Floats | None = None
+    columns: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LabelledTexts:
+    """Texts with their true classes' names, to score a model on."""
+
+    texts: list[Text]
+    labels: list[str]
+
+
+class BagDataModule(LightningDataModule):
+    """Gives batches of whole bags. A subclass writes :meth:`load_corpus`, and :meth:`load_test` if it has labels.
+
+    Args:
+        batch_size: Bags a step, in each process.
+        validation_fraction: The share of the bags to hold out, where the data has none for validation.
+        seed: Decides bags, their order and which are held out. By default that of ``seed_everything``, or 0.
+    """
+
+    def __init__(self, batch_size: int = 1, validation_fraction: float = 0.0, seed: int | None = None) -> None:
+        super().__init__()
+        require(batch_size >= 1, f"data.batch_size must be at least 1, not {batch_size}.")
+        require(
+            0 <= validation_fraction < 1,
+            f"data.validation_fraction must be from 0 to below 1, not {validation_fraction}.",
+        )
+        self.batch_size, self.validation_fraction = batch_size, validation_fraction
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+        self._reveals_labels = False
+
+    def load_corpus(self) -> Corpus:
+        """Read the data. It is called once."""
+        raise NotImplementedError
+
+    def load_test(self) -> LabelledTexts | None:
+        """Texts to score a finished model on, if there are any."""
+        return None
+
+    def true_labels(self) -> Integers:
+        """The class of each text of the corpus, for an oracle."""
+        raise InputError("An oracle needs true labels, which only simulated data has. Choose another loss or selector.")
+
+    def training_bags(self, epoch: int) -> Bags:
+        """The bags of an epoch. Their number must not change."""
+        if self.corpus.train is None:
+            raise InputError("There are no groups to learn from. Pass --proportions, or --keywords.")
+        return self.corpus.train
+
+    @property
+    def redraws_bags(self) -> bool:
+        """Whether :meth:`training_bags` differ from epoch to epoch."""
+        return False
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        corpus = self.load_corpus()
+        say(*corpus.notes)
+        warn(*corpus.warnings)
+        if corpus.train is None or corpus.validation is not None:
+            return corpus
+        count = min(round(self.validation_fraction * len(corpus.train)), len(corpus.train) - 1)
+        if count == 0:
+            return corpus
+        train, validation = corpus.train.hold_out(count, self.generator(_HOLD_OUT))
+        return replace(corpus, train=train, validation=validation)
+
+    @cached_property
+    def test_set(self) -> LabelledTexts | None:
+        return self.load_test()
+
+    @property
+    def classes(self) -> list[str]:
+        return self.corpus.classes
+
+    def generator(self, *stream: int) -> np.random.Generator:
+        """Random numbers that depend on the seed and ``stream`` alone."""
+        return np.random.default_rng([self.seed, *stream])
+
+    def reveal_labels(self) -> None:
+        """Put true labels into the batches. Only a module whose loss sets ``needs_labels`` calls this."""
+        self.true_labels()
+        self._reveals_labels = True
+
+    def with_bags(self, train: Bags, validation: Bags | None = None, weights: Floats | None = None) -> Self:
+        """The same data with other bags over its texts."""
+        other = copy.copy(self)
+        other.corpus = replace(self.corpus, train=train, validation=validation, weights=weights)
+        return other
+
+    def texts_in(self, *splits: Bags | None) -> list[Text]:
+        return [self.corpus.texts[row] for bags in splits if bags is not None for row in bags.rows]
+
+    @property
+    def _shard(self) -> Shard:
+        return Shard(self.trainer.global_rank, self.trainer.world_size) if self.trainer else Shard()
+
+    def _bag_loader(self, bags: Bags) -> BagLoader:
+        labels = self.true_labels() if self._reveals_labels else None
+        # Without gradients, a step can take many more small bags.
+        batch_size = max(1, 512 // int(bags.sizes.max()))
+        return BagLoader(
+            self.corpus.texts, lambda: (bags, np.arange(len(bags))), batch_size, self._shard, labels=labels
+        )
+
+    def _plan_epoch(self) -> tuple[Bags, Integers]:
+        # Asked of the Trainer, so that a resumed run goes on with the right epoch's order.
+        epoch = self.trainer.current_epoch if self.trainer else 0
+        bags = self.training_bags(epoch)
+        return bags, self.generator(_ORDER, epoch).permutation(len(bags))
+
+    def train_dataloader(self) -> BagLoader:
+        labels = self.true_labels() if self._reveals_labels else None
+        return BagLoader(self.corpus.texts, self._plan_epoch, self.batch_size, self._shard, self.corpus.weights, labels)
+
+    def val_dataloader(self) -> BagLoader | list[BagLoader]:
+        if self.corpus.validation is not None:
+            return self._bag_loader(self.corpus.validation)
+        if self.trainer and self.trainer.state.fn == "validate":
+            say("No groups are held out, so all of them are scored.")
+            return self._bag_loader(self.training_bags(0))
+        return []
+
+    def test_dataloader(self) -> TextLoader:
+        if self.test_set is None:
+            raise InputError("There are no labelled texts to test on. Name a table of them with --data.test_texts.")
+        return self.text_loader(self.test_set.texts, self.test_set.labels)
+
+    def predict_dataloader(self) -> TextLoader:
+        return self.text_loader(self.predict_texts())
+
+    def predict_texts(self) -> Sequence[Text]:
+        """The texts that ``Trainer.predict`` labels."""
+        return self.corpus.texts
+
+    def text_loader(self, texts: Sequence[Text], labels: Sequence[str] | None = None) -> TextLoader:
+        """Batches of the texts that are not empty."""
+        return TextLoader(texts, np.flatnonzero([not is_empty(text) for text in texts]), self._shard, labels)

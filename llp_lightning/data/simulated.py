@@ -1,0 +1,183 @@
+"""Simulated bags over a labelled data set. The labels build the bags and score the result, and do nothing else."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from llp_lightning.data import sources
+from llp_lightning.data.base import BagDataModule, Corpus, LabelledTexts
+from llp_lightning.errors import counted, listed, require
+from llp_lightning.supervision.bags import Bags, Integers
+from llp_lightning.tables import read_texts
+from llp_lightning.tables.keys import keys_of
+from llp_lightning.texts import Text
+
+Protocol = Literal["fixed", "redrawn"]
+
+_DRAW, _SUBSET = 2, 3
+_DEFAULT_BAG_SIZE = 32
+
+
+@dataclass(frozen=True)
+class _Split:
+    texts: list[Text]
+    labels: list[str]
+    groups: list[tuple[str, ...]]
+
+    def take(self, rows: Any) -> "_Split":
+        return _Split([self.texts[r] for r in rows], [self.labels[r] for r in rows], [self.groups[r] for r in rows])
+
+
+class SimulatedDataModule(BagDataModule):
+    """Hides a labelled data set's labels behind bags. For a new data set, subclass it and write :meth:`load_splits`.
+
+    Args:
+        source: A name on the Hugging Face hub, a folder of ``SPLIT.jsonl.gz`` or other tables, one table, or a
+            ``Dataset`` or ``DatasetDict``.
+        subset: The configuration's name, for a data set on the hub that has several.
+        bag_size: Texts a bag; 32 by default.
+        protocol: ``fixed`` bags are what users have. ``redrawn`` ones are shuffled anew each epoch, as in the paper.
+        group_column: The column or columns that name natural bags, in place of random ones.
+        text_column: The column of texts, if that is neither ``text`` nor the only prose.
+        pair_column: The column of second texts, for pairs, if that is not ``text_pair``.
+        label_column: The column of true labels. A row without one is left out.
+        train_split: The split to learn from.
+        test_split: The split to score on. If there is none of this name, the training split's last fifth.
+        max_texts: The most texts of each split, drawn at random.
+    """
+
+    def __init__(
+        self,
+        source: str | Any = None,
+        subset: str | None = None,
+        bag_size: int | None = None,
+        protocol: Protocol = "fixed",
+        group_column: str | list[str] | None = None,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        label_column: str = "label",
+        train_split: str = "train",
+        test_split: str = "test",
+        max_texts: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require(protocol in get_args(Protocol), f"data.protocol must be 'fixed' or 'redrawn', not {protocol!r}.")
+        require(bag_size is None or bag_size >= 1, f"data.bag_size must be at least 1, not {bag_size}.")
+        require(max_texts is None or max_texts >= 1, f"data.max_texts must be at least 1, not {max_texts}.")
+        require(
+            not group_column or (bag_size is None and protocol == "fixed"),
+            "data.group_column gives natural bags, which have no bag_size and cannot be redrawn. Remove one of them.",
+        )
+        self.source, self.subset, self.protocol = source, subset, protocol
+        self.bag_size = bag_size or _DEFAULT_BAG_SIZE
+        self.group_columns = [group_column] if isinstance(group_column, str) else list(group_column or [])
+        self.text_column, self.pair_column, self.label_column = text_column, pair_column, label_column
+        self.train_split, self.test_split, self.max_texts = train_split, test_split, max_texts
+
+    def load_splits(self) -> Mapping[str, Any]:
+        """The splits by name (``train``, and maybe ``validation`` and ``test``): Datasets, DataFrames or paths."""
+        require(self.source is not None, "Name a labelled data set with --data.source.")
+        return sources.load_splits(self.source, self.subset)
+
+    def class_of(self, label: str) -> str:
+        """The class of a row with this label. An empty string leaves the row out."""
+        return label
+
+    @cached_property
+    def _splits(self) -> dict[str, _Split]:
+        tables = dict(self.load_splits())
+        if len(tables) == 1 and self.train_split == "train":
+            tables = {"train": next(iter(tables.values()))}
+        for flag, name, default in (("train_split", self.train_split, None), ("test_split", self.test_split, "test")):
+            require(
+                name in tables or name == default,
+                f"There is no split {name!r}. Set data.{flag} to one of {listed(tables)}.",
+            )
+        train = self._read(tables[self.train_split])
+        if self.test_split in tables:
+            test = train if self.test_split == self.train_split else self._read(tables[self.test_split])
+        else:
+            cut = len(train.texts) - len(train.texts) // 5
+            train, test = train.take(range(cut)), train.take(range(cut, len(train.texts)))
+        splits = {"train": train, "test": test}
+        if "validation" in tables and "validation" not in (self.train_split, self.test_split):
+            splits["validation"] = self._read(tables["validation"])
+        return {name: self._limited(split) for name, split in splits.items()}
+
+    def _read(self, source: Any) -> _Split:
+        read = read_texts(source, self.text_column, self.pair_column)
+        labels = [
+            self.class_of(label.strip())
+            for label in read.table.strings(read.table.need(self.label_column, "--data.label_column"))
+        ]
+        groups: list[Any] = keys_of(read.table, self.group_columns) if self.group_columns else [()] * len(labels)
+        rows = [row for row, label in enumerate(labels) if label and not read.empty[row]]
+        return _Split(read.texts, labels, groups).take(rows)
+
+    def _limited(self, split: _Split) -> _Split:
+        if self.max_texts is None or len(split.texts) <= self.max_texts:
+            return split
+        # The same subset for every seed, so that runs can be compared.
+        return split.take(np.sort(np.random.default_rng(_SUBSET).permutation(len(split.texts))[: self.max_texts]))
+
+    @cached_property
+    def _classes(self) -> list[str]:
+        classes = sorted({label for split in self._splits.values() for label in split.labels})
+        require(len(classes) > 1, f"Column {self.label_column!r} needs two classes or more. Set --data.label_column.")
+        return classes
+
+    @cached_property
+    def _seen(self) -> list[_Split]:
+        """The splits whose texts make up the corpus, in its order."""
+        return [self._splits[name] for name in ("train", "validation") if name in self._splits]
+
+    @cached_property
+    def _labels(self) -> Integers:
+        numbers = {name: number for number, name in enumerate(self._classes)}
+        return np.array([numbers[label] for split in self._seen for label in split.labels], dtype=np.int64)
+
+    def true_labels(self) -> Integers:
+        return self._labels
+
+    def load_corpus(self) -> Corpus:
+        texts = [text for split in self._seen for text in split.texts]
+        ends = np.cumsum([len(split.texts) for split in self._seen])
+        bags = [
+            self._bags(np.arange(end - len(split.texts), end), 0) for split, end in zip(self._seen, ends, strict=True)
+        ]
+        how = f"by {listed(self.group_columns)}" if self.group_columns else f"of {self.bag_size}"
+        note = (
+            f"{counted(int(ends[0]), 'training text')} in {counted(len(bags[0]), f'{self.protocol} bag')} {how}, "
+            f"with the classes {listed(self._classes)}."
+        )
+        return Corpus(self._classes, texts, bags[0], bags[1] if len(bags) > 1 else None, notes=[note])
+
+    def _bags(self, rows: Integers, draw: int) -> Bags:
+        """Labels play no part in which texts share a bag."""
+        bag_of_text = np.full(len(self._labels), -1)
+        if self.group_columns:
+            groups = [group for split in self._seen for group in split.groups]
+            numbers: dict[tuple[str, ...], int] = {}
+            bag_of_text[rows] = [numbers.setdefault(groups[row], len(numbers)) for row in rows]
+        else:
+            bag_of_text[rows] = self.generator(_DRAW, draw).permutation(len(rows)) // self.bag_size
+        return Bags.from_labels(bag_of_text, self._labels, len(self._classes))
+
+    @property
+    def redraws_bags(self) -> bool:
+        return self.protocol == "redrawn"
+
+    def training_bags(self, epoch: int) -> Bags:
+        bags = super().training_bags(epoch)
+        return self._bags(np.sort(bags.rows), epoch) if self.redraws_bags and epoch else bags
+
+    def load_test(self) -> LabelledTexts | None:
+        test = self._splits["test"]
+        return LabelledTexts(test.texts, test.labels) if test.texts else None
+
+    def predict_texts(self) -> list[Text]:
+        return self._splits["test"].texts

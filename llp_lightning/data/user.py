@@ -1,0 +1,86 @@
+"""Data modules for a user's own tables."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from llp_lightning.data.base import BagDataModule, Corpus, LabelledTexts
+from llp_lightning.errors import require
+from llp_lightning.tables import Groups, TableSource, TextTable, read_proportions, read_texts
+
+
+class TextsDataModule(BagDataModule):
+    """A table of texts, to label or to test on.
+
+    Args:
+        texts: The table: a path, a DataFrame or a Dataset.
+        text_column: Its column of texts, if that is neither ``text`` nor the only prose.
+        pair_column: Its column of second texts, for pairs, if that is not ``text_pair``.
+        test_texts: A table of texts with true labels, which only score the finished model.
+        label_column: The column of those labels.
+    """
+
+    def __init__(
+        self,
+        texts: TableSource,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        test_texts: TableSource | None = None,
+        label_column: str = "label",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        require(texts is not None, "Name the table of texts with --texts.")
+        require(
+            test_texts is not None or label_column == "label", "data.label_column is only read from data.test_texts."
+        )
+        self.texts, self.text_column, self.pair_column = texts, text_column, pair_column
+        self.test_texts, self.label_column = test_texts, label_column
+
+    @cached_property
+    def table(self) -> TextTable:
+        return read_texts(self.texts, self.text_column, self.pair_column)
+
+    def load_corpus(self) -> Corpus:
+        return Corpus([], self.table.texts, columns=self.table.columns, notes=self.table.describe())
+
+    def load_test(self) -> LabelledTexts | None:
+        if self.test_texts is None:
+            return None
+        test = read_texts(self.test_texts, self.text_column, self.pair_column)
+        column = test.table.need(self.label_column, "--data.label_column")
+        labels = [label.strip() for label in test.table.strings(column)]
+        rows = [row for row, label in enumerate(labels) if label and not test.empty[row]]
+        require(rows, f"{test.table.name}: column {column!r} is empty. Fill in the true labels.")
+        return LabelledTexts([test.texts[row] for row in rows], [labels[row] for row in rows])
+
+
+class ProportionsDataModule(TextsDataModule):
+    """A table of texts, and a table of each group's proportions.
+
+    Args:
+        proportions: A row a group and a column a class: a path, a DataFrame or a Dataset.
+        group_column: The column or columns that name a group. By default, those that both tables have.
+        classes: The columns that are classes, or two names for a single column of shares.
+    """
+
+    def __init__(
+        self,
+        texts: TableSource,
+        proportions: TableSource,
+        group_column: str | list[str] | None = None,
+        classes: list[str] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(texts, **kwargs)
+        require(proportions is not None, "Name the table of proportions with --proportions.")
+        self.proportions, self.group_column, self._class_names = proportions, group_column, classes or []
+
+    @cached_property
+    def groups(self) -> Groups:
+        return read_proportions(self.proportions, self.table, self.group_column, self._class_names)
+
+    def load_corpus(self) -> Corpus:
+        corpus, groups = super().load_corpus(), self.groups
+        notes = corpus.notes + groups.notes
+        return replace(corpus, classes=groups.classes, train=groups.bags, notes=notes, warnings=groups.warnings)

@@ -1,0 +1,183 @@
+"""Learning from label proportions as a LightningModule."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+import torch
+from torch import Tensor
+
+from llp_lightning.data import BagBatch, BagDataModule, TextBatch
+from llp_lightning.encoders import Head
+from llp_lightning.errors import listed, require
+from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
+from llp_lightning.losses.base import build_loss, describe_loss
+from llp_lightning.modules.encoding import EncodingModule
+from llp_lightning.modules.metrics import BagMetrics, label_metrics
+from llp_lightning.modules.schedules import Schedule, scheduler
+from llp_lightning.texts import Text, is_empty
+
+
+class LLPModule(EncodingModule):
+    """Trains a classifier of single texts on bags, by ``loss`` + ``lambda_`` · SSC.
+
+    Args:
+        loss: Gives a value a bag. By default the count likelihood.
+        lambda_: The weight of the contrastive loss SSC.
+        lr: AdamW's peak rate. By default 5e-5 for fine-tuning, and 1e-3 for a head alone.
+        weight_decay: AdamW's weight decay, on matrices only.
+        warmup_fraction: The share of the steps over which the rate rises. It then falls to 0.
+        schedule: ``linear`` is that, stepped each batch. ``linear_per_epoch`` steps it once an epoch, like the code
+            that the LLP paper builds on. ``cyclical`` falls to a tenth within each epoch, for O2U-Net.
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: BagLoss | None = None,
+        lambda_: float = 0.0,
+        lr: float | None = None,
+        weight_decay: float = 0.01,
+        warmup_fraction: float = 0.1,
+        schedule: Schedule = "linear",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        # A checkpoint holds the loss as a plain description, so that it opens without pickle.
+        self.loss: BagLoss = build_loss(loss) if isinstance(loss, Mapping) else loss or CountLoss()
+        require(isinstance(self.loss, BagLoss), f"The loss must be a BagLoss, such as TVLoss(), not {loss!r}.")
+        require(lambda_ >= 0, f"model.lambda_ must be 0 or more, not {lambda_}.")
+        require(
+            not (lambda_ and isinstance(self.loss, LLPSelfCLRLoss)),
+            "LLPSelfCLRLoss has an SSC term of its own. Set model.loss.lambda_ in place of model.lambda_.",
+        )
+        require(lr is None or lr > 0, f"model.lr must be above 0, not {lr}.")
+        require(weight_decay >= 0, f"model.weight_decay must be 0 or more, not {weight_decay}.")
+        require(0 <= warmup_fraction <= 1, f"model.warmup_fraction must be from 0 to 1, not {warmup_fraction}.")
+        require(schedule in get_args(Schedule), f"model.schedule must be one of {listed(get_args(Schedule))}.")
+        self.schedule = schedule
+        self.lambda_, self.ssc = lambda_, SSCLoss()
+        self.lr = lr or (5e-5 if self.finetune else 1e-3)
+        self.weight_decay, self.warmup_fraction = weight_decay, warmup_fraction
+        self.bag_metrics = BagMetrics()
+        #: The latest validation, as ``[B]`` values of ``size``, ``loss``, ``share_error`` and ``bag_brier``.
+        self.validation_bags: dict[str, Tensor] = {}
+        self.save_hyperparameters(ignore=["loss"], logger=False)
+        self.save_hyperparameters({"loss": describe_loss(self.loss)}, logger=False)
+
+    def build_head(self) -> Head:
+        self.test_metrics = label_metrics(len(self.classes))
+        project = not self.finetune and (self.lambda_ > 0 or self.loss.needs_embeddings)
+        return Head(self.encoder.dimension, len(self.classes), not self.finetune, project, self.dropout)
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        if self.loss.needs_labels and stage in ("fit", "validate") and isinstance(self.data, BagDataModule):
+            self.data.reveal_labels()
+
+    def predict_bags(self, batch: BagBatch) -> PredictedBags:
+        features = self.head.features(self.embed(batch.texts))
+        return PredictedBags(self.head.logits(features), batch.bag, batch.counts, features, batch.labels)
+
+    def bag_losses(self, bags: PredictedBags) -> Tensor:
+        """``[B]``. Override it to add a term of your own."""
+        losses = self.loss(bags)
+        return losses + self.lambda_ * self.ssc(bags) if self.lambda_ else losses
+
+    def training_step(self, batch: BagBatch, batch_idx: int) -> Tensor:
+        loss = (self.bag_losses(self.predict_bags(batch)) * batch.weights).sum()
+        self.log("train_loss", loss, on_step=False, on_epoch=True, prog_bar=True, batch_size=1, sync_dist=True)
+        self.log("train_step_loss", loss, batch_size=1)
+        return loss
+
+    def validation_step(self, batch: BagBatch, batch_idx: int) -> None:
+        bags = self.predict_bags(batch)
+        self.bag_metrics.update(bags, self.bag_losses(bags), batch.numbers, batch.padding)
+
+    def on_validation_epoch_end(self) -> None:
+        bags = self.validation_bags = {name: values.cpu() for name, values in self.bag_metrics.compute().items()}
+        self.bag_metrics.reset()
+        values = {
+            "val_loss": bags["loss"].mean(),
+            "val_share_error": (bags["share_error"] * bags["size"]).sum() / bags["size"].sum(),
+            "val_bag_brier": bags["bag_brier"].mean(),
+        }
+        # Every process already has the same values; the maximum leaves them as they are.
+        self.log_dict({name: value.to(self.device) for name, value in values.items()}, sync_dist=True, reduce_fx="max")
+
+    def test_step(self, batch: TextBatch, batch_idx: int) -> None:
+        labels = torch.tensor(self.class_numbers(batch.labels or []), device=self.device)
+        self.test_metrics.update(self(batch.texts).argmax(-1), torch.full_like(labels, -1) if batch.padding else labels)
+
+    def on_test_epoch_end(self) -> None:
+        self.log_dict(self.test_metrics.compute(), sync_dist=True, reduce_fx="max")
+        self.test_metrics.reset()
+
+    def class_numbers(self, labels: Sequence[str]) -> list[int]:
+        numbers = {name.casefold(): n for n, name in enumerate(self.classes)} | {
+            c: n for n, c in enumerate(self.classes)
+        }
+        unknown = sorted({label for label in labels if label not in numbers and label.casefold() not in numbers})
+        require(not unknown, f"The test labels {listed(unknown)} are not among the classes {listed(self.classes)}.")
+        return [numbers[label if label in numbers else label.casefold()] for label in labels]
+
+    def predict_step(self, batch: TextBatch, batch_idx: int) -> dict[str, Tensor]:
+        """The texts' ``rows`` and their ``[N, C]`` ``probabilities``."""
+        count = 0 if batch.padding else len(batch.texts)
+        return {"rows": batch.rows[:count].cpu(), "probabilities": self(batch.texts)[:count].softmax(-1).cpu()}
+
+    def on_fit_start(self) -> None:
+        if self.finetune or not isinstance(self.data, BagDataModule):
+            return
+        train = self.data.training_bags(0)
+        self.cache_vectors(self.data.texts_in(train, self.data.corpus.validation))
+        if not self.head.center.any():
+            self.head.center.copy_(self.vectors()[self.data.texts_in(train)].mean(0))
+
+    def on_train_batch_start(self, batch: BagBatch, batch_idx: int) -> None:
+        # Without a data module, the corpus is unknown: the first batch stands in for it.
+        if batch_idx == 0 and not self.finetune and not self.head.center.any():
+            self.head.center.copy_(self.trainer.strategy.reduce(self.embed(batch.texts).mean(0)))
+
+    def on_validation_start(self) -> None:
+        if self.trainer.state.fn == "validate" and not self.finetune and isinstance(self.data, BagDataModule):
+            self.cache_vectors(self.data.texts_in(self.data.corpus.validation or self.data.corpus.train))
+
+    def on_test_start(self) -> None:
+        if not self.finetune and isinstance(self.data, BagDataModule) and self.data.test_set:
+            self.cache_vectors(self.data.test_set.texts)
+
+    def on_predict_start(self) -> None:
+        if not self.finetune and isinstance(self.data, BagDataModule):
+            self.cache_vectors(self.data.predict_texts())
+
+    def cache_vectors(self, texts: Sequence[Text]) -> None:
+        """Encode what is not cached yet. Under DDP each process takes a part, and reads the rest from the cache."""
+        filled = [text for text in texts if not is_empty(text)]
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            self.vectors().add(filled[torch.distributed.get_rank() :: torch.distributed.get_world_size()])
+            torch.distributed.barrier()
+        self.vectors().add(filled)
+
+    def configure_optimizers(self) -> Any:
+        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        groups = [
+            {"params": [p for p in trained if p.ndim > 1], "weight_decay": self.weight_decay},
+            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        # Lightning cannot clip the gradients of a fused optimizer that also unscales them, as in 16-mixed.
+        fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
+        optimizer = torch.optim.AdamW(groups, lr=self.lr, fused=fused)
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": scheduler(self.schedule, self.warmup_fraction, optimizer, self.trainer),
+        }
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
+    ) -> None:
+        # Lightning refuses to clip for a fused optimizer under any mixed precision, though bf16 scales nothing.
+        if not gradient_clip_val:
+            return
+        plugin = self.trainer.precision_plugin
+        clip = plugin.clip_grad_by_value if gradient_clip_algorithm == "value" else plugin.clip_grad_by_norm
+        clip(optimizer, gradient_clip_val)

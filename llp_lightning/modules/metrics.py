@@ -1,0 +1,59 @@
+"""What validation and test measure."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torchmetrics import Metric, MetricCollection
+from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score, MulticlassPrecision, MulticlassRecall
+from torchmetrics.utilities import dim_zero_cat
+
+from llp_lightning.losses import PredictedBags
+
+
+def share_errors(bags: PredictedBags) -> Tensor:
+    """``[B]``, the total variation distance of predicted from stated shares. With two classes, the gap in either."""
+    return (bags.predicted_shares - bags.target_shares).abs().sum(-1) / 2
+
+
+def bag_briers(bags: PredictedBags) -> Tensor:
+    """``[B]``, the squared error of the counts, over the bag's size.
+
+    Over random bags, an unbiased model's mean is its Brier score on single texts, although no label is known.
+    """
+    return (bags.predicted_counts - bags.target_counts).square().sum(-1) / bags.sizes
+
+
+class BagMetrics(Metric):
+    """Label-free measures of held-out bags. Only ``loss`` depends on the choice of loss, α and λ."""
+
+    full_state_update = False
+    rows: list[Tensor]
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.add_state("rows", default=[], dist_reduce_fx="cat")
+
+    def update(self, bags: PredictedBags, losses: Tensor, numbers: Tensor, padding: bool = False) -> None:
+        columns = [numbers.float(), bags.sizes * (not padding), losses, share_errors(bags), bag_briers(bags)]
+        self.rows.append(torch.stack(columns, 1).detach().float())
+
+    def compute(self) -> dict[str, Tensor]:
+        """Each measure as ``[B]``, in the bags' order."""
+        rows = dim_zero_cat(self.rows)
+        rows = rows[rows[:, 1] > 0]
+        rows = rows[rows[:, 0].argsort()]
+        return dict(zip(("size", "loss", "share_error", "bag_brier"), rows[:, 1:].unbind(1), strict=True))
+
+
+def label_metrics(class_count: int) -> MetricCollection:
+    """Scores against true labels. Precision, recall and F1 are weighted by class size; a label of −1 is skipped."""
+    common: dict[str, Any] = {"num_classes": class_count, "ignore_index": -1}
+    metrics: dict[str, Any] = {
+        "precision": MulticlassPrecision(average="weighted", **common),
+        "recall": MulticlassRecall(average="weighted", **common),
+        "f1": MulticlassF1Score(average="weighted", **common),
+        "macro_f1": MulticlassF1Score(average="macro", **common),
+        "accuracy": MulticlassAccuracy(average="micro", **common),
+    }
+    return MetricCollection(metrics, prefix="test_", compute_groups=False)
