@@ -1,0 +1,95 @@
+"""``llp.fit``: what ``lightning fit`` does with its shortcuts, from Python."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import yaml
+from lightning.pytorch.utilities.seed import isolate_rng
+from omegaconf import OmegaConf
+from torch import manual_seed
+
+from llp_lightning.classifier import TextClassifier
+from llp_lightning.configs import packaged_configs
+from llp_lightning.data import ProportionsDataModule
+from llp_lightning.errors import require
+from llp_lightning.losses import BagLoss
+from llp_lightning.messages import say, warn
+from llp_lightning.modules import LLPModule
+from llp_lightning.modules.encoding import DEFAULT_ENCODER
+from llp_lightning.tables import TableSource
+from llp_lightning.training import Run, Trainers, train
+from llp_lightning.training.trainers import quiet_lightning
+
+
+def fit(
+    texts: TableSource,
+    proportions: TableSource | None = None,
+    *,
+    encoder: str | os.PathLike[str] = DEFAULT_ENCODER,
+    finetune: bool = False,
+    loss: BagLoss | None = None,
+    text_column: str | None = None,
+    pair_column: str | None = None,
+    group_column: str | Sequence[str] | None = None,
+    classes: Sequence[str] | None = None,
+    max_length: int | None = None,
+    seed: int = 0,
+) -> TextClassifier:
+    """Train a classifier of single texts from each group's proportions. It writes nothing but the vector cache.
+
+    Args:
+        texts: A table of texts: a path, a DataFrame or a Dataset.
+        proportions: A table with a row a group and a column a class.
+        encoder: A model's name on the Hugging Face hub, or its folder.
+        finetune: Whether to train the encoder too.
+        loss: Naming a loss, as on the command line, makes one ``Trainer.fit`` with it in place of the default recipe.
+        text_column: The column of texts, if that is neither ``text`` nor the only prose.
+        pair_column: The column of second texts, for pairs, if that is not ``text_pair``.
+        group_column: The column or columns that name a group. By default, those that both tables have.
+        classes: The columns that are classes, or two names for a single column of shares.
+        max_length: Tokens kept of each text.
+        seed: One seed gives one result.
+    """
+    require(proportions is not None, "There is nothing to learn from. Pass proportions.")
+    require(not isinstance(classes, str), "classes must be a list of names.")
+    recipe = "select" if loss is None else "single"
+    config: Any = OmegaConf.to_container(OmegaConf.merge(*map(OmegaConf.load, packaged_configs(recipe, finetune))))
+    model_args = config["model"].get("init_args", {}) | {
+        "encoder": os.fspath(encoder),
+        "finetune": finetune,
+        "max_length": max_length,
+    }
+    data_args = config["data"].get("init_args", {}) | {
+        "texts": texts,
+        "proportions": proportions,
+        "text_column": text_column,
+        "pair_column": pair_column,
+        "group_column": group_column if isinstance(group_column, str | None) else list(group_column),
+        "classes": None if classes is None else list(classes),
+        "seed": seed,
+    }
+    data = ProportionsDataModule(**data_args)
+
+    def make_module() -> LLPModule:
+        return LLPModule(loss=loss, **model_args)
+
+    config["seed_everything"] = seed
+    config["model"]["init_args"] = model_args | {"loss": make_module().hparams["loss"]}
+    config["data"] = {"class_path": f"llp_lightning.data.{type(data).__name__}", "init_args": _storable(data_args)}
+    with quiet_lightning(), isolate_rng():
+        manual_seed(seed)
+        trainers = Trainers(config["trainer"] | {"logger": False, "enable_checkpointing": False})
+        model = train(recipe, Run(data, make_module, trainers), yaml.safe_dump(config, sort_keys=False))
+    warn(*(line for line in model.record["warnings"] if line not in data.corpus.warnings))
+    say(*model.record["summary"])
+    return model
+
+
+def _storable(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A table that was passed as an object stays out of the config, and so out of the model folder."""
+    paths = {name: arguments[name] for name in ("texts", "proportions")}
+    return {
+        **arguments,
+        **{name: os.fspath(p) if isinstance(p, str | os.PathLike) else None for name, p in paths.items()},
+    }

@@ -1,0 +1,80 @@
+"""Pick the command, and turn a failure into one message and an exit code."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from types import FrameType
+
+from llp_lightning import __version__
+from llp_lightning.errors import InputError, listed
+
+_COMMANDS = {
+    "fit": ("training", "Train a classifier from groups' proportions."),
+    "label": ("label", "Label a table of texts with a trained model."),
+    "check": ("check", "Show how the files are read, without loading a model."),
+    "validate": ("training", "Score a model on groups, without labels."),
+    "test": ("training", "Score a model on texts with true labels."),
+    "predict": ("training", "Label a config's texts with a model or a checkpoint."),
+}
+
+_HELP = """usage: lightning COMMAND [options]
+
+Train a text classifier without labelling a text.
+
+commands:
+{commands}
+
+example:
+  lightning fit --texts reviews.csv --proportions films.csv --out model
+  lightning label model reviews.csv --out labelled.csv
+
+`lightning COMMAND --help` lists a command's options."""
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Exits with 2 for a user's mistake, with 1 for a fault of the system, and with 128 + n on signal n."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    previous = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        _dispatch(arguments)
+    except KeyboardInterrupt:
+        _fail("Interrupted.", 128 + signal.SIGINT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(141) from None
+    except Exception as error:
+        # jsonargparse wraps what a constructor raises.
+        cause: BaseException | None = error
+        while cause is not None and not isinstance(cause, InputError):
+            cause = cause.__cause__
+        if cause is not None:
+            _fail(f"Error: {cause}", 2)
+        if isinstance(error, OSError):
+            _fail(f"Error: {error}", 1)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _dispatch(arguments: list[str]) -> None:
+    command = arguments[0] if arguments else "--help"
+    if command in ("-h", "--help", "help"):
+        print(_HELP.format(commands="\n".join(f"  {name:10}{summary}" for name, (_, summary) in _COMMANDS.items())))
+    elif command == "--version":
+        print(f"llp-lightning {__version__}")
+    elif command in _COMMANDS:
+        import_module(f"llp_lightning.cli.{_COMMANDS[command][0]}").run(command, arguments[1:])
+    else:
+        raise InputError(f"There is no command {command!r}. Start with one of {listed(_COMMANDS, 20)}.")
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    # Lightning calls this after its own handler, which would exit with 0.
+    _fail("Terminated.", 128 + number)
+
+
+def _fail(message: str, code: int) -> None:
+    print(message, file=sys.stderr)
+    raise SystemExit(code)

@@ -1,0 +1,75 @@
+"""``lightning label``: a table in, the same table with predictions out, a block at a time."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm.auto import tqdm
+
+from llp_lightning import folder
+from llp_lightning.cli.options import Parser, add_text_columns
+from llp_lightning.errors import counted, listed, require
+from llp_lightning.messages import say, seconds_between_updates
+from llp_lightning.tables import TextTable
+from llp_lightning.tables.predictions import prediction_cells, prediction_header, without_clashes
+from llp_lightning.tables.texts import stream_texts
+from llp_lightning.tables.writing import check_table_path, write_table
+
+if TYPE_CHECKING:
+    from llp_lightning.classifier import TextClassifier
+
+_ROWS_A_BLOCK = 4096
+
+
+def run(command: str, arguments: list[str]) -> None:
+    parser = Parser(command, "Write a table's rows and columns, plus predicted_label, confidence and p_<class>.")
+    parser.add_argument("model", type=Path, help="the folder that `lightning fit` wrote")
+    parser.add_argument("texts", help="a table of texts, or a .txt with a text a line")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", required=True, help="a .csv, .tsv, .jsonl, .xlsx or .parquet"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    add_text_columns(parser)
+    flags = parser.parse_args(arguments)
+    out = flags.out.expanduser()
+    check_table_path(out, flags.overwrite)
+    trained_on = tuple(folder.read_description(flags.model.expanduser())["record"].get("columns", ()))
+    stream, blocks = stream_texts(flags.texts, flags.text_column, flags.pair_column, trained_on, _ROWS_A_BLOCK)
+
+    from llp_lightning.classifier import TextClassifier
+
+    model = TextClassifier.load(flags.model)
+    added = prediction_header(model.classes)
+    header = without_clashes(stream.header, added)
+    if header != stream.header:
+        say(
+            f"Renamed to make room for the predictions: {listed(name for name in header if name not in stream.header)}."
+        )
+    types = [*(stream.schema.types if stream.schema else [None] * len(header)), None, *["float64"] * (len(added) - 1)]
+    labels: Counter[str | None] = Counter()
+    write_table(out, header + added, _labelled_rows(model, blocks, len(trained_on) == 2, labels), types)
+    print(f"Wrote {counted(labels.total(), 'row')} to {out}.")
+    for name, count in labels.most_common(10):
+        print(f"  {count:>9,}  {count / labels.total():6.1%}  {name or '(empty text)'}")
+
+
+def _labelled_rows(
+    model: "TextClassifier", blocks: Iterable[TextTable], needs_pairs: bool, labels: Counter[str | None]
+) -> Iterator[list[Any]]:
+    truncated = 0
+    with tqdm(desc="Labelling", unit=" texts", delay=2, mininterval=seconds_between_updates()) as bar:
+        for block in blocks:
+            if not labels:
+                require(
+                    len(block.columns) == 2 or not needs_pairs,
+                    f"The model was trained on pairs. Name the second texts in {block.table.name} with --pair-column.",
+                )
+                say(f"{block.table.name}: labelling column {' and '.join(map(repr, block.columns))}.")
+            probabilities, cut = model.score(block.texts, bar)
+            truncated += cut
+            for row, cells in zip(block.table.rows, prediction_cells(probabilities, model.classes), strict=True):
+                labels[cells[0]] += 1
+                yield [*row, *cells]
+    if truncated:
+        say(f"{truncated / labels.total():.1%} of the texts were truncated to {model.encoder.max_length} tokens.")

@@ -1,0 +1,161 @@
+"""The LightningCLI behind ``fit``, ``validate``, ``test`` and ``predict``."""
+
+import copy
+import json
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any, NoReturn, TextIO
+
+import yaml
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from llp_lightning.cli import evaluation
+from llp_lightning.cli.config_files import flag_name, flattened
+from llp_lightning.cli.shortcuts import Invocation
+from llp_lightning.cli.stored import checkpoint_layer
+from llp_lightning.cli.usable import check_usable
+from llp_lightning.data import BagDataModule
+from llp_lightning.errors import InputError, require
+from llp_lightning.folder import check_model_path
+from llp_lightning.messages import warn
+from llp_lightning.modules import LLPModule
+from llp_lightning.training import Run, Trainers, train
+from llp_lightning.training.select import SelectOptions
+from llp_lightning.training.trainers import quiet_lightning
+
+
+def run_lightning(invocation: Invocation) -> None:
+    # They announce jsonargparse 5, which is not allowed here, and LightningCLI itself sets them off.
+    os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")
+    with quiet_lightning():
+        WeakSupervisionCLI(invocation)
+
+
+class _Parser(LightningArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        # In place of several pages of usage.
+        lines = [line.rstrip() for line in message.splitlines() if line.strip()]
+        raise InputError("\n".join(lines[:12]) + "\nSee --help-all for every flag, or --print_config.") from None
+
+
+class WeakSupervisionCLI(LightningCLI):
+    """Runs a recipe where LightningCLI would call ``Trainer.fit``."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        self.invocation = invocation
+        self.results: TextIO = sys.stdout
+        super().__init__(
+            LLPModule,
+            BagDataModule,
+            subclass_mode_model=True,
+            subclass_mode_data=True,
+            save_config_callback=None,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            parser_class=_Parser,
+            parser_kwargs={
+                "prog": "lightning",
+                "parser_mode": "omegaconf+",
+                invocation.command: {"parser_mode": "omegaconf+"},
+            },
+        )
+
+    def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
+        # Building the parsers of the other three would take seconds.
+        command = self.invocation.command
+        return {command: LightningCLI.subcommands()[command] | {"weights_only", "verbose", "return_predictions"}}
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--recipe", type=str, help="How many fits to make.")
+        parser.add_argument("--out", type=str | None, help="The model folder. By default, `model` beside the logs.")
+        parser.add_argument(
+            "--save_model", type=bool, default=True, help="Whether to write it; a sweep may not want to."
+        )
+        parser.add_argument("--wandb", type=str | None, help="A Weights & Biases project to log to.")
+        parser.add_argument(
+            "--select", type=SelectOptions, default=SelectOptions(), help="Options of the recipe select."
+        )
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        invocation = self.invocation
+        stored = Path(str(invocation.settings.get("ckpt_path")))
+        layers = [
+            *invocation.packaged,
+            *([(stored, checkpoint_layer(stored))] if stored.is_file() else []),
+            *invocation.layers,
+        ]
+        self.config = self._parsed(parser, [layer for _, layer in layers], invocation.flags)
+        if invocation.command == "fit":
+            self._check_usable(parser)
+
+    def _parsed(self, parser: LightningArgumentParser, layers: list[dict[str, Any]], flags: list[str]) -> Any:
+        configs = [f"--config={json.dumps(layer)}" for layer in layers if layer]
+        return parser.parse_args([self.invocation.command, *configs, *flags])
+
+    def _check_usable(self, parser: LightningArgumentParser) -> None:
+        invocation, command = self.invocation, self.invocation.command
+        chosen = flattened(self.config[command].as_dict())
+        plain = [
+            {**layer, "data": {**layer.get("data", {}), "class_path": "BagDataModule"}}
+            for _, layer in invocation.packaged
+        ]
+        defaults = flattened(self._parsed(parser, plain, [])[command].as_dict())
+        typed = {flag_name(flag[2:].partition("=")[0]) for flag in invocation.flags if flag.startswith("--")}
+        changed = {n: v for n, v in invocation.settings.items() if n in typed or chosen.get(n) != defaults.get(n)}
+        check_usable(invocation.recipe, bool(chosen.get("model.finetune")), changed)
+
+    def _parse_ckpt_path(self) -> None:
+        """LightningCLI would let a checkpoint's settings override the command line. Here they come first."""
+
+    def instantiate_trainer(self, **kwargs: Any) -> Any:
+        settings = {**self._get(self.config_init, "trainer")}
+        if self.subcommand != "fit" and settings["logger"] is None:
+            settings["logger"] = False
+        self.trainers = Trainers(settings, self._get(self.config, "wandb"))
+        return self.trainers.make()
+
+    def _run_subcommand(self, subcommand: str) -> None:
+        # Only results go to standard output, whatever a callback or a logger prints.
+        with redirect_stdout(sys.stderr):
+            if subcommand == "fit":
+                self._fit()
+            else:
+                stored = self._get(self.config, "ckpt_path") or self._get(self.config, "out")
+                evaluation.evaluate(self.invocation, self.model, self.datamodule, self.trainers, stored, self.results)
+
+    def _resolved_config(self) -> dict[str, Any]:
+        config = yaml.safe_load(self._parser("fit").dump(self.config["fit"], skip_none=False))
+        unused = {"ckpt_path", *({"select"} - {self.invocation.recipe})}
+        return {key: value for key, value in config.items() if key not in unused}
+
+    def _fit(self) -> None:
+        trainers, recipe = self.trainers, self.invocation.recipe
+        given, saves, ckpt_path = (self._get(self.config, key) for key in ("out", "save_model", "ckpt_path"))
+        require(saves or not given, "--out has no effect with --save_model false. Remove one of them.")
+        require(ckpt_path is None or Path(ckpt_path).is_file(), f"There is no checkpoint file {ckpt_path}.")
+        if given:
+            check_model_path(Path(given).expanduser(), self.invocation.overwrite)
+        trainers.start_processes()
+        self.datamodule.training_bags(0)
+        config = self._resolved_config()
+        config_text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+        out = Path(given).expanduser() if given else trainers.log_folder / "model"
+        if trainers.is_first_process:
+            if saves:
+                check_model_path(out, self.invocation.overwrite)
+            for logger in trainers.loggers:
+                logger.log_hyperparams(flattened(config))
+            if trainers.log_folder != trainers.root:
+                trainers.log_folder.mkdir(parents=True, exist_ok=True)
+                (trainers.log_folder / "config.yaml").write_text(config_text, encoding="utf-8")
+        run = Run(self.datamodule, lambda: copy.deepcopy(self.model), trainers, ckpt_path)
+        self.classifier = train(recipe, run, config_text, self._get(self.config_init, recipe))
+        if not trainers.is_first_process:
+            return
+        record = self.classifier.record
+        warn(*(line for line in record["warnings"] if line not in self.datamodule.corpus.warnings))
+        if saves:
+            self.classifier.save(out, self.invocation.overwrite)
+        print(*[f"Saved the model in {out}."] * saves, *record["summary"], sep="\n", file=self.results)

@@ -1,0 +1,33 @@
+"""A setting that the chosen recipe cannot use is an error."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from llp_lightning.errors import InputError
+
+# What still matters where no Trainer.fit runs: the hardware and the logging.
+_HARDWARE = ("accelerator", "strategy", "devices", "num_nodes", "precision", "deterministic", "benchmark")
+_TRAINER_WITHOUT_FIT = {f"trainer.{name}" for name in (*_HARDWARE, "logger", "default_root_dir", "enable_progress_bar")}
+_FOR_FIT = {f"model.{name}" for name in ("lr", "weight_decay", "warmup_fraction", "schedule", "dropout", "lambda_")} | {
+    "data.batch_size"
+}
+
+
+def check_usable(recipe: str, finetune: bool, changed: Mapping[str, Any]) -> None:
+    """``changed`` holds the settings that were typed, or that differ from the recipe's defaults."""
+    for name in changed:
+        for reason in _reasons(recipe, finetune, name):
+            raise InputError(f"--{name} has no effect in the recipe '{recipe}': {reason}")
+
+
+def _reasons(recipe: str, finetune: bool, name: str) -> Iterator[str]:
+    group = name.partition(".")[0]
+    if group in ("select", "self_train") and group != recipe:
+        yield f"it belongs to '{group}'. Remove it, or pass --recipe {group}."
+    if recipe != "select":
+        return
+    if name == "ckpt_path":
+        yield "only a single fit resumes from a checkpoint. Remove it, or pass --recipe single."
+    is_trainer = group == "trainer" and ".".join(name.split(".")[:2]) not in _TRAINER_WITHOUT_FIT
+    if not finetune and (is_trainer or name in _FOR_FIT):
+        yield "it fits the head without a Trainer. Remove it, or pass --finetune or --recipe single."

@@ -1,0 +1,3 @@
+recipe: select
+trainer:
+  enable_checkpointing: false

@@ -1,0 +1,36 @@
+"""Train the encoder from a fitted head, and keep the result only if held-out bags prefer it."""
+
+import numpy as np
+
+from llp_lightning.callbacks import BestEpoch
+from llp_lightning.errors import counted
+from llp_lightning.modules import LLPModule
+from llp_lightning.supervision import Bags
+from llp_lightning.training.held_out import HeldOut, average_shares, errors_of_shares
+from llp_lightning.training.run import Run
+
+
+def finetune(run: Run, module: LLPModule, train: Bags, validation: Bags) -> tuple[int, HeldOut]:
+    """Leave ``module`` at its best epoch. Returns that epoch, 0 for the start, and the error on ``validation``.
+
+    Neither the head nor the encoder may have seen ``validation``.
+    """
+    data = run.data.with_bags(train, validation)
+    best = BestEpoch()
+    run.trainers.make([best]).validate(module, datamodule=data, verbose=False)
+    run.trainers.make([best], title="Fine-tuning").fit(module, datamodule=data)
+    best.restore(module)
+    briers, errors = (
+        np.stack([epoch[name].numpy() for epoch in best.history]) for name in ("bag_brier", "share_error")
+    )
+    # Bags that choose do not also judge: each is judged at the epoch that the others would choose.
+    chosen_by_others = (briers.sum(1, keepdims=True) - briers).argmin(0)
+    judged = errors[chosen_by_others, np.arange(len(validation))]
+    return best.best, HeldOut(validation, judged, errors_of_shares(average_shares(train), validation))
+
+
+def describe_choice(epoch: int, validation: Bags) -> str:
+    groups = counted(len(validation), "held-out group")
+    if epoch:
+        return f"Kept the fine-tuned encoder: {groups} preferred it, most of all at check {epoch}."
+    return f"Kept the frozen encoder: {groups} preferred it to the fine-tuned one."

@@ -1,0 +1,54 @@
+"""Run a recipe, score the result, and hand it over as a classifier."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llp_lightning.classifier import TextClassifier
+from llp_lightning.errors import counted
+from llp_lightning.messages import say
+from llp_lightning.training.run import Outcome, Run
+from llp_lightning.training.select import select
+from llp_lightning.training.single import single
+
+RECIPES: dict[str, Callable[..., Outcome]] = {"single": single, "select": select}
+
+_TEXTS_SAMPLED = 2000
+
+
+def train(recipe: str, run: Run, config: str, options: Any = None) -> TextClassifier:
+    """``config`` is the resolved config to save with the model, and ``options`` are the recipe's own."""
+    # Read first, so that a mistake in any file shows before the long work.
+    corpus, test_set = run.data.corpus, run.data.test_set
+    run.data.training_bags(0)
+    outcome = RECIPES[recipe](run) if options is None else RECIPES[recipe](run, options)
+    module = outcome.module
+    _report_truncation(run, outcome)
+    if test_set is not None:
+        scores = run.trainers.make(fast_dev_run=False).test(module, datamodule=run.data, verbose=False)
+        outcome.metrics |= scores[0] if scores else {}
+    if "test_f1" in outcome.metrics and test_set:
+        f1, accuracy = outcome.metrics["test_f1"], outcome.metrics["test_accuracy"]
+        texts = counted(len(test_set.texts), "test text")
+        outcome.summary.append(
+            f"On {texts} with true labels: weighted F1 {100 * f1:.1f}, accuracy {100 * accuracy:.1f}."
+        )
+    run.trainers.log(outcome.metrics)
+    record = {
+        "recipe": recipe,
+        "columns": list(corpus.columns),
+        "summary": outcome.summary,
+        "warnings": corpus.warnings + outcome.warnings,
+        "metrics": outcome.metrics,
+    }
+    module.to(run.trainers.device)
+    return module.to_classifier(record, {"config.yaml": config, **outcome.attachments})
+
+
+def _report_truncation(run: Run, outcome: Outcome) -> None:
+    texts, encoder = run.data.corpus.texts, outcome.module.encoder
+    sample = texts[:: -(-len(texts) // _TEXTS_SAMPLED)]
+    share = sum(tokens.truncated for tokens in encoder.tokenize(sample)) / len(sample)
+    outcome.metrics["truncated_share"] = share
+    if share:
+        about = "About " if len(sample) < len(texts) else ""
+        say(f"{about}{share:.1%} of the texts were truncated to {encoder.max_length} tokens (--model.max_length).")

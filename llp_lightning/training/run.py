@@ -1,0 +1,30 @@
+"""What a recipe is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from llp_lightning.data import BagDataModule
+from llp_lightning.modules import LLPModule
+from llp_lightning.training.trainers import Trainers
+
+
+@dataclass(frozen=True)
+class Run:
+    """``make_module`` and ``trainers.make`` give a fresh module and a fresh Trainer for each fit."""
+
+    data: BagDataModule
+    make_module: Callable[[], LLPModule]
+    trainers: Trainers
+    ckpt_path: str | None = None
+
+
+@dataclass
+class Outcome:
+    """A trained module, with what to tell its user in sentences, numbers and files."""
+
+    module: LLPModule
+    summary: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    attachments: dict[str, str] = field(default_factory=dict)

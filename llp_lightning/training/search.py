@@ -1,0 +1,88 @@
+"""Choose a head's regularisation on held-out bags, and measure the result on bags that had no say in the choice."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from llp_lightning.losses import CountLoss
+from llp_lightning.messages import is_quiet, seconds_between_updates
+from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.training.held_out import HeldOut, average_shares, errors_of_shares
+from llp_lightning.training.linear import Linear, predict_bags
+
+#: With fewer bags, the prior alone decides.
+FEWEST_TO_CHOOSE = 10
+# Held-out scores are noisy, so they count for less than their nats say.
+_TEMPERATURE = 3.0
+
+#: Fits every candidate to the given bags.
+FitCandidates = Callable[[Bags], list[Linear]]
+
+
+@dataclass(frozen=True)
+class Search:
+    """``head`` averages the candidates by ``weights``. ``held_out`` is None for a single bag."""
+
+    head: Linear
+    weights: Floats
+    held_out: HeldOut | None
+
+
+def search(
+    features: Tensor,
+    bags: Bags,
+    fit: FitCandidates,
+    log_prior: Sequence[float],
+    folds: int,
+    generator: np.random.Generator,
+) -> Search:
+    """Weight candidate heads by their prior and by the count likelihood of held-out bags, and average them.
+
+    The error is nested. For each fold, the whole choice is made again from the other folds alone, with heads that
+    were fitted without the judging fold and without the choosing one.
+    """
+    folds = min(folds, len(bags))
+    chooses = len(bags) >= FEWEST_TO_CHOOSE and folds >= 3 and len(log_prior) > 1
+    fold_of = generator.permutation(len(bags)) % folds
+    parts = [bags.take(np.flatnonzero(fold_of == fold)) for fold in range(folds)]
+    omissions = [c for count in range(min(folds, 3 if chooses else 2)) for c in combinations(range(folds), count)]
+    heads = {
+        frozenset(omitted): fit(bags.take(np.flatnonzero(~np.isin(fold_of, omitted))))
+        for omitted in tqdm(
+            omissions,
+            "Fitting the head",
+            unit=" fits",
+            disable=is_quiet(),
+            delay=2,
+            mininterval=seconds_between_updates(),
+        )
+    }
+
+    def choose(unseen: frozenset[int]) -> tuple[Linear, Floats]:
+        scores = np.array(log_prior, dtype=np.float64)
+        members = [heads[unseen]]
+        for fold in sorted(set(range(folds)) - unseen) if chooses else []:
+            members.append(heads[unseen | {fold}])
+            scores -= [
+                CountLoss()(predict_bags(h, features, parts[fold])).sum().item() / _TEMPERATURE for h in members[-1]
+            ]
+        weights = np.exp(scores - scores.max())
+        weights /= weights.sum()
+        # The folds' heads are averaged in as well: each has fitted other noise.
+        return Linear.average([head for member in members for head in member], weights.tolist() * len(members)), weights
+
+    head, weights = choose(frozenset())
+    if folds < 2:
+        return Search(head, weights, None)
+    errors, constant_errors = np.zeros(len(bags)), np.zeros(len(bags))
+    for fold, part in enumerate(parts):
+        shares = predict_bags(choose(frozenset({fold}))[0], features, part).predicted_shares.cpu().numpy()
+        errors[fold_of == fold] = errors_of_shares(shares, part)
+        constant_errors[fold_of == fold] = errors_of_shares(
+            average_shares(bags.take(np.flatnonzero(fold_of != fold))), part
+        )
+    return Search(head, weights, HeldOut(bags, errors, constant_errors))

@@ -1,0 +1,109 @@
+"""The recipe ``select``: a head on cached vectors, regularised as held-out bags prefer, then maybe fine-tuning."""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+
+from llp_lightning.errors import counted, require
+from llp_lightning.modules import LLPModule
+from llp_lightning.supervision import Bags
+from llp_lightning.training.finetuning import describe_choice, finetune
+from llp_lightning.training.held_out import HeldOut, average_shares, errors_of_shares
+from llp_lightning.training.linear import Linear, emphasis, fit_linear
+from llp_lightning.training.run import Outcome, Run
+from llp_lightning.training.search import FEWEST_TO_CHOOSE, search
+
+_FOLDS_STREAM = 4
+# The prior over strengths is log-normal.
+_USUAL_STRENGTH, _STRENGTH_SPREAD = 0.6, 1.2
+_FEWEST_TO_JUDGE = 3
+
+
+@dataclass
+class SelectOptions:
+    """Options of the recipe select.
+
+    Args:
+        strengths: The L2 penalties to try, on the weights of vectors of unit length.
+        folds: The parts that the bags are split into.
+    """
+
+    strengths: list[float] = field(default_factory=lambda: [10.0, 3.0, 1.0, 0.3, 0.1])
+    folds: int = 4
+
+
+def select(run: Run, options: SelectOptions | None = None) -> Outcome:
+    options = options or SelectOptions()
+    require(options.strengths and min(options.strengths) > 0, "select.strengths must be numbers above 0.")
+    require(options.folds >= 3, f"select.folds must be at least 3, not {options.folds}.")
+    require(not run.data.redraws_bags, "The recipe 'select' needs fixed bags. For redrawn ones, pass --recipe single.")
+    module, train, validation = run.make_module(), run.data.training_bags(0), run.data.corpus.validation
+    require(
+        not (module.loss.needs_labels or module.loss.needs_embeddings),
+        f"The recipe 'select' cannot fit a head with {type(module.loss).__name__}. Pass --recipe single.",
+    )
+    require(
+        not module.finetune or (validation is not None and len(validation) >= _FEWEST_TO_JUDGE),
+        f"--finetune needs {_FEWEST_TO_JUDGE} held-out groups to tell whether it helped. Leave it out, or raise "
+        "--data.validation_fraction.",
+    )
+    module.build(run.data.classes)
+    module.to(run.trainers.device).vectors(run.trainers.precision)
+    outcome, held_out = _fit_head(run, module, train, options)
+    if validation is not None and module.finetune:
+        epoch, held_out = finetune(run, module, train, validation)
+        if not epoch:
+            module.to(run.trainers.device)
+            outcome, _ = _fit_head(run, module, train.joined(validation), options)
+        outcome.summary.append(describe_choice(epoch, validation))
+        outcome.metrics["finetuned_epochs"] = epoch
+    elif validation is not None:
+        held_out = _score(run, module, train, validation)
+    if held_out is None:
+        outcome.summary.append("With one group, none can be held out, so the error is unknown.")
+    else:
+        outcome.summary.append(held_out.sentence())
+        outcome.metrics |= held_out.metrics()
+    return outcome
+
+
+def _fit_head(run: Run, module: LLPModule, bags: Bags, options: SelectOptions) -> tuple[Outcome, HeldOut | None]:
+    texts, head = run.data.texts_in(bags), module.head
+    module.cache_vectors(texts)
+    features = module.vectors()[texts].to(run.trainers.device)
+    head.standardize = True
+    head.center.copy_(features.mean(0))
+    features = torch.nn.functional.normalize(features.sub_(head.center), dim=-1, out=features)
+    basis = emphasis(features)
+    features = features @ basis
+    strengths = sorted(set(options.strengths), reverse=True)
+
+    def fit_path(some: Bags) -> list[Linear]:
+        path: list[Linear] = []
+        for strength in strengths:
+            path.append(fit_linear(features, some, module.loss, strength, path[-1] if path else None))
+        return path
+
+    log_prior = [-0.5 * (math.log(strength / _USUAL_STRENGTH) / _STRENGTH_SPREAD) ** 2 for strength in strengths]
+    bags = replace(bags, rows=np.arange(len(texts)))
+    found = search(features, bags, fit_path, log_prior, options.folds, run.data.generator(_FOLDS_STREAM))
+    # The head's features have length √D.
+    head.linear.load_state_dict(
+        {"weight": (basis @ found.head.weight).T / math.sqrt(features.shape[1]), "bias": found.head.bias}
+    )
+    strength = math.exp(found.weights @ np.log(strengths))
+    how = "chosen on held-out groups"
+    if len(strengths) == 1:
+        how = "as given"
+    elif len(bags) < FEWEST_TO_CHOOSE:
+        how = "by a fixed rule, as there are too few groups to choose by"
+    summary = f"Fitted a head to {counted(len(bags), 'group')}, with a penalty of about {strength:.2g} {how}."
+    return Outcome(module, [summary], metrics={"strength": strength}), found.held_out
+
+
+def _score(run: Run, module: LLPModule, train: Bags, validation: Bags) -> HeldOut:
+    run.trainers.make().validate(module, datamodule=run.data, verbose=False)
+    errors = module.validation_bags["share_error"].numpy()
+    return HeldOut(validation, errors, errors_of_shares(average_shares(train), validation))

@@ -1,0 +1,41 @@
+"""The package as users install it, away from the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.samples import REPOSITORY
+
+
+def run(*command, **options):
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_installed_copy_fits_two_csv_files(origin, reviews, encoder):
+    source, site = Path("source").absolute(), Path("site").absolute()
+    shutil.copytree(REPOSITORY / "llp_lightning", source / "llp_lightning")
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(REPOSITORY / name, source)
+    if origin == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", source)
+        requirement = next(Path("dist").iterdir())
+    else:
+        for step in ("init", "add .", "-c user.name=test -c user.email=test@example.org commit -m test"):
+            run("git", *step.split(), cwd=source)
+        requirement = f"git+{source.as_uri()}"
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", site, requirement)
+    environment = os.environ | {"PYTHONPATH": str(site)}
+    assert str(site) in run(
+        sys.executable, "-c", "import llp_lightning; print(llp_lightning.__file__)", env=environment
+    )
+    assert (site / "llp_lightning/py.typed").exists()
+    assert "label" in run(site / "bin/llp-lightning", "--help", env=environment)
+    files = ("--texts", "texts.csv", "--proportions", "shares.csv", "--encoder", encoder, "--out", "model")
+    assert "held-out groups" in run(site / "bin/lightning", "fit", *files, env=environment)
