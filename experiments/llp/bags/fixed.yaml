@@ -1,0 +1,4 @@
+# What users have: the same bags in every epoch.
+data:
+  init_args:
+    protocol: fixed

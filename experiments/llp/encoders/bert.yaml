@@ -1,0 +1,5 @@
+extends: ../finetuned.yaml
+vars:
+  encoder: bert
+model:
+  class_path: BertModule

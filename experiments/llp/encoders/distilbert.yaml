@@ -1,0 +1,5 @@
+extends: ../finetuned.yaml
+vars:
+  encoder: distilbert
+model:
+  class_path: DistilBertModule

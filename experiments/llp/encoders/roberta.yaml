@@ -1,0 +1,5 @@
+extends: ../finetuned.yaml
+vars:
+  encoder: roberta
+model:
+  class_path: RobertaModule

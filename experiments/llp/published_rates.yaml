@@ -1,0 +1,5 @@
+# The rates as printed, up to 3e-3. They only work with a warm-up that is stepped once an epoch, and so never ends.
+model:
+  init_args:
+    lr: ${vars.published.${vars.encoder}.lr}
+    schedule: linear_per_epoch
