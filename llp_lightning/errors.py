@@ -13,6 +13,13 @@ def require(condition: object, message: str) -> None:
         raise InputError(message)
 
 
+def mistake_behind(error: BaseException | None) -> InputError | None:
+    """The user's mistake that caused an error, if one did: jsonargparse wraps what a constructor raises."""
+    while error is not None and not isinstance(error, InputError):
+        error = error.__cause__
+    return error
+
+
 def listed(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items for a message.
 

@@ -111,3 +111,9 @@ def same_weights(first, second):
 def accuracy(model, rows):
     predicted = model.predict([row["text"] for row in rows])
     return sum(label == row["label"] for label, row in zip(predicted, rows, strict=True)) / len(rows)
+
+
+def write_keywords(path="keywords.yaml"):
+    """Two of each class's five words, and one that misleads."""
+    Path(path).write_text("fresh: [great, lovely]\nrotten: [dull, awful, plot]\n")
+    return path

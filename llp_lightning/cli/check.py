@@ -4,16 +4,19 @@ import json
 import math
 from typing import Any
 
+from llp_lightning.cli.keyword_preview import describe_keywords, preview_lines
 from llp_lightning.cli.options import Parser, add_inputs, split_names
 from llp_lightning.errors import require
 from llp_lightning.messages import say, warn
-from llp_lightning.tables import Groups, read_proportions, read_texts
+from llp_lightning.tables import Groups, read_keywords, read_proportions, read_texts
 
 
 def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, "Show how the files are read. No model is loaded.")
     add_inputs(parser, required=True)
-    parser.add_argument("--json", action="store_true", help="print the classes and every group's shares as JSON")
+    parser.add_argument(
+        "--json", action="store_true", help="print the classes, the groups and the keywords' coverage as JSON"
+    )
     flags = parser.parse_args(arguments)
     require(
         flags.proportions or not (flags.group_column or flags.classes),
@@ -36,9 +39,16 @@ def run(command: str, arguments: list[str]) -> None:
         result |= {"classes": groups.classes, "group_columns": groups.key_columns, "groups": _described(groups)}
         result["notes"] += groups.notes
         result["warnings"] += groups.warnings
+    preview = []
+    if flags.keywords:
+        keywords = read_keywords(flags.keywords, texts.texts, result["classes"] or None)
+        result |= {"classes": keywords.classes, "keywords": describe_keywords(keywords, texts)}
+        result["notes"] += keywords.notes
+        result["warnings"] += keywords.warnings
+        preview = preview_lines(result["keywords"], len(texts.table))
     if flags.json:
         say(*result["notes"])
-    print(json.dumps(result) if flags.json else "\n".join(result["notes"]))
+    print(json.dumps(result) if flags.json else "\n".join(result["notes"] + preview))
     warn(*result["warnings"])
 
 

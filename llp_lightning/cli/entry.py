@@ -8,15 +8,17 @@ from importlib import import_module
 from types import FrameType
 
 from llp_lightning import __version__
-from llp_lightning.errors import InputError, listed
+from llp_lightning.errors import InputError, listed, mistake_behind
 
 _COMMANDS = {
-    "fit": ("training", "Train a classifier from groups' proportions."),
+    "fit": ("training", "Train a classifier from groups' proportions, keywords or both."),
     "label": ("label", "Label a table of texts with a trained model."),
     "check": ("check", "Show how the files are read, without loading a model."),
     "validate": ("training", "Score a model on groups, without labels."),
     "test": ("training", "Score a model on texts with true labels."),
     "predict": ("training", "Label a config's texts with a model or a checkpoint."),
+    "sweep": ("sweep", "Run a W&B sweep file here, without an account."),
+    "grid": ("grid", "Run a grid of configs over seeds, and print mean ± sd."),
 }
 
 _HELP = """usage: lightning COMMAND [options]
@@ -45,11 +47,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise SystemExit(141) from None
     except Exception as error:
-        # jsonargparse wraps what a constructor raises.
-        cause: BaseException | None = error
-        while cause is not None and not isinstance(cause, InputError):
-            cause = cause.__cause__
-        if cause is not None:
+        if cause := mistake_behind(error):
             _fail(f"Error: {cause}", 2)
         if isinstance(error, OSError):
             _fail(f"Error: {error}", 1)

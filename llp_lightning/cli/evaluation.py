@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
-import torch
-from lightning import Trainer
 
 from llp_lightning.classifier import TextClassifier
 from llp_lightning.cli.shortcuts import Invocation
@@ -17,6 +15,7 @@ from llp_lightning.modules import LLPModule
 from llp_lightning.tables.predictions import prediction_cells, prediction_header
 from llp_lightning.tables.writing import check_table_path, guarded, write_table
 from llp_lightning.training import Trainers
+from llp_lightning.training.prediction import gathered
 
 _FIXED_BY_FOLDER = ("--model.encoder", "--model.pooling", "--model.max_length", "--model.prefix", "--model.classes")
 
@@ -45,24 +44,14 @@ def evaluate(
     trainer = trainers.make()
     arguments: dict[str, Any] = {"datamodule": data, "ckpt_path": None if path.is_dir() else path}
     if invocation.command == "predict":
-        probabilities = _predict(trainer, module, data, arguments)
+        batches = trainer.predict(module, **arguments)
+        probabilities = gathered(trainer, batches, len(data.predict_texts()), len(module.classes))
         if trainers.is_first_process:
             _write_predictions(invocation.table, data, module.classes, probabilities, results)
         return
     scores = getattr(trainer, invocation.command)(module, verbose=False, **arguments)
     if trainers.is_first_process:
         print(json.dumps(scores[0] if scores else {}, indent=2), file=results)
-
-
-def _predict(trainer: Trainer, module: LLPModule, data: BagDataModule, arguments: dict[str, Any]) -> np.ndarray:
-    batches: Any = trainer.predict(module, **arguments)
-    gathered = [batches] * trainer.world_size
-    if trainer.world_size > 1:
-        torch.distributed.all_gather_object(gathered, batches)
-    probabilities = np.full((len(data.predict_texts()), len(module.classes)), np.nan)
-    for batch in (batch for part in gathered for batch in part):
-        probabilities[batch["rows"].numpy()] = batch["probabilities"].numpy()
-    return probabilities
 
 
 def _write_predictions(

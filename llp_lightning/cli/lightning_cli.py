@@ -8,12 +8,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, NoReturn, TextIO
 
+import torch
 import yaml
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from llp_lightning.cli import evaluation
 from llp_lightning.cli.config_files import flag_name, flattened
-from llp_lightning.cli.shortcuts import Invocation
+from llp_lightning.cli.shortcuts import Invocation, parse_invocation
 from llp_lightning.cli.stored import checkpoint_layer
 from llp_lightning.cli.usable import check_usable
 from llp_lightning.data import BagDataModule
@@ -21,16 +22,18 @@ from llp_lightning.errors import InputError, require
 from llp_lightning.folder import check_model_path
 from llp_lightning.messages import warn
 from llp_lightning.modules import LLPModule
+from llp_lightning.supervision import Selector
 from llp_lightning.training import Run, Trainers, train
 from llp_lightning.training.select import SelectOptions
+from llp_lightning.training.self_train import SelfTrainOptions
 from llp_lightning.training.trainers import quiet_lightning
 
 
-def run_lightning(invocation: Invocation) -> None:
+def run_lightning(invocation: Invocation) -> "WeakSupervisionCLI":
     # They announce jsonargparse 5, which is not allowed here, and LightningCLI itself sets them off.
     os.environ.setdefault("JSONARGPARSE_DEPRECATION_WARNINGS", "off")
     with quiet_lightning():
-        WeakSupervisionCLI(invocation)
+        return WeakSupervisionCLI(invocation)
 
 
 class _Parser(LightningArgumentParser):
@@ -73,22 +76,33 @@ class WeakSupervisionCLI(LightningCLI):
         parser.add_argument(
             "--save_model", type=bool, default=True, help="Whether to write it; a sweep may not want to."
         )
+        parser.add_argument("--tf32", type=bool, default=False, help="Whether a GPU multiplies float32 in TF32.")
         parser.add_argument("--wandb", type=str | None, help="A Weights & Biases project to log to.")
         parser.add_argument(
             "--select", type=SelectOptions, default=SelectOptions(), help="Options of the recipe select."
         )
+        parser.add_class_arguments(SelfTrainOptions, "self_train", skip={"selector"}, instantiate=False)
+        parser.add_subclass_arguments(
+            Selector, "self_train.selector", default={"class_path": "llp_lightning.supervision.LOPS"}
+        )
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        invocation = self.invocation
-        stored = Path(str(invocation.settings.get("ckpt_path")))
-        layers = [
-            *invocation.packaged,
-            *([(stored, checkpoint_layer(stored))] if stored.is_file() else []),
-            *invocation.layers,
-        ]
-        self.config = self._parsed(parser, [layer for _, layer in layers], invocation.flags)
-        if invocation.command == "fit":
+        command, settings = self.invocation.command, self.invocation.settings
+        if "model" in settings and "model.finetune" not in settings:
+            # A class may fine-tune by default, and then needs the recipe's other defaults, such as a lower rate.
+            flags = [flag for flag in self.invocation.flags if not flag.startswith("--print_config")]
+            if flattened(self._parsed(parser, self._layers(), flags)[command].as_dict()).get("model.finetune"):
+                self.invocation = parse_invocation(command, self.invocation.arguments, finetunes_by_default=True)
+        self.config = self._parsed(parser, self._layers(), self.invocation.flags)
+        if command == "fit":
             self._check_usable(parser)
+
+    def _layers(self) -> list[dict[str, Any]]:
+        stored = Path(str(self.invocation.settings.get("ckpt_path")))
+        packaged, own = (
+            [layer for _, layer in layers] for layers in (self.invocation.packaged, self.invocation.layers)
+        )
+        return [*packaged, *([checkpoint_layer(stored)] if stored.is_file() else []), *own]
 
     def _parsed(self, parser: LightningArgumentParser, layers: list[dict[str, Any]], flags: list[str]) -> Any:
         configs = [f"--config={json.dumps(layer)}" for layer in layers if layer]
@@ -113,6 +127,7 @@ class WeakSupervisionCLI(LightningCLI):
         settings = {**self._get(self.config_init, "trainer")}
         if self.subcommand != "fit" and settings["logger"] is None:
             settings["logger"] = False
+        torch.set_float32_matmul_precision("high" if self._get(self.config, "tf32") else "highest")
         self.trainers = Trainers(settings, self._get(self.config, "wandb"))
         return self.trainers.make()
 
@@ -127,7 +142,7 @@ class WeakSupervisionCLI(LightningCLI):
 
     def _resolved_config(self) -> dict[str, Any]:
         config = yaml.safe_load(self._parser("fit").dump(self.config["fit"], skip_none=False))
-        unused = {"ckpt_path", *({"select"} - {self.invocation.recipe})}
+        unused = {"ckpt_path", *({"select", "self_train"} - {self.invocation.recipe})}
         return {key: value for key, value in config.items() if key not in unused}
 
     def _fit(self) -> None:
@@ -145,13 +160,17 @@ class WeakSupervisionCLI(LightningCLI):
         if trainers.is_first_process:
             if saves:
                 check_model_path(out, self.invocation.overwrite)
-            for logger in trainers.loggers:
-                logger.log_hyperparams(flattened(config))
+            trainers.start_logging(flattened(config))
             if trainers.log_folder != trainers.root:
                 trainers.log_folder.mkdir(parents=True, exist_ok=True)
                 (trainers.log_folder / "config.yaml").write_text(config_text, encoding="utf-8")
-        run = Run(self.datamodule, lambda: copy.deepcopy(self.model), trainers, ckpt_path)
-        self.classifier = train(recipe, run, config_text, self._get(self.config_init, recipe))
+        run = Run(self.datamodule, lambda: copy.deepcopy(self.model), trainers, ckpt_path, config_text)
+        options = self._get(self.config_init, recipe)
+        try:
+            self.classifier = train(recipe, run, SelfTrainOptions(**options) if recipe == "self_train" else options)
+        finally:
+            if trainers.is_first_process:
+                trainers.finish_logging(failed=sys.exception() is not None)
         if not trainers.is_first_process:
             return
         record = self.classifier.record

@@ -30,6 +30,9 @@ def add_inputs(parser: Parser, required: bool) -> None:
         "--texts", metavar="FILE", required=required, help="a table of texts: CSV, TSV, JSONL, xlsx or Parquet"
     )
     parser.add_argument("--proportions", metavar="FILE", help="a table with a row a group and a column a class")
+    parser.add_argument(
+        "--keywords", metavar="FILE", help="a few words a class: YAML, JSON, or a table of class and keyword"
+    )
     add_text_columns(parser)
     names: dict = {"metavar": "NAME", "nargs": "+", "action": "extend"}
     parser.add_argument("--group-column", help="the columns that name a group; by default, the shared ones", **names)

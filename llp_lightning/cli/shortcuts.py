@@ -1,6 +1,7 @@
 """Turn the shortcuts of ``fit``, ``validate``, ``test`` and ``predict`` into configs. Nothing here imports torch."""
 
 import argparse
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from llp_lightning.configs import packaged_configs
 from llp_lightning.errors import listed, require
 from llp_lightning.tables.reading import file_format
 
-RECIPE_NAMES = ("single", "select")
+RECIPE_NAMES = ("single", "select", "self_train")
 
 _DESCRIPTIONS = {
     "fit": "Train a classifier, and save it as a model folder.",
@@ -35,6 +36,7 @@ class Invocation:
         flags: What is left for LightningCLI.
         settings: Everything that the user set, by flag name.
         table: Where ``predict`` writes.
+        arguments: The command line as it was typed.
     """
 
     command: str
@@ -45,9 +47,11 @@ class Invocation:
     settings: dict[str, Any]
     overwrite: bool
     table: Path | None
+    arguments: list[str]
 
 
-def parse_invocation(command: str, arguments: list[str]) -> Invocation:
+def parse_invocation(command: str, arguments: list[str], finetunes_by_default: bool = False) -> Invocation:
+    """``finetunes_by_default`` is what the chosen module class does, which only Lightning's parser can find out."""
     shortcuts, flags = _parser(command).parse_known_args(arguments)
     table = None
     if command == "predict" and shortcuts.out and file_format(Path(shortcuts.out)):
@@ -59,8 +63,16 @@ def parse_invocation(command: str, arguments: list[str]) -> Invocation:
         layers[-1][1]["data"]["init_args"]["test_texts"] = shortcuts.texts
     recipe = settings.get("recipe") or _default_recipe(command, settings, bool(shortcuts.config))
     require(recipe in RECIPE_NAMES, f"There is no recipe {recipe!r}. Choose one of {listed(RECIPE_NAMES)}.")
-    finetune = str(settings.get("model.finetune")).lower() == "true"
+    finetune = str(settings.get("model.finetune", finetunes_by_default)).lower() == "true"
     packaged = read_layers([str(path) for path in packaged_configs(recipe, finetune)])
+    for name in ("model", "data"):
+        # Chosen from the start, so that it does not inherit the defaults of the packaged class.
+        if (
+            isinstance(settings.get(name), str)
+            and re.fullmatch(r"[\w.]+", settings[name])
+            and not settings[name].endswith((".yaml", ".yml", ".json"))
+        ):
+            packaged[0][1][name]["class_path"] = settings[name]
     if "data" not in settings:
         packaged[0][1]["data"]["class_path"] = _data_class(command, settings, flags)
     if command != "fit" and not shortcuts.config:
@@ -68,7 +80,7 @@ def parse_invocation(command: str, arguments: list[str]) -> Invocation:
         for _, layer in packaged:
             layer.get("data", {}).pop("init_args", None)
     flags = ["--help" if flag == "--help-all" else flag for flag in flags]
-    return Invocation(command, recipe, packaged, layers, flags, settings, shortcuts.overwrite, table)
+    return Invocation(command, recipe, packaged, layers, flags, settings, shortcuts.overwrite, table, arguments)
 
 
 def _parser(command: str) -> Parser:
@@ -101,6 +113,7 @@ def _filled_in(shortcuts: argparse.Namespace) -> Layer:
     data = given(
         texts=shortcuts.texts,
         proportions=shortcuts.proportions,
+        keywords=shortcuts.keywords,
         text_column=shortcuts.text_column,
         pair_column=shortcuts.pair_column,
         group_column=split_names(shortcuts.group_column),
@@ -122,7 +135,10 @@ def _typed(flags: list[str]) -> dict[str, Any]:
 
 def _default_recipe(command: str, settings: dict[str, Any], has_config: bool) -> str:
     names_loss = any(name == "model.loss" or name.startswith("model.loss.") for name in settings)
-    return "single" if has_config or names_loss or command != "fit" else "select"
+    if has_config or names_loss or command != "fit":
+        return "single"
+    has_bags = any(settings.get(f"data.{name}") for name in ("proportions", "bag_size", "group_column"))
+    return "self_train" if settings.get("data.keywords") and not has_bags else "select"
 
 
 def _data_class(command: str, settings: dict[str, Any], flags: list[str]) -> str:
@@ -133,7 +149,12 @@ def _data_class(command: str, settings: dict[str, Any], flags: list[str]) -> str
         settings.get("data.texts") or only_looks,
         f"Name the table of texts with --texts, or pass a --config. See `lightning {command} --help`.",
     )
-    if command in ("test", "predict") and not settings.get("data.proportions"):
-        return "llp_lightning.data.TextsDataModule"
-    require(settings.get("data.proportions") or only_looks, "There is nothing to learn from. Pass --proportions.")
+    if not settings.get("data.proportions"):
+        grouping = settings.get("data.group_column") or settings.get("data.classes")
+        require(not grouping, "--group-column and --classes need --proportions.")
+        if settings.get("data.keywords"):
+            return "llp_lightning.data.KeywordsDataModule"
+        if command in ("test", "predict"):
+            return "llp_lightning.data.TextsDataModule"
+        require(only_looks, "There is nothing to learn from. Pass --proportions, --keywords or both.")
     return "llp_lightning.data.ProportionsDataModule"

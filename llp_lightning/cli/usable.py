@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from llp_lightning.configs import WITHOUT_FIT
 from llp_lightning.errors import InputError
 
-# What still matters where no Trainer.fit runs: the hardware and the logging.
-_HARDWARE = ("accelerator", "strategy", "devices", "num_nodes", "precision", "deterministic", "benchmark")
-_TRAINER_WITHOUT_FIT = {f"trainer.{name}" for name in (*_HARDWARE, "logger", "default_root_dir", "enable_progress_bar")}
+_TRAINER_WITHOUT_FIT = {f"trainer.{name}" for name in WITHOUT_FIT}
 _FOR_FIT = {f"model.{name}" for name in ("lr", "weight_decay", "warmup_fraction", "schedule", "dropout", "lambda_")} | {
     "data.batch_size"
 }
@@ -24,6 +23,10 @@ def _reasons(recipe: str, finetune: bool, name: str) -> Iterator[str]:
     group = name.partition(".")[0]
     if group in ("select", "self_train") and group != recipe:
         yield f"it belongs to '{group}'. Remove it, or pass --recipe {group}."
+    if recipe == "self_train" and name == "ckpt_path":
+        yield "it resumes by itself at the last finished round. Run the same command again."
+    if recipe == "self_train" and name in ("data.validation_fraction", "trainer.val_check_interval"):
+        yield "there are no groups to hold out. Remove it."
     if recipe != "select":
         return
     if name == "ckpt_path":

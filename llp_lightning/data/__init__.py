@@ -1,7 +1,8 @@
 """LightningDataModules, and the batches that they give."""
 
-from llp_lightning.data.base import BagDataModule, Corpus, LabelledTexts
+from llp_lightning.data.base import BagDataModule
 from llp_lightning.data.batches import BagBatch, TextBatch
+from llp_lightning.data.corpus import Corpus, LabelledTexts
 from llp_lightning.data.public import (
     IMDB,
     AGNews,
@@ -14,7 +15,7 @@ from llp_lightning.data.public import (
     RottenTomatoes,
 )
 from llp_lightning.data.simulated import SimulatedDataModule
-from llp_lightning.data.user import ProportionsDataModule, TextsDataModule
+from llp_lightning.data.user import KeywordsDataModule, ProportionsDataModule, TextsDataModule
 
 __all__ = [
     "IMDB",
@@ -24,6 +25,7 @@ __all__ = [
     "Corpus",
     "FinancialPhraseBank",
     "Hyperpartisan",
+    "KeywordsDataModule",
     "LabelledTexts",
     "MedicalQuestionPairs",
     "NewsgroupsCoarse",

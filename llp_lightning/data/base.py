@@ -3,68 +3,42 @@
 import copy
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from lightning import LightningDataModule
 
+from llp_lightning.data.corpus import Corpus, LabelledTexts
 from llp_lightning.data.loaders import BagLoader, Shard, TextLoader
 from llp_lightning.errors import InputError, require
 from llp_lightning.messages import say, warn
-from llp_lightning.supervision.bags import Bags, Floats, Integers
+from llp_lightning.supervision.bags import Bags, Integers
 from llp_lightning.texts import Text, is_empty
 
 # Separate streams of random numbers, so that no choice shifts another.
 _HOLD_OUT, _ORDER = 0, 1
-
-
-@dataclass(frozen=True)
-class Corpus:
-    """Everything that training may see. It holds no true labels.
-
-    Attributes:
-        classes: The class names.
-        texts: The texts that the bags' rows point at.
-        train: The bags to learn from.
-        validation: Bags that are never trained on.
-        weights: A weight for each training bag's loss.
-        columns: The headers that the texts were under.
-        notes: How the data was read.
-        warnings: What may spoil the result.
-    """
-
-    classes: list[str]
-    texts: list[Text]
-    train: Bags | None = None
-    validation: Bags | None = None
-    weights: Floats | None = None
-    columns: tuple[str, ...] = ()
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class LabelledTexts:
-    """Texts with their true classes' names, to score a model on."""
-
-    texts: list[Text]
-    labels: list[str]
+_SINGLE_TEXTS_A_STEP = 32
 
 
 class BagDataModule(LightningDataModule):
     """Gives batches of whole bags. A subclass writes :meth:`load_corpus`, and :meth:`load_test` if it has labels.
 
     Args:
-        batch_size: Bags a step, in each process.
+        batch_size: Bags a step, in each process. By default one bag, or 32 pseudo-labelled texts.
         validation_fraction: The share of the bags to hold out, where the data has none for validation.
         seed: Decides bags, their order and which are held out. By default that of ``seed_everything``, or 0.
     """
 
-    def __init__(self, batch_size: int = 1, validation_fraction: float = 0.0, seed: int | None = None) -> None:
+    #: Whether :meth:`true_labels` gives any.
+    has_true_labels = False
+
+    def __init__(
+        self, batch_size: int | None = None, validation_fraction: float = 0.0, seed: int | None = None
+    ) -> None:
         super().__init__()
-        require(batch_size >= 1, f"data.batch_size must be at least 1, not {batch_size}.")
+        require(batch_size is None or batch_size >= 1, f"data.batch_size must be at least 1, not {batch_size}.")
         require(
             0 <= validation_fraction < 1,
             f"data.validation_fraction must be from 0 to below 1, not {validation_fraction}.",
@@ -96,6 +70,12 @@ class BagDataModule(LightningDataModule):
         """Whether :meth:`training_bags` differ from epoch to epoch."""
         return False
 
+    @property
+    def supervision(self) -> str:
+        """What a model learns from, to name beside its result."""
+        bags = [] if self.corpus.pseudo_labelled else ["redrawn bags" if self.redraws_bags else "fixed bags"]
+        return " and ".join(bags + ["keywords"] * (self.corpus.matches is not None))
+
     @cached_property
     def corpus(self) -> Corpus:
         corpus = self.load_corpus()
@@ -126,10 +106,17 @@ class BagDataModule(LightningDataModule):
         self.true_labels()
         self._reveals_labels = True
 
-    def with_bags(self, train: Bags, validation: Bags | None = None, weights: Floats | None = None) -> Self:
+    def with_bags(self, train: Bags, validation: Bags | None = None) -> Self:
         """The same data with other bags over its texts."""
         other = copy.copy(self)
-        other.corpus = replace(self.corpus, train=train, validation=validation, weights=weights)
+        other.corpus = replace(self.corpus, train=train, validation=validation, weights=None)
+        return other
+
+    def with_pseudo_labels(self, labels: Integers, batch_size: int | None = None) -> Self:
+        """The same data with a bag for each text whose label is not −1, and maybe another batch size."""
+        other = self.with_bags(Bags.of_single_texts(labels, len(self.classes)))
+        other.corpus = replace(other.corpus, pseudo_labelled=True)
+        other.batch_size = batch_size or self.batch_size
         return other
 
     def texts_in(self, *splits: Bags | None) -> list[Text]:
@@ -155,7 +142,11 @@ class BagDataModule(LightningDataModule):
 
     def train_dataloader(self) -> BagLoader:
         labels = self.true_labels() if self._reveals_labels else None
-        return BagLoader(self.corpus.texts, self._plan_epoch, self.batch_size, self._shard, self.corpus.weights, labels)
+        weights, batch_size = self.corpus.weights, self.batch_size or 1
+        if self.corpus.pseudo_labelled:
+            # How many texts a class's keywords match says little about how common the class is.
+            weights, batch_size = self.training_bags(0).balancing_weights(), self.batch_size or _SINGLE_TEXTS_A_STEP
+        return BagLoader(self.corpus.texts, self._plan_epoch, batch_size, self._shard, weights, labels)
 
     def val_dataloader(self) -> BagLoader | list[BagLoader]:
         if self.corpus.validation is not None:

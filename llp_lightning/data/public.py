@@ -33,7 +33,7 @@ class PublicDataModule(SimulatedDataModule):
         return table
 
     def class_of(self, label: str) -> str:
-        return self.hub_labels.get(label, label)
+        return self.hub_labels.get(label) or self.hub_labels.get(label.lower(), label)
 
 
 class RottenTomatoes(PublicDataModule):

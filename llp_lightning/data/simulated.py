@@ -1,17 +1,18 @@
 """Simulated bags over a labelled data set. The labels build the bags and score the result, and do nothing else."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
 
 from llp_lightning.data import sources
-from llp_lightning.data.base import BagDataModule, Corpus, LabelledTexts
+from llp_lightning.data.base import BagDataModule
+from llp_lightning.data.corpus import Corpus, LabelledTexts
 from llp_lightning.errors import counted, listed, require
 from llp_lightning.supervision.bags import Bags, Integers
-from llp_lightning.tables import read_texts
+from llp_lightning.tables import TableSource, read_texts
 from llp_lightning.tables.keys import keys_of
 from llp_lightning.texts import Text
 
@@ -44,10 +45,13 @@ class SimulatedDataModule(BagDataModule):
         text_column: The column of texts, if that is neither ``text`` nor the only prose.
         pair_column: The column of second texts, for pairs, if that is not ``text_pair``.
         label_column: The column of true labels. A row without one is left out.
-        train_split: The split to learn from.
+        train_split: The split to learn from, or ``all`` for all of them together.
         test_split: The split to score on. If there is none of this name, the training split's last fifth.
         max_texts: The most texts of each split, drawn at random.
+        keywords: A few words a class. Without ``bag_size`` or ``group_column``, they are all there is to learn from.
     """
+
+    has_true_labels = True
 
     def __init__(
         self,
@@ -62,6 +66,7 @@ class SimulatedDataModule(BagDataModule):
         train_split: str = "train",
         test_split: str = "test",
         max_texts: int | None = None,
+        keywords: TableSource | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -72,6 +77,8 @@ class SimulatedDataModule(BagDataModule):
             not group_column or (bag_size is None and protocol == "fixed"),
             "data.group_column gives natural bags, which have no bag_size and cannot be redrawn. Remove one of them.",
         )
+        require(keywords is None or protocol == "fixed", "data.keywords need fixed bags. Remove data.protocol.")
+        self.keywords, self._has_bags = keywords, keywords is None or bool(bag_size or group_column)
         self.source, self.subset, self.protocol = source, subset, protocol
         self.bag_size = bag_size or _DEFAULT_BAG_SIZE
         self.group_columns = [group_column] if isinstance(group_column, str) else list(group_column or [])
@@ -94,17 +101,22 @@ class SimulatedDataModule(BagDataModule):
             tables = {"train": next(iter(tables.values()))}
         for flag, name, default in (("train_split", self.train_split, None), ("test_split", self.test_split, "test")):
             require(
-                name in tables or name == default,
+                name in tables or name in (default, "all"),
                 f"There is no split {name!r}. Set data.{flag} to one of {listed(tables)}.",
             )
-        train = self._read(tables[self.train_split])
-        if self.test_split in tables:
-            test = train if self.test_split == self.train_split else self._read(tables[self.test_split])
+
+        def read(name: str) -> _Split:
+            parts = [self._read(table) for table in ([tables[name]] if name in tables else tables.values())]
+            return _Split(*([item for part in parts for item in getattr(part, f.name)] for f in fields(_Split)))
+
+        train = read(self.train_split)
+        if self.test_split in (*tables, "all"):
+            test = train if self.test_split == self.train_split else read(self.test_split)
         else:
             cut = len(train.texts) - len(train.texts) // 5
             train, test = train.take(range(cut)), train.take(range(cut, len(train.texts)))
         splits = {"train": train, "test": test}
-        if "validation" in tables and "validation" not in (self.train_split, self.test_split):
+        if "validation" in tables and not {"validation", "all"} & {self.train_split, self.test_split}:
             splits["validation"] = self._read(tables["validation"])
         return {name: self._limited(split) for name, split in splits.items()}
 
@@ -145,6 +157,8 @@ class SimulatedDataModule(BagDataModule):
 
     def load_corpus(self) -> Corpus:
         texts = [text for split in self._seen for text in split.texts]
+        if not self._has_bags:
+            return Corpus(self._classes, texts).with_keywords(self.keywords)
         ends = np.cumsum([len(split.texts) for split in self._seen])
         bags = [
             self._bags(np.arange(end - len(split.texts), end), 0) for split, end in zip(self._seen, ends, strict=True)
@@ -154,7 +168,8 @@ class SimulatedDataModule(BagDataModule):
             f"{counted(int(ends[0]), 'training text')} in {counted(len(bags[0]), f'{self.protocol} bag')} {how}, "
             f"with the classes {listed(self._classes)}."
         )
-        return Corpus(self._classes, texts, bags[0], bags[1] if len(bags) > 1 else None, notes=[note])
+        corpus = Corpus(self._classes, texts, bags[0], bags[1] if len(bags) > 1 else None, notes=[note])
+        return corpus if self.keywords is None else corpus.with_keywords(self.keywords)
 
     def _bags(self, rows: Integers, draw: int) -> Bags:
         """Labels play no part in which texts share a bag."""

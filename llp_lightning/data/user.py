@@ -4,9 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from llp_lightning.data.base import BagDataModule, Corpus, LabelledTexts
+from llp_lightning.data.base import BagDataModule
+from llp_lightning.data.corpus import Corpus, LabelledTexts
 from llp_lightning.errors import require
 from llp_lightning.tables import Groups, TableSource, TextTable, read_proportions, read_texts
+from llp_lightning.tables.keys import shown
 
 
 class TextsDataModule(BagDataModule):
@@ -42,7 +44,10 @@ class TextsDataModule(BagDataModule):
         return read_texts(self.texts, self.text_column, self.pair_column)
 
     def load_corpus(self) -> Corpus:
-        return Corpus([], self.table.texts, columns=self.table.columns, notes=self.table.describe())
+        table = self.table
+        return Corpus(
+            [], table.texts, row_numbers=table.table.row_numbers, columns=table.columns, notes=table.describe()
+        )
 
     def load_test(self) -> LabelledTexts | None:
         if self.test_texts is None:
@@ -55,6 +60,22 @@ class TextsDataModule(BagDataModule):
         return LabelledTexts([test.texts[row] for row in rows], [labels[row] for row in rows])
 
 
+class KeywordsDataModule(TextsDataModule):
+    """A table of texts, and a few keywords a class. Each text that they match is a bag of one, of their class.
+
+    Args:
+        keywords: A YAML or JSON file or a dict, class to list of words; or a table of ``class`` and ``keyword``.
+    """
+
+    def __init__(self, texts: TableSource, keywords: TableSource, **kwargs: Any) -> None:
+        super().__init__(texts, **kwargs)
+        require(keywords is not None, "Name the keywords with --keywords.")
+        self.keywords = keywords
+
+    def load_corpus(self) -> Corpus:
+        return super().load_corpus().with_keywords(self.keywords)
+
+
 class ProportionsDataModule(TextsDataModule):
     """A table of texts, and a table of each group's proportions.
 
@@ -62,6 +83,7 @@ class ProportionsDataModule(TextsDataModule):
         proportions: A row a group and a column a class: a path, a DataFrame or a Dataset.
         group_column: The column or columns that name a group. By default, those that both tables have.
         classes: The columns that are classes, or two names for a single column of shares.
+        keywords: A few words for some or all of the classes, as for ``KeywordsDataModule``.
     """
 
     def __init__(
@@ -70,11 +92,13 @@ class ProportionsDataModule(TextsDataModule):
         proportions: TableSource,
         group_column: str | list[str] | None = None,
         classes: list[str] | None = None,
+        keywords: TableSource | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(texts, **kwargs)
         require(proportions is not None, "Name the table of proportions with --proportions.")
         self.proportions, self.group_column, self._class_names = proportions, group_column, classes or []
+        self.keywords = keywords
 
     @cached_property
     def groups(self) -> Groups:
@@ -83,4 +107,8 @@ class ProportionsDataModule(TextsDataModule):
     def load_corpus(self) -> Corpus:
         corpus, groups = super().load_corpus(), self.groups
         notes = corpus.notes + groups.notes
-        return replace(corpus, classes=groups.classes, train=groups.bags, notes=notes, warnings=groups.warnings)
+        names = dict(zip(groups.bags.first_rows.tolist(), map(shown, groups.keys), strict=True))
+        corpus = replace(
+            corpus, classes=groups.classes, train=groups.bags, group_names=names, notes=notes, warnings=groups.warnings
+        )
+        return corpus if self.keywords is None else corpus.with_keywords(self.keywords)

@@ -2,6 +2,7 @@
 
 from llp_lightning.losses.bags import CountRanges, PredictedBags
 from llp_lightning.losses.base import BagLoss
+from llp_lightning.losses.bounds import generalization_bound
 from llp_lightning.losses.builtin import CountLoss, DLLPLoss, LLPSelfCLRLoss, OracleLoss, SSCLoss, TVLoss
 
 __all__ = [
@@ -14,4 +15,5 @@ __all__ = [
     "PredictedBags",
     "SSCLoss",
     "TVLoss",
+    "generalization_bound",
 ]

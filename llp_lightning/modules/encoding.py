@@ -1,6 +1,7 @@
 """An encoder and a head as a LightningModule: building, the frozen mode, checkpoints and export."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -93,23 +94,39 @@ class EncodingModule(LightningModule):
         require(len(self.classes) > 1, "There are no classes to learn. Pass --proportions or --keywords.")
         self.hparams["classes"] = self.classes
         self.encoder = encoder or TextEncoder(self.encoder_name, **self.encoder_options)
-        # from_pretrained leaves a model in eval mode, and so would Lightning: dropout would be off.
-        self.encoder.requires_grad_(self.finetune).train(self.finetune)
-        if self.freeze_word_embeddings:
-            self.encoder.transformer.get_input_embeddings().requires_grad_(False)
+        self._set_encoder_mode()
         if self.activation_checkpointing:
             self.encoder.transformer.activation_checkpointing_enable()
         self.head = self.build_head()
         self._dropout_seed = int(torch.randint(2**31, ()))
 
+    def _set_encoder_mode(self) -> None:
+        # from_pretrained leaves a model in eval mode, and so would Lightning: dropout would be off.
+        self.encoder.requires_grad_(self.finetune).train(self.finetune)
+        if self.freeze_word_embeddings:
+            self.encoder.transformer.get_input_embeddings().requires_grad_(False)
+
+    @contextmanager
+    def lending_encoder(self, frozen: "EncodingModule") -> Iterator[None]:
+        """Build a frozen module on this one's encoder and vectors, to use within the block."""
+        device = self.device
+        frozen.build(self.classes, self.encoder)
+        frozen._store = self.vectors()
+        try:
+            yield
+        finally:
+            self.to(device)._set_encoder_mode()
+
     def build_head(self) -> Head:
         return Head(self.encoder.dimension, len(self.classes), standardize=not self.finetune, dropout=self.dropout)
 
     def build_like(self, other: "EncodingModule") -> None:
-        """Build with a fresh head. A frozen encoder and its vectors are shared with ``other``."""
+        """Build with a fresh head. A frozen encoder, its vectors and their centre are shared with ``other``."""
         shares = not self.finetune and not other.finetune
         self.build(other.classes, other.encoder if shares else None)
-        self._store = other._store if shares else None
+        if shares:
+            self._store = other._store
+            self.head.center.copy_(other.head.center)
 
     def forward(self, texts: Sequence[Text]) -> Tensor:
         """``[N, C]`` logits."""

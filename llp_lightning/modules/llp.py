@@ -89,12 +89,19 @@ class LLPModule(EncodingModule):
         self.log("train_step_loss", loss, batch_size=1)
         return loss
 
+    def probe_step(self, batch: BagBatch) -> tuple[Tensor, Tensor, Tensor]:
+        """For ``LOPSCallback``: each text's row, its logits, and the commonest class of its bag."""
+        return batch.rows, self(batch.texts), batch.counts.upper.argmax(-1)[batch.bag]
+
     def validation_step(self, batch: BagBatch, batch_idx: int) -> None:
         bags = self.predict_bags(batch)
         self.bag_metrics.update(bags, self.bag_losses(bags), batch.numbers, batch.padding)
 
     def on_validation_epoch_end(self) -> None:
-        bags = self.validation_bags = {name: values.cpu() for name, values in self.bag_metrics.compute().items()}
+        # torchmetrics squeezes the values of a single bag.
+        bags = self.validation_bags = {
+            name: values.cpu().reshape(-1) for name, values in self.bag_metrics.compute().items()
+        }
         self.bag_metrics.reset()
         values = {
             "val_loss": bags["loss"].mean(),

@@ -5,7 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from torchmetrics import Metric, MetricCollection
-from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score, MulticlassPrecision, MulticlassRecall
+from torchmetrics.classification import (
+    MulticlassAccuracy,
+    MulticlassF1Score,
+    MulticlassPrecision,
+    MulticlassRecall,
+    MulticlassStatScores,
+)
 from torchmetrics.utilities import dim_zero_cat
 
 from llp_lightning.losses import PredictedBags
@@ -46,6 +52,14 @@ class BagMetrics(Metric):
         return dict(zip(("size", "loss", "share_error", "bag_brier"), rows[:, 1:].unbind(1), strict=True))
 
 
+class TopClassShare(MulticlassStatScores):
+    """The share of the texts that got the most predicted class: 1 for a constant predictor."""
+
+    def compute(self) -> Tensor:
+        predicted = super().compute()[:, :2].sum(1)
+        return predicted.max() / predicted.sum()
+
+
 def label_metrics(class_count: int) -> MetricCollection:
     """Scores against true labels. Precision, recall and F1 are weighted by class size; a label of −1 is skipped."""
     common: dict[str, Any] = {"num_classes": class_count, "ignore_index": -1}
@@ -55,5 +69,6 @@ def label_metrics(class_count: int) -> MetricCollection:
         "f1": MulticlassF1Score(average="weighted", **common),
         "macro_f1": MulticlassF1Score(average="macro", **common),
         "accuracy": MulticlassAccuracy(average="micro", **common),
+        "top_class_share": TopClassShare(average=None, **common),
     }
     return MetricCollection(metrics, prefix="test_", compute_groups=False)

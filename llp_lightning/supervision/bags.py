@@ -62,6 +62,15 @@ class Bags:
         np.add.at(counts, (bag[bag >= 0], np.asarray(labels)[bag >= 0]), 1)
         return cls.from_counts(bag, counts)
 
+    @classmethod
+    def of_single_texts(cls, labels: Integers, class_count: int) -> "Bags":
+        """A bag of one for each text whose label is not −1. DLLP on these is the cross-entropy.
+
+        >>> Bags.of_single_texts(np.array([1, -1, 0]), 2).lower.tolist()
+        [[0.0, 1.0], [1.0, 0.0]]
+        """
+        return cls.from_labels(np.where(labels >= 0, np.cumsum(labels >= 0) - 1, -1), labels, class_count)
+
     def __len__(self) -> int:
         return len(self.sizes)
 
@@ -81,6 +90,11 @@ class Bags:
     def _starts(self) -> Integers:
         return np.cumsum(self.sizes) - self.sizes
 
+    @property
+    def first_rows(self) -> Integers:
+        """``[B]``, each bag's first text, which tells it from every other bag."""
+        return self.rows[self._starts]
+
     def take(self, numbers: ArrayLike) -> "Bags":
         """The bags with these numbers, in that order."""
         chosen = np.asarray(numbers, dtype=np.int64)
@@ -96,3 +110,8 @@ class Bags:
         """Split into the rest and ``count`` bags drawn at random."""
         order = generator.permutation(len(self))
         return self.take(np.sort(order[count:])), self.take(np.sort(order[:count]))
+
+    def balancing_weights(self) -> Floats:
+        """``[B]``, averaging 1: weights that give every class of these single texts the same total."""
+        totals = self.counts.sum(0)
+        return self.counts @ (len(self) / np.count_nonzero(totals) / np.maximum(totals, 1))

@@ -48,16 +48,24 @@ def predict_bags(head: Linear, features: Tensor, bags: Bags) -> PredictedBags:
     return PredictedBags(head(features)[rows], index, count_ranges(bags))
 
 
-def fit_linear(features: Tensor, bags: Bags, loss: BagLoss, strength: float, start: Linear | None = None) -> Linear:
-    """Minimise Σ_bags loss + strength/2 · ‖weight‖², on features of about unit length."""
+def fit_linear(
+    features: Tensor,
+    bags: Bags,
+    loss: BagLoss,
+    strength: float,
+    start: Linear | None = None,
+    center: Tensor | None = None,
+) -> Linear:
+    """Minimise Σ_bags loss + strength/2 · ‖weight − center‖², on features of about unit length."""
     device = features.device
     rows, index = (torch.from_numpy(array).to(device) for array in (bags.rows, bags.index))
     features, ranges = features[rows], count_ranges(bags).to(device)
     bag_weights = torch.ones(len(bags)) if loss.is_likelihood else torch.from_numpy(bags.sizes).float()
     bag_weights = bag_weights.to(device)
+    center = features.new_zeros(features.shape[1], bags.lower.shape[1]) if center is None else center
     if start is None:
         log_counts = torch.from_numpy(bags.counts.sum(0) + 0.5).float().log().to(device)
-        start = Linear(features.new_zeros(features.shape[1], len(log_counts)), log_counts - log_counts.mean())
+        start = Linear(center, log_counts - log_counts.mean())
     scaled, bias = (start.weight / _WEIGHT_UNIT).requires_grad_(), start.bias.clone().requires_grad_()
     optimizer = torch.optim.LBFGS(
         [scaled, bias],
@@ -72,7 +80,7 @@ def fit_linear(features: Tensor, bags: Bags, loss: BagLoss, strength: float, sta
         optimizer.zero_grad()
         weight = scaled * _WEIGHT_UNIT
         losses = loss(PredictedBags(Linear(weight, bias)(features), index, ranges))
-        total = (losses @ bag_weights + strength / 2 * weight.square().sum()) / len(bags)
+        total = (losses @ bag_weights + strength / 2 * (weight - center).square().sum()) / len(bags)
         total.backward()
         return total
 

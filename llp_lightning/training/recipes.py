@@ -8,15 +8,17 @@ from llp_lightning.errors import counted
 from llp_lightning.messages import say
 from llp_lightning.training.run import Outcome, Run
 from llp_lightning.training.select import select
+from llp_lightning.training.self_train import self_train
 from llp_lightning.training.single import single
+from llp_lightning.training.tracking import log_predictions
 
-RECIPES: dict[str, Callable[..., Outcome]] = {"single": single, "select": select}
+RECIPES: dict[str, Callable[..., Outcome]] = {"single": single, "select": select, "self_train": self_train}
 
 _TEXTS_SAMPLED = 2000
 
 
-def train(recipe: str, run: Run, config: str, options: Any = None) -> TextClassifier:
-    """``config`` is the resolved config to save with the model, and ``options`` are the recipe's own."""
+def train(recipe: str, run: Run, options: Any = None) -> TextClassifier:
+    """``options`` are the recipe's own."""
     # Read first, so that a mistake in any file shows before the long work.
     corpus, test_set = run.data.corpus, run.data.test_set
     run.data.training_bags(0)
@@ -35,13 +37,15 @@ def train(recipe: str, run: Run, config: str, options: Any = None) -> TextClassi
     run.trainers.log(outcome.metrics)
     record = {
         "recipe": recipe,
+        "supervision": run.data.supervision,
         "columns": list(corpus.columns),
         "summary": outcome.summary,
         "warnings": corpus.warnings + outcome.warnings,
         "metrics": outcome.metrics,
     }
     module.to(run.trainers.device)
-    return module.to_classifier(record, {"config.yaml": config, **outcome.attachments})
+    log_predictions(run, module)
+    return module.to_classifier(record, {"config.yaml": run.config, **outcome.attachments})
 
 
 def _report_truncation(run: Run, outcome: Outcome) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from llp_lightning.data import BagDataModule
 from llp_lightning.modules import LLPModule
+from llp_lightning.training.rounds import Round
 from llp_lightning.training.trainers import Trainers
 
 
@@ -17,6 +18,8 @@ class Run:
     make_module: Callable[[], LLPModule]
     trainers: Trainers
     ckpt_path: str | None = None
+    #: The resolved config, as YAML.
+    config: str = ""
 
 
 @dataclass
@@ -28,3 +31,4 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     metrics: dict[str, Any] = field(default_factory=dict)
     attachments: dict[str, str] = field(default_factory=dict)
+    rounds: list[Round] = field(default_factory=list)

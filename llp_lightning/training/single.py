@@ -1,21 +1,30 @@
 """The recipe ``single``: exactly one ``Trainer.fit``."""
 
-from llp_lightning.errors import counted
+from llp_lightning.callbacks import LastEpochsLoss
+from llp_lightning.errors import counted, require
 from llp_lightning.training.held_out import HeldOut, average_shares, errors_of_shares
 from llp_lightning.training.run import Outcome, Run
 
 
 def single(run: Run) -> Outcome:
     bags, validation = run.data.training_bags(0), run.data.corpus.validation
-    module, trainer = run.make_module(), run.trainers.make()
+    require(
+        run.data.corpus.matches is None or run.data.corpus.pseudo_labelled,
+        "The recipe 'single' cannot use both proportions and keywords. Remove one, or pass --recipe select.",
+    )
+    papers_rule = LastEpochsLoss()
+    module, trainer = run.make_module(), run.trainers.make([papers_rule])
     trainer.fit(module, datamodule=run.data, ckpt_path=run.ckpt_path)
     outcome = Outcome(module, metrics={name: float(value) for name, value in trainer.callback_metrics.items()})
     outcome.metrics.pop("train_step_loss", None)
+    if papers_rule.value is not None:
+        outcome.metrics["last_epochs_loss"] = papers_rule.value
     what = "the encoder and its head" if module.finetune else "a head on the frozen encoder"
     outcome.summary.append(
         f"Trained {what} with {type(module.loss).__name__} for {counted(trainer.global_step, 'step')}."
     )
-    if validation is not None and len(module.validation_bags.get("size", ())) == len(validation):
+    was_validated = validation is not None and len(module.validation_bags.get("size", ())) == len(validation)
+    if validation is not None and was_validated and not run.data.corpus.pseudo_labelled:
         errors = module.validation_bags["share_error"].numpy()
         held_out = HeldOut(validation, errors, errors_of_shares(average_shares(bags), validation))
         outcome.summary.append(held_out.sentence())

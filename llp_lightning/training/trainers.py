@@ -2,6 +2,7 @@
 
 import copy
 import logging
+import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from lightning.pytorch.strategies import DDPStrategy
 
 from llp_lightning import messages
 from llp_lightning.callbacks import Progress
+from llp_lightning.configs import WITHOUT_FIT
 from llp_lightning.errors import InputError, require
 from llp_lightning.hardware import best_precision, check_precision
 
@@ -31,6 +33,7 @@ _NOISE = (
     r".*Experiment logs directory .* exists and is not empty",
     r".*LightningCLI's args parameter",
     r".*but have no logger configured",
+    r".*callbacks used to create the checkpoint.*\['LastEpochsLoss'\]",
     r".*The dirpath has changed from",
     r".*There is a wandb run already in progress",
 )
@@ -70,7 +73,9 @@ class Trainers:
             self.loggers = [CSVLogger(self.root)]
         elif given:
             self.loggers = [given] if isinstance(given, Logger) else list(given)
-        if wandb:
+        # `wandb agent` names its sweep and its project in the environment.
+        wandb = wandb or (os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_PROJECT"))
+        if wandb and not any(isinstance(logger, WandbLogger) for logger in self.loggers):
             self.loggers.append(WandbLogger(project=wandb, save_dir=self.root))
         self._first = self.make()
         self.device: torch.device = self._first.strategy.root_device
@@ -92,6 +97,13 @@ class Trainers:
             return Trainer(callbacks=all_callbacks, **settings)
         except (MisconfigurationException, ValueError) as error:
             raise InputError(f"Check the trainer's settings: {error}") from error
+
+    def with_settings(self, settings: Mapping[str, Any]) -> "Trainers":
+        """Trainers on the same hardware that log nothing, and otherwise have these settings in place of ours."""
+        other = copy.copy(self)
+        other.settings = {**settings, **{name: value for name, value in self.settings.items() if name in WITHOUT_FIT}}
+        other.loggers = []
+        return other
 
     def start_processes(self) -> None:
         """Start DDP's other processes now, so that the work between fits is shared too. Only the first one speaks."""
@@ -122,9 +134,34 @@ class Trainers:
         folders = [logger.log_dir for logger in self.loggers if logger.log_dir]
         return Path(folders[0]) if folders else self.root
 
+    def start_logging(self, config: Mapping[str, Any]) -> None:
+        for logger in self.loggers:
+            if isinstance(logger, WandbLogger):
+                # A sweep has set its own parameters already, and would warn of each.
+                logger.log_hyperparams(
+                    {key: value for key, value in config.items() if key not in _started(logger).config}
+                )
+            else:
+                logger.log_hyperparams(dict(config))
+
+    def finish_logging(self, failed: bool) -> None:
+        """End the W&B run, so that the next fit in this process gets its own."""
+        for logger in self.loggers:
+            if isinstance(logger, WandbLogger):
+                logger.experiment.finish(exit_code=int(failed))
+
     def log(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         """Log the numbers among ``metrics`` from outside any fit."""
         numbers = {name: float(value) for name, value in metrics.items() if isinstance(value, int | float)}
         for logger in self.loggers:
             logger.log_metrics(numbers, step)
             logger.save()
+
+
+def _started(logger: WandbLogger) -> Any:
+    from wandb.errors import Error
+
+    try:
+        return logger.experiment
+    except Error as error:
+        raise InputError(f"Cannot log to W&B: {error} Run `wandb login`, or set WANDB_MODE=offline.") from error

@@ -18,6 +18,7 @@ from llp_lightning.losses import (
     PredictedBags,
     SSCLoss,
     TVLoss,
+    generalization_bound,
 )
 from llp_lightning.losses.testing import check_loss
 
@@ -186,3 +187,9 @@ def test_counts_stay_exact_in_a_bag_of_100_000():
 def test_alpha_must_be_positive(alpha):
     with pytest.raises(InputError, match="alpha"):
         TVLoss(alpha)
+
+
+def test_theorem_2():
+    # With m = V, ln(em/V) is 1; with δ = 4/e², ln(4/δ) is 2; with α = 1, κ is 2.
+    bound = generalization_bound(0.1, texts=100, vc_dimension=100, alpha=1, delta=4 / math.e**2)
+    assert bound == pytest.approx(0.1 + 2 * (math.sqrt(8) + 0.2))

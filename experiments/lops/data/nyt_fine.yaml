@@ -1,0 +1,3 @@
+extends: ../own_files.yaml
+vars:
+  name: nyt_fine

@@ -1,0 +1,2 @@
+# The defaults of `lightning fit --keywords`.
+recipe: self_train

@@ -1,0 +1,141 @@
+"""The LOPS callback: it records when a model first predicts each text's noisy label."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities.seed import isolate_rng
+from torch import Tensor
+
+from llp_lightning.errors import InputError, require
+from llp_lightning.supervision.bags import Floats, Integers
+from llp_lightning.supervision.learning_order import ProbeRecord
+from llp_lightning.supervision.selectors import LOPS, Selector
+
+
+class LOPSCallback(Callback):
+    """After each epoch, predicts every training text in eval mode. It stops the fit once the selector has enough.
+
+    The module needs one method::
+
+        def probe_step(self, batch):
+            return rows, logits, labels  # [n] numbers that name the texts, [n, C], and [n] noisy labels
+
+    Args:
+        selector: Decides :attr:`kept` and when to stop. By default ``LOPS()``.
+        dataloader: The batches to predict. By default the training ones, which must then drop no text.
+    """
+
+    def __init__(self, selector: Selector | None = None, dataloader: Iterable[Any] | None = None) -> None:
+        self.selector, self.dataloader = selector or LOPS(), dataloader
+        self._epochs: list[dict[str, Tensor]] = []
+        self._total_epochs = 0
+        self._dropout_probabilities: Floats | None = None
+
+    @property
+    def record(self) -> ProbeRecord:
+        """What was recorded so far. It is the same in every process."""
+        require(self._epochs, "LOPSCallback has recorded nothing yet. Run Trainer.fit for an epoch first.")
+        rows, labels = (self._epochs[0][name].numpy() for name in ("rows", "labels"))
+        stacked = (torch.stack([epoch[name] for epoch in self._epochs]) for name in ("correct", "losses", "entropies"))
+        correct, losses, entropies = (values.numpy() for values in stacked)
+        record = ProbeRecord(rows, labels, correct, losses, entropies, self._total_epochs)
+        return replace(record, dropout_probabilities=self._dropout_probabilities)
+
+    @property
+    def learning_order(self) -> dict[int, float]:
+        """Each text's 1 − t/T, or NaN if it was not learnt."""
+        record = self.record
+        return dict(zip(record.rows.tolist(), record.learning_order.tolist(), strict=True))
+
+    @property
+    def kept(self) -> Integers:
+        """The numbers of the texts to train on, ascending."""
+        record = self.record
+        return record.rows[self.selector(record)]
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if stage == "fit":
+            if not hasattr(pl_module, "probe_step"):
+                raise InputError(f"LOPSCallback needs {type(pl_module).__name__}.probe_step: rows, logits and labels.")
+            require((trainer.max_epochs or 0) > 0, "LOPSCallback needs trainer.max_epochs, the T of 1 − t/T.")
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._total_epochs = trainer.max_epochs or 0
+        self._epochs = self._epochs[: trainer.current_epoch]
+        missing = trainer.current_epoch - len(self._epochs)
+        require(missing <= 1, "The checkpoint was written without LOPSCallback, so its epochs are lost. Start anew.")
+        if missing:
+            # A checkpoint from an epoch's last step or validation was written before that epoch's record.
+            self.on_train_epoch_end(trainer, pl_module)
+        self._stop_if_enough(trainer)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        with _mode(pl_module, training=False):
+            epoch = self._predict(trainer, pl_module)
+        require(
+            not self._epochs or all(torch.equal(epoch[name], self._epochs[0][name]) for name in ("rows", "labels")),
+            "LOPSCallback saw other texts or labels than in the first epoch. Give it a dataloader that drops none.",
+        )
+        self._epochs.append(epoch)
+        self._stop_if_enough(trainer)
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self.selector.dropout_passes:
+            with _mode(pl_module, training=True):
+                passes = [self._predict(trainer, pl_module)["losses"] for _ in range(self.selector.dropout_passes)]
+            self._dropout_probabilities = torch.stack(passes).neg().exp().numpy()
+
+    def _stop_if_enough(self, trainer: Trainer) -> None:
+        if self._epochs and self.selector.has_seen_enough(self.record):
+            trainer.should_stop = True
+
+    def _predict(self, trainer: Trainer, module: Any) -> dict[str, Tensor]:
+        parts = []
+        batches: Any = trainer.train_dataloader if self.dataloader is None else self.dataloader
+        for batch in batches:
+            batch = module._on_before_batch_transfer(trainer.precision_plugin.convert_input(batch))
+            with trainer.precision_plugin.forward_context():
+                rows, logits, labels = module.probe_step(trainer.strategy.batch_to_device(batch))
+            log_probabilities, labels = logits.float().log_softmax(-1), labels.long()
+            values = {
+                "rows": rows.long(),
+                "labels": labels,
+                "correct": log_probabilities.argmax(-1) == labels,
+                "losses": -log_probabilities.gather(1, labels[:, None])[:, 0],
+                "entropies": torch.special.entr(log_probabilities.exp()).sum(-1),
+            }
+            parts.append({name: value.cpu() for name, value in values.items()})
+        if trainer.world_size > 1:
+            gathered: list[Any] = [None] * trainer.world_size
+            torch.distributed.all_gather_object(gathered, parts)
+            parts = [part for process in gathered for part in process]
+        joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+        # A distributed sampler repeats texts to fill its last batch.
+        rows, order = joined["rows"].sort(stable=True)
+        first = torch.cat([torch.tensor([True]), rows.diff() > 0])
+        return {name: values[order[first]] for name, values in joined.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"epochs": list(self._epochs), "total_epochs": self._total_epochs}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._epochs = [{name: value.cpu() for name, value in epoch.items()} for epoch in state_dict["epochs"]]
+        self._total_epochs = state_dict["total_epochs"]
+
+
+@contextmanager
+def _mode(module: LightningModule, training: bool) -> Iterator[None]:
+    """Eval mode, with dropout on if ``training``. Training goes on afterwards as if nothing had happened."""
+    modes = {part: part.training for part in module.modules()}
+    for part in modes:
+        part.training = training and not getattr(part, "track_running_stats", False)
+    try:
+        with torch.no_grad(), isolate_rng():
+            yield
+    finally:
+        for part, was_training in modes.items():
+            part.training = was_training

@@ -1,0 +1,59 @@
+"""``lightning sweep``: a W&B sweep file, run here."""
+
+import math
+from pathlib import Path
+
+import yaml
+
+from llp_lightning.cli import trials
+from llp_lightning.cli.options import Parser
+from llp_lightning.errors import counted, listed, require
+from llp_lightning.staging import check_writable
+from llp_lightning.studies.results import markdown_table
+from llp_lightning.studies.sweeps import Point, Sweep, read_sweep
+from llp_lightning.studies.trials import Trial, run_trials
+
+
+def run(command: str, arguments: list[str]) -> None:
+    parser = Parser(command, "Run a W&B grid or random sweep file without an account.", "Other flags go to every fit.")
+    parser.add_argument("file", type=Path, help="a sweep file, such as those in experiments/sweeps")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="where the runs go; results/NAME by default")
+    parser.add_argument("--count", type=int, metavar="N", help="the most runs, in place of the file's run_cap")
+    parser.add_argument("--seed", type=int, default=0, help="decides the points of a random sweep")
+    flags, extra = parser.parse_known_args(arguments)
+    require(flags.count is None or flags.count > 0, f"--count must be at least 1, not {flags.count}.")
+    sweep = read_sweep(flags.file, flags.count, flags.seed)
+    out = flags.out or Path("results", flags.file.stem)
+    check_writable(out / "best.yaml")
+    runs = [
+        trials.make_trial(_shown(point), [*sweep.flags_of(point), *extra], out / "runs" / str(number))
+        for number, point in enumerate(sweep.points, 1)
+    ]
+    failures = run_trials(runs, trials.fit, sweep.metric)
+    if failures < len(runs):
+        _report(sweep, runs, out)
+    if failures:
+        raise ChildProcessError(f"{counted(failures, 'run')} failed. The same command tries those again.")
+
+
+def _shown(point: Point) -> str:
+    return " ".join(
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in point.items()
+    )
+
+
+def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
+    from llp_lightning.studies.plots import draw_sweep
+
+    results = [(point, result) for point, trial in zip(sweep.points, runs, strict=True) if (result := trial.result)]
+    scored = [(point, r) for point, r in results if math.isfinite(r["metrics"].get(sweep.metric, math.nan))]
+    known = [name for name in results[0][1]["metrics"] if not name.startswith(("test_", "noise_"))]
+    require(scored, f"No run measured {sweep.metric}. Set the sweep's metric to one of {listed(known, 20)}.")
+    scores = [result["metrics"][sweep.metric] for _, result in scored]
+    ranking = sorted(range(len(scored)), key=scores.__getitem__, reverse=not sweep.minimize)
+    print(markdown_table(["run", sweep.metric], [[_shown(scored[n][0]), f"{scores[n]:.4g}"] for n in ranking]))
+    config = yaml.safe_load(scored[ranking[0]][1]["config"]) | {"save_model": True}
+    config["trainer"]["default_root_dir"] = None
+    (out / "best.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
+    draw_sweep([point for point, _ in scored], scores, ranking[0], sweep.metric, out / "sweep.png")
+    print(f"\nDrew {out / 'sweep.png'}. To train the best: lightning fit --config {out / 'best.yaml'} --out DIR")

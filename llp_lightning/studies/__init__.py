@@ -1,0 +1,1 @@
+"""Many fits in a row: grids over seeds, and sweeps. Only the worker process imports Lightning."""

@@ -1,0 +1,117 @@
+"""Run fits one after another. A finished one is skipped, and a failed one does not stop the rest."""
+
+import json
+import multiprocessing
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, Self
+
+from llp_lightning.errors import mistake_behind
+from llp_lightning.messages import say
+from llp_lightning.staging import staged
+
+#: Takes the flags of ``lightning fit``. Returns the model's record, with its resolved ``config``.
+Fit = Callable[[list[str]], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One fit. ``settings`` stands for all that its result depends on, so that an edited config is run again."""
+
+    title: str
+    flags: list[str]
+    settings: str
+    folder: Path
+
+    @property
+    def outcome(self) -> dict[str, Any] | None:
+        """The record of a finished fit, or the ``error`` of a failed one."""
+        with suppress(OSError, ValueError, KeyError):
+            stored = json.loads((self.folder / "result.json").read_bytes())
+            return stored if stored["settings"] == self.settings else None
+        return None
+
+    @property
+    def result(self) -> dict[str, Any] | None:
+        outcome = self.outcome
+        return outcome if outcome and "error" not in outcome else None
+
+
+def run_trials(trials: Sequence[Trial], fit: Fit, metric: str) -> int:
+    """Returns how many failed."""
+    pending = [trial for trial in trials if trial.result is None]
+    if len(pending) < len(trials):
+        say(f"Skipping {len(trials) - len(pending)} of {len(trials)} runs, which are finished.")
+    failures = 0
+    with _Worker(fit) as worker:
+        for number, trial in enumerate(pending, 1):
+            trial.folder.mkdir(parents=True, exist_ok=True)
+            say(f"[{number}/{len(pending)}] {trial.title}")
+            started = time.monotonic()
+            outcome = worker.run(trial)
+            outcome |= {"settings": trial.settings, "seconds": time.monotonic() - started}
+            with staged(trial.folder / "result.json") as draft:
+                draft.write_text(json.dumps(outcome, indent=2), encoding="utf-8")
+            if "error" in outcome:
+                failures += 1
+                say(f"  failed: {outcome['error']} See {trial.folder / 'log.txt'}.")
+            else:
+                say(f"  {metric} {outcome['metrics'].get(metric, float('nan')):.4g}, in {outcome['seconds']:.0f} s")
+    return failures
+
+
+class _Worker:
+    """One process for all fits, so that Lightning is imported once. If a fit kills it, the next gets a new one."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+        self._process: Any = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._process is not None:
+            self._connection.close()
+            self._process.join(0 if error[0] else 10)
+            self._process.kill()
+            self._process.join()
+
+    def run(self, trial: Trial) -> dict[str, Any]:
+        if self._process is None:
+            context = multiprocessing.get_context("spawn")
+            self._connection, theirs = context.Pipe()
+            self._process = context.Process(target=_serve, args=(self._fit, theirs))
+            self._process.start()
+            theirs.close()
+        try:
+            self._connection.send(trial)
+            return dict(self._connection.recv())
+        except (EOFError, ConnectionError):
+            self._process.join()
+            code, self._process = self._process.exitcode, None
+            return {"error": f"Its process ended with code {code}, perhaps for lack of memory."}
+
+
+def _serve(fit: Fit, connection: Connection) -> None:
+    # The parent answers Ctrl-C.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            trial = connection.recv()
+            log = (trial.folder / "log.txt").open("w", buffering=1, encoding="utf-8")
+            with log, redirect_stdout(log), redirect_stderr(log):
+                try:
+                    outcome = fit([f"--trainer.default_root_dir={trial.folder}", *trial.flags])
+                except Exception as error:
+                    traceback.print_exc(file=sys.stderr)
+                    cause = mistake_behind(error)
+                    outcome = {"error": str(cause) if cause else f"{type(error).__name__}: {error}"}
+            connection.send(outcome)

@@ -1,0 +1,144 @@
+"""Find keywords in texts, in time linear in the texts, and turn the hits into pseudo-labels."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import regex
+from ahocorasick_rs import AhoCorasick
+
+from llp_lightning.supervision.bags import Integers
+from llp_lightning.texts import Text, joined
+
+#: The pseudo-label of a text without one.
+NO_LABEL = -1
+
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+#: A character of a word, in a script that puts spaces between words.
+WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--[{_UNSPACED}]]"
+_WORD = regex.compile(WORD_CHARACTER, regex.V1)
+_INVISIBLE = regex.compile("[\u00ad\u200b\u2060\ufeff\ufe0e\ufe0f\ud800-\udfff]")
+_PLAIN_PUNCTUATION = str.maketrans("’‘ʼ‐‑", "'''--")
+
+
+def normalized(text: str) -> str:
+    """A text without letter case, Unicode form, invisible characters and spare spaces.
+
+    >>> normalized(" Don’t  STRAßE ")
+    "don't strasse"
+    """
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
+        text = unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION)
+    return " ".join(text.lower().split())
+
+
+@cache
+def _is_word(character: str) -> bool:
+    return bool(_WORD.match(character))
+
+
+@dataclass(frozen=True)
+class _Pattern:
+    stem: str
+    starts_word: bool
+    ends_word: bool
+
+    @classmethod
+    def of(cls, keyword: str) -> "_Pattern":
+        whole = normalized(keyword)
+        stem = whole.removesuffix("*").rstrip() or whole
+        # An emoji or a Chinese word may touch its neighbours. The symbols of c++ and .net belong to their word.
+        has_word = any(map(_is_word, stem))
+        starts, ends = (_is_word(edge) or (has_word and not edge.isalpha()) for edge in (stem[0], stem[-1]))
+        return cls(stem, starts, ends and stem == whole)
+
+    def fits(self, text: str, start: int, end: int) -> bool:
+        if self.starts_word and start and _is_word(text[start - 1]):
+            return False
+        # The language c is neither c++ nor c#.
+        is_other_name = len(self.stem) == 1 and text.startswith(("++", "#"), end)
+        return not (self.ends_word and (is_other_name or _is_word(text[end : end + 1])))
+
+
+@dataclass(frozen=True)
+class Matches:
+    """Where K keywords occur in N texts. Entry m says that text ``rows[m]`` holds keyword ``found[m]``.
+
+    Attributes:
+        keywords: The keywords as they were written.
+        owners: ``[K]``, each keyword's class.
+        rows: ``[M]``, ascending.
+        found: ``[M]``.
+        hits: ``[M]``, how often the keyword occurs in the text.
+        labels: ``[N]``, the class with the most hits, or −1 for none or a tie.
+    """
+
+    keywords: list[str]
+    owners: Integers
+    rows: Integers
+    found: Integers
+    hits: Integers
+    labels: Integers
+
+    @cached_property
+    def texts_per_keyword(self) -> Integers:
+        return np.bincount(self.found, minlength=len(self.keywords))
+
+    @cached_property
+    def tied_rows(self) -> Integers:
+        return np.unique(self.rows[self.labels[self.rows] == NO_LABEL])
+
+    @cached_property
+    def conflicting_rows(self) -> Integers:
+        """The texts that hold keywords of several classes, ties included."""
+        return np.unique(self.rows[self.owners[self.found] != self.labels[self.rows]])
+
+    def keywords_in(self, row: int, class_number: int | None = None) -> list[str]:
+        """The keywords that a text holds: all of them, or one class's."""
+        start, end = np.searchsorted(self.rows, [row, row + 1])
+        numbers = (number for number in self.found[start:end] if class_number in (None, self.owners[number]))
+        return list(dict.fromkeys(self.keywords[number] for number in numbers))
+
+
+def match_keywords(texts: Iterable[Text], keywords: Sequence[Sequence[str]]) -> Matches:
+    """``keywords`` has a list for each class. Where two overlap in a text, the first and longest one counts.
+
+    >>> match_keywords(["Good.", "Not good.", "Goodness!", "Bad, or good?"], [["good"], ["bad*", "not good"]]).labels
+    array([ 0,  1, -1, -1])
+    """
+    written = [keyword for words in keywords for keyword in words]
+    owners = [number for number, words in enumerate(keywords) for _ in words]
+    patterns = [_Pattern.of(keyword) for keyword in written]
+    by_stem: dict[str, list[int]] = {}
+    for number, pattern in enumerate(patterns):
+        by_stem.setdefault(pattern.stem, []).append(number)
+    automaton, sharing = AhoCorasick(list(by_stem)), list(by_stem.values())
+
+    def occurrences(text: str) -> Iterator[list[int]]:
+        spans: dict[tuple[int, int], list[int]] = {}
+        for stem, start, end in automaton.find_matches_as_indexes(text, overlapping=True):
+            for number in sharing[stem]:
+                if patterns[number].fits(text, start, end):
+                    spans.setdefault((start, -end), []).append(number)
+        reached = 0
+        for (start, minus_end), numbers in sorted(spans.items()):
+            if start >= reached:
+                reached = -minus_end
+                yield numbers
+
+    entries, labels = [], []
+    for row, text in enumerate(texts):
+        hits: Counter[int] = Counter()
+        votes: Counter[int] = Counter()
+        for numbers in occurrences(normalized(joined(text))):
+            hits.update(numbers)
+            votes.update({owners[number] for number in numbers})
+        entries += [(row, number, count) for number, count in hits.items()]
+        best = votes.most_common(2)
+        labels.append(best[0][0] if len(best) == 1 or (best and best[0][1] > best[1][1]) else NO_LABEL)
+    rows, found, counts = np.array(entries, dtype=np.int64).reshape(-1, 3).T
+    return Matches(written, np.array(owners, dtype=np.int64), rows, found, counts, np.array(labels, dtype=np.int64))

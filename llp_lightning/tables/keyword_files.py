@@ -1,0 +1,101 @@
+"""Read keywords as their owner wrote them: YAML, JSON, a table or a dict."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from llp_lightning.errors import InputError, listed, require
+from llp_lightning.tables.limits import MAX_KEYWORD_FILE_CHARACTERS, MAX_KEYWORDS
+from llp_lightning.tables.reading import existing_file, file_format, read_table
+from llp_lightning.tables.table import TableSource, cell_text
+from llp_lightning.tables.text_files import TextFile
+
+_EXAMPLE = "Write a line a class, such as  sports: [football, world cup]"
+
+
+class Entry(NamedTuple):
+    """A keyword, or None for a class that has none. ``place`` starts a message."""
+
+    class_name: str
+    keyword: str | None
+    place: str
+
+
+def read_entries(source: TableSource) -> tuple[str, list[Entry]]:
+    """What to call the source in messages, and its keywords."""
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the keywords"
+    if isinstance(source, Mapping) and set(source) != {"class", "keyword"}:
+        entries = _from_mapping(source, name)
+    elif isinstance(source, str | os.PathLike) and file_format(Path(source)) in (".yaml", ".yml", ".json"):
+        entries = _from_document(existing_file(source)[0])
+    else:
+        entries = _from_table(source)
+    found = []
+    for entry in entries:
+        found.append(entry)
+        require(len(found) <= MAX_KEYWORDS, f"{name} has over {MAX_KEYWORDS:,} keywords. Remove some.")
+    return name, found
+
+
+def _from_mapping(source: Mapping[Any, Any], name: str) -> Iterator[Entry]:
+    for key, words in source.items():
+        place = f"{name}, class {key!r}"
+        yield Entry(cell_text(key), None, place)
+        is_many = hasattr(words, "__iter__") and not isinstance(words, str | Mapping)
+        for word in (sorted(words, key=str) if isinstance(words, set) else words) if is_many else [words]:
+            require(isinstance(word, str | int | None), f"{place} has {word!r}. Give a list of words.")
+            yield from _entries(cell_text(key), cell_text(word), place, is_many)
+
+
+def _entries(class_name: str, written: str, place: str, in_list: bool) -> Iterator[Entry]:
+    # Outside a list, people separate keywords by commas.
+    return (Entry(class_name, word, place) for word in ([written] if in_list else written.split(",")))
+
+
+def _from_document(path: Path) -> Iterator[Entry]:
+    lines, size = [], 0
+    for line in TextFile(path).lines():
+        size += len(line)
+        require(size <= MAX_KEYWORD_FILE_CHARACTERS, f"{path} is too large for a list of keywords. Shorten it.")
+        # JSON may be indented by tabs, and YAML may not.
+        lines.append(line.replace("\t", " ") if file_format(path) == ".json" else line)
+    try:
+        # Composed and not loaded, so that no, null and 007 stay as they were typed, and aliases are not unpacked.
+        root = yaml.compose("".join(lines), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or "it cannot be read"
+        raise InputError(f"{path}{where}: {problem}. Put a keyword with symbols in quotes. {_EXAMPLE}") from error
+    if not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{path} lists no classes. {_EXAMPLE}")
+    for key, words in root.value:
+        class_name = _scalar(key, path)
+        yield Entry(class_name, None, _place(key, path))
+        in_list = isinstance(words, yaml.SequenceNode)
+        for word in words.value if in_list else [words]:
+            is_json_null = file_format(path) == ".json" and word.value == "null" and not word.style
+            yield from _entries(class_name, "" if is_json_null else _scalar(word, path), _place(word, path), in_list)
+
+
+def _place(node: yaml.Node, path: Path) -> str:
+    return f"{path}, line {node.start_mark.line + 1}"
+
+
+def _scalar(node: yaml.Node, path: Path) -> str:
+    require(isinstance(node, yaml.ScalarNode), f"{_place(node, path)} is nested too deeply. {_EXAMPLE}")
+    # JSON writes an emoji as two halves.
+    return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def _from_table(source: TableSource) -> Iterator[Entry]:
+    table = read_table(source, "keywords", ["class", "keyword", "keywords"], short_rows=True)
+    classes, keywords = table.find("class"), table.find("keyword") or table.find("keywords")
+    if classes is None or keywords is None:
+        raise InputError(f"{table.name} has the columns {listed(table.header)}. It needs 'class' and 'keyword'.")
+    for row, (class_name, written) in enumerate(zip(table.strings(classes), table.strings(keywords), strict=True)):
+        if class_name.strip() or written.strip():
+            yield from _entries(class_name, written, table.where(row), in_list=keywords == table.find("keyword"))

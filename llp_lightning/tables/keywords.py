@@ -1,0 +1,111 @@
+"""Check a user's keywords, and match them to the texts."""
+
+import difflib
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+
+from llp_lightning.errors import InputError, counted, listed, require
+from llp_lightning.supervision.matching import NO_LABEL, WORD_CHARACTER, Matches, match_keywords, normalized
+from llp_lightning.tables.keyword_files import read_entries
+from llp_lightning.tables.limits import MAX_CLASSES
+from llp_lightning.tables.table import TableSource, folded
+from llp_lightning.texts import Text, joined
+
+_WORDS = regex.compile(f"{WORD_CHARACTER}+", regex.V1)
+_CHARACTERS_SEARCHED = 5_000_000
+_FEW_TEXTS = 5
+
+
+@dataclass(frozen=True)
+class Keywords:
+    """``notes`` say how the file was read, and ``warnings`` what makes it a weak teacher."""
+
+    classes: list[str]
+    matches: Matches
+    notes: list[str]
+    warnings: list[str]
+
+
+def read_keywords(source: TableSource, texts: Sequence[Text], classes: Sequence[str] | None = None) -> Keywords:
+    """Read keywords and find them in ``texts``. If ``classes`` are known already, they may cover only some.
+
+    >>> read_keywords({"fresh": ["fine"], "rotten": ["dull*"]}, ["Dullest.", "Fine.", "Hm."]).matches.labels
+    array([ 1,  0, -1])
+    """
+    name, words = _by_class(source, classes)
+    matches = match_keywords(texts, list(words.values()))
+    labelled = np.bincount(matches.labels[matches.labels != NO_LABEL], minlength=len(words))
+    for number, (class_name, own) in enumerate(words.items()):
+        if own and not labelled[number]:
+            raise InputError(f"{name}: {_why_none(class_name, own, matches, number, texts)}")
+    shares = [f"{count:,} {c!r}" for c, count in zip(words, labelled, strict=True) if count]
+    shares[8:] = ["and so on"] * (len(shares) > 8)
+    notes = [
+        f"{name}: {counted(len(matches.keywords), 'keyword')} label {labelled.sum():,} of "
+        f"{counted(len(texts), 'text')} ({labelled.sum() / len(texts):.0%}): {', '.join(shares)}."
+    ]
+    if len(matches.tied_rows):
+        notes.append(f"  Not labelled: {counted(len(matches.tied_rows), 'text')} with a tie between classes.")
+    if not all(words.values()):
+        notes.append(f"  Without keywords: {listed(c for c, own in words.items() if not own)}.")
+    scarce = [c for c, count in zip(words, labelled, strict=True) if 0 < count < _FEW_TEXTS]
+    warnings = _keyword_warnings(matches)
+    if scarce:
+        warnings.append(f"Keywords label fewer than {_FEW_TEXTS} texts of {listed(scarce)}. Add more common words.")
+    return Keywords(list(words), matches, notes, warnings)
+
+
+def _by_class(source: TableSource, classes: Sequence[str] | None) -> tuple[str, dict[str, list[str]]]:
+    name, entries = read_entries(source)
+    spelling = {folded(known): known for known in classes or ()}
+    words: dict[str, dict[str, str]] = {known: {} for known in classes or ()}
+    for class_name, keyword, place in entries:
+        require(class_name.strip(), f"{place} names no class. Fill it in.")
+        if classes is not None and folded(class_name) not in spelling:
+            raise InputError(f"{place}: there is no class {class_name!r}. Use the names {listed(classes)}.")
+        known = class_name if class_name in words else spelling.setdefault(folded(class_name), class_name.strip())
+        own, form = words.setdefault(known, {}), normalized(keyword or "")
+        require(form.strip("* ") or not form, f"{place}: {keyword!r} would match everything. Put a word before the *.")
+        if keyword and form:
+            own.setdefault(form, keyword.strip())
+    require(len(words) <= MAX_CLASSES, f"{name} has over {MAX_CLASSES:,} classes. Remove some.")
+    require(any(words.values()), f"{name} holds no keywords. Add a few words for each class.")
+    require(len(words) > 1, f"{name} has only the class {listed(words)}. Add keywords for a second one.")
+    bare = [known for known, own in words.items() if not own]
+    require(classes is not None or not bare, f"{name} has no keywords for {listed(bare)}. Add some, or remove it.")
+    return name, {known: list(own.values()) for known, own in words.items()}
+
+
+def _keyword_warnings(matches: Matches) -> list[str]:
+    warnings = []
+    shared = [form for form, count in Counter(map(normalized, matches.keywords)).items() if count > 1]
+    if shared:
+        warnings.append(f"Under several classes, and so counted for each: {listed(shared)}.")
+    dead = [word for word, count in zip(matches.keywords, matches.texts_per_keyword, strict=True) if not count]
+    if dead:
+        warnings.append(f"No text matches {listed(dead)}. Keywords match whole words; end one in * for any ending.")
+    return warnings
+
+
+def _why_none(class_name: str, keywords: list[str], matches: Matches, number: int, texts: Sequence[Text]) -> str:
+    if matches.texts_per_keyword[matches.owners == number].any():
+        return f"wherever a keyword of {class_name!r} occurs, another class has as many. Give it words of its own."
+    near = near_words([*keywords[:10], class_name], texts)
+    advice = f"The texts have the near words {listed(near)}." if near else "Choose words that the texts use."
+    return f"no text matches a keyword of {class_name!r} ({listed(keywords, 5)}). {advice}"
+
+
+def near_words(keywords: Sequence[str], texts: Sequence[Text]) -> list[str]:
+    """Words of the texts that are spelled like one of the keywords."""
+    counts: Counter[str] = Counter()
+    left = _CHARACTERS_SEARCHED
+    for text in map(joined, texts):
+        counts.update(_WORDS.findall(normalized(text[:left])))
+        left = max(0, left - len(text))
+    vocabulary = [word for word, _ in counts.most_common(20_000) if len(word) < 40]
+    parts = [part for keyword in keywords for part in _WORDS.findall(normalized(keyword))[:3]]
+    return list(dict.fromkeys(w for part in parts for w in difflib.get_close_matches(part[:40], vocabulary, 2, 0.7)))

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import torch
+from lightning import Callback
+from lightning.pytorch.callbacks import ModelCheckpoint
+
+from llp_lightning import InputError
+from llp_lightning.callbacks import LOPSCallback
+from llp_lightning.supervision import LOPS, MCDropout, Stability
+from tests.noisy_points import Points, loader, points, trainer
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+IDS, FEATURES, LABELS, TRUTH = points()
+
+
+class ByHand(Callback):
+    def __init__(self):
+        self.correct = []
+
+    def on_train_epoch_end(self, trainer, module):
+        with torch.autocast("cpu", enabled=trainer.precision == "bf16-mixed"):
+            self.correct.append((module.net[1](FEATURES).argmax(1) == LABELS).tolist())
+
+
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+def test_it_records_eval_mode_predictions_by_id_under_shuffling(precision):
+    lops, by_hand = LOPSCallback(Stability()), ByHand()
+    trainer(lops, by_hand, max_epochs=5, precision=precision).fit(Points(dropout=0.5, lr=0.03), loader(shuffle=True))
+    assert lops.record.correct.tolist() == by_hand.correct
+    first = [epochs.index(True) + 1 if True in epochs else np.nan for epochs in zip(*by_hand.correct, strict=True)]
+    assert list(lops.learning_order) == IDS.tolist()
+    assert list(lops.learning_order.values()) == pytest.approx([1 - t / 5 for t in first], nan_ok=True)
+    assert len(set(first)) > 3
+
+
+def test_it_stops_the_probe_and_drops_most_wrong_labels():
+    lops = LOPSCallback(LOPS(tau=0.6))
+    fit = trainer(lops, max_epochs=50)
+    fit.fit(Points(), loader(shuffle=True))
+    assert fit.current_epoch == len(lops.record.correct) < 10
+    kept = np.isin(IDS, lops.kept)
+    assert (LABELS != TRUTH)[kept].float().mean() < (LABELS != TRUTH).float().mean() / 2
+
+
+def test_it_does_not_change_the_training():
+    modules = []
+    for callbacks in ([], [LOPSCallback(Stability())]):
+        modules.append(Points(dropout=0.5))
+        trainer(*callbacks, max_epochs=3).fit(modules[-1], loader(shuffle=True))
+    assert torch.equal(modules[0].net[1].weight, modules[1].net[1].weight)
+
+
+def test_dropout_passes_differ():
+    lops = LOPSCallback(MCDropout(passes=3))
+    trainer(lops, max_epochs=1).fit(Points(dropout=0.5), loader())
+    assert lops.record.dropout_probabilities.shape == (3, 101)
+    assert lops.record.dropout_probabilities.std(0).mean() > 0.02
+
+
+@pytest.mark.parametrize(
+    "when", [{"every_n_epochs": 1}, {"every_n_train_steps": 7}], ids=["after", "before the record"]
+)
+def test_a_resumed_probe_has_the_same_record(when):
+    whole, resumed = LOPSCallback(Stability()), LOPSCallback(Stability())
+    saver = ModelCheckpoint(".", "{step}", save_top_k=-1, **when)
+    trainer(whole, saver, max_epochs=4, enable_checkpointing=True).fit(Points(lr=0.03), loader())
+    trainer(resumed, max_epochs=4).fit(Points(lr=0.03), loader(), ckpt_path="step=14.ckpt", weights_only=True)
+    assert np.array_equal(whole.record.losses, resumed.record.losses)
+
+
+def test_a_loader_that_drops_texts_is_refused_unless_another_is_given():
+    dropping = loader(shuffle=True, drop_last=True)
+    with pytest.raises(InputError, match="drops none"):
+        trainer(LOPSCallback(Stability()), max_epochs=2).fit(Points(), dropping)
+    lops = LOPSCallback(Stability(), dataloader=loader())
+    trainer(lops, max_epochs=2).fit(Points(), dropping)
+    assert lops.record.correct.shape == (2, 101)

@@ -1,0 +1,78 @@
+"""The shipped experiments, through the real parser."""
+
+import json
+
+import pytest
+
+from llp_lightning.cli.config_files import flattened, read_layers
+from llp_lightning.cli.lightning_cli import WeakSupervisionCLI
+from llp_lightning.cli.shortcuts import parse_invocation
+from llp_lightning.studies.grids import parse_grid
+from llp_lightning.studies.sweeps import read_sweep
+from tests import samples
+
+EXPERIMENTS = samples.REPOSITORY / "experiments"
+
+
+class Built(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def resolve():
+    """Parses a command and builds its module and data module. The parser is built once, as that is most of the time."""
+
+    class Stopping(WeakSupervisionCLI):
+        def parse_arguments(self, parser, args):
+            raise Built(self)
+
+    with pytest.raises(Built) as stop:
+        Stopping(parse_invocation("fit", ["--texts=t", "--proportions=p"]))
+    (cli,) = stop.value.args
+
+    def run(*flags):
+        cli.invocation = parse_invocation("fit", list(map(str, flags)))
+        WeakSupervisionCLI.parse_arguments(cli, cli.parser, None)
+        cli.parser.instantiate(cli.config)
+        return flattened(cli.config["fit"].as_dict())
+
+    return run
+
+
+def grid_of(name):
+    return parse_grid([layer for _, layer in read_layers([str(EXPERIMENTS / "grids" / name)])], name)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in EXPERIMENTS.glob("grids/*.yaml")))
+def test_every_cell_resolves_to_a_run_of_its_own(resolve, name):
+    grid = grid_of(name)
+    configs = [resolve(*grid.flags(cell, 0, EXPERIMENTS / "grids")) for cell in grid.cells]
+    assert not any("${" in str(config) for config in configs)
+    # Where the published λ is 0, TV* + SSC is TV*.
+    distinct = {json.dumps({k: v for k, v in config.items() if k != "config"}, default=str) for config in configs}
+    assert len(distinct) == len(configs) - 2 * (name == "llp_frozen.yaml")
+
+
+def test_a_cell_has_the_papers_settings(resolve):
+    parts = ("data/hyperpartisan", "encoders/roberta", "methods/tv_ssc", "bags/redrawn")
+    flags = [f"--config={EXPERIMENTS}/llp/{part}.yaml" for part in parts]
+    names = ("data.bag_size", "trainer.max_epochs", "model.lambda_", "model.loss.alpha", "model.max_length", "model.lr")
+    assert list(map(resolve(*flags).get, names)) == [16, 10, 1, 2.5, 256, 5e-5]
+    published = resolve(*flags, f"--config={EXPERIMENTS}/llp/published_rates.yaml")
+    assert (published["model.lr"], published["model.schedule"]) == (3e-3, "linear_per_epoch")
+
+
+def test_every_paper_cell_has_its_published_figure():
+    for name, count in (("llp_paper.yaml", 80), ("llp_ablation.yaml", 12), ("lops_paper.yaml", 54)):
+        assert sum(map(bool, grid_of(name).published_figures(EXPERIMENTS / "grids"))) == count
+
+
+def test_the_single_configs_and_the_sweeps_resolve(resolve, monkeypatch):
+    monkeypatch.chdir(samples.REPOSITORY)
+    for path in set(EXPERIMENTS.glob("*.yaml")) - {EXPERIMENTS / "a100.yaml"}:
+        config = resolve("--config", path, "--config", EXPERIMENTS / "a100.yaml")
+        assert (config["trainer.precision"], config["tf32"]) == ("bf16-mixed", True)
+    for path in EXPERIMENTS.glob("sweeps/*.yaml"):
+        sweep = read_sweep(path, None, 0)
+        assert len(sweep.points) == 20
+        assert resolve(*sweep.flags_of(sweep.points[-1])).items() >= sweep.points[-1].items()

@@ -1,0 +1,124 @@
+"""`lightning grid` and `lightning sweep`."""
+
+import json
+import math
+import statistics
+from pathlib import Path
+
+import pytest
+import yaml
+
+from llp_lightning import InputError
+from llp_lightning.studies.sweeps import read_sweep
+from tests import samples
+
+LOSSES = """
+import os
+from llp_lightning.losses import BagLoss
+
+class Constant(BagLoss):
+    def forward(self, bags):
+        return bags.mean((bags.logits[:, 0] - bags.logits[:, 1] - 1).square())
+
+class Crash(BagLoss):
+    def forward(self, bags):
+        os._exit(9)
+"""
+
+
+@pytest.fixture
+def base(reviews, encoder):
+    config = {
+        "model": {"init_args": {"encoder": encoder, "lr": 0.1, "loss": "TVLoss"}},
+        "data": {
+            "class_path": "SimulatedDataModule",
+            "init_args": {"source": "labelled.csv", "batch_size": 8, "bag_size": 8},
+        },
+        "trainer": {"max_epochs": 10, "enable_checkpointing": False},
+    }
+    Path("base.yaml").write_text(yaml.safe_dump(config))
+
+
+def test_a_grid_survives_failures_skips_finished_runs_and_prints_its_table(lightning, base, monkeypatch):
+    Path("grid_losses.py").write_text(LOSSES)
+    Path("published.csv").write_text("loss,test_f1\nDLLPLoss,12.34\n")
+    axes = {
+        "loss": {"flag": "model.loss", "values": ["grid_losses.Crash", "Missing", "DLLPLoss", "grid_losses.Constant"]}
+    }
+    Path("g.yaml").write_text(
+        yaml.safe_dump({"axes": axes, "seeds": [0, 1], "published": "published.csv", "curve": "loss"})
+    )
+    command = ("grid", "g.yaml", "--config", "base.yaml")
+    with monkeypatch.context() as patch:
+        for name, value in {"ID": 3, "MIN": 3, "COUNT": 2}.items():
+            patch.setenv(f"SLURM_ARRAY_TASK_{name}", str(value))
+        first = lightning(*command, code=1)
+    assert "2 runs failed" in first.err and "code 9" in first.err and "seed=1" not in first.err
+    assert "[1 of 2 seeds]" in first.out
+    second = lightning(*command, "--only", "loss=DLLPLoss,grid_losses.Constant")
+    assert "Skipping 2 of 4 runs" in second.err and "seed=0" not in second.err
+    table = lightning(*command, "--no-run").out
+    rows = {
+        cells[1].strip(): [c.strip() for c in cells[2:-1]]
+        for cells in (line.split("|") for line in table.splitlines()[2:6])
+    }
+    scores = [
+        100 * json.loads(p.read_text())["metrics"]["test_f1"]
+        for p in Path("results/g/runs/DLLPLoss").rglob("result.json")
+    ]
+    assert rows["DLLPLoss"] == ["fixed bags", f"{statistics.mean(scores):.1f} ± {statistics.stdev(scores):.1f} (12.34)"]
+    assert rows["grid_losses.Constant"][1].endswith("†")
+    assert rows["Missing"][1] == rows["grid_losses.Crash"][1] == "failed"
+    assert Path("results/g/curves.png").read_bytes().startswith(b"\x89PNG")
+    assert lightning(*command, "--no-run", "--model.lr=0.2").out.count("not run") == 4
+
+
+def sweep_file(**changes):
+    content = {
+        "command": ["${env}", "llp-lightning", "fit", "--config", "base.yaml", "${args}"],
+        "method": "grid",
+        "metric": {"name": "val_bag_brier", "goal": "minimize"},
+        "parameters": {"model.loss.alpha": {"value": 2}, "model.lr": {"values": [1e-6, 0.1, 1e-5]}},
+    }
+    Path("s.yaml").write_text(yaml.safe_dump(content | changes))
+    return Path("s.yaml")
+
+
+def test_a_sweep_finds_the_best_run_and_its_config_trains_it_again(lightning, base):
+    result = lightning("sweep", sweep_file())
+    assert "model.lr=0.1 " in result.out.splitlines()[2]
+    assert Path("results/s/sweep.png").read_bytes().startswith(b"\x89PNG")
+    lightning("fit", "--config", "results/s/best.yaml", "--out", "best")
+    best = json.loads(Path("results/s/runs/2/result.json").read_text())["metrics"]
+    assert samples.record("best")["metrics"] == pytest.approx(best)
+    by_paper = lightning("sweep", sweep_file(metric={"name": "last_epochs_loss", "goal": "maximize"}))
+    assert "Skipping 3 of 3" in by_paper.err
+    assert "model.lr=1e-06" in by_paper.out.splitlines()[2]
+
+
+def test_a_random_sweep_draws_from_its_distributions():
+    parameters = {
+        "a": {"distribution": "log_uniform_values", "min": "1e-4", "max": 1},
+        "b": {"parameters": {"c": {"min": 1, "max": 3}}},
+        "d": {"distribution": "q_uniform", "min": 0, "max": 1, "q": 0.5},
+    }
+    points = read_sweep(sweep_file(method="random", parameters=parameters, run_cap=400), None, 0).points
+    assert statistics.quantiles([math.log10(p["a"]) for p in points]) == pytest.approx([-3, -2, -1], abs=0.3)
+    assert ({p["b.c"] for p in points}, {p["d"] for p in points}) == ({1, 2, 3}, {0, 0.5, 1})
+    assert read_sweep(Path("s.yaml"), 5, 0).points == points[:5]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"metric": {"name": "test_f1"}}, "true labels"),
+        ({"method": "bayes"}, "needs `wandb agent`"),
+        ({"method": "random"}, "needs an end"),
+        ({"early_terminate": {}}, "early_terminate"),
+        ({"parameters": {"a": {"min": 0.1, "max": 1}}}, "needs `values` for a"),
+        ({"parameters": 3}, "is not a sweep file"),
+    ],
+)
+def test_a_sweep_that_cannot_run_here_is_refused(changes, message):
+    with pytest.raises(InputError, match=f"s.yaml.*{message}"):
+        read_sweep(sweep_file(**changes), None, 0)

@@ -1,0 +1,56 @@
+"""Each example runs from a folder outside the package, by the command in its docstring."""
+
+import ast
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from llp_lightning import TextClassifier
+from llp_lightning.losses.testing import check_loss
+from tests import samples
+
+
+@pytest.fixture
+def example(lightning, reviews, encoder):
+    def run(name, *flags):
+        source = shutil.copy(samples.REPOSITORY / "docs/examples" / f"{name}.py", ".")
+        command = ast.get_docstring(ast.parse(Path(source).read_text())).partition("lightning ")[2].split()
+        files = {"T": "texts.csv", "P": "shares.csv", "K": samples.write_keywords()}
+        lightning(*(files.get(word, word) for word in command), "--encoder", encoder, *flags)
+
+    return run
+
+
+def accuracy(folder):
+    return samples.accuracy(TextClassifier.load(folder), samples.reviews(seed=1))
+
+
+def test_my_loss(example):
+    example("my_loss", "--trainer.max_epochs", 4, "--out", "model")
+    assert accuracy("model") > 0.9
+    check_loss(sys.modules["my_loss"].HuberLoss())
+
+
+def test_my_data(example):
+    example("my_data", "--out", "model")
+    assert samples.record("model")["metrics"]["test_f1"] > 0.9
+
+
+def test_my_module(example, lightning):
+    example("my_module", "--trainer.max_epochs", 2, "--model.entropy_weight", 0, "--out", "without")
+    example("my_module", "--trainer.max_epochs", 2, "--model.entropy_weight", 3, "--out", "with")
+    losses = [samples.record(name)["metrics"]["val_loss"] for name in ("without", "with")]
+    assert losses[1] > losses[0] + 0.5
+    checkpoint = max(Path("lightning_logs").rglob("*.ckpt"))
+    scores = lightning("validate", "--config", "with/config.yaml", "--ckpt_path", checkpoint).json
+    assert scores["val_loss"] == pytest.approx(losses[1])
+
+
+def test_my_selector(example):
+    example(
+        "my_selector", "--self_train.selector.epoch", 3, "--self_train.rounds", 2, "--model.lr", 0.02, "--out", "model"
+    )
+    assert accuracy("model") > 0.9
+    assert "NeverForgotten kept" in samples.record("model")["summary"][0]

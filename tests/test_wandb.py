@@ -1,0 +1,94 @@
+"""The real W&B client: offline, and its agent against a mock on loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import wandb
+import yaml
+
+from tests import samples, wandb_mock
+
+
+@pytest.fixture(autouse=True)
+def _nothing_leaves_this_machine(monkeypatch, tmp_path):
+    for name in [name for name in os.environ if name.startswith("WANDB_")]:
+        monkeypatch.delenv(name)
+    for name in ("WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / "wandb-home"))
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    yield
+    wandb.teardown()
+
+
+def offline_run():
+    (folder,) = Path("wandb").glob("offline-run-*")
+    (log,) = folder.glob("*.wandb")
+    (table,) = folder.rglob("predictions*.table.json")
+    return log.read_bytes(), json.loads(table.read_text())
+
+
+def test_nothing_is_logged_to_wandb_unless_asked(fit):
+    fit()
+    assert not Path("wandb").exists()
+
+
+def test_one_flag_logs_the_config_the_curves_and_predictions_to_one_run(lightning, reviews, encoder):
+    flags = ("--texts=texts.csv", "--keywords", samples.write_keywords(), "--self_train.rounds=2", "--encoder", encoder)
+    result = lightning("fit", *flags, "--wandb", "my-project")
+    log, table = offline_run()
+    assert all(name in log for name in (b"my-project", b"self_train.rounds", b"train_loss", b"kept"))
+    assert table["columns"] == ["text", "predicted_label", "confidence", "p_fresh", "p_rotten"]
+    truth = {row["text"]: row["label"] for row in reviews}
+    assert sum(truth[row[0]] == row[1] for row in table["data"]) > 0.9 * len(table["data"]) == 180
+    assert "wandb" not in result.out
+
+
+def test_the_real_agent_runs_the_shipped_sweep_file(reviews, encoder, monkeypatch):
+    shutil.copytree(samples.REPOSITORY / "experiments", "experiments")
+    Path("data/financial_phrasebank").mkdir(parents=True)
+    shutil.copy("labelled.csv", "data/financial_phrasebank/train.csv")
+    # The server chooses the parameters. The small encoder comes as one more.
+    point = {"model.loss.alpha": 3, "model.lambda_": 0.25, "model.encoder": encoder}
+    command = {
+        "type": "run",
+        "run_id": "run1",
+        "program": "",
+        "args": {name: {"value": v} for name, v in point.items()},
+    }
+    # The agent talks to the mock, and a wrapper takes its run offline.
+    wrapper = Path("bin/llp-lightning").absolute()
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\nWANDB_MODE=offline exec "{sys.executable}" -m llp_lightning "$@"\n')
+    wrapper.chmod(0o755)
+    monkeypatch.delenv("WANDB_MODE")
+    with wandb_mock.serving([command]) as server:
+        environment = os.environ | {
+            "WANDB_BASE_URL": f"http://127.0.0.1:{server.server_port}",
+            "WANDB_API_KEY": "0" * 40,
+            "LLP_LIGHTNING_DATA": "data",
+            "PATH": f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}",
+        }
+        for arguments in (
+            ["sweep", "experiments/sweeps/alpha_lambda.yaml"],
+            ["agent", "--count=1", "team/llp-lightning/sweep1"],
+        ):
+            done = subprocess.run(
+                [sys.executable, "-m", "wandb", *arguments],
+                env=environment,
+                capture_output=True,
+                text=True,
+                timeout=300,
+            )
+            assert done.returncode == 0, done.stderr
+    assert yaml.safe_load(server.sweep)["metric"]["name"] == "val_bag_brier"
+    (config,) = Path("lightning_logs").rglob("config.yaml")
+    model = yaml.safe_load(config.read_text())["model"]["init_args"]
+    assert (model["loss"]["init_args"]["alpha"], model["lambda_"]) == (3, 0.25)
+    assert all(name in offline_run()[0] for name in (b"val_bag_brier", b"run1", b"sweep1"))
