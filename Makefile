@@ -20,7 +20,7 @@ demo: $(STAMP)
 	$(BIN)/python experiments/demo.py demo
 
 test: $(STAMP)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: $(STAMP)
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ from llp_lightning.losses.base import build_loss
 from llp_lightning.messages import say, warn
 from llp_lightning.modules import LLPModule
 from llp_lightning.modules.encoding import DEFAULT_ENCODER
+from llp_lightning.report.page import attach_report
 from llp_lightning.tables import TableSource
 from llp_lightning.training import Run, Trainers, train
 from llp_lightning.training.self_train import SelfTrainOptions
@@ -38,6 +39,7 @@ def fit(
     classes: Sequence[str] | None = None,
     max_length: int | None = None,
     seed: int = 0,
+    report_texts: bool = True,
 ) -> TextClassifier:
     """Train a classifier of single texts from proportions, keywords or both. It writes only to the cache.
 
@@ -54,6 +56,7 @@ def fit(
         classes: The columns that are classes, or two names for a single column of shares.
         max_length: Tokens kept of each text.
         seed: One seed gives one result.
+        report_texts: Whether the model's ``report.html`` quotes texts.
     """
     require(
         proportions is not None or keywords is not None, "There is nothing to learn from. Pass proportions or keywords."
@@ -89,13 +92,16 @@ def fit(
     def make_module() -> LLPModule:
         return LLPModule(loss=copy.deepcopy(loss), **model_args)
 
-    config["seed_everything"] = seed
+    config |= {"seed_everything": seed, "report_texts": report_texts}
     config["model"]["init_args"] = model_args | {"loss": make_module().hparams["loss"]}
     config["data"] = {"class_path": f"llp_lightning.data.{type(data).__name__}", "init_args": _storable(data_args)}
     with quiet_lightning(), isolate_rng():
         manual_seed(seed)
         trainers = Trainers(config["trainer"] | {"logger": False, "enable_checkpointing": False})
-        model = train(recipe, Run(data, make_module, trainers, config=yaml.safe_dump(config, sort_keys=False)), options)
+        model, findings = train(
+            recipe, Run(data, make_module, trainers, config=yaml.safe_dump(config, sort_keys=False)), options
+        )
+    attach_report(model, findings, report_texts)
     warn(*(line for line in model.record["warnings"] if line not in data.corpus.warnings))
     say(*model.record["summary"])
     return model

@@ -1,6 +1,9 @@
 """Outputs that appear whole or not at all."""
 
+import ctypes
+import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +31,8 @@ def staged(path: Path) -> Iterator[Path]:
     draft, previous = scratch / path.name, scratch / f"{path.name}.previous"
     try:
         yield draft
+        if path.is_dir() and _swapped(draft, path):
+            return
         if path.is_dir():
             path.rename(previous)
         draft.replace(path)
@@ -35,3 +40,12 @@ def staged(path: Path) -> Iterator[Path]:
         if previous.exists() and not path.exists():
             previous.rename(path)
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _swapped(first: Path, second: Path) -> bool:
+    """Exchange two folders in one step, so that no kill can fall between two renames. Only Linux can."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    working_folder, exchange = -100, 2
+    return bool(
+        rename and rename(working_folder, os.fsencode(first), working_folder, os.fsencode(second), exchange) == 0
+    )

@@ -9,6 +9,7 @@ from llp_lightning.cli.options import Parser, add_inputs, split_names
 from llp_lightning.errors import require
 from llp_lightning.messages import say, warn
 from llp_lightning.tables import Groups, read_keywords, read_proportions, read_texts
+from llp_lightning.tables.group_warnings import given_keywords
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -44,7 +45,7 @@ def run(command: str, arguments: list[str]) -> None:
         keywords = read_keywords(flags.keywords, texts.texts, result["classes"] or None)
         result |= {"classes": keywords.classes, "keywords": describe_keywords(keywords, texts)}
         result["notes"] += keywords.notes
-        result["warnings"] += keywords.warnings
+        result["warnings"] = given_keywords(result["warnings"]) + keywords.warnings
         preview = preview_lines(result["keywords"], len(texts.table))
     if flags.json:
         say(*result["notes"])

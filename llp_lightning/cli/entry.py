@@ -14,6 +14,7 @@ _COMMANDS = {
     "fit": ("training", "Train a classifier from groups' proportions, keywords or both."),
     "label": ("label", "Label a table of texts with a trained model."),
     "check": ("check", "Show how the files are read, without loading a model."),
+    "audit": ("audit", "Measure a model's accuracy on a small sample that you label."),
     "validate": ("training", "Score a model on groups, without labels."),
     "test": ("training", "Score a model on texts with true labels."),
     "predict": ("training", "Label a config's texts with a model or a checkpoint."),

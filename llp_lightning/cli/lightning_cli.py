@@ -22,6 +22,7 @@ from llp_lightning.errors import InputError, require
 from llp_lightning.folder import check_model_path
 from llp_lightning.messages import warn
 from llp_lightning.modules import LLPModule
+from llp_lightning.report.page import REPORT, attach_report
 from llp_lightning.supervision import Selector
 from llp_lightning.training import Run, Trainers, train
 from llp_lightning.training.select import SelectOptions
@@ -76,6 +77,7 @@ class WeakSupervisionCLI(LightningCLI):
         parser.add_argument(
             "--save_model", type=bool, default=True, help="Whether to write it; a sweep may not want to."
         )
+        parser.add_argument("--report_texts", type=bool, default=True, help="Whether the report quotes texts.")
         parser.add_argument("--tf32", type=bool, default=False, help="Whether a GPU multiplies float32 in TF32.")
         parser.add_argument("--wandb", type=str | None, help="A Weights & Biases project to log to.")
         parser.add_argument(
@@ -167,7 +169,9 @@ class WeakSupervisionCLI(LightningCLI):
         run = Run(self.datamodule, lambda: copy.deepcopy(self.model), trainers, ckpt_path, config_text)
         options = self._get(self.config_init, recipe)
         try:
-            self.classifier = train(recipe, run, SelfTrainOptions(**options) if recipe == "self_train" else options)
+            self.classifier, findings = train(
+                recipe, run, SelfTrainOptions(**options) if recipe == "self_train" else options
+            )
         finally:
             if trainers.is_first_process:
                 trainers.finish_logging(failed=sys.exception() is not None)
@@ -176,5 +180,11 @@ class WeakSupervisionCLI(LightningCLI):
         record = self.classifier.record
         warn(*(line for line in record["warnings"] if line not in self.datamodule.corpus.warnings))
         if saves:
+            attach_report(self.classifier, findings, self._get(self.config, "report_texts"))
             self.classifier.save(out, self.invocation.overwrite)
-        print(*[f"Saved the model in {out}."] * saves, *record["summary"], sep="\n", file=self.results)
+        print(
+            *[f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it."] * saves,
+            *record["summary"],
+            sep="\n",
+            file=self.results,
+        )

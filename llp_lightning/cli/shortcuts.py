@@ -95,6 +95,7 @@ def _parser(command: str) -> Parser:
     parser.add_argument(
         "--finetune", action="store_true", help="train the encoder too: slower, and often more accurate"
     )
+    parser.add_argument("--no-report-texts", action="store_true", help="leave the texts out of report.html")
     parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
     parser.add_argument("--recipe", metavar="NAME", help=f"how many fits to make: {', '.join(RECIPE_NAMES)}")
     parser.add_argument(
@@ -121,6 +122,7 @@ def _filled_in(shortcuts: argparse.Namespace) -> Layer:
     )
     model = given(encoder=shortcuts.encoder, finetune=shortcuts.finetune)
     top = given(out=shortcuts.out, wandb=shortcuts.wandb, recipe=shortcuts.recipe, ckpt_path=shortcuts.ckpt_path)
+    top |= {"report_texts": False} if shortcuts.no_report_texts else {}
     return given(data=given(init_args=data), model=given(init_args=model)) | top
 
 

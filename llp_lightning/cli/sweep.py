@@ -9,9 +9,9 @@ from llp_lightning.cli import trials
 from llp_lightning.cli.options import Parser
 from llp_lightning.errors import counted, listed, require
 from llp_lightning.staging import check_writable
-from llp_lightning.studies.results import markdown_table
 from llp_lightning.studies.sweeps import Point, Sweep, read_sweep
 from llp_lightning.studies.trials import Trial, run_trials
+from llp_lightning.tables.markdown import markdown_table
 
 
 def run(command: str, arguments: list[str]) -> None:

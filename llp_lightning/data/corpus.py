@@ -6,6 +6,7 @@ from llp_lightning.errors import listed, require
 from llp_lightning.supervision.bags import Bags, Floats
 from llp_lightning.supervision.matching import Matches
 from llp_lightning.tables import TableSource, read_keywords
+from llp_lightning.tables.group_warnings import given_keywords
 from llp_lightning.texts import Text
 
 
@@ -44,7 +45,7 @@ class Corpus:
     def with_keywords(self, keywords: TableSource) -> "Corpus":
         """This corpus with the keywords' matches. If it has no bags, each matched text becomes one."""
         found = read_keywords(keywords, self.texts, self.classes or None)
-        notes, warnings = self.notes + found.notes, self.warnings + found.warnings
+        notes, warnings = self.notes + found.notes, given_keywords(self.warnings) + found.warnings
         corpus = replace(self, classes=found.classes, matches=found.matches, notes=notes, warnings=warnings)
         if self.train is not None:
             return corpus

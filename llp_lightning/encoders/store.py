@@ -36,6 +36,9 @@ class VectorStore:
         self.add(texts, progress=False)
         return self._vectors[torch.from_numpy(np.fromiter(map(self._places.__getitem__, texts), np.int64, len(texts)))]
 
+    def __contains__(self, text: Text) -> bool:
+        return text in self._places
+
     def add(self, texts: Iterable[Text], progress: bool = True) -> None:
         """Fetch or compute the vectors that are not in memory yet."""
         new = list(dict.fromkeys(text for text in texts if text not in self._places))

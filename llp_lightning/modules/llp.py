@@ -59,7 +59,7 @@ class LLPModule(EncodingModule):
         self.lr = lr or (5e-5 if self.finetune else 1e-3)
         self.weight_decay, self.warmup_fraction = weight_decay, warmup_fraction
         self.bag_metrics = BagMetrics()
-        #: The latest validation, as ``[B]`` values of ``size``, ``loss``, ``share_error`` and ``bag_brier``.
+        #: The latest validation: ``[B]`` ``size``, ``loss``, ``share_error`` and ``bag_brier``; ``[B, C]`` ``shares``.
         self.validation_bags: dict[str, Tensor] = {}
         self.save_hyperparameters(ignore=["loss"], logger=False)
         self.save_hyperparameters({"loss": describe_loss(self.loss)}, logger=False)
@@ -100,7 +100,7 @@ class LLPModule(EncodingModule):
     def on_validation_epoch_end(self) -> None:
         # torchmetrics squeezes the values of a single bag.
         bags = self.validation_bags = {
-            name: values.cpu().reshape(-1) for name, values in self.bag_metrics.compute().items()
+            name: torch.atleast_1d(v.cpu()) for name, v in self.bag_metrics.compute().items()
         }
         self.bag_metrics.reset()
         values = {

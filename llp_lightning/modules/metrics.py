@@ -42,14 +42,15 @@ class BagMetrics(Metric):
 
     def update(self, bags: PredictedBags, losses: Tensor, numbers: Tensor, padding: bool = False) -> None:
         columns = [numbers.float(), bags.sizes * (not padding), losses, share_errors(bags), bag_briers(bags)]
-        self.rows.append(torch.stack(columns, 1).detach().float())
+        self.rows.append(torch.cat([torch.stack(columns, 1), bags.predicted_shares], 1).detach().float())
 
     def compute(self) -> dict[str, Tensor]:
-        """Each measure as ``[B]``, in the bags' order."""
+        """Each measure as ``[B]``, and the predicted ``shares`` as ``[B, C]``, in the bags' order."""
         rows = dim_zero_cat(self.rows)
         rows = rows[rows[:, 1] > 0]
         rows = rows[rows[:, 0].argsort()]
-        return dict(zip(("size", "loss", "share_error", "bag_brier"), rows[:, 1:].unbind(1), strict=True))
+        measures = dict(zip(("size", "loss", "share_error", "bag_brier"), rows[:, 1:5].unbind(1), strict=True))
+        return measures | {"shares": rows[:, 5:]}
 
 
 class TopClassShare(MulticlassStatScores):

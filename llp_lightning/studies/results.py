@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from llp_lightning.studies.grids import Cell, Grid
+from llp_lightning.tables.markdown import markdown_table
 
 # From this share of the test texts in one class, a model counts as a constant predictor.
 _CONSTANT = 0.99
@@ -51,13 +52,6 @@ class CellResult:
             ran = [outcome for outcome in self.outcomes if outcome]
             text = "not run" if not ran else "failed" if "error" in ran[0] else f"no {self.metric}"
         return text + f" ({self.published})" * bool(self.published)
-
-
-def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Padded, so that it reads well in a terminal too."""
-    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
-    lines = [header, ["-" * width for width in widths], *rows]
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
 def results_table(grid: Grid, results: Sequence[CellResult]) -> str:

@@ -17,9 +17,9 @@ from llp_lightning.texts import Text, joined
 NO_LABEL = -1
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
-#: A character of a word, in a script that puts spaces between words.
-WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--[{_UNSPACED}]]"
-_WORD = regex.compile(WORD_CHARACTER, regex.V1)
+# A character of a word, in a script that puts spaces between words.
+_WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--[{_UNSPACED}]]"
+_WORD = regex.compile(f"{_WORD_CHARACTER}+", regex.V1)
 _INVISIBLE = regex.compile("[\u00ad\u200b\u2060\ufeff\ufe0e\ufe0f\ud800-\udfff]")
 _PLAIN_PUNCTUATION = str.maketrans("’‘ʼ‐‑", "'''--")
 
@@ -34,6 +34,11 @@ def normalized(text: str) -> str:
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION)
     return " ".join(text.lower().split())
+
+
+def words_in(text: str) -> list[str]:
+    """The normalized words of a text."""
+    return _WORD.findall(normalized(text))
 
 
 @cache

@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import regex
 
 from llp_lightning.errors import InputError, counted, listed, require
-from llp_lightning.supervision.matching import NO_LABEL, WORD_CHARACTER, Matches, match_keywords, normalized
+from llp_lightning.supervision.matching import NO_LABEL, Matches, match_keywords, normalized, words_in
 from llp_lightning.tables.keyword_files import read_entries
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.table import TableSource, folded
 from llp_lightning.texts import Text, joined
 
-_WORDS = regex.compile(f"{WORD_CHARACTER}+", regex.V1)
 _CHARACTERS_SEARCHED = 5_000_000
 _FEW_TEXTS = 5
 
@@ -104,8 +102,8 @@ def near_words(keywords: Sequence[str], texts: Sequence[Text]) -> list[str]:
     counts: Counter[str] = Counter()
     left = _CHARACTERS_SEARCHED
     for text in map(joined, texts):
-        counts.update(_WORDS.findall(normalized(text[:left])))
+        counts.update(words_in(text[:left]))
         left = max(0, left - len(text))
     vocabulary = [word for word, _ in counts.most_common(20_000) if len(word) < 40]
-    parts = [part for keyword in keywords for part in _WORDS.findall(normalized(keyword))[:3]]
+    parts = [part for keyword in keywords for part in words_in(keyword)[:3]]
     return list(dict.fromkeys(w for part in parts for w in difflib.get_close_matches(part[:40], vocabulary, 2, 0.7)))

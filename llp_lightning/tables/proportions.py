@@ -10,6 +10,7 @@ import numpy as np
 from llp_lightning.errors import InputError, counted, listed, require
 from llp_lightning.supervision.bags import Bags, Floats, Integers
 from llp_lightning.tables.class_columns import numeric_columns, read_class_columns
+from llp_lightning.tables.group_warnings import group_warnings
 from llp_lightning.tables.keys import Key, key_columns, keys_of, match_keys, shown
 from llp_lightning.tables.long_form import is_total, widen
 from llp_lightning.tables.numbers import UNKNOWN, parse_amount
@@ -68,7 +69,9 @@ def read_proportions(
     span = f"{filled.min():,} to {filled.max():,}" if filled.min() < filled.max() else f"{filled.max():,}"
     notes = [f"The groups hold {counted(int(filled.sum()), 'text')}, {span} each.", *found.notes, *join_notes]
     lines = [headline, *(f"  {note}" for note in notes)]
-    return Groups(found.classes, key, keys_of(table, key), found.shares, bags, lines, _warnings(found.classes, bags))
+    keys = keys_of(table, key)
+    warnings = group_warnings(found.classes, bags, list(map(shown, keys)), texts.texts)
+    return Groups(found.classes, key, keys, found.shares, bags, lines, warnings)
 
 
 def _join(table: Table, texts: TextTable, key: list[str], numeric: list[str]) -> tuple[Table, Integers, list[str]]:
@@ -119,15 +122,3 @@ def _join(table: Table, texts: TextTable, key: list[str], numeric: list[str]) ->
 def _comparable(cell: Any) -> Any:
     amount = parse_amount(cell, ".") or parse_amount(cell, ",")
     return cell if amount is None else amount._replace(decimals=0)
-
-
-def _warnings(classes: list[str], bags: Bags) -> list[str]:
-    warnings = []
-    shares = bags.counts / bags.sizes[:, None]
-    if np.ptp(shares, axis=0).max() < 1e-6:
-        what = "There is only one group" if len(bags) == 1 else "All groups have the same shares"
-        warnings.append(f"{what}, so the table says little about single texts. Keywords (--keywords) would help.")
-    absent = [name for name, most in zip(classes, bags.upper.max(0), strict=True) if most == 0]
-    if absent:
-        warnings.append(f"No group has any {listed(absent)}. The class is kept, but the model cannot learn it.")
-    return warnings

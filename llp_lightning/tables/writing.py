@@ -6,7 +6,7 @@ import gzip
 import json
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,7 +19,8 @@ from llp_lightning.texts import is_missing
 Rows = Iterable[Sequence[Any]]
 
 _PLAIN_NUMBER = re.compile(r"[+-][\d.,]+(e[+-]?\d+)?%?|[+-]", re.IGNORECASE)
-_XLSX_ROWS, _XLSX_CHARACTERS = 1_048_576, 32_767
+_XLSX_ROWS, XLSX_CHARACTERS = 1_048_576, 32_767
+_WIDEST = 80
 
 
 def check_table_path(path: Path, overwrite: bool) -> None:
@@ -32,15 +33,18 @@ def check_table_path(path: Path, overwrite: bool) -> None:
     check_writable(path)
 
 
-def write_table(path: Path, header: Sequence[str], rows: Rows, arrow_types: Sequence[Any] | None = None) -> None:
+def write_table(
+    path: Path, header: Sequence[str], rows: Rows, arrow_types: Sequence[Any] | None = None, choices: Sequence[str] = ()
+) -> None:
     """Write in the format that the name says. The file appears only once it is whole.
 
     ``arrow_types`` are the columns' types in Parquet: a pyarrow type, its name, or None for text.
+    ``choices`` make a drop-down list in a workbook's last column.
     """
     suffix = file_format(path)
     with staged(path) as draft:
         if suffix == ".xlsx":
-            _write_xlsx(draft, header, rows)
+            _write_xlsx(draft, header, rows, choices)
         elif suffix == ".parquet":
             _write_parquet(draft, header, rows, arrow_types or [None] * len(header))
         else:
@@ -68,6 +72,11 @@ def guarded(cell: Any) -> str:
     )
 
 
+def unguarded(text: str) -> str:
+    """The inverse of :func:`guarded`."""
+    return text[1:] if text.startswith("'") and guarded(text[1:]) == text else text
+
+
 def _flat(cell: Any) -> str:
     return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, list | dict) else cell_text(cell)
 
@@ -83,14 +92,27 @@ def _write_json_lines(file: IO[str], header: Sequence[str], rows: Rows) -> None:
         file.write(json.dumps(record, ensure_ascii=False, default=cell_text) + "\n")
 
 
-def _write_xlsx(path: Path, header: Sequence[str], rows: Rows) -> None:
+def _write_xlsx(path: Path, header: Sequence[str], rows: Rows, choices: Sequence[str]) -> None:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
 
     workbook = openpyxl.Workbook(write_only=True)
     sheet = workbook.create_sheet("Texts")
     sheet.freeze_panes = "A2"
+    rows = iter(rows)
+    first = list(islice(rows, 20))
+    for number, column in enumerate(zip(header, *first, strict=True), 1):
+        sheet.column_dimensions[get_column_letter(number)].width = min(_WIDEST, 3 + max(len(_flat(c)) for c in column))
+    # Excel takes a list of up to 255 characters, split at commas.
+    if 0 < len(",".join(choices)) <= 255 and not any(mark in name for name in choices for mark in ',"'):
+        letter = get_column_letter(len(header))
+        cells = f"{letter}2:{letter}{_XLSX_ROWS}"
+        sheet.data_validations.append(DataValidation("list", f'"{",".join(choices)}"', allow_blank=True, sqref=cells))
+    wrapped = Alignment(wrap_text=True)
 
     def converted(value: Any, number: int) -> Any:
         if is_missing(value):
@@ -100,15 +122,17 @@ def _write_xlsx(path: Path, header: Sequence[str], rows: Rows) -> None:
         if is_moment or isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
             return value
         text = _flat(value).encode("utf-8", "backslashreplace").decode()
-        if len(text) > _XLSX_CHARACTERS:
+        if len(text) > XLSX_CHARACTERS:
             raise InputError(f"Row {number} has a cell longer than a workbook holds. End --out in .csv or .parquet.")
         cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", text))
         cell.data_type = "s"
+        if choices and len(text) > _WIDEST:
+            cell.alignment = wrapped
         return cell
 
     try:
         sheet.append([converted(name, 1) for name in header])
-        for number, row in enumerate(rows, 2):
+        for number, row in enumerate(chain(first, rows), 2):
             require(number <= _XLSX_ROWS, f"A workbook holds {_XLSX_ROWS:,} rows. End --out in .csv or .parquet.")
             sheet.append([converted(value, number) for value in row])
     except BaseException:

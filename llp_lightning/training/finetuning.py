@@ -6,7 +6,7 @@ from llp_lightning.callbacks import BestEpoch
 from llp_lightning.errors import counted
 from llp_lightning.modules import LLPModule
 from llp_lightning.supervision import Bags
-from llp_lightning.training.held_out import HeldOut, average_shares, errors_of_shares
+from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.run import Run
 
 
@@ -20,13 +20,11 @@ def finetune(run: Run, module: LLPModule, train: Bags, validation: Bags) -> tupl
     run.trainers.make([best]).validate(module, datamodule=data, verbose=False)
     run.trainers.make([best], title="Fine-tuning").fit(module, datamodule=data)
     best.restore(module)
-    briers, errors = (
-        np.stack([epoch[name].numpy() for epoch in best.history]) for name in ("bag_brier", "share_error")
-    )
+    briers, shares = (np.stack([epoch[name].numpy() for epoch in best.history]) for name in ("bag_brier", "shares"))
     # Bags that choose do not also judge: each is judged at the epoch that the others would choose.
     chosen_by_others = (briers.sum(1, keepdims=True) - briers).argmin(0)
-    judged = errors[chosen_by_others, np.arange(len(validation))]
-    return best.best, HeldOut(validation, judged, errors_of_shares(average_shares(train), validation))
+    judged = shares[chosen_by_others, np.arange(len(validation))]
+    return best.best, HeldOut(validation, judged, average_shares(train))
 
 
 def describe_choice(epoch: int, validation: Bags) -> str:

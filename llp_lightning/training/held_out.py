@@ -1,15 +1,19 @@
 """How far a model's shares are off on groups that it never saw, beside always guessing the average."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import stdtrit
 
 from llp_lightning.data.batches import count_ranges
 from llp_lightning.errors import counted
 from llp_lightning.losses.functional import nearest_counts
 from llp_lightning.supervision.bags import Bags, Floats
+
+_FEWEST_FOR_AN_INTERVAL = 3
 
 
 def average_shares(bags: Bags) -> Floats:
@@ -17,20 +21,33 @@ def average_shares(bags: Bags) -> Floats:
     return bags.counts.sum(0) / bags.sizes.sum()
 
 
-def errors_of_shares(shares: Floats, bags: Bags) -> Floats:
-    """``[B]``, how far ``[B, C]`` or ``[C]`` shares lie from what the bags allow, as a total variation distance."""
-    predicted = torch.from_numpy(shares * bags.sizes[:, None]).float()
+def _nearest_shares(shares: Floats, bags: Bags) -> Floats:
     ranges = count_ranges(bags)
-    return (predicted - nearest_counts(predicted, ranges.lower, ranges.upper)).abs().sum(1).numpy() / (2 * bags.sizes)
+    counts = nearest_counts(torch.from_numpy(shares * bags.sizes[:, None]).float(), ranges.lower, ranges.upper)
+    return counts.numpy() / bags.sizes[:, None]
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """``errors`` are the model's and ``constant_errors`` the average's, for each of the ``bags``."""
+    """``shares`` are the model's for each of the ``bags``, ``[B, C]``; ``constant_shares`` are the average's."""
 
     bags: Bags
-    errors: Floats
-    constant_errors: Floats
+    shares: Floats
+    constant_shares: Floats
+
+    @cached_property
+    def stated_shares(self) -> Floats:
+        """``[B, C]``. Of a range, the point nearest to the model's share."""
+        return _nearest_shares(self.shares, self.bags)
+
+    @cached_property
+    def errors(self) -> Floats:
+        """``[B]``, as a total variation distance."""
+        return np.abs(self.shares - self.stated_shares).sum(1) / 2
+
+    @cached_property
+    def constant_errors(self) -> Floats:
+        return np.abs(self.constant_shares - _nearest_shares(self.constant_shares, self.bags)).sum(1) / 2
 
     @property
     def error(self) -> float:
@@ -39,6 +56,17 @@ class HeldOut:
     @property
     def constant_error(self) -> float:
         return float(np.average(self.constant_errors, weights=self.bags.sizes))
+
+    @cached_property
+    def gain_interval(self) -> tuple[float, float] | None:
+        """A 95% interval for ``constant_error`` − ``error``: Student's, paired over the bags. None for too few."""
+        weights = self.bags.sizes / self.bags.sizes.sum()
+        count, gain = len(weights), self.constant_error - self.error
+        if count < _FEWEST_FOR_AN_INTERVAL:
+            return None
+        variance = np.square(weights * (self.constant_errors - self.errors - gain)).sum() * count / (count - 1)
+        margin = float(stdtrit(max(1, 1 / np.square(weights).sum() - 1), 0.975) * np.sqrt(variance))
+        return gain - margin, gain + margin
 
     def sentence(self) -> str:
         return (

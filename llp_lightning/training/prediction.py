@@ -25,6 +25,8 @@ def gathered(trainer: Trainer, batches: Any, text_count: int, class_count: int) 
 
 
 def predict_rows(trainer: Trainer, module: LLPModule, texts: Sequence[Text], rows: Integers) -> Floats:
-    """``[N, C]`` for all ``texts``, with NaN outside ``rows``."""
-    loader = TextLoader(texts, rows, Shard(trainer.global_rank, trainer.world_size))
-    return gathered(trainer, trainer.predict(module, loader), len(texts), len(module.classes))
+    """``[len(rows), C]``."""
+    loader = TextLoader(
+        [texts[row] for row in rows], np.arange(len(rows)), Shard(trainer.global_rank, trainer.world_size)
+    )
+    return gathered(trainer, trainer.predict(module, loader), len(rows), len(module.classes))

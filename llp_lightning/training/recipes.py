@@ -1,11 +1,14 @@
 """Run a recipe, score the result, and hand it over as a classifier."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 from llp_lightning.classifier import TextClassifier
 from llp_lightning.errors import counted
 from llp_lightning.messages import say
+from llp_lightning.supervision.share_intervals import ShareIntervals
+from llp_lightning.training.findings import Findings, examine
 from llp_lightning.training.run import Outcome, Run
 from llp_lightning.training.select import select
 from llp_lightning.training.self_train import self_train
@@ -17,14 +20,20 @@ RECIPES: dict[str, Callable[..., Outcome]] = {"single": single, "select": select
 _TEXTS_SAMPLED = 2000
 
 
-def train(recipe: str, run: Run, options: Any = None) -> TextClassifier:
+def train(recipe: str, run: Run, options: Any = None) -> tuple[TextClassifier, Findings]:
     """``options`` are the recipe's own."""
     # Read first, so that a mistake in any file shows before the long work.
     corpus, test_set = run.data.corpus, run.data.test_set
     run.data.training_bags(0)
     outcome = RECIPES[recipe](run) if options is None else RECIPES[recipe](run, options)
     module = outcome.module
+    intervals = None
+    if held_out := outcome.held_out:
+        outcome.summary.append(held_out.sentence())
+        outcome.metrics |= held_out.metrics()
+        intervals = ShareIntervals.calibrated(held_out.bags, held_out.shares, held_out.stated_shares)
     _report_truncation(run, outcome)
+    findings = examine(run, outcome)
     if test_set is not None:
         scores = run.trainers.make(fast_dev_run=False).test(module, datamodule=run.data, verbose=False)
         outcome.metrics |= scores[0] if scores else {}
@@ -40,12 +49,14 @@ def train(recipe: str, run: Run, options: Any = None) -> TextClassifier:
         "supervision": run.data.supervision,
         "columns": list(corpus.columns),
         "summary": outcome.summary,
-        "warnings": corpus.warnings + outcome.warnings,
+        "warnings": corpus.warnings + findings.warnings,
+        "verdict": findings.verdict,
+        "share_intervals": asdict(intervals) if intervals else None,
         "metrics": outcome.metrics,
     }
-    module.to(run.trainers.device)
     log_predictions(run, module)
-    return module.to_classifier(record, {"config.yaml": run.config, **outcome.attachments})
+    module.to(run.trainers.device)
+    return module.to_classifier(record, {"config.yaml": run.config, **outcome.attachments}), findings
 
 
 def _report_truncation(run: Run, outcome: Outcome) -> None:

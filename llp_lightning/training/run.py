@@ -6,6 +6,7 @@ from typing import Any
 
 from llp_lightning.data import BagDataModule
 from llp_lightning.modules import LLPModule
+from llp_lightning.training.held_out import HeldOut
 from llp_lightning.training.rounds import Round
 from llp_lightning.training.trainers import Trainers
 
@@ -28,7 +29,7 @@ class Outcome:
 
     module: LLPModule
     summary: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
     metrics: dict[str, Any] = field(default_factory=dict)
     attachments: dict[str, str] = field(default_factory=dict)
+    held_out: HeldOut | None = None
     rounds: list[Round] = field(default_factory=list)

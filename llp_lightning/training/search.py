@@ -10,12 +10,10 @@ from tqdm.auto import tqdm
 
 from llp_lightning.losses import CountLoss
 from llp_lightning.messages import is_quiet, seconds_between_updates
-from llp_lightning.supervision.bags import Bags, Floats
-from llp_lightning.training.held_out import HeldOut, average_shares, errors_of_shares
+from llp_lightning.supervision.bags import FEWEST_TO_CHOOSE, Bags, Floats
+from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.linear import Linear, predict_bags
 
-#: With fewer bags, the prior alone decides.
-FEWEST_TO_CHOOSE = 10
 # Held-out scores are noisy, so they count for less than their nats say.
 _TEMPERATURE = 3.0
 
@@ -78,11 +76,10 @@ def search(
     head, weights = choose(frozenset())
     if folds < 2:
         return Search(head, weights, None)
-    errors, constant_errors = np.zeros(len(bags)), np.zeros(len(bags))
+    shares, constant_shares = np.zeros((2, *bags.lower.shape))
     for fold, part in enumerate(parts):
-        shares = predict_bags(choose(frozenset({fold}))[0], features, part).predicted_shares.cpu().numpy()
-        errors[fold_of == fold] = errors_of_shares(shares, part)
-        constant_errors[fold_of == fold] = errors_of_shares(
-            average_shares(bags.take(np.flatnonzero(fold_of != fold))), part
+        shares[fold_of == fold] = (
+            predict_bags(choose(frozenset({fold}))[0], features, part).predicted_shares.cpu().numpy()
         )
-    return Search(head, weights, HeldOut(bags, errors, constant_errors))
+        constant_shares[fold_of == fold] = average_shares(bags.take(np.flatnonzero(fold_of != fold)))
+    return Search(head, weights, HeldOut(bags, shares, constant_shares))

@@ -9,13 +9,14 @@ import torch
 from llp_lightning.errors import counted, require
 from llp_lightning.modules import LLPModule
 from llp_lightning.supervision import Bags
+from llp_lightning.supervision.bags import FEWEST_TO_CHOOSE
 from llp_lightning.training.fates import FATES, fates_table
 from llp_lightning.training.finetuning import describe_choice, finetune
-from llp_lightning.training.held_out import HeldOut, average_shares, errors_of_shares
+from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.keyword_prior import KeywordPrior, learn_keyword_prior
 from llp_lightning.training.linear import Linear, emphasis, fit_linear
 from llp_lightning.training.run import Outcome, Run
-from llp_lightning.training.search import FEWEST_TO_CHOOSE, search
+from llp_lightning.training.search import search
 
 _FOLDS_STREAM = 4
 # The prior over strengths is log-normal.
@@ -73,9 +74,7 @@ def select(run: Run, options: SelectOptions | None = None) -> Outcome:
         outcome.attachments[FATES] = fates_table(run.data.corpus, matches, prior.rounds)
     if held_out is None:
         outcome.summary.append("With one group, none can be held out, so the error is unknown.")
-    else:
-        outcome.summary.append(held_out.sentence())
-        outcome.metrics |= held_out.metrics()
+    outcome.held_out = held_out
     return outcome
 
 
@@ -102,8 +101,8 @@ def _fit_head(
 
     log_prior = [-0.5 * (math.log(strength / _USUAL_STRENGTH) / _STRENGTH_SPREAD) ** 2 for strength in strengths]
     log_prior += [value + _KEYWORDS_LOG_ODDS for value in log_prior] if prior else []
-    bags = replace(bags, rows=np.arange(len(texts)))
-    found = search(features, bags, fit_path, log_prior, options.folds, run.data.generator(_FOLDS_STREAM))
+    numbered = replace(bags, rows=np.arange(len(texts)))
+    found = search(features, numbered, fit_path, log_prior, options.folds, run.data.generator(_FOLDS_STREAM))
     # The head's features have length √D.
     head.linear.load_state_dict(
         {"weight": (basis @ found.head.weight).T / math.sqrt(features.shape[1]), "bias": found.head.bias}
@@ -121,10 +120,9 @@ def _fit_head(
         trust = outcome.metrics["keyword_trust"] = float(weights[1].sum())
         who = "Held-out groups" if len(bags) >= FEWEST_TO_CHOOSE else "A fixed rule"
         outcome.summary.append(f"{who} put the trust in the keywords at {trust:.0%}.")
-    return outcome, found.held_out
+    return outcome, found.held_out and replace(found.held_out, bags=bags)
 
 
 def _score(run: Run, module: LLPModule, train: Bags, validation: Bags) -> HeldOut:
     run.trainers.make().validate(module, datamodule=run.data, verbose=False)
-    errors = module.validation_bags["share_error"].numpy()
-    return HeldOut(validation, errors, errors_of_shares(average_shares(train), validation))
+    return HeldOut(validation, module.validation_bags["shares"].numpy(), average_shares(train))

@@ -111,7 +111,7 @@ def run_rounds(
             say(f"{line}, and trained a classifier on them.")
             saved.remove()
             return classifier, rounds
-        probabilities = predict_rows(trainers.make(title=title, logger=False), classifier, texts, rows)[rows]
+        probabilities = predict_rows(trainers.make(title=title, logger=False), classifier, texts, rows)
         if options.neighbours:
             probabilities = averaged(probabilities, neighbours())
         labels = np.full(len(texts), NO_LABEL)

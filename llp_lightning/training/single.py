@@ -2,7 +2,7 @@
 
 from llp_lightning.callbacks import LastEpochsLoss
 from llp_lightning.errors import counted, require
-from llp_lightning.training.held_out import HeldOut, average_shares, errors_of_shares
+from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.run import Outcome, Run
 
 
@@ -25,8 +25,5 @@ def single(run: Run) -> Outcome:
     )
     was_validated = validation is not None and len(module.validation_bags.get("size", ())) == len(validation)
     if validation is not None and was_validated and not run.data.corpus.pseudo_labelled:
-        errors = module.validation_bags["share_error"].numpy()
-        held_out = HeldOut(validation, errors, errors_of_shares(average_shares(bags), validation))
-        outcome.summary.append(held_out.sentence())
-        outcome.metrics |= held_out.metrics()
+        outcome.held_out = HeldOut(validation, module.validation_bags["shares"].numpy(), average_shares(bags))
     return outcome

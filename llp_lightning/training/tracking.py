@@ -21,7 +21,7 @@ def log_predictions(run: Run, module: LLPModule) -> None:
     texts = test.texts if test else run.data.corpus.texts
     filled = np.flatnonzero([not is_empty(text) for text in texts])
     rows = np.sort(np.random.default_rng(0).permutation(filled)[:_TEXTS])
-    probabilities = predict_rows(run.trainers.make(logger=False), module, texts, rows)[rows]
+    probabilities = predict_rows(run.trainers.make(logger=False), module, texts, rows)
     header = ["text", *["true_label"] * bool(test), *prediction_header(module.classes)]
     table = [
         [joined(texts[row])[:_CHARACTERS], *([test.labels[row]] if test else []), *cells]

@@ -16,6 +16,7 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ProgressBar
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.utilities import rank_zero_only
 
 from llp_lightning import messages
 from llp_lightning.callbacks import Progress
@@ -56,6 +57,21 @@ def quiet_lightning() -> Iterator[None]:
                 logger.setLevel(level)
 
 
+class _OwnFolderCSVLogger(CSVLogger):
+    """Claims its folder as it picks it. Two fits that start together would otherwise share one."""
+
+    @cached_property
+    def version(self) -> int:  # type: ignore[override]
+        number = int(super().version)
+        while rank_zero_only.rank == 0:
+            try:
+                Path(self.root_dir, f"version_{number}").mkdir(parents=True)
+                break
+            except FileExistsError:
+                number += 1
+        return number
+
+
 class Trainers:
     """Makes Trainers.
 
@@ -70,7 +86,7 @@ class Trainers:
         self.root = Path(self.settings.get("default_root_dir") or ".")
         self.loggers: list[Logger] = []
         if given in (None, True):
-            self.loggers = [CSVLogger(self.root)]
+            self.loggers = [_OwnFolderCSVLogger(self.root)]
         elif given:
             self.loggers = [given] if isinstance(given, Logger) else list(given)
         # `wandb agent` names its sweep and its project in the environment.
@@ -101,7 +117,11 @@ class Trainers:
     def with_settings(self, settings: Mapping[str, Any]) -> "Trainers":
         """Trainers on the same hardware that log nothing, and otherwise have these settings in place of ours."""
         other = copy.copy(self)
-        other.settings = {**settings, **{name: value for name, value in self.settings.items() if name in WITHOUT_FIT}}
+        other.settings = {
+            "enable_checkpointing": False,
+            **settings,
+            **{name: value for name, value in self.settings.items() if name in WITHOUT_FIT},
+        }
         other.loggers = []
         return other
 

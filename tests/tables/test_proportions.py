@@ -168,7 +168,6 @@ def test_an_empty_text_leaves_its_group_with_a_range():
 )
 def test_a_weak_table_gets_a_warning(table, warning):
     assert warning in "".join(read(table).warnings)
-    assert not read("film,a,b|A,1,3|B,6,4").warnings
 
 
 @pytest.mark.parametrize(

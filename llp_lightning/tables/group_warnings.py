@@ -1,0 +1,62 @@
+"""What makes a table of proportions a weak teacher, or a risk to the people in it."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from llp_lightning.errors import counted, listed
+from llp_lightning.supervision.bags import FEWEST_TO_CHOOSE, Bags
+from llp_lightning.texts import Text, joined
+
+_ADD_KEYWORDS = " Keywords (--keywords) would help."
+_MOST_DUPLICATES = 0.05
+_SMALL_GROUP = 3
+
+
+def group_warnings(classes: Sequence[str], bags: Bags, names: Sequence[str], texts: Sequence[Text]) -> list[str]:
+    return [*_too_little(classes, bags), *_duplicates(bags, names, texts), *_exposure(bags, names)]
+
+
+def _too_little(classes: Sequence[str], bags: Bags) -> Iterator[str]:
+    if np.ptp(bags.counts / bags.sizes[:, None], axis=0).max() < 1e-6:
+        what = "There is only one group" if len(bags) == 1 else "All groups have the same shares"
+        yield f"{what}, so the table says little about single texts.{_ADD_KEYWORDS}"
+    elif len(bags) < FEWEST_TO_CHOOSE:
+        yield (
+            f"{len(bags)} groups are too few to learn much from, or to check the model on. Split them if you can, "
+            f"say by day.{_ADD_KEYWORDS}"
+        )
+    absent = [name for name, most in zip(classes, bags.upper.max(0), strict=True) if most == 0]
+    if absent:
+        yield f"No group has any {listed(absent)}. The class is kept, but the model cannot learn it."
+
+
+def _duplicates(bags: Bags, names: Sequence[str], texts: Sequence[Text]) -> Iterator[str]:
+    first_bag: dict[int, int] = {}
+    pairs = []
+    for row, bag in zip(bags.rows.tolist(), bags.index.tolist(), strict=True):
+        first = first_bag.setdefault(hash(" ".join(joined(texts[row]).casefold().split())), bag)
+        if first != bag:
+            pairs.append((names[first], names[bag]))
+    if len(pairs) >= _MOST_DUPLICATES * len(bags.rows):
+        yield (
+            f"{len(pairs) / len(bags.rows):.0%} of the texts are duplicates of a text in another group, as in "
+            f"{listed(pairs[0])}. Held-out groups are then not wholly new, and the error may look too low."
+        )
+
+
+def _exposure(bags: Bags, names: Sequence[str]) -> Iterator[str]:
+    pure = bags.lower.max(1) >= bags.sizes - 1e-6
+    small = (bags.sizes <= _SMALL_GROUP) & (bags.sampling == 0) & (bags.lower == bags.upper).all(1)
+    exposed = np.flatnonzero(pure | small).tolist()
+    if exposed:
+        yield (
+            f"The table gives away the labels of {counted(int(bags.sizes[exposed].sum()), 'text')}, in "
+            f"{counted(len(exposed), 'group')} of one class or of up to {_SMALL_GROUP} texts: "
+            f"{listed((names[bag] for bag in exposed), 3)}. If labels are private, merge such groups."
+        )
+
+
+def given_keywords(warnings: Sequence[str]) -> list[str]:
+    """The warnings, for a user who has keywords already."""
+    return [line.removesuffix(_ADD_KEYWORDS) for line in warnings]

@@ -1,0 +1,86 @@
+"""report.html, and the warnings that it repeats."""
+
+import random
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from llp_lightning.supervision import Bags
+from llp_lightning.training.held_out import HeldOut
+from tests import samples
+
+
+class Page(HTMLParser):
+    def __init__(self, folder):
+        super().__init__()
+        self.tags, self.attributes, self.parts = [], set(), []
+        self.feed(Path(folder, "report.html").read_text())
+        self.text = " ".join(" ".join(self.parts).split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes |= {name for name, _ in attributes}
+
+    def handle_data(self, data):
+        self.parts.append(data)
+
+
+def test_a_good_model_gets_a_good_verdict_and_no_warning(fit):
+    assert "Warning" not in fit("--out", "model").err
+    page, metrics = Page("model"), samples.record("model")["metrics"]
+    assert "The model beats guessing the average" in page.text
+    assert f"Guessing the average {100 * metrics['constant_share_error']:.1f}" in page.text
+    assert "fractions of 'fresh', 'rotten' for 30 groups" in page.text
+    assert (page.tags.count("circle"), page.tags.count("blockquote")) == (30, 12)
+
+
+def test_shuffled_rows_get_a_warning(fit, reviews):
+    rows = samples.shares(reviews)
+    films = random.Random(0).sample([row["film"] for row in rows], len(rows))
+    samples.write_csv("shares.csv", [row | {"film": film} for row, film in zip(rows, films, strict=True)])
+    assert "better than always guessing the average" in fit("--out", "model").err
+    assert "The model beats" not in Page("model").text
+
+
+def test_one_class_for_everything_gets_a_warning(fit, reviews):
+    samples.write_csv("shares.csv", [row | {"fresh": 0.875, "rotten": 0.125} for row in samples.shares(reviews)])
+    assert "predicts one class, 'fresh'" in fit("--out", "model", "--select.strengths", "[100]").err
+    assert "Do not rely on this model" in Page("model").text
+
+
+def test_the_lead_has_the_interval_of_a_paired_t_test():
+    stated, predicted = np.random.default_rng(0).integers(1, 10, (2, 12))
+    bags = Bags.from_counts(np.arange(120) // 10, np.stack([stated, 10 - stated], 1))
+    held_out = HeldOut(bags, np.stack([predicted, 10 - predicted], 1) / 10, np.array([0.5, 0.5]))
+    expected = stats.ttest_rel(abs(stated - 5) / 10, abs(stated - predicted) / 10).confidence_interval()
+    assert held_out.gain_interval == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def test_users_text_stays_text_and_a_flag_leaves_it_out(fit, reviews):
+    markup = '<img src="x"><script>secret()</script>'
+    samples.write_csv(
+        "texts.csv", [{"film": "<u>" + row["film"], "text": f"{row['text']} {markup}"} for row in reviews]
+    )
+    samples.write_csv("shares.csv", [row | {"film": "<u>" + row["film"]} for row in samples.shares(reviews)])
+    fit("--out", "quoting")
+    page = Page("quoting")
+    assert markup in page.text and "<u>film" in page.text
+    assert not {"img", "script", "u", "link"} & set(page.tags) and not {"src", "href"} & page.attributes
+    fit("--out", "private", "--keywords", samples.write_keywords(), "--no-report-texts")
+    assert not any(b"secret" in path.read_bytes() for path in Path("private").rglob("*") if path.is_file())
+    assert "Row " in Page("private").text and "superb" not in Page("private").text
+
+
+def test_keywords_are_judged_and_new_ones_suggested(lightning, reviews, encoder):
+    flags = ("--keywords", samples.write_keywords(), "--self_train.rounds", 2, "--encoder", encoder)
+    lightning("fit", "--texts", "texts.csv", *flags, "--out", "model")
+    text, fates = Page("model").text, samples.read_csv("model/pseudo_labels.csv")
+    assert "This model is unchecked" in text
+    with_plot = [fate for fate in fates if "plot" in fate["keywords"]]
+    judged = [fate["fate"] == "rejected" for fate in with_plot if fate["pseudo_label"] == "rotten"]
+    assert f"plot {len(with_plot)} {np.mean(judged):.0%}" in text
+    suggested = [set(part.replace(",", "").split()[:3]) for part in text.split("if they fit: ")[1:]]
+    assert suggested == [{"superb", "moving", "funny"}, {"boring", "messy", "flat"}]
