@@ -42,7 +42,7 @@ def test_a_stopped_run_fails_and_leaves_the_earlier_model_whole(lightning, comma
     lightning(*command, "--out=model")
     shutil.copytree("model", "earlier")
     code, log = faults.run([*command, "--out=model", "--overwrite", "--seed_everything=1"], signal_at=(number, *place))
-    assert code not in (0, None) and "Traceback" not in log
+    assert code == (-number if number == signal.SIGKILL else 128 + number) and "Traceback" not in log
     assert TextClassifier.load("model").classes == ["fresh", "rotten"]
     assert samples.same_weights("model", "earlier")
     assert number == signal.SIGKILL or not list(Path().glob(".model*"))

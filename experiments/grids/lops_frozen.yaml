@@ -4,3 +4,4 @@ axes:
   data: {values: [ag_news, 20news_coarse, 20news_fine]}
   corpus: {values: [test_split]}
   encoder: {values: [frozen]}
+compare_with: {encoder: bert, corpus: full}

@@ -17,7 +17,14 @@ from llp_lightning.tables.writing import check_table_path, guarded, write_table
 from llp_lightning.training import Trainers
 from llp_lightning.training.prediction import gathered
 
-_FIXED_BY_FOLDER = ("--model.encoder", "--model.pooling", "--model.max_length", "--model.prefix", "--model.classes")
+_FIXED_BY_FOLDER = (
+    "--encoder",
+    "--model.encoder",
+    "--model.pooling",
+    "--model.max_length",
+    "--model.prefix",
+    "--model.classes",
+)
 
 
 def evaluate(
@@ -35,7 +42,7 @@ def evaluate(
     if invocation.table:
         check_table_path(invocation.table, invocation.overwrite)
     if path.is_dir():
-        for flag in invocation.flags:
+        for flag in invocation.arguments:
             require(
                 not flag.replace(".init_args", "").startswith(_FIXED_BY_FOLDER), f"{flag} is set by {path}. Remove it."
             )

@@ -40,7 +40,7 @@ def run(command: str, arguments: list[str]) -> None:
         CellResult(cell, grid.metric, [trial.outcome for trial in seeds], figure)
         for cell, seeds, figure in zip(grid.cells, by_cell, published, strict=True)
     ]
-    table = results_table(grid, results)
+    table = results_table(grid, results) + f" Every run had the flags `{' '.join(extra)}`." * bool(extra)
     print(table)
     with staged(out / "table.md") as draft:
         draft.write_text(table + "\n", encoding="utf-8")

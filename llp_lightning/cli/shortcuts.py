@@ -10,7 +10,8 @@ from llp_lightning.cli.config_files import Layer, flag_name, flattened, read_lay
 from llp_lightning.cli.options import Parser, add_inputs, split_names
 from llp_lightning.configs import packaged_configs
 from llp_lightning.errors import listed, require
-from llp_lightning.tables.reading import file_format
+from llp_lightning.messages import say
+from llp_lightning.tables.reading import FORMATS, file_format
 
 RECIPE_NAMES = ("single", "select", "self_train")
 
@@ -56,6 +57,11 @@ def parse_invocation(command: str, arguments: list[str], finetunes_by_default: b
     table = None
     if command == "predict" and shortcuts.out and file_format(Path(shortcuts.out)):
         table, shortcuts.out = (None, shortcuts.out) if Path(shortcuts.out).is_dir() else (Path(shortcuts.out), None)
+    require(
+        command == "fit" or not (shortcuts.out and shortcuts.ckpt_path),
+        f"--out {shortcuts.out} would not be written. "
+        + (f"End it in {FORMATS}." if command == "predict" else "Remove it; the scores are printed."),
+    )
     typed = _typed(flags)
     layers: list[tuple[Path | None, Layer]] = [*read_layers(shortcuts.config), (None, _filled_in(shortcuts))]
     settings = {name: value for _, layer in layers for name, value in flattened(layer).items()} | typed
@@ -63,6 +69,15 @@ def parse_invocation(command: str, arguments: list[str], finetunes_by_default: b
         layers[-1][1]["data"]["init_args"]["test_texts"] = shortcuts.texts
     recipe = settings.get("recipe") or _default_recipe(command, settings, bool(shortcuts.config))
     require(recipe in RECIPE_NAMES, f"There is no recipe {recipe!r}. Choose one of {listed(RECIPE_NAMES)}.")
+    if (
+        command == "fit"
+        and shortcuts.config
+        and (shortcuts.proportions or shortcuts.keywords)
+        and not finetunes_by_default
+    ):
+        usual = _default_recipe(command, settings, has_config=False)
+        if "recipe" not in settings and usual != recipe:
+            say(f"With --config, the recipe is 'single': one plain fit. For the usual one, add --recipe {usual}.")
     finetune = str(settings.get("model.finetune", finetunes_by_default)).lower() == "true"
     packaged = read_layers([str(path) for path in packaged_configs(recipe, finetune)])
     for name in ("model", "data"):

@@ -57,3 +57,4 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     (out / "best.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
     draw_sweep([point for point, _ in scored], scores, ranking[0], sweep.metric, out / "sweep.png")
     print(f"\nDrew {out / 'sweep.png'}. To train the best: lightning fit --config {out / 'best.yaml'} --out DIR")
+    print("These bags chose it, so they flatter it. Judge it on others.")

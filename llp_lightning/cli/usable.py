@@ -23,6 +23,8 @@ def _reasons(recipe: str, finetune: bool, name: str) -> Iterator[str]:
     group = name.partition(".")[0]
     if group in ("select", "self_train") and group != recipe:
         yield f"it belongs to '{group}'. Remove it, or pass --recipe {group}."
+    if recipe == "self_train" and name == "model.lambda_":
+        yield "SSC compares the texts of a bag, and a pseudo-labelled text is a bag of one. Remove it."
     if recipe == "self_train" and name == "ckpt_path":
         yield "it resumes by itself at the last finished round. Run the same command again."
     if recipe == "self_train" and name in ("data.validation_fraction", "trainer.val_check_interval"):
@@ -31,6 +33,8 @@ def _reasons(recipe: str, finetune: bool, name: str) -> Iterator[str]:
         return
     if name == "ckpt_path":
         yield "only a single fit resumes from a checkpoint. Remove it, or pass --recipe single."
+    if name in ("trainer.limit_val_batches", "trainer.fast_dev_run", "trainer.overfit_batches"):
+        yield "it needs all of the held-out groups. Remove it, or pass --recipe single."
     is_trainer = group == "trainer" and ".".join(name.split(".")[:2]) not in _TRAINER_WITHOUT_FIT
     if not finetune and (is_trainer or name in _FOR_FIT):
         yield "it fits the head without a Trainer. Remove it, or pass --finetune or --recipe single."

@@ -1,6 +1,8 @@
 recipe: self_train
 trainer:
   max_epochs: 4
+  # Under Adam, clipping the first steps enlarges the later ones, which learn the wrong labels.
+  gradient_clip_val: null
   enable_checkpointing: false
 model:
   init_args:

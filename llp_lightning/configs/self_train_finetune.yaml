@@ -1,4 +1,6 @@
 # The recipe of the LOPS paper.
+trainer:
+  gradient_clip_val: 1.0
 model:
   init_args:
     finetune: true

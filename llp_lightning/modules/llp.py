@@ -12,6 +12,7 @@ from llp_lightning.errors import listed, require
 from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
 from llp_lightning.losses.base import build_loss, describe_loss
 from llp_lightning.modules.encoding import EncodingModule
+from llp_lightning.modules.labels import class_numbers
 from llp_lightning.modules.metrics import BagMetrics, label_metrics
 from llp_lightning.modules.schedules import Schedule, scheduler
 from llp_lightning.texts import Text, is_empty
@@ -61,6 +62,8 @@ class LLPModule(EncodingModule):
         self.bag_metrics = BagMetrics()
         #: The latest validation: ``[B]`` ``size``, ``loss``, ``share_error`` and ``bag_brier``; ``[B, C]`` ``shares``.
         self.validation_bags: dict[str, Tensor] = {}
+        #: Whether the weights are still those of that validation.
+        self.is_validated = False
         self.save_hyperparameters(ignore=["loss"], logger=False)
         self.save_hyperparameters({"loss": describe_loss(self.loss)}, logger=False)
 
@@ -86,6 +89,7 @@ class LLPModule(EncodingModule):
     def training_step(self, batch: BagBatch, batch_idx: int) -> Tensor:
         loss = (self.bag_losses(self.predict_bags(batch)) * batch.weights).sum()
         self.log("train_loss", loss, on_step=False, on_epoch=True, prog_bar=True, batch_size=1, sync_dist=True)
+        self.is_validated = False
         self.log("train_step_loss", loss, batch_size=1)
         return loss
 
@@ -103,6 +107,7 @@ class LLPModule(EncodingModule):
             name: torch.atleast_1d(v.cpu()) for name, v in self.bag_metrics.compute().items()
         }
         self.bag_metrics.reset()
+        self.is_validated = True
         values = {
             "val_loss": bags["loss"].mean(),
             "val_share_error": (bags["share_error"] * bags["size"]).sum() / bags["size"].sum(),
@@ -112,20 +117,12 @@ class LLPModule(EncodingModule):
         self.log_dict({name: value.to(self.device) for name, value in values.items()}, sync_dist=True, reduce_fx="max")
 
     def test_step(self, batch: TextBatch, batch_idx: int) -> None:
-        labels = torch.tensor(self.class_numbers(batch.labels or []), device=self.device)
+        labels = torch.tensor(class_numbers(batch.labels or [], self.classes), device=self.device)
         self.test_metrics.update(self(batch.texts).argmax(-1), torch.full_like(labels, -1) if batch.padding else labels)
 
     def on_test_epoch_end(self) -> None:
         self.log_dict(self.test_metrics.compute(), sync_dist=True, reduce_fx="max")
         self.test_metrics.reset()
-
-    def class_numbers(self, labels: Sequence[str]) -> list[int]:
-        numbers = {name.casefold(): n for n, name in enumerate(self.classes)} | {
-            c: n for n, c in enumerate(self.classes)
-        }
-        unknown = sorted({label for label in labels if label not in numbers and label.casefold() not in numbers})
-        require(not unknown, f"The test labels {listed(unknown)} are not among the classes {listed(self.classes)}.")
-        return [numbers[label if label in numbers else label.casefold()] for label in labels]
 
     def predict_step(self, batch: TextBatch, batch_idx: int) -> dict[str, Tensor]:
         """The texts' ``rows`` and their ``[N, C]`` ``probabilities``."""

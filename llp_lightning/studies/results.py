@@ -69,7 +69,7 @@ def results_table(grid: Grid, results: Sequence[CellResult]) -> str:
     fixed = [f"{name} {axis.values[0]}" for name, axis in grid.axes.items() if len(axis.values) == 1]
     notes = [f"{grid.metric} in percent, mean ± sd over the seeds {grid.seeds}{''.join(f'; {f}' for f in fixed)}."]
     if any(result.published for result in results):
-        notes.append(f"In brackets, the published figure{''.join(f' for {v}' for v in grid.compare_with.values())}.")
+        notes.append(f"In brackets, the published figure{''.join(f'; {k} {v}' for k, v in grid.compare_with.items())}.")
     if "†" in table:
         notes.append("† A seed gave a constant predictor.")
     return f"{table}\n\n{' '.join(notes)}"

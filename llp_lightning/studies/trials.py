@@ -23,19 +23,17 @@ Fit = Callable[[list[str]], dict[str, Any]]
 
 @dataclass(frozen=True)
 class Trial:
-    """One fit. ``settings`` stands for all that its result depends on, so that an edited config is run again."""
+    """One fit. Its ``folder`` is named after its settings, so other settings neither reuse nor replace its result."""
 
     title: str
     flags: list[str]
-    settings: str
     folder: Path
 
     @property
     def outcome(self) -> dict[str, Any] | None:
         """The record of a finished fit, or the ``error`` of a failed one."""
-        with suppress(OSError, ValueError, KeyError):
-            stored = json.loads((self.folder / "result.json").read_bytes())
-            return stored if stored["settings"] == self.settings else None
+        with suppress(OSError, ValueError):
+            return dict(json.loads((self.folder / "result.json").read_bytes()))
         return None
 
     @property
@@ -56,7 +54,7 @@ def run_trials(trials: Sequence[Trial], fit: Fit, metric: str) -> int:
             say(f"[{number}/{len(pending)}] {trial.title}")
             started = time.monotonic()
             outcome = worker.run(trial)
-            outcome |= {"settings": trial.settings, "seconds": time.monotonic() - started}
+            outcome |= {"seconds": time.monotonic() - started}
             with staged(trial.folder / "result.json") as draft:
                 draft.write_text(json.dumps(outcome, indent=2), encoding="utf-8")
             if "error" in outcome:
@@ -93,11 +91,16 @@ class _Worker:
             theirs.close()
         try:
             self._connection.send(trial)
-            return dict(self._connection.recv())
+            outcome = dict(self._connection.recv())
         except (EOFError, ConnectionError):
             self._process.join()
             code, self._process = self._process.exitcode, None
             return {"error": f"Its process ended with code {code}, perhaps for lack of memory."}
+        if outcome.pop("unforeseen", False):
+            # After a CUDA error, nothing works in that process any more.
+            self.__exit__(None)
+            self._process = None
+        return outcome
 
 
 def _serve(fit: Fit, connection: Connection) -> None:
@@ -113,5 +116,8 @@ def _serve(fit: Fit, connection: Connection) -> None:
                 except Exception as error:
                     traceback.print_exc(file=sys.stderr)
                     cause = mistake_behind(error)
-                    outcome = {"error": str(cause) if cause else f"{type(error).__name__}: {error}"}
+                    outcome = {
+                        "error": str(cause) if cause else f"{type(error).__name__}: {error}",
+                        "unforeseen": not cause,
+                    }
             connection.send(outcome)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from llp_lightning.errors import InputError, counted, listed, require
 from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.shares import Targets, counts_from_shares, counts_in_sample, without_texts
+from llp_lightning.tables.keys import NOTES
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.long_form import is_numeric
 from llp_lightning.tables.numbers import DECIMAL_MARKS, Amounts, parse_amount
@@ -31,7 +33,11 @@ def numeric_columns(table: Table, key: Sequence[str], classes: Sequence[str]) ->
     """The columns that could be classes or sizes."""
     named = {table.find(name) for name in classes}
     others = [header for header in table.header if header not in key and not is_saved_index(header)]
-    numeric = [header for header in others if header in named or is_numeric(table.column(header))]
+    numeric = [
+        header
+        for header in others
+        if header in named or (is_numeric(table.column(header)) and not NOTES.fullmatch(folded(header)))
+    ]
     require(numeric, f"{table.name} has no column of numbers beside {listed(key)}. Add a column for each class.")
     require(len(numeric) <= MAX_CLASSES, f"{table.name} has over {MAX_CLASSES:,} classes. Merge some.")
     return numeric
@@ -83,8 +89,9 @@ def _named_columns(table: Table, headers: list[str], classes: Sequence[str]) -> 
 def _parsed(table: Table, headers: list[str]) -> list[Amounts]:
     """The cells under each decimal mark that can read them all."""
     blocks, faults = [], []
+    cells = _with_percent_signs([table.column(header) for header in headers])
     for mark in DECIMAL_MARKS:
-        columns = [[parse_amount(cell, mark) for cell in table.column(header)] for header in headers]
+        columns = [[parse_amount(cell, mark) for cell in column] for column in cells]
         unread = [(row, place) for place, column in enumerate(columns) for row, cell in enumerate(column) if not cell]
         faults.append(unread)
         if not unread:
@@ -97,6 +104,23 @@ def _parsed(table: Table, headers: list[str]) -> list[Amounts]:
             "as the others, a range such as 10-20 or <5, or * if it is unknown."
         )
     return blocks
+
+
+def _with_percent_signs(columns: list[list[Any]]) -> list[list[Any]]:
+    """A workbook stores 20% as 0.2, but a typed <5% as it stands. Beside one, the fractions get their sign back."""
+
+    def are_fractions(column: list[Any]) -> bool:
+        return not any(isinstance(cell, int | float) and cell > 1 for cell in column)
+
+    signed = [column for column in columns if any(isinstance(cell, str) and "%" in cell for cell in column)]
+    if not signed or not all(map(are_fractions, signed)):
+        return columns
+    return [
+        [f"{100 * cell:.10g}%" if isinstance(cell, int | float) and cell == cell else cell for cell in column]
+        if are_fractions(column)
+        else column
+        for column in columns
+    ]
 
 
 def _targets(block: NumberBlock, reading: Reading) -> tuple[Floats, Targets]:
@@ -130,7 +154,11 @@ def _notes(table: Table, key: Sequence[str], block: NumberBlock, reading: Readin
     size = [] if reading.size_column is None else [block.headers[reading.size_column]]
     if size:
         notes.append(f"Column {size[0]!r} is a total, not a class.")
-    unused = [h for h in table.header if h not in (*key, *used, *size) and not all(map(is_blank, table.column(h)))]
+    if not reading.confirmed:
+        notes.append("No sum confirms that all of these are classes. If one is not, name the others with --classes.")
+    unused = [
+        h for h in table.header if h not in (*key, *used, *size) and (h or not all(map(is_blank, table.column(h))))
+    ]
     if unused:
         notes.append(f"Left out, as not classes: {counted(len(unused), 'column')}, {listed(unused)}.")
     inexact = int((~block.amounts[:, reading.columns].exact).sum())

@@ -1,7 +1,8 @@
 """Find the table in a sheet of cells: past title rows, and without blank rows."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from statistics import median_high
 from typing import Any
 
@@ -9,6 +10,8 @@ from llp_lightning.errors import InputError, counted, require
 from llp_lightning.tables.table import NumberedRow, TableStream, cell_text, folded, is_blank
 
 _ROWS_SEARCHED = 30
+# A plain header: a word or two, as a title or a date is not.
+_NAME = re.compile(r"[^\W\d]\w*( [^\W\d]\w*)?")
 
 
 def table_in_grid(
@@ -35,10 +38,18 @@ def _header_place(top: list[NumberedRow], filled: list[tuple[int, int]], expecte
     fullest = 0
     for place, count in filled[:_ROWS_SEARCHED]:
         named = any(folded(cell_text(cell)) in expected_headers for cell in top[place][1])
+        # A pivot table's filter stands above it, as in 'Airline, (All)'.
+        named = named and not {"(All)", "(Multiple Items)"} & set(map(cell_text, top[place][1]))
         if named and (count > fullest or count == 1) and count >= usual / 2:
             return place
         fullest = max(fullest, count)
-    return next(place for place, count in filled if count > usual / 2)
+    full = [(place, count) for place, count in filled if count > usual / 2]
+    for (place, count), (following, next_count) in pairwise(full[:5]):
+        cells, next_cells = ([cell_text(c).strip() for c in top[p][1] if not is_blank(c)] for p in (place, following))
+        set_apart = following > place + 1 and next_count >= count
+        if not (set_apart and all(map(_NAME.fullmatch, next_cells)) and not all(map(_NAME.fullmatch, cells))):
+            return place
+    return full[min(len(full), 5) - 1][0]
 
 
 def _body(name: str, header: list[str], rows: Iterator[NumberedRow], pad: bool) -> Iterator[NumberedRow]:
@@ -56,7 +67,8 @@ def _body(name: str, header: list[str], rows: Iterator[NumberedRow], pad: bool) 
             if _filled(row[width:]) or (len(row) < named_width and not pad):
                 raise InputError(
                     f"{name}, row {number} has {counted(len(row), 'cell')}, and the header has {width}. Put quotes "
-                    "around a cell that holds the delimiter or a line break, and give every column a header."
+                    "around a cell that holds the delimiter or a line break, give every column a header, and remove "
+                    "any footnote."
                 )
             row = [*row[:width], *[None] * (width - len(row))]
         yield number, row

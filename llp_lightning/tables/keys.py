@@ -17,11 +17,13 @@ LABEL_NAMES = re.compile(
     r"(true|gold|predicted)?[ _-]?(labels?|class|target)([ _-]\w+)?|y(_true)?|gold|(ground.)?truth"
 )
 
+NOTES = re.compile(r"notes?|remarks?")
+
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
-_TIME = r"([ t]\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?z?)?"
+_TIME = r"([ t]\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?(z|[+-]00:?00)?)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _PLAIN_DATE = re.compile(
-    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[ -]{_MONTH}[ ,-]+\d\d(\d\d)?|(\w+day, )?{_MONTH} \d\d?,? \d{{4}}){_TIME}"
+    rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?\.?[ -]{_MONTH}[ ,-]+\d\d(\d\d)?|(\w+day, )?{_MONTH} \d\d?,? \d{{4}}){_TIME}"
 )
 _TWO_WAY_DATE = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2\d\d(\d\d)?{_TIME}")
 
@@ -44,7 +46,22 @@ def key_columns(texts: Table, proportions: Table, text_columns: Sequence[str], n
         f"{texts.name} ({listed(texts.header)}) and {proportions.name} ({listed(proportions.header)}) share no column. "
         "Give the column that names each group the same header in both.",
     )
-    return columns
+    return [header for header in columns if not NOTES.fullmatch(folded(header))] or columns
+
+
+def check_shared_by_chance(texts: Table, proportions: Table, columns: Sequence[str], matched: int) -> None:
+    """Refuse a key that finds few texts only because of one column, such as each table's own running id."""
+    for column in columns if len(columns) > 1 and matched < len(texts) / 2 else ():
+        rest = [other for other in columns if other != column]
+        ours, theirs = (
+            [tuple(map(_simplified, key)) for key in keys_of(table, rest)] for table in (texts, proportions)
+        )
+        known = set(theirs)
+        require(
+            len(known) < len(theirs) or sum(key in known for key in ours) <= 2 * matched,
+            f"By {listed(columns)}, only {matched:,} of the texts in {texts.name} find a row in {proportions.name}, "
+            f"and many more would without {column!r}. Name the columns of the groups with --group-column.",
+        )
 
 
 def keys_of(table: Table, columns: Sequence[str]) -> list[Key]:
@@ -70,14 +87,16 @@ def match_keys(texts: Table, proportions: Table, columns: Sequence[str]) -> KeyM
     forms: list[list[dict[str, str]]] = [[], []]
     for place, column in enumerate(columns):
         simple = [{key[place]: _simplified(key[place]) for key in keys} for keys in written]
-        dates = [{value for value in side.values() if _is_date(value)} for side in simple]
-        # Dates that are spelled alike match without being read, and so cannot be ambiguous.
-        if dates[0] and dates[1] and not (dates[0] <= dates[1] or dates[1] <= dates[0]):
-            two_way = [all(map(_TWO_WAY_DATE.fullmatch, side)) for side in dates]
-            if not (all(two_way) and dates[0] & dates[1]):
+        dates = [{value for value in side.values() if is_date(value)} for side in simple]
+        if dates[0] and dates[1] and dates[0] != dates[1]:
+            try:
                 simple = [
                     _with_iso_dates(side, t, column) for side, t in zip(simple, (texts, proportions), strict=True)
                 ]
+            except InputError:
+                # Dates that are spelled alike match without being read.
+                if not dates[0] & dates[1]:
+                    raise
         for side, mapping in zip(forms, simple, strict=True):
             side.append(mapping)
     in_texts, in_proportions = (
@@ -110,7 +129,8 @@ def _simplified(value: str) -> str:
     return whole[1] if whole else value
 
 
-def _is_date(value: str) -> bool:
+def is_date(value: str) -> bool:
+    """Of a value in lower case."""
     return bool(_PLAIN_DATE.fullmatch(value) or _TWO_WAY_DATE.fullmatch(value))
 
 
@@ -124,7 +144,7 @@ def _with_iso_dates(values: dict[str, str], table: Table, column: str) -> dict[s
             f"{table.name}, column {column!r}: in {unclear[0]!r}, either the day or the month could come first. "
             "Write the dates as YYYY-MM-DD."
         )
-    return {written: _iso(value, day_first) if _is_date(value) else value for written, value in values.items()}
+    return {written: _iso(value, day_first) if is_date(value) else value for written, value in values.items()}
 
 
 def _iso(value: str, day_first: bool) -> str:

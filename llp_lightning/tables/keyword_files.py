@@ -1,6 +1,7 @@
 """Read keywords as their owner wrote them: YAML, JSON, a table or a dict."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from llp_lightning.tables.reading import existing_file, file_format, read_table
 from llp_lightning.tables.table import TableSource, cell_text
 from llp_lightning.tables.text_files import TextFile
 
+_HASHTAG = re.compile(r"""(?:\s*-|[^#"]*[,:\[]) +(#\w+)""")
 _EXAMPLE = "Write a line a class, such as  sports: [football, world cup]"
 
 
@@ -51,17 +53,22 @@ def _from_mapping(source: Mapping[Any, Any], name: str) -> Iterator[Entry]:
 
 
 def _entries(class_name: str, written: str, place: str, in_list: bool) -> Iterator[Entry]:
-    # Outside a list, people separate keywords by commas.
-    return (Entry(class_name, word, place) for word in ([written] if in_list else written.split(",")))
+    words = re.split("\n" if in_list else "[,;\n]", written)
+    # A word processor curls the quotes that YAML would have removed.
+    return (Entry(class_name, word.strip().strip("“”"), place) for word in words)
 
 
 def _from_document(path: Path) -> Iterator[Entry]:
-    lines, size = [], 0
+    lines: list[str] = []
+    size = 0
     for line in TextFile(path).lines():
         size += len(line)
         require(size <= MAX_KEYWORD_FILE_CHARACTERS, f"{path} is too large for a list of keywords. Shorten it.")
-        # JSON may be indented by tabs, and YAML may not.
-        lines.append(line.replace("\t", " ") if file_format(path) == ".json" else line)
+        hashtag = _HASHTAG.match(line)
+        if hashtag:
+            raise InputError(f"{path}, line {len(lines) + 1}: YAML takes {hashtag[1]} for a comment. Put it in quotes.")
+        # YAML may not be indented by tabs.
+        lines.append(line.replace("\t", "  "))
     try:
         # Composed and not loaded, so that no, null and 007 stay as they were typed, and aliases are not unpacked.
         root = yaml.compose("".join(lines), yaml.BaseLoader)
@@ -96,6 +103,11 @@ def _from_table(source: TableSource) -> Iterator[Entry]:
     classes, keywords = table.find("class"), table.find("keyword") or table.find("keywords")
     if classes is None or keywords is None:
         raise InputError(f"{table.name} has the columns {listed(table.header)}. It needs 'class' and 'keyword'.")
+    first = table.header.index(keywords) + 1
+    last = next((place for place in range(first, len(table.header)) if table.header[place]), None)
     for row, (class_name, written) in enumerate(zip(table.strings(classes), table.strings(keywords), strict=True)):
         if class_name.strip() or written.strip():
-            yield from _entries(class_name, written, table.where(row), in_list=keywords == table.find("keyword"))
+            # More keywords may follow in cells without a header.
+            further = [cell_text(cell) for cell in table.rows[row][first:last]]
+            for cell in [written, *further]:
+                yield from _entries(class_name, cell, table.where(row), in_list=keywords == table.find("keyword"))

@@ -7,13 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from llp_lightning.errors import InputError, listed, require
-from llp_lightning.tables.keys import LABEL_NAMES, Key, keys_of, shown
+from llp_lightning.tables.keys import LABEL_NAMES, Key, is_date, keys_of, shown
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.numbers import DECIMAL_MARKS, UNKNOWN, parse_amount
 from llp_lightning.tables.table import Table, folded, is_blank, is_saved_index
+from llp_lightning.tables.units import TEXT_NOUNS
 
-_MAYBE_CLASS = re.compile(r"(.*[ _])?(sentiment|category|topic|polarity|outcome|rating|stars|type)")
-_VALUE = re.compile(r"(.*[ _])?(count|share|proportion|fraction|percent(age)?|pct|value|freq(uency)?)|n|%")
+_MAYBE_CLASS = re.compile(r"(.*[ _])?(sentiment|category|topic|polarity|outcome|rating|stars|score|type)")
+_VALUE = re.compile(
+    r"(.*[ _])?(count|share|proportion|fraction|percent(age)?|pct|value|freq(uency)?)|n|%|" + TEXT_NOUNS
+)
 
 
 def is_numeric(cells: Sequence[Any]) -> bool:
@@ -27,10 +30,16 @@ def widen(table: Table, key: list[str], key_is_given: bool, texts: Table) -> tup
     others = [header for header in table.header if header not in key and not is_saved_index(header)]
     numeric = [header for header in others if is_numeric(table.column(header))]
     class_column = _class_among_others(table, key, others, numeric)
-    if class_column is None and len(numeric) == 1 and len(key) > 1 and not key_is_given:
-        class_column = _class_within_key(table, key, numeric[0], texts)
+    only_values = len(numeric) == 1 or all(_VALUE.fullmatch(folded(h)) or is_total(h) for h in numeric)
+    if class_column is None and only_values and len(key) > 1 and not key_is_given:
+        class_column = next(filter(None, (_class_within_key(table, key, value, texts) for value in numeric)), None)
     if class_column is None:
         return table, key
+    require(
+        not _holds_dates(table, class_column),
+        f"{table.name} has a row for each {class_column!r}, but {texts.name} has no such column. Give the dates the "
+        "same header in both.",
+    )
     key = [header for header in key if header != class_column]
     values = [header for header in numeric if header != class_column]
     named = [header for header in values if _VALUE.fullmatch(folded(header))]
@@ -41,7 +50,26 @@ def widen(table: Table, key: list[str], key_is_given: bool, texts: Table) -> tup
     )
     # A lone 'n' beside a share is the group's size.
     value_column = min(named or values, key=lambda header: folded(header) == "n")
-    return _pivot(table, key, class_column, value_column), key
+    return _pivot(table, key, class_column, value_column, set(keys_of(texts, key))), key
+
+
+def filled_down(table: Table, key: list[str]) -> Table:
+    """Merged cells and pivot tables name a group once, beside the first of its rows."""
+    words = [table.header.index(h) for h in table.header if h in key or (h and not is_numeric(table.column(h)))]
+    rows, notes = [list(row) for row in table.rows], []
+    for header in key:
+        place = table.header.index(header)
+        gaps = [n for n, row in enumerate(rows) if is_blank(row[place]) and not all(is_blank(row[w]) for w in words)]
+        # One or two may be a note or a total; merged cells leave many.
+        if len(gaps) >= max(2, len(rows) / 4) and gaps[0]:
+            for number in gaps:
+                rows[number][place] = rows[number - 1][place]
+            notes.append(f"blanks in {header!r} filled from above")
+    return replace(table, rows=list(rows), notes=[*table.notes, *notes])
+
+
+def _holds_dates(table: Table, header: str) -> bool:
+    return is_date(folded(table.strings(header)[0]))
 
 
 def _class_among_others(table: Table, key: list[str], others: list[str], numeric: list[str]) -> str | None:
@@ -50,11 +78,12 @@ def _class_among_others(table: Table, key: list[str], others: list[str], numeric
     candidates = []
     for header in others:
         names = table.strings(header)
-        if not set(numeric) - {header} or sum(not name.strip() for name in names) > len(names) / 4:
+        blanks = sum(not name.strip() and not any(map(is_total, k)) for name, k in zip(names, keys, strict=True))
+        if not set(numeric) - {header} or blanks > len(names) / 4:
             continue
         is_named = LABEL_NAMES.fullmatch(folded(header)) or _MAYBE_CLASS.fullmatch(folded(header))
         has_value = any(_VALUE.fullmatch(folded(other)) for other in numeric if other != header)
-        if len(set(zip(keys, names, strict=True))) > len(set(keys)) or (not repeats and len(others) == 2):
+        if len(set(zip(keys, names, strict=True))) > len(set(keys)) or (not repeats and len(others) == 2 and has_value):
             if is_named and (has_value or len(others) == 2) and (repeats or header not in numeric):
                 return header
             if (
@@ -79,13 +108,17 @@ def _class_within_key(table: Table, key: list[str], value_column: str, texts: Ta
         sums: dict[Key, float] = defaultdict(float)
         for rest, value in zip(keys_of(table, [other for other in key if other != header]), values, strict=True):
             sums[rest] += value
-        if len(sums) < len(table) and any(all(abs(s / whole - 1) < 0.025 for s in sums.values()) for whole in (1, 100)):
+        if (
+            len(sums) < len(table)
+            and not _holds_dates(table, header)
+            and any(all(abs(s / whole - 1) < 0.025 for s in sums.values()) for whole in (1, 100))
+        ):
             candidates.append(header)
     sizes = Counter(keys_of(texts, key))
     if all(sizes[row] == value for row, value in zip(keys_of(table, key), values, strict=True)):
         candidates = key
     named = [header for header in candidates or key if _MAYBE_CLASS.fullmatch(folded(header))]
-    if len(named) == 1 and (candidates or folded(value_column) in ("count", "n")):
+    if len(named) == 1 and (candidates or re.fullmatch(f"count|n|{TEXT_NOUNS}", folded(value_column))):
         return named[0]
     if len(candidates) > 1:
         raise InputError(
@@ -94,11 +127,15 @@ def _class_within_key(table: Table, key: list[str], value_column: str, texts: Ta
     return candidates[0] if candidates else None
 
 
-def _pivot(table: Table, key: list[str], class_column: str, value_column: str) -> Table:
+def _pivot(table: Table, key: list[str], class_column: str, value_column: str, in_texts: set[Key]) -> Table:
     classes: dict[str, str] = {}
     groups: dict[Key, dict[str, int]] = defaultdict(dict)
     values = table.column(value_column)
-    for row, (group, name) in enumerate(zip(keys_of(table, key), table.strings(class_column), strict=True)):
+    spellings: dict[Key, Key] = {}
+    for row, (written, name) in enumerate(zip(keys_of(table, key), table.strings(class_column), strict=True)):
+        # Two spellings are one group, unless the texts tell them apart.
+        group = written if written in in_texts else spellings.setdefault(tuple(map(folded, written)), written)
+        spellings.setdefault(tuple(map(folded, written)), group)
         name = classes.setdefault(folded(name), name.strip()) if name.strip() else ""
         first = groups[group].setdefault(name, row)
         if values[first] != values[row]:

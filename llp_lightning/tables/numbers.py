@@ -16,7 +16,10 @@ from llp_lightning.tables.table import cell_text
 
 DECIMAL_MARKS = (".", ",")
 
-_UNKNOWN = re.compile(r"|[*.?x:#–—-]+|#?n/?a|nan|null|none|unknown|suppressed|withheld|missing|\[[cxz]\]")
+_UNKNOWN = re.compile(
+    r"|[*.?x:#–—-]+|#?n/?a|nan|null|none|unknown|suppressed|withheld|missing|\[[cxz]\]|#(div/0|value|ref|num)!"
+)
+_WORDS = {"<": re.compile(r"^(fewer than|less than|under|below) "), ">": re.compile(r"^(more than|over|above) ")}
 # Moves the bound of "<5" just inside, so that rounding down gives 4.
 _STRICT = 1e-4
 
@@ -62,6 +65,8 @@ def parse_amount(cell: Any, decimal_mark: str) -> Amount | None:
     text = unicodedata.normalize("NFKC", cell_text(cell)).strip().lower().replace("−", "-")
     if _UNKNOWN.fullmatch(text):
         return UNKNOWN
+    for sign, words in _WORDS.items():
+        text = words.sub(sign, text)
     form = _FORMS[decimal_mark].fullmatch(text) if len(text) < 80 else None
     if form is None or (form["sign"] and form["last"]):
         return None

@@ -11,8 +11,8 @@ from llp_lightning.errors import InputError, counted, listed, require
 from llp_lightning.supervision.bags import Bags, Floats, Integers
 from llp_lightning.tables.class_columns import numeric_columns, read_class_columns
 from llp_lightning.tables.group_warnings import group_warnings
-from llp_lightning.tables.keys import Key, key_columns, keys_of, match_keys, shown
-from llp_lightning.tables.long_form import is_total, widen
+from llp_lightning.tables.keys import Key, check_shared_by_chance, key_columns, keys_of, match_keys, shown
+from llp_lightning.tables.long_form import filled_down, is_total, widen
 from llp_lightning.tables.numbers import UNKNOWN, parse_amount
 from llp_lightning.tables.reading import read_table
 from llp_lightning.tables.table import Table, TableSource
@@ -54,8 +54,12 @@ def read_proportions(
     named = [group_column] if isinstance(group_column, str) else list(group_column or [])
     table = read_table(source, "proportions", named or texts.table.header, short_rows=True)
     key = key_columns(texts.table, table, texts.columns, named)
+    table = filled_down(table, key)
     table, key = widen(table, key, bool(named), texts.table)
+    whole = table
     table, bag_of_text, join_notes = _join(table, texts, key, numeric_columns(table, key, classes))
+    if not named:
+        check_shared_by_chance(texts.table, whole, key, int((bag_of_text >= 0).sum()))
     sizes = np.bincount(bag_of_text[bag_of_text >= 0], minlength=len(table))
     bag_of_text[np.array(texts.empty)] = -1
     filled = np.bincount(bag_of_text[bag_of_text >= 0], minlength=len(table))

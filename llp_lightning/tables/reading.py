@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
 from llp_lightning.errors import InputError, require
@@ -79,14 +80,21 @@ def _open_file(source: str | os.PathLike[str], expected_headers: set[str], short
         return parquet_table(path)
     if suffix in (".jsonl", ".ndjson"):
         return json_lines_table(TextFile(path))
-    if suffix == ".txt":
+    if suffix == ".txt" and not _is_tab_delimited(TextFile(path)):
         file = TextFile(path)
         lines = enumerate(([line.rstrip("\r\n")] for line in file.lines()), 1)
         return TableStream(str(path), ["text"], lines, [file.encoding_name, "a text a line"])
-    if suffix in (".csv", ".tsv"):
+    if suffix in (".csv", ".tsv", ".txt"):
         file = TextFile(path)
         rows, delimiter = delimited_rows(file, expected_headers)
         return table_in_grid(str(path), rows, expected_headers, [file.encoding_name, delimiter], pad=short_rows)
     raise InputError(
         f"{path} is not in a format that can be read. Save it as {FORMATS}, or as .txt with a text a line."
     )
+
+
+def _is_tab_delimited(file: TextFile) -> bool:
+    """Excel saves a table as .txt too: a header of short names, and tabs in the lines below."""
+    header, *rows = [line.strip("\r\n").split("\t") for line in islice(file.lines(), 50)] or [[]]
+    is_header = len(header) > 1 and all(len(name.split()) <= 3 for name in header)
+    return is_header and sum(len(row) == len(header) for row in rows) > len(rows) / 2

@@ -98,6 +98,9 @@ def _prose_column(table: Table, pair: str | None) -> str:
     prose = [header for header in wordy if _is_varied(sample.strings(header))] or wordy
     if len(candidates) == 1 and _is_wordy(candidates, words=6):
         raise InputError(f"{table.name} has no header: it starts with {candidates[0][:60]!r}. Add a first row, 'text'.")
+    repeated = [header for header in candidates if header and header in sample.strings(header)]
+    if len(prose) == 1 and repeated and _is_wordy(prose):
+        raise InputError(f"{table.name} has no header: it starts with {prose[0][:60]!r}. Add a first row of names.")
     if len(prose) == 1 or len(candidates) == 1:
         return (prose or candidates)[0]
     found = (

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from llp_lightning.errors import InputError, listed
+from llp_lightning.errors import InputError, listed, require
 from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.tables.numbers import Amounts
 from llp_lightning.tables.table import folded
@@ -17,10 +17,14 @@ from llp_lightning.tables.table import folded
 Unit = Literal["counts", "fractions", "percentages"]
 WHOLES = {"fractions": 1.0, "percentages": 100.0}
 
+#: What people call their texts, and so a column that counts them.
+TEXT_NOUNS = "texts|rows|reviews|tweets|posts|messages|responses|respondents|answers|tickets|documents|votes"
 _SIZE = re.compile(
-    r"n|size|count|sum|all|(.*[ _])?totals?([ _].*)?|(n|num|number|no\.?|#)[ _].+|.+[ _]size|texts|rows|gesamt|summe"
+    r"n|size|count|sum|all|(.*[ _])?totals?([ _].*)?|(n|num|number|no\.|no of|#)[ _].+|.+[ _]size|gesamt|summe|"
+    + TEXT_NOUNS
 )
 _NOT_A_CLASS = re.compile(r"(.*[ _])?(year|yr|month|week|id|code|rank)|#|nr\.?|no\.")
+_PERCENT = re.compile(r".*(percent|pct|%).*")
 _SHARE = re.compile(r".*(rate|share|ratio|proportion|fraction|percent|pct|%).*")
 
 
@@ -59,7 +63,7 @@ def rounding_of(amounts: Amounts, unit: Unit) -> float:
 def choose_reading(block: NumberBlock, named: list[int] | None) -> Reading:
     """Find the reading under which the rows sum up. ``named`` are the columns that --classes picks."""
     everything = list(range(len(block.headers)))
-    sizes = [place for place in everything if _is_size(block, place) and place not in (named or [])]
+    sizes = [place for place in _size_columns(block) if place not in (named or [])]
     suspect = [place for place in everything if _is_no_class(block, place) and place not in sizes]
     likely = named or [place for place in everything if place not in sizes + suspect]
     for columns, quorum in _column_sets(named or everything, likely, leave_out=not named):
@@ -70,27 +74,67 @@ def choose_reading(block: NumberBlock, named: list[int] | None) -> Reading:
             if fits[unit].mean() >= quorum:
                 return _checked(block, Reading(columns, unit, size_column))
     size_column = sizes[0] if sizes else None
-    if len(likely) == 1:
+    shares = [place for place in likely if _SHARE.fullmatch(folded(block.headers[place]))]
+    if len(shares) == 1 and not named and (block.amounts.least[:, [p for p in likely if p not in shares]] > 1).all():
+        likely = shares
+    if len(likely) == 1 and (
+        named or not any(_has_years(block, place) for place in suspect) or _could_be_shares(block, likely[0])
+    ):
         return _checked(block, Reading(likely, _unit_of_one(block, likely[0], size_column), size_column))
     if not likely:
         raise InputError(f"{block.name}: none of {listed(block.headers)} looks like a class. Name them with --classes.")
     if _are_counts_of_larger_groups(block, likely) and (named or not suspect):
+        for place in [] if named else sizes:
+            require(
+                (block.amounts.most[:, place] >= block.amounts.least[:, likely].sum(1)).all()
+                or (block.amounts.least[:, place] == block.sizes).all(),
+                f"{block.name}: {block.headers[place]!r} is too small for a total. Name the classes with --classes.",
+            )
         return _checked(block, Reading(likely, "counts", None, confirmed=False))
     raise _no_reading(block, likely, suspect)
 
 
-def _is_size(block: NumberBlock, place: int) -> bool:
+def _size_columns(block: NumberBlock) -> list[int]:
+    names = list(map(folded, block.headers))
+    by_name = [bool(_SIZE.fullmatch(name)) and not (name == "n" and "y" in names) for name in names]
+    # In n_good and n_bad, the prefix tells no column from the others.
+    trusts_names = not all(by_name) or len(names) == 1
+    return [place for place in range(len(names)) if (by_name[place] and trusts_names) or _holds_sizes(block, place)]
+
+
+def _holds_sizes(block: NumberBlock, place: int) -> bool:
     values = block.amounts.least[:, place]
-    others = np.delete(block.amounts.least, place, axis=1)
-    is_sum = others.shape[1] > 1 and len(values) > 2 and np.allclose(values, others.sum(1))
-    return bool(_SIZE.fullmatch(folded(block.headers[place])) or is_sum or (values == block.sizes).all())
+    if (values == block.sizes).all():
+        return True
+    if not 2 < len(block.headers) <= 200:
+        return False
+    least, most = (np.delete(side, place, axis=1).sum(1) for side in (block.amounts.least, block.amounts.most))
+    # Among shares, a class with a half in every row is the sum of the others too.
+    is_half = np.allclose(values, 0.5) or np.allclose(values, 50)
+    return bool(
+        np.isfinite(most).sum() > 1 and not is_half and ((least - 1e-6 <= values) & (values <= most + 1e-6)).all()
+    )
+
+
+def _headed_percent(block: NumberBlock, columns: list[int]) -> bool:
+    return all(_PERCENT.fullmatch(folded(block.headers[place])) for place in columns)
+
+
+def _has_years(block: NumberBlock, place: int) -> bool:
+    """Whether the numbers look like years, under a header that does not say so."""
+    values = block.amounts.least[:, place]
+    in_range = ((values >= 1900) & (values <= 2100) & (values % 1 == 0)).all()
+    return bool(in_range and not _NOT_A_CLASS.fullmatch(folded(block.headers[place])))
+
+
+def _could_be_shares(block: NumberBlock, place: int) -> bool:
+    return bool(block.amounts.least[:, place].max() <= 100)
 
 
 def _is_no_class(block: NumberBlock, place: int) -> bool:
     values = block.amounts.least[:, place]
-    are_years = ((values >= 1900) & (values <= 2100) & (values % 1 == 0)).all()
     only_marks = not values.any() and np.isinf(block.amounts.most[:, place]).all()
-    return bool(_NOT_A_CLASS.fullmatch(folded(block.headers[place])) or are_years or only_marks)
+    return bool(_NOT_A_CLASS.fullmatch(folded(block.headers[place])) or _has_years(block, place) or only_marks)
 
 
 def _column_sets(everything: list[int], likely: list[int], leave_out: bool) -> Iterator[tuple[list[int], float]]:
@@ -110,7 +154,11 @@ def _units(block: NumberBlock, columns: list[int]) -> list[Unit]:
     amounts = block.amounts[:, columns]
     if amounts.percent.any():
         return ["percentages"]
-    return ["counts", "fractions", "percentages"] if amounts.whole else ["fractions", "percentages"]
+    return (
+        ["counts", "fractions", "percentages"]
+        if amounts.whole and not _headed_percent(block, columns)
+        else ["fractions", "percentages"]
+    )
 
 
 def _fitting_rows(block: NumberBlock, reading: Reading) -> NDArray[np.bool_]:
@@ -187,11 +235,12 @@ def _unit_of_one(block: NumberBlock, place: int, size_column: int | None) -> Uni
 def _are_counts_of_larger_groups(block: NumberBlock, columns: list[int]) -> bool:
     amounts = block.amounts[:, columns]
     totals = amounts.least.sum(1)
-    if not amounts.whole or np.mean(amounts.most.sum(1) >= block.filled) <= 0.5:
+    if not amounts.whole or _headed_percent(block, columns) or np.mean(amounts.most.sum(1) >= block.filled) <= 0.5:
         return False
     # Sums a little under 100 could as well be percentages that lack a class, unless they follow the groups' sizes.
     follows_sizes = np.ptp(block.sizes) > 0 and np.ptp(totals / block.sizes) < 0.1 * np.mean(totals / block.sizes)
-    return bool(follows_sizes or not (totals.max() <= 102 and np.median(totals) > 50))
+    near_100 = (totals.max() <= 102 and np.median(totals) > 50) or abs(np.median(totals) - 100) <= 1
+    return bool(follows_sizes or not near_100)
 
 
 def _no_reading(block: NumberBlock, columns: list[int], suspect: list[int]) -> InputError:
@@ -201,7 +250,7 @@ def _no_reading(block: NumberBlock, columns: list[int], suspect: list[int]) -> I
         names = listed(block.headers[place] for place in suspect)
         return InputError(f"{block.name}: no sum shows whether {names} is a class. Name the classes with --classes.")
     unit: Unit = "fractions" if np.median(totals) < 2 and not amounts.percent.any() else "percentages"
-    if amounts.whole and np.mean(totals < block.filled) > 0.5:
+    if amounts.whole and not _headed_percent(block, columns) and np.mean(totals < block.filled) > 0.5:
         unit = "counts"
     reading = Reading(columns, unit)
     misfits = ~_fitting_rows(block, reading)

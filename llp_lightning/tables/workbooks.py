@@ -40,12 +40,16 @@ def workbook_rows(path: Path, sheet_name: str | None) -> tuple[Iterator[Numbered
 
 
 def _rows(path: Path, workbook: Any, sheet: Any) -> Iterator[NumberedRow]:
+    from openpyxl.utils.escape import unescape
+
     # Some programs state a wrong size for the sheet, and openpyxl would cut the rows to it.
     width = sheet.max_column or 0
     sheet.reset_dimensions()
     try:
         for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
-            yield number, [*row, *[None] * (min(width, len(row) + 20) - len(row))]
+            # A workbook spells a control character out, as in _x000D_.
+            cells = [unescape(cell) if isinstance(cell, str) else cell for cell in row]
+            yield number, [*cells, *[None] * (min(width, len(row) + 20) - len(row))]
     except Exception as error:
         raise _damaged(path) from error
     finally:

@@ -72,7 +72,8 @@ class Findings:
 def examine(run: Run, outcome: Outcome) -> Findings:
     corpus, module = run.data.corpus, outcome.module
     rows = np.flatnonzero([not is_empty(text) for text in corpus.texts])
-    if not module.finetune:
+    if not module.finetune and not corpus.pseudo_labelled:
+        # Texts outside every group were never encoded.
         encoded = np.array([corpus.texts[row] in module.vectors() for row in rows])
         rows = rows[encoded] if encoded.any() else rows
     rows = np.sort(run.data.generator(_SAMPLE_STREAM).permutation(rows)[: _TEXTS_PREDICTED[module.finetune]])

@@ -8,6 +8,7 @@ from llp_lightning.modules import LLPModule
 from llp_lightning.supervision import Bags
 from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.run import Run
+from llp_lightning.training.validation import validate_in_full
 
 
 def finetune(run: Run, module: LLPModule, train: Bags, validation: Bags) -> tuple[int, HeldOut]:
@@ -17,10 +18,13 @@ def finetune(run: Run, module: LLPModule, train: Bags, validation: Bags) -> tupl
     """
     data = run.data.with_bags(train, validation)
     best = BestEpoch()
-    run.trainers.make([best]).validate(module, datamodule=data, verbose=False)
+    validate_in_full(run.trainers, module, data, [best])
     run.trainers.make([best], title="Fine-tuning").fit(module, datamodule=data)
+    validate_in_full(run.trainers, module, data, [best])
     best.restore(module)
     briers, shares = (np.stack([epoch[name].numpy() for epoch in best.history]) for name in ("bag_brier", "shares"))
+    # An epoch that diverged is the worst of all.
+    briers = np.nan_to_num(briers, nan=1e30)
     # Bags that choose do not also judge: each is judged at the epoch that the others would choose.
     chosen_by_others = (briers.sum(1, keepdims=True) - briers).argmin(0)
     judged = shares[chosen_by_others, np.arange(len(validation))]

@@ -7,6 +7,7 @@ from typing import Any
 from llp_lightning.classifier import TextClassifier
 from llp_lightning.errors import counted
 from llp_lightning.messages import say
+from llp_lightning.modules.labels import class_numbers
 from llp_lightning.supervision.share_intervals import ShareIntervals
 from llp_lightning.training.findings import Findings, examine
 from llp_lightning.training.run import Outcome, Run
@@ -25,6 +26,7 @@ def train(recipe: str, run: Run, options: Any = None) -> tuple[TextClassifier, F
     # Read first, so that a mistake in any file shows before the long work.
     corpus, test_set = run.data.corpus, run.data.test_set
     run.data.training_bags(0)
+    class_numbers(test_set.labels if test_set else [], corpus.classes)
     outcome = RECIPES[recipe](run) if options is None else RECIPES[recipe](run, options)
     module = outcome.module
     intervals = None

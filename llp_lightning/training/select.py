@@ -55,6 +55,10 @@ def select(run: Run, options: SelectOptions | None = None) -> Outcome:
         f"--finetune needs {_FEWEST_TO_JUDGE} held-out groups to tell whether it helped. Leave it out, or raise "
         "--data.validation_fraction.",
     )
+    require(
+        module.finetune or type(module).bag_losses is LLPModule.bag_losses,
+        f"The recipe 'select' fits a head without {type(module).__name__}.bag_losses. Pass --recipe single.",
+    )
     module.build(run.data.classes)
     module.to(run.trainers.device).vectors(run.trainers.precision)
     matches = run.data.corpus.matches

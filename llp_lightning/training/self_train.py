@@ -51,6 +51,15 @@ def self_train(run: Run, options: SelfTrainOptions | None = None) -> Outcome:
     if corpus.matches is None:
         raise InputError("The recipe 'self_train' needs --keywords.")
     require(corpus.pseudo_labelled, "The recipe 'self_train' cannot use proportions. For both, pass --recipe select.")
+    require(
+        options.selector.needs_probe or options.probe_epochs == SelfTrainOptions.probe_epochs,
+        f"{type(options.selector).__name__} trains no probe. Remove self_train.probe_epochs.",
+    )
+    require(
+        options.rounds > 1
+        or (options.threshold == SelfTrainOptions.threshold and options.neighbours in (0, SelfTrainOptions.neighbours)),
+        "self_train.threshold and neighbours act between rounds. Remove them, or allow a second round.",
+    )
     if options.selector.needs_labels:
         run.data.true_labels()
     first = run.make_module()
@@ -62,7 +71,7 @@ def self_train(run: Run, options: SelfTrainOptions | None = None) -> Outcome:
         return module
 
     rows = np.flatnonzero([not is_empty(text) for text in corpus.texts])
-    if options.neighbours or not first.finetune:
+    if (options.neighbours and options.rounds > 1) or not first.finetune:
         first.to(run.trainers.device).vectors(run.trainers.precision)
         first.cache_vectors(corpus.texts)
     steps = Steps(run.data, run.trainers, fresh_module, run.data.batch_size)
@@ -116,6 +125,8 @@ def run_rounds(
             probabilities = averaged(probabilities, neighbours())
         labels = np.full(len(texts), NO_LABEL)
         labels[rows] = next_labels(done.kept_labels[rows], probabilities, options.threshold)
+        # Processes may round differently, and must not end up with different bags.
+        labels = trainers.agreed(labels)
         if trainers.is_first_process:
             saved.write(rounds, labels)
         say(f"{line}, and the classifier labelled {(labels != NO_LABEL).sum() - done.kept:,} more.")

@@ -4,6 +4,7 @@ from llp_lightning.callbacks import LastEpochsLoss
 from llp_lightning.errors import counted, require
 from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.run import Outcome, Run
+from llp_lightning.training.validation import validate_in_full
 
 
 def single(run: Run) -> Outcome:
@@ -23,7 +24,13 @@ def single(run: Run) -> Outcome:
     outcome.summary.append(
         f"Trained {what} with {type(module.loss).__name__} for {counted(trainer.global_step, 'step')}."
     )
-    was_validated = validation is not None and len(module.validation_bags.get("size", ())) == len(validation)
-    if validation is not None and was_validated and not run.data.corpus.pseudo_labelled:
-        outcome.held_out = HeldOut(validation, module.validation_bags["shares"].numpy(), average_shares(bags))
+    require(
+        all(parameter.isfinite().all() for parameter in module.head.parameters()),
+        "Training diverged: the weights are no longer numbers. Lower --model.lr, or check the loss.",
+    )
+    # A user who switched validation off gets none.
+    if validation is not None and trainer.limit_val_batches and not trainer.fast_dev_run:
+        outcome.metrics |= validate_in_full(run.trainers, module, run.data)
+        if not run.data.corpus.pseudo_labelled:
+            outcome.held_out = HeldOut(validation, module.validation_bags["shares"].numpy(), average_shares(bags))
     return outcome

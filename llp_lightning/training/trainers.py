@@ -3,6 +3,7 @@
 import copy
 import logging
 import os
+import signal
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -52,6 +53,12 @@ def quiet_lightning() -> Iterator[None]:
             logger.setLevel(logging.WARNING)
         try:
             yield
+        except SystemExit as stop:
+            # Lightning answers Ctrl-C with exit code 1, which would also close a Python prompt.
+            if isinstance(stop.__context__, KeyboardInterrupt):
+                signal.signal(signal.SIGINT, signal.default_int_handler)
+                raise KeyboardInterrupt from None
+            raise
         finally:
             for logger, level in zip(loggers, levels, strict=True):
                 logger.setLevel(level)
@@ -61,9 +68,9 @@ class _OwnFolderCSVLogger(CSVLogger):
     """Claims its folder as it picks it. Two fits that start together would otherwise share one."""
 
     @cached_property
-    def version(self) -> int:  # type: ignore[override]
+    def version(self) -> int:
         number = int(super().version)
-        while rank_zero_only.rank == 0:
+        while getattr(rank_zero_only, "rank", 0) == 0:
             try:
                 Path(self.root_dir, f"version_{number}").mkdir(parents=True)
                 break

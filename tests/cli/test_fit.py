@@ -221,3 +221,22 @@ def test_a_model_is_replaced_only_with_overwrite_and_other_files_stay(fit):
     fit("--out", "model", "--overwrite", "--select.strengths", "[5]")
     assert json.loads(Path("model/model.json").read_text()) != before
     assert Path("model/notes.txt").read_text() == "mine"
+
+
+def test_unknown_test_labels_are_refused_before_any_work(fit):
+    samples.write_csv("test.csv", [row | {"label": "pos"} for row in UNSEEN])
+    assert "'pos' are not among the classes" in fit("--data.test_texts", "test.csv", code=2).err
+    assert not Path("cache").exists()
+
+
+def test_the_reported_error_is_that_of_the_saved_weights(fit, lightning):
+    fit("--model.loss", "DLLPLoss", "--model.lr", 0.01, "--trainer.max_steps", 40, "--out", "model")
+    scores = lightning("validate", "--config", "model/config.yaml", "--ckpt_path", "model").json
+    assert samples.record("model")["metrics"]["held_out_share_error"] == pytest.approx(
+        scores["val_share_error"], rel=0.01
+    )
+
+
+def test_fine_tuning_that_stops_within_an_epoch_is_still_judged(fit):
+    flags = ("--select.strengths", "[300]", "--model.lr", 3e-3, "--trainer.max_steps", 20)
+    assert "Kept the fine-tuned encoder" in fit("--finetune", *flags).out

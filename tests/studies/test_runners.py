@@ -71,6 +71,8 @@ def test_a_grid_survives_failures_skips_finished_runs_and_prints_its_table(light
     assert rows["Missing"][1] == rows["grid_losses.Crash"][1] == "failed"
     assert Path("results/g/curves.png").read_bytes().startswith(b"\x89PNG")
     assert lightning(*command, "--no-run", "--model.lr=0.2").out.count("not run") == 4
+    Path("grid_losses.py").write_text(LOSSES + "# edited")
+    assert lightning(*command, "--no-run").out.count("not run") == 2
 
 
 def sweep_file(**changes):
@@ -89,7 +91,7 @@ def test_a_sweep_finds_the_best_run_and_its_config_trains_it_again(lightning, ba
     assert "model.lr=0.1 " in result.out.splitlines()[2]
     assert Path("results/s/sweep.png").read_bytes().startswith(b"\x89PNG")
     lightning("fit", "--config", "results/s/best.yaml", "--out", "best")
-    best = json.loads(Path("results/s/runs/2/result.json").read_text())["metrics"]
+    best = json.loads(next(Path("results/s/runs/2").rglob("result.json")).read_text())["metrics"]
     assert samples.record("best")["metrics"] == pytest.approx(best)
     by_paper = lightning("sweep", sweep_file(metric={"name": "last_epochs_loss", "goal": "maximize"}))
     assert "Skipping 3 of 3" in by_paper.err

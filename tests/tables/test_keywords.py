@@ -34,6 +34,8 @@ FORMS = {
     "json": lambda: written("k.json", json.dumps(WORDS, indent="\t")),
     "csv": lambda: written("k.csv", "class;keyword\n" + "".join(f"{c};{w}\n" for c, w in PAIRS)),
     "csv with a row a class": lambda: written("k.csv", 'class,keywords\nno,"no, 007"\nyes,"null, 😀"\n'),
+    "csv with keywords across": lambda: written("k.csv", "class,keywords,\nno,no,007\nyes,null;😀,\n"),
+    "yaml from a word processor": lambda: written("k.yaml", "no:\n\t- “no”\n\t- 007\nyes: [null, 😀]  # mine\n"),
     "xlsx": workbook,
     "frame": lambda: pd.DataFrame(PAIRS, columns=["class", "keyword"]),
 }
@@ -73,6 +75,7 @@ ALIASES = "a: &a [" + "x," * 3000 + "]\n" + "".join(f"c{n}: *a\n" for n in range
         ("a: [say]\nb: ['*']\n", r"line 2: '\*' would match everything"),
         ("a: [say]\nb: [*ball]\n", "line 2.*in quotes"),
         ("a: [say]\nb: [[x]]\n", "line 2 is nested"),
+        ("a: [say]\nb:\n- #fail\n", "line 3: YAML takes #fail for a comment"),
         ("- say\n", "lists no classes"),
         ("", "lists no classes"),
         ("[" * 5000, "cannot be read"),

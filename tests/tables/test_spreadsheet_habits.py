@@ -1,0 +1,114 @@
+"""Tables that could be taken for something else."""
+
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+
+from llp_lightning import InputError
+from llp_lightning.tables import read_proportions, read_texts
+from tests.tables.test_proportions import SHARES, read
+
+
+def workbook(rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save("book.xlsx")
+    return "book.xlsx"
+
+
+@pytest.mark.parametrize(
+    ("table", "classes"),
+    [
+        ("film,late,no complaint|A,50,150|B,120,80|C,300,300", ["late", "no complaint"]),
+        ("film,Y,N|A,50,150|B,120,80|C,300,300", ["Y", "N"]),
+        ("film,n_good,n_bad|A,50,150|B,120,80|C,300,300", ["n_good", "n_bad"]),
+        ("film,good,bad,asked|A,50,150,200|B,120,80,200|C,300,300,600", ["good", "bad"]),
+        ("film,good,reviews|A,50,200|B,120,200|C,300,600", ["good", "other"]),
+        ("film,% good,mean rating|A,25,2.1|B,60,3.4|C,50,3", ["% good", "other"]),
+        ("film,type,good rate|A,new,0.25|B,new,0.6|C,old,0.5", ["good rate", "other"]),
+        ("film,good,bad,notes|A,1,3,2024|B,6,4,strike|C,10,10,", ["good", "bad"]),
+        ("film,(All),||film,good,bad|A,1,3|B,6,4|C,10,10", ["good", "bad"]),
+        ("film,class,count|A,x,1|,y,3|B,x,6|,y,4|C,x,10|,y,10", ["x", "y"]),
+        ("film,class,count|A,x,1|a,y,3|A Total,,4|B,x,6|B,y,4|B Total,,10|C,x,10|C,y,10|C Total,,20", ["x", "y"]),
+        ("film,score,count|A,1,1|A,2,3|B,1,6|B,2,4|C,1,10|C,2,10", ["1", "2"]),
+    ],
+)
+def test_the_right_classes_and_shares(table, classes):
+    groups = read(table)
+    assert groups.classes == classes
+    assert groups.shares == pytest.approx(np.array(SHARES))
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("film,a,b,c|A,50,25,25|B,60,40,30|C,50,20,10", "row 3.*130%"),
+        ("film,a %,b %|A,30,15|B,25,20|C,10,30", "Is a class missing"),
+        ("film,late,lost,wrong size|A,150,50,30|B,100,200,40|C,30,170,100", "'wrong size' is too small for a total"),
+        ("film,a,b|A,1950,300|B,2050,500|C,2000,900", "whether 'a' is a class"),
+        ("film,date,rate|A,2015-02-17,0.2|A,2015-02-18,0.3|B,2015-02-17,0.1|B,2015-02-18,0.3", "same header in both"),
+    ],
+)
+def test_a_doubtful_table_is_refused(table, message):
+    with pytest.raises(InputError, match=message):
+        read(table)
+
+
+def test_ranges_in_words_and_formula_errors_are_not_zero():
+    groups = read("film,a,b,c,asked|A,fewer than 5,50,147,200|B,120,80,100,300|C,#DIV/0!,300,100,600")
+    assert groups.classes == ["a", "b", "c"]
+    assert np.isnan(groups.shares[:, 0]).tolist() == [True, False, True]
+
+
+def test_percent_cells_beside_a_typed_range():
+    texts = read_texts({"film": ["A", "B"] * 100, "text": ["some words"] * 200})
+    groups = read_proportions(workbook([["film", "bad"], ["A", "<5%"], ["B", 0.2]]), texts)
+    assert groups.shares[1, 0] == pytest.approx(0.2)
+    assert groups.bags.upper[0, 0] <= 5
+
+
+@pytest.mark.parametrize(
+    "numbers", [{"count": [1, 3, 2, 2], "share": [0.25, 0.75, 0.5, 0.5]}, {"tweets": [50, 150, 70, 70]}]
+)
+def test_true_labels_under_the_name_of_a_long_tables_classes_are_no_key(numbers):
+    texts = read_texts({"film": list("AAAABBBB"), "sentiment": list("xyyyxxyy"), "text": ["some words"] * 8})
+    groups = read_proportions({"film": list("AABB"), "sentiment": list("xyxy"), **numbers}, texts)
+    assert (groups.key_columns, groups.classes, groups.shares[:, 0].tolist()) == (["film"], ["x", "y"], [0.25, 0.5])
+
+
+def test_each_table_has_its_own_order_of_day_and_month():
+    texts = read_texts({"day": ["01/02/2015", "02/01/2015", "13/01/2015"], "text": ["some words"] * 3})
+    table = {"day": ["01/02/2015", "02/01/2015", "01/13/2015"], "a": [0.1, 0.2, 0.3], "b": [0.9, 0.8, 0.7]}
+    assert read_proportions(table, texts).bags.rows.tolist() == [1, 0, 2]
+
+
+def test_a_column_that_both_tables_have_by_chance():
+    assert read("film,good,bad,notes|A,1,3,x|B,6,4,|C,10,10,", extra={"notes": [""] * 34}).key_columns == ["film"]
+    with pytest.raises(InputError, match=r"without 'id'.*--group-column"):
+        read("id,film,good,bad|1,A,.25,.75|2,B,.6,.4|3,C,.5,.5", extra={"id": list(range(1, 35))})
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.txt", "shop\tcomment\nA\tIt came too late\nB\tAll was fine here\n"),
+        ("t.csv", "Exported:,2024-01-05\n\nshop,comment\nA,It came too late\nB,All was fine here\n"),
+        ("t.csv", "Customer feedback 2024\n\ncomment\nIt came too late\nAll was fine here\n"),
+    ],
+)
+def test_the_header_is_found(name, content):
+    Path(name).write_text(content)
+    assert read_texts(name).texts == ["It came too late", "All was fine here"]
+
+
+def test_a_table_without_a_header_is_refused():
+    Path("t.csv").write_text("A,It came too late\nA,All was fine here\nB,Never again for me\n")
+    with pytest.raises(InputError, match="has no header"):
+        read_texts("t.csv")
+
+
+def test_a_workbooks_carriage_return():
+    assert read_texts(workbook([["text"], ["one_x000D_\ntwo"]])).texts == ["one\r\ntwo"]
