@@ -8,4 +8,4 @@ model:
   init_args:
     # On bags of one text, this is the cross-entropy.
     loss: llp_lightning.losses.DLLPLoss
-    lr: 4.0e-3
+    lr: 3.0e-3

@@ -6,4 +6,5 @@ model:
     finetune: true
     lr: 2.0e-5
 self_train:
+  threshold: 0.6
   neighbours: 0

@@ -1,30 +1,65 @@
-"""Let a text's nearest neighbours vote on its class."""
+"""Let a text's nearest neighbours vote on its class: those nearest in meaning, and those nearest in wording."""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from llp_lightning.supervision.bags import Floats, Integers
+from llp_lightning.texts import Text, joined
 
 # Neighbours are sought among this many texts at most, which keeps the time linear in the corpus.
 _CANDIDATES = 20_000
 _TEXTS_A_BLOCK = 1024
 # In a small corpus, the neighbours would be most of a class.
 _TEXTS_A_NEIGHBOUR = 20
+_CHARACTERS_READ = 4000
+# A word in more of the texts than this share says little about their class.
+_COMMON_WORD = 0.05
+
+#: For some texts' places, their ``[n, candidates]`` cosines.
+_Cosines = Callable[[Tensor], Tensor]
 
 
-def nearest(vectors: Tensor, count: int, class_count: int, generator: np.random.Generator) -> Integers:
-    """``[N, k]``: the places of each text and of up to ``count`` others, by the cosine of the centred vectors."""
+def nearest(
+    texts: Sequence[Text], vectors: Tensor, count: int, class_count: int, generator: np.random.Generator
+) -> Integers:
+    """``[N, k]`` places: for each measure, the text itself and up to ``count`` others.
+
+    Shared rare words are a second opinion, whose mistakes are not those of the vectors that the classifier reads.
+    """
+    candidates = torch.from_numpy(np.sort(generator.permutation(len(vectors))[:_CANDIDATES]))
+    count = min(count, len(candidates) // (class_count * _TEXTS_A_NEIGHBOUR))
+
+    def by(cosines: _Cosines, own: Tensor) -> Tensor:
+        best = cosines(own).masked_fill_(own[:, None] == candidates, -torch.inf).topk(count)
+        return torch.cat([own[:, None], candidates[best.indices].where(best.values > 0, own[:, None])], 1)
+
+    measures = [measure for measure in (_of_vectors(vectors, candidates), _of_words(texts, candidates)) if measure]
+    blocks = torch.arange(len(vectors)).split(_TEXTS_A_BLOCK)
+    return torch.cat([torch.cat([by(measure, own) for measure in measures], 1) for own in blocks]).numpy()
+
+
+def _of_vectors(vectors: Tensor, candidates: Tensor) -> _Cosines:
     center = vectors.mean(0)
-    places = torch.from_numpy(np.sort(generator.permutation(len(vectors))[:_CANDIDATES]))
-    candidates = normalize(vectors[places] - center, dim=-1)
-    count = min(count, len(places) // (class_count * _TEXTS_A_NEIGHBOUR))
-    found = []
-    for own in torch.arange(len(vectors)).split(_TEXTS_A_BLOCK):
-        cosines = ((vectors[own] - center) @ candidates.T).masked_fill_(own[:, None] == places, -torch.inf)
-        found.append(torch.cat([own[:, None], places[cosines.topk(count).indices]], 1))
-    return torch.cat(found).numpy()
+    theirs = normalize(vectors[candidates] - center, dim=-1).T
+    return lambda own: normalize(vectors[own] - center, dim=-1) @ theirs
+
+
+def _of_words(texts: Sequence[Text], candidates: Tensor) -> _Cosines | None:
+    def starts(places: Tensor) -> list[str]:
+        return [joined(texts[place])[:_CHARACTERS_READ] for place in places.tolist()]
+
+    words = TfidfVectorizer(sublinear_tf=True, min_df=2, max_df=_COMMON_WORD, dtype=np.float32)
+    try:
+        theirs = words.fit_transform(starts(candidates)).T.tocsr()
+    except ValueError:
+        # No rare word is shared.
+        return None
+    return lambda own: torch.from_numpy((words.transform(starts(own)) @ theirs).toarray())
 
 
 def averaged(probabilities: Floats, neighbours: Integers) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 import xxhash
 
 from llp_lightning import __version__
+from llp_lightning.configs import recipe_defaults
 from llp_lightning.errors import InputError, counted, require
 from llp_lightning.messages import say
 from llp_lightning.modules import LLPModule
@@ -33,14 +34,20 @@ class SelfTrainOptions:
         rounds: How often a probe and a classifier are trained.
         probe_epochs: The most epochs of a probe.
         threshold: The probability from which a prediction becomes a pseudo-label.
-        neighbours: How many of a text's nearest neighbours' predictions are averaged with its own for that.
+        neighbours: How many nearest texts, by vectors and again by words, are averaged into that probability.
     """
 
     selector: Selector = field(default_factory=LOPS)
     rounds: int = 5
     probe_epochs: int = 4
-    threshold: float = 0.6
+    threshold: float = 0.5
     neighbours: int = 10
+
+
+_DEFAULTS_BETWEEN_ROUNDS = [
+    (options.threshold, options.neighbours)
+    for options in (SelfTrainOptions(), SelfTrainOptions(**recipe_defaults("self_train", True)["self_train"]))
+]
 
 
 def self_train(run: Run, options: SelfTrainOptions | None = None) -> Outcome:
@@ -56,8 +63,7 @@ def self_train(run: Run, options: SelfTrainOptions | None = None) -> Outcome:
         f"{type(options.selector).__name__} trains no probe. Remove self_train.probe_epochs.",
     )
     require(
-        options.rounds > 1
-        or (options.threshold == SelfTrainOptions.threshold and options.neighbours in (0, SelfTrainOptions.neighbours)),
+        options.rounds > 1 or (options.threshold, options.neighbours) in _DEFAULTS_BETWEEN_ROUNDS,
         "self_train.threshold and neighbours act between rounds. Remove them, or allow a second round.",
     )
     if options.selector.needs_labels:
@@ -104,8 +110,10 @@ def run_rounds(
 
     @cache
     def neighbours() -> Integers:
-        vectors = source.vectors()[[texts[row] for row in rows]]
-        return nearest(vectors, options.neighbours, len(data.classes), data.generator(_NEIGHBOUR_STREAM))
+        pool = [texts[row] for row in rows]
+        return nearest(
+            pool, source.vectors()[pool], options.neighbours, len(data.classes), data.generator(_NEIGHBOUR_STREAM)
+        )
 
     while True:
         number = len(rounds) + 1

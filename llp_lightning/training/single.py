@@ -29,7 +29,7 @@ def single(run: Run) -> Outcome:
         "Training diverged: the weights are no longer numbers. Lower --model.lr, or check the loss.",
     )
     # A user who switched validation off gets none.
-    if validation is not None and trainer.limit_val_batches and not trainer.fast_dev_run:
+    if validation is not None and trainer.limit_val_batches and not run.trainers.settings.get("fast_dev_run"):
         outcome.metrics |= validate_in_full(run.trainers, module, run.data)
         if not run.data.corpus.pseudo_labelled:
             outcome.held_out = HeldOut(validation, module.validation_bags["shares"].numpy(), average_shares(bags))
