@@ -40,7 +40,7 @@ class SelfTrainOptions:
     selector: Selector = field(default_factory=LOPS)
     rounds: int = 5
     probe_epochs: int = 4
-    threshold: float = 0.5
+    threshold: float = 0.3
     neighbours: int = 10
 
 
