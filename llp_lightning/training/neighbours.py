@@ -19,6 +19,7 @@ _TEXTS_A_NEIGHBOUR = 20
 _CHARACTERS_READ = 4000
 # A word in more of the texts than this share says little about their class.
 _COMMON_WORD = 0.05
+_VOTES_BY_WORDS = 3
 
 #: For some texts' places, their ``[n, candidates]`` cosines.
 _Cosines = Callable[[Tensor], Tensor]
@@ -27,9 +28,9 @@ _Cosines = Callable[[Tensor], Tensor]
 def nearest(
     texts: Sequence[Text], vectors: Tensor, count: int, class_count: int, generator: np.random.Generator
 ) -> Integers:
-    """``[N, k]`` places: for each measure, the text itself and up to ``count`` others.
+    """``[N, k]`` places: for each measure, the text itself and up to ``count`` others, once for each vote.
 
-    Shared rare words are a second opinion, whose mistakes are not those of the vectors that the classifier reads.
+    Shared rare words get more votes, as their mistakes are not those of the vectors that the classifier reads.
     """
     candidates = torch.from_numpy(np.sort(generator.permutation(len(vectors))[:_CANDIDATES]))
     count = min(count, len(candidates) // (class_count * _TEXTS_A_NEIGHBOUR))
@@ -38,9 +39,11 @@ def nearest(
         best = cosines(own).masked_fill_(own[:, None] == candidates, -torch.inf).topk(count)
         return torch.cat([own[:, None], candidates[best.indices].where(best.values > 0, own[:, None])], 1)
 
-    measures = [measure for measure in (_of_vectors(vectors, candidates), _of_words(texts, candidates)) if measure]
+    measures = [(_of_vectors(vectors, candidates), 1), (_of_words(texts, candidates), _VOTES_BY_WORDS)]
     blocks = torch.arange(len(vectors)).split(_TEXTS_A_BLOCK)
-    return torch.cat([torch.cat([by(measure, own) for measure in measures], 1) for own in blocks]).numpy()
+    return torch.cat(
+        [torch.cat([by(measure, own).repeat(1, votes) for measure, votes in measures if measure], 1) for own in blocks]
+    ).numpy()
 
 
 def _of_vectors(vectors: Tensor, candidates: Tensor) -> _Cosines:

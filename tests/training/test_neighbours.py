@@ -9,4 +9,4 @@ def test_neighbours_by_vectors_and_by_rare_words():
     vectors = torch.eye(30).repeat_interleave(2, 0)
     texts = [f"the word{n % 30}" if n % 30 else "the" for n in range(60)]
     found = nearest(texts, vectors, 1, 2, np.random.default_rng(0))
-    assert found.tolist() == [[n, n ^ 1, n, (n + 30) % 60 if n % 30 else n] for n in range(60)]
+    assert found.tolist() == [[n, n ^ 1, *[n, (n + 30) % 60 if n % 30 else n] * 3] for n in range(60)]

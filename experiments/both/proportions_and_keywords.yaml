@@ -1,0 +1,3 @@
+data:
+  init_args:
+    keywords: ${vars.folder}/seed_words.json
