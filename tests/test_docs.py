@@ -22,6 +22,8 @@ def test_commands_and_snippets_run(lightning, reviews, encoder, page):
     for ours, theirs in (("texts", "reviews"), ("texts", "new_reviews"), ("shares", "films")):
         shutil.copy(f"{ours}.csv", f"{theirs}.csv")
     samples.write_keywords()
+    if "--data.source" not in str(BLOCKS[page]):
+        Path("labelled.csv").unlink()
     for language, code in BLOCKS[page]:
         if language == "python":
             exec(code, {"__name__": "snippet"})
