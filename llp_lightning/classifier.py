@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 
 from llp_lightning import __version__, folder
 from llp_lightning.card import model_card
-from llp_lightning.encoders import Head, TextEncoder
+from llp_lightning.encoders import Head, TextEncoder, VectorStore
 from llp_lightning.encoders.store import encode
 from llp_lightning.errors import InputError
 from llp_lightning.hardware import Precision, best_device, best_precision, check_precision
@@ -48,6 +48,7 @@ class TextClassifier:
         self.record = dict(record or {})
         self.attachments = dict(attachments or {})
         self.precision = precision
+        self._store: VectorStore | None = None
         if precision:
             check_precision(precision)
 
@@ -62,15 +63,25 @@ class TextClassifier:
         """``[N, C]`` probabilities, with a row of NaN for an empty text."""
         return self.score(as_texts(texts))[0]
 
-    def score(self, texts: Sequence[Text], bar: tqdm | None = None) -> tuple[NDArray[np.float64], int]:
-        """:meth:`predict_proba`, and how many texts were cut to the encoder's length. ``bar`` shows the progress."""
+    def score(
+        self, texts: Sequence[Text], bar: tqdm | None = None, use_cache: bool = False
+    ) -> tuple[NDArray[np.float64], int]:
+        """:meth:`predict_proba`, and how many texts were cut to the encoder's length.
+
+        ``bar`` shows the progress. With ``use_cache``, texts that a fit has encoded are not encoded again; the encoder
+        must then not change between calls.
+        """
         probabilities = np.full((len(texts), len(self.classes)), np.nan)
         filled = [place for place, text in enumerate(texts) if not is_empty(text)]
         precision = self.precision or best_precision(self.encoder.device)
+        if use_cache and (self._store is None or self._store.precision != precision):
+            self._store = VectorStore(self.encoder, precision)
+        store = self._store if use_cache else None
         truncated = 0
         for start in range(0, len(filled), _TEXTS_A_BLOCK):
             places = filled[start : start + _TEXTS_A_BLOCK]
-            vectors, cut = encode(self.encoder, [texts[place] for place in places], precision, bar)
+            block = [texts[place] for place in places]
+            vectors, cut = store.encode_once(block, bar) if store else encode(self.encoder, block, precision, bar)
             with torch.no_grad():
                 probabilities[places] = self.head(vectors).double().softmax(-1).numpy()
             truncated += sum(cut)

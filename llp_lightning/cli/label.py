@@ -97,7 +97,7 @@ def _labelled_rows(
                     f"The model was trained on pairs. Name the second texts in {block.table.name} with --pair-column.",
                 )
                 say(f"{block.table.name}: labelling column {' and '.join(map(repr, block.columns))}.")
-            probabilities, cut = model.score(block.texts, bar)
+            probabilities, cut = model.score(block.texts, bar, use_cache=True)
             truncated += cut
             if groups is not None:
                 groups.add(block.table, probabilities)

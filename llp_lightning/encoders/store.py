@@ -36,6 +36,20 @@ class VectorStore:
         self.add(texts, progress=False)
         return self._vectors[torch.from_numpy(np.fromiter(map(self._places.__getitem__, texts), np.int64, len(texts)))]
 
+    def encode_once(self, texts: Sequence[Text], bar: tqdm | None = None) -> tuple[Tensor, list[bool]]:
+        """Like :func:`encode`, but with what a fit has left in the disk cache. Nothing is kept or written."""
+        keys = list(map(_key, texts))
+        stored = dict(self._disk.read(keys)) if self._disk.path.exists() else {}
+        known, new = ([place for place, key in enumerate(keys) if (key in stored) == kind] for kind in (True, False))
+        vectors, truncated = torch.empty(len(texts), self.encoder.dimension), np.zeros(len(texts), dtype=bool)
+        for place in known:
+            vectors.numpy()[place] = np.frombuffer(stored[keys[place]], np.float32)
+        truncated[known] = [tokens.truncated for tokens in self.encoder.tokenize([texts[place] for place in known])]
+        if bar is not None:
+            bar.update(len(known))
+        vectors[new], truncated[new] = encode(self.encoder, [texts[place] for place in new], self.precision, bar)
+        return vectors, truncated.tolist()
+
     def __contains__(self, text: Text) -> bool:
         return text in self._places
 

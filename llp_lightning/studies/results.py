@@ -61,7 +61,7 @@ def results_table(grid: Grid, results: Sequence[CellResult]) -> str:
     for result in results:
         rows.setdefault(tuple(result.cell[name] for name in varying), []).append(result)
     lines = [
-        [*key, ", ".join(sorted(set().union(*(result.supervision for result in row)))), *map(str, row)]
+        [*key, " / ".join(sorted(set().union(*(result.supervision for result in row)))), *map(str, row)]
         for key, row in rows.items()
     ]
     across = grid.axes[grid.columns].values if grid.columns else [grid.metric]

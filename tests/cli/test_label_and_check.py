@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from llp_lightning import TextClassifier
+from llp_lightning.encoders import TextEncoder
 from llp_lightning.tables import read_table
 from tests import samples
 
@@ -64,3 +66,17 @@ def test_quick_commands_skip_slow_imports(fit, arguments, unwanted):
 @pytest.mark.parametrize("arguments", [["train"], ["fit"], ["label", "nowhere", "t.csv", "--out", "o.csv"], ["check"]])
 def test_a_mistake_is_one_line(lightning, arguments):
     assert len(lightning(*arguments, code=2).err.splitlines()) == 1
+
+
+def test_label_encodes_only_the_texts_that_fit_has_not(fit, lightning, reviews, monkeypatch):
+    fit("--out", "model")
+    texts = [reviews[0]["text"], "quite new", reviews[1]["text"]]
+    samples.write_csv("new.csv", [{"text": text} for text in texts])
+    expected = TextClassifier.load("model").predict_proba(texts)[:, 0]
+    encode_chunk, encoded = TextEncoder.encode_chunk, []
+    monkeypatch.setattr(
+        TextEncoder, "encode_chunk", lambda self, tokens: encoded.extend(tokens) or encode_chunk(self, tokens)
+    )
+    lightning("label", "model", "new.csv", "--out", "out.csv")
+    assert len(encoded) == 1
+    assert [float(row["p_fresh"]) for row in samples.read_csv("out.csv")] == pytest.approx(expected, abs=0.02)
