@@ -13,6 +13,7 @@ import xxhash
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from llp_lightning.encoders.first_tokens import allow_kept_tokens
 from llp_lightning.encoders.packing import ATTENTION, PACKABLE, plan_runs
 from llp_lightning.encoders.pretrained import first_position, load_pretrained, most_tokens, quiet_transformers
 from llp_lightning.encoders.tokens import Tokens, chunks_by_length, tokenize
@@ -64,6 +65,7 @@ class TextEncoder(nn.Module):
         self.packs = pack and config.model_type in PACKABLE and not getattr(config, "is_decoder", False)
         if self.packs:
             self.transformer.set_attn_implementation(ATTENTION)
+            allow_kept_tokens(self.transformer)
 
     @property
     def device(self) -> torch.device:
@@ -106,14 +108,13 @@ class TextEncoder(nn.Module):
     def encode_chunk(self, tokens: Sequence[Tokens]) -> Tensor:
         """One call of the model: ``[len(tokens), dimension]``, in float32."""
         lengths = torch.tensor([len(text.ids) for text in tokens])
-        states = self._packed_states(tokens, lengths) if self.packs else self._padded_states(tokens, lengths)
+        kept = self._moved(lengths.cumsum(0) - lengths) if self.pooling == "cls" else None
+        states = (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept)
         if self.pooling == "cls":
-            return states.index_select(0, self._moved(lengths.cumsum(0) - lengths)).float()
+            return states.float()
         # A product, because index_add on a GPU sums in an order that varies from run to run.
-        owners = torch.repeat_interleave(lengths)
-        weights = (self._moved(owners) == self._moved(torch.arange(len(tokens)))[:, None]) / self._moved(lengths)[
-            :, None
-        ]
+        owners, numbers = self._moved(torch.repeat_interleave(lengths)), self._moved(torch.arange(len(tokens)))
+        weights = (owners == numbers[:, None]) / self._moved(lengths)[:, None]
         with torch.autocast(self.device.type, enabled=False):
             return weights @ states.float()
 
@@ -124,7 +125,7 @@ class TextEncoder(nn.Module):
     def _has_token_types(self) -> bool:
         return getattr(self.transformer.config, "type_vocab_size", 0) > 1
 
-    def _packed_states(self, tokens: Sequence[Tokens], lengths: Tensor) -> Tensor:
+    def _packed_states(self, tokens: Sequence[Tokens], lengths: Tensor, kept: Tensor | None) -> Tensor:
         starts = torch.repeat_interleave(lengths.cumsum(0) - lengths, lengths)
         inputs = {
             "input_ids": torch.tensor([token for text in tokens for token in text.ids]),
@@ -135,9 +136,11 @@ class TextEncoder(nn.Module):
         # A GPU would rather pad attention a little than start a kernel for every length.
         runs = plan_runs(lengths.tolist(), self.device, slack=0.0 if self.device.type == "cpu" else 0.5)
         moved = {name: self._moved(tensor[None]) for name, tensor in inputs.items()}
-        return self.transformer(**moved, runs=runs).last_hidden_state.squeeze(0)
+        # A mask of four dimensions passes as ready. Building one would be wasted, and make the host wait for a GPU.
+        moved["attention_mask"] = torch.ones(1, 1, 1, 1, dtype=torch.bool, device=self.device)
+        return self.transformer(**moved, runs=runs, kept_tokens=kept).last_hidden_state.squeeze(0)
 
-    def _padded_states(self, tokens: Sequence[Tokens], lengths: Tensor) -> Tensor:
+    def _padded_states(self, tokens: Sequence[Tokens], lengths: Tensor, kept: Tensor | None) -> Tensor:
         padding = self.tokenizer.pad_token_id or 0
         ids = pad_sequence([torch.tensor(text.ids) for text in tokens], batch_first=True, padding_value=padding)
         present = torch.arange(ids.shape[1]) < lengths[:, None]
@@ -148,7 +151,8 @@ class TextEncoder(nn.Module):
             inputs["global_attention_mask"] = (torch.arange(ids.shape[1]) == 0).long().expand_as(ids)
         with quiet_transformers(progress_bars=True):
             states = self.transformer(**{name: self._moved(tensor) for name, tensor in inputs.items()})
-        return states.last_hidden_state.flatten(0, 1).index_select(0, self._moved(present.flatten().nonzero()[:, 0]))
+        places = self._moved(present.flatten().nonzero()[:, 0])
+        return states.last_hidden_state.flatten(0, 1).index_select(0, places if kept is None else places[kept])
 
     def fingerprint(self) -> str:
         """A digest of the weights, the vocabulary and the settings: equal digests give equal vectors."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from llp_lightning.losses.functional import nearest_counts
-from llp_lightning.losses.segments import bag_logsumexp, bag_sum
+from llp_lightning.losses.segments import bag_logsumexp, bag_sizes, bag_sum
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,12 @@ class CountRanges:
     sampling: Tensor | None = None
 
     def to(self, device: torch.device, dtype: torch.dtype | None = None) -> "CountRanges":
-        sampling = None if self.sampling is None else self.sampling.to(device, dtype)
-        return CountRanges(self.lower.to(device, dtype), self.upper.to(device, dtype), sampling)
+        def moved(tensor: Tensor) -> Tensor:
+            return tensor.to(device, dtype, non_blocking=tensor.is_cpu)
+
+        return CountRanges(
+            moved(self.lower), moved(self.upper), None if self.sampling is None else moved(self.sampling)
+        )
 
 
 class PredictedBags:
@@ -73,7 +77,7 @@ class PredictedBags:
     @cached_property
     def sizes(self) -> Tensor:
         """``[B]``, the number of texts in each bag."""
-        return torch.bincount(self.bag, minlength=len(self)).to(self.logits.dtype)
+        return bag_sizes(self.bag, len(self)).to(self.logits.dtype)
 
     @cached_property
     def probabilities(self) -> Tensor:

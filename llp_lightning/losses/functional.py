@@ -80,7 +80,8 @@ def nearest_counts(predicted: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
     >>> nearest_counts(torch.tensor([[6.0, 3.0, 1.0]]), torch.zeros(1, 3), torch.tensor([[4.0, 10.0, 10.0]]))
     tensor([[4., 4., 2.]])
     """
-    if torch.equal(lower, upper):
+    # On a GPU, asking would stall the step.
+    if lower.is_cpu and torch.equal(lower, upper):
         return lower
     # The answer is clamp(predicted + shift). Its total is piecewise linear in the shift: each class adds 1 to the
     # slope on leaving its lower bound, and takes it away on reaching its upper bound.

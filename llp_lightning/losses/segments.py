@@ -15,6 +15,11 @@ def bag_sum(values: Tensor, bag: Tensor, bag_count: int) -> Tensor:
     return wide.new_zeros((bag_count, *values.shape[1:])).index_add(0, bag, wide).to(values.dtype)
 
 
+def bag_sizes(bag: Tensor, bag_count: int) -> Tensor:
+    """``[B]``. Unlike ``torch.bincount``, it does not make the host wait for a GPU."""
+    return bag.new_zeros(bag_count).index_add(0, bag, torch.ones_like(bag))
+
+
 def bag_logsumexp(values: Tensor, bag: Tensor, bag_count: int) -> Tensor:
     """The log of each bag's sum of ``exp(values)``, from ``[N, C]`` to ``[B, C]``, without underflow."""
     peaks = values.new_full((bag_count, values.shape[1]), -torch.inf)
@@ -24,8 +29,9 @@ def bag_logsumexp(values: Tensor, bag: Tensor, bag_count: int) -> Tensor:
 
 def bag_grid(bag: Tensor, bag_count: int, most: int) -> Tensor:
     """Each bag's row numbers as ``[B, K]``, padded with -1. A bag of over ``most`` rows is sampled at random."""
-    sizes = torch.bincount(bag, minlength=bag_count)
-    largest = int(sizes.max())
+    sizes = bag_sizes(bag, bag_count)
+    # On a GPU, a bound on the largest bag costs less than waiting for its size.
+    largest = int(sizes.max()) if bag.is_cpu else len(bag) - bag_count + 1
     rows = (torch.randperm if largest > most else torch.arange)(len(bag), device=bag.device)
     rows = rows[bag[rows].argsort(stable=True)]
     places = torch.arange(min(largest, most), device=bag.device)

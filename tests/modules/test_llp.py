@@ -1,6 +1,7 @@
 """LLPModule with a plain Trainer, as an engineer uses it."""
 
 import itertools
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch.testing import assert_close
 
 from llp_lightning import hardware
 from llp_lightning.data import ProportionsDataModule
-from llp_lightning.losses import LLPSelfCLRLoss, TVLoss
+from llp_lightning.losses import CountLoss, DLLPLoss, LLPSelfCLRLoss, TVLoss
 from llp_lightning.modules import BertModule, LLPModule
 
 pytestmark = [pytest.mark.usefixtures("reviews"), pytest.mark.filterwarnings("ignore::UserWarning")]
@@ -136,3 +137,20 @@ def test_precision_follows_the_cpu(monkeypatch, capabilities, expected):
 def test_precision_follows_the_gpu(monkeypatch, generation, expected):
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (generation, 0))
     assert hardware.best_precision(torch.device("cuda")) == expected
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta", "distilbert"])
+@pytest.mark.parametrize(
+    "loss", [CountLoss(), DLLPLoss(), TVLoss(0.5), LLPSelfCLRLoss()], ids=lambda x: type(x).__name__
+)
+@pytest.mark.parametrize("pooling", ["mean", "cls"])
+def test_a_step_never_reads_a_value_back_from_its_device(encoders, reviews, kind, loss, pooling, monkeypatch):
+    """The meta device has no values, so it fails wherever a GPU would make the host wait."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    data = ProportionsDataModule("texts.csv", "shares.csv", batch_size=3)
+    module = LLPModule(encoder=encoders[kind], finetune=True, loss=loss, pooling=pooling)
+    module.build(data.classes)
+    module.to("meta")
+    batch = next(iter(data.train_dataloader())).to(module.device)
+    (module.bag_losses(module.predict_bags(batch)) * batch.weights).sum().backward()
+    assert all(parameter.grad.is_meta for parameter in module.parameters())
