@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from llp_lightning.errors import InputError
 
 #: One string, or two for a task on pairs.
@@ -11,6 +14,11 @@ Text = str | tuple[str, str]
 
 def is_empty(text: Text) -> bool:
     return not joined(text).strip()
+
+
+def filled_rows(texts: Iterable[Text]) -> NDArray[np.int64]:
+    """The places of the texts that are not empty."""
+    return np.flatnonzero([not is_empty(text) for text in texts])
 
 
 def joined(text: Text) -> str:

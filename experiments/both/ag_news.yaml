@@ -1,7 +1,8 @@
 # The last fifth of the test split scores a model of the rest.
 data:
-  class_path: SimulatedDataModule
+  class_path: AGNews
   init_args:
-    source: ${vars.folder}/test.jsonl.gz
+    train_split: test
+    test_split: null
 vars:
-  folder: ${oc.env:LLP_LIGHTNING_DATA,data}/ag_news
+  keywords: ${oc.env:LLP_LIGHTNING_DATA,data}/ag_news/seed_words.json

@@ -1,4 +1,4 @@
 data:
   class_path: RottenTomatoes
 vars:
-  folder: ${oc.env:LLP_LIGHTNING_DATA,data}/rotten_tomatoes
+  keywords: ${oc.env:LLP_LIGHTNING_DATA,data}/rotten_tomatoes/seed_words.json

@@ -1,12 +1,9 @@
-# Proportions and keywords together, with the defaults, in bags of 512.
+# Keywords, proportions, and both together, with the defaults.
 axes:
   data:
     config: ../both/{}.yaml
-    values: [ag_news, rotten_tomatoes]
+    values: [rotten_tomatoes, ag_news, 20news_coarse]
   supervision:
     config: ../both/{}.yaml
-    values: [proportions, proportions_and_keywords]
-settings:
-  recipe: select
-  data.bag_size: 512
+    values: [keywords, bags_32, both_32, bags_512, both_512]
 columns: supervision

@@ -25,7 +25,7 @@ from llp_lightning.modules import LLPModule
 from llp_lightning.report.page import REPORT, attach_report
 from llp_lightning.supervision import Selector
 from llp_lightning.training import Run, Trainers, train
-from llp_lightning.training.select import SelectOptions
+from llp_lightning.training.head_fit import SelectOptions
 from llp_lightning.training.self_train import SelfTrainOptions
 from llp_lightning.training.trainers import quiet_lightning
 

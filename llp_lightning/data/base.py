@@ -15,11 +15,11 @@ from llp_lightning.data.loaders import BagLoader, Shard, TextLoader
 from llp_lightning.errors import InputError, require
 from llp_lightning.messages import say, warn
 from llp_lightning.supervision.bags import Bags, Integers
-from llp_lightning.texts import Text, is_empty
+from llp_lightning.texts import Text, filled_rows
 
 # Separate streams of random numbers, so that no choice shifts another.
 _HOLD_OUT, _ORDER = 0, 1
-_SINGLE_TEXTS_A_STEP = 32
+SINGLE_TEXTS_A_STEP = 32
 
 
 class BagDataModule(LightningDataModule):
@@ -109,7 +109,7 @@ class BagDataModule(LightningDataModule):
     def with_bags(self, train: Bags, validation: Bags | None = None) -> Self:
         """The same data with other bags over its texts."""
         other = copy.copy(self)
-        other.corpus = replace(self.corpus, train=train, validation=validation, weights=None)
+        other.corpus = replace(self.corpus, train=train, validation=validation)
         return other
 
     def with_pseudo_labels(self, labels: Integers, batch_size: int | None = None) -> Self:
@@ -142,10 +142,10 @@ class BagDataModule(LightningDataModule):
 
     def train_dataloader(self) -> BagLoader:
         labels = self.true_labels() if self._reveals_labels else None
-        weights, batch_size = self.corpus.weights, self.batch_size or 1
+        weights, batch_size = None, self.batch_size or 1
         if self.corpus.pseudo_labelled:
             # How many texts a class's keywords match says little about how common the class is.
-            weights, batch_size = self.training_bags(0).balancing_weights(), self.batch_size or _SINGLE_TEXTS_A_STEP
+            weights, batch_size = self.training_bags(0).balancing_weights(), self.batch_size or SINGLE_TEXTS_A_STEP
         return BagLoader(self.corpus.texts, self._plan_epoch, batch_size, self._shard, weights, labels)
 
     def val_dataloader(self) -> BagLoader | list[BagLoader]:
@@ -170,4 +170,4 @@ class BagDataModule(LightningDataModule):
 
     def text_loader(self, texts: Sequence[Text], labels: Sequence[str] | None = None) -> TextLoader:
         """Batches of the texts that are not empty."""
-        return TextLoader(texts, np.flatnonzero([not is_empty(text) for text in texts]), self._shard, labels)
+        return TextLoader(texts, filled_rows(texts), self._shard, labels)

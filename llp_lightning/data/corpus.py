@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from llp_lightning.errors import listed, require
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.matching import Matches
 from llp_lightning.tables import TableSource, read_keywords
 from llp_lightning.tables.group_warnings import given_keywords
@@ -19,7 +19,6 @@ class Corpus:
         texts: The texts that the bags' rows point at.
         train: The bags to learn from.
         validation: Bags that are never trained on.
-        weights: A weight for each training bag's loss.
         matches: Where keywords occur in the texts.
         pseudo_labelled: Whether the bags are single texts with their keywords' class, for want of proportions.
         row_numbers: Each text's row as its owner sees it, if that is not its place counted from 1.
@@ -33,7 +32,6 @@ class Corpus:
     texts: list[Text]
     train: Bags | None = None
     validation: Bags | None = None
-    weights: Floats | None = None
     matches: Matches | None = None
     pseudo_labelled: bool = False
     row_numbers: list[int] | None = None

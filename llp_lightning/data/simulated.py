@@ -46,7 +46,7 @@ class SimulatedDataModule(BagDataModule):
         pair_column: The column of second texts, for pairs, if that is not ``text_pair``.
         label_column: The column of true labels. A row without one is left out.
         train_split: The split to learn from, or ``all`` for all of them together.
-        test_split: The split to score on. If there is none of this name, the training split's last fifth.
+        test_split: The split to score on. With None, or without a ``test``, the training split's last fifth.
         max_texts: The most texts of each split, drawn at random.
         keywords: A few words a class. Without ``bag_size`` or ``group_column``, they are all there is to learn from.
     """
@@ -64,12 +64,13 @@ class SimulatedDataModule(BagDataModule):
         pair_column: str | None = None,
         label_column: str = "label",
         train_split: str = "train",
-        test_split: str = "test",
+        test_split: str | None = "test",
         max_texts: int | None = None,
         keywords: TableSource | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        require(train_split is not None, "data.train_split must name a split.")
         require(protocol in get_args(Protocol), f"data.protocol must be 'fixed' or 'redrawn', not {protocol!r}.")
         require(bag_size is None or bag_size >= 1, f"data.bag_size must be at least 1, not {bag_size}.")
         require(max_texts is None or max_texts >= 1, f"data.max_texts must be at least 1, not {max_texts}.")
@@ -101,7 +102,7 @@ class SimulatedDataModule(BagDataModule):
             tables = {"train": next(iter(tables.values()))}
         for flag, name, default in (("train_split", self.train_split, None), ("test_split", self.test_split, "test")):
             require(
-                name in tables or name in (default, "all"),
+                name in tables or name in (default, "all", None),
                 f"There is no split {name!r}. Set data.{flag} to one of {listed(tables)}.",
             )
 
@@ -110,7 +111,7 @@ class SimulatedDataModule(BagDataModule):
             return _Split(*([item for part in parts for item in getattr(part, f.name)] for f in fields(_Split)))
 
         train = read(self.train_split)
-        if self.test_split in (*tables, "all"):
+        if self.test_split is not None and self.test_split in (*tables, "all"):
             test = train if self.test_split == self.train_split else read(self.test_split)
         else:
             cut = len(train.texts) - len(train.texts) // 5

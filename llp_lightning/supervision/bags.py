@@ -11,9 +11,6 @@ from llp_lightning.errors import require
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
-#: With fewer bags, held-out ones say too little to choose a setting by.
-FEWEST_TO_CHOOSE = 10
-
 
 @dataclass(frozen=True)
 class Bags:

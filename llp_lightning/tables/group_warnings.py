@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from llp_lightning.errors import counted, listed
-from llp_lightning.supervision.bags import FEWEST_TO_CHOOSE, Bags
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.texts import Text, joined
 
 _ADD_KEYWORDS = " Keywords (--keywords) would help."
 _MOST_DUPLICATES = 0.05
 _SMALL_GROUP = 3
+_ENOUGH_GROUPS = 10
 
 
 def group_warnings(classes: Sequence[str], bags: Bags, names: Sequence[str], texts: Sequence[Text]) -> list[str]:
@@ -21,7 +22,7 @@ def _too_little(classes: Sequence[str], bags: Bags) -> Iterator[str]:
     if np.ptp(bags.counts / bags.sizes[:, None], axis=0).max() < 1e-6:
         what = "There is only one group" if len(bags) == 1 else "All groups have the same shares"
         yield f"{what}, so the table says little about single texts.{_ADD_KEYWORDS}"
-    elif len(bags) < FEWEST_TO_CHOOSE:
+    elif len(bags) < _ENOUGH_GROUPS:
         yield (
             f"{len(bags)} groups are too few to learn much from, or to check the model on. Split them if you can, "
             f"say by day.{_ADD_KEYWORDS}"

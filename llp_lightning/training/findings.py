@@ -8,7 +8,7 @@ import numpy as np
 from llp_lightning.data import Corpus
 from llp_lightning.errors import counted
 from llp_lightning.supervision.bags import Floats, Integers
-from llp_lightning.texts import is_empty
+from llp_lightning.texts import filled_rows
 from llp_lightning.training.held_out import HeldOut
 from llp_lightning.training.prediction import predict_rows
 from llp_lightning.training.rounds import Round
@@ -71,7 +71,7 @@ class Findings:
 
 def examine(run: Run, outcome: Outcome) -> Findings:
     corpus, module = run.data.corpus, outcome.module
-    rows = np.flatnonzero([not is_empty(text) for text in corpus.texts])
+    rows = filled_rows(corpus.texts)
     if not module.finetune and not corpus.pseudo_labelled:
         # Texts outside every group were never encoded.
         encoded = np.array([corpus.texts[row] in module.vectors() for row in rows])

@@ -1,5 +1,6 @@
 """Fit a linear head to bags by L-BFGS, along a path of penalties."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -16,13 +17,13 @@ _WEIGHT_UNIT = 10.0
 
 @dataclass(frozen=True)
 class Linear:
-    """``weight`` is ``[D, C]`` and ``bias`` is ``[C]``."""
+    """``weight`` is ``[C, D]`` and ``bias`` is ``[C]``. For few classes, BLAS is five times slower on ``[D, C]``."""
 
     weight: Tensor
     bias: Tensor
 
     def __call__(self, features: Tensor) -> Tensor:
-        return torch.addmm(self.bias, features, self.weight)
+        return torch.nn.functional.linear(features, self.weight, self.bias)
 
     @staticmethod
     def average(heads: list["Linear"], weights: list[float]) -> "Linear":
@@ -30,43 +31,45 @@ class Linear:
         return Linear(*(torch.stack([getattr(h, name) * w for h, w in parts]).sum(0) for name in ("weight", "bias")))
 
 
-def emphasis(features: Tensor) -> Tensor:
-    """``[D, D]``, a change of basis that stretches the directions in which centred features vary most.
-
-    Classes tend to differ along those, so an L2 penalty in this basis needs fewer bags. It is the fourth root of
-    the covariance, scaled to keep the features' mean squared length at 1.
-    """
-    variances, directions = torch.linalg.eigh((features.T @ features).cpu().double() / len(features))
-    variances = variances.clamp(min=0)
-    stretch = variances**0.25 / (variances**1.5).sum().sqrt().clamp(min=1e-12)
-    return ((directions * stretch) @ directions.T).to(features)
-
-
 def predict_bags(head: Linear, features: Tensor, bags: Bags) -> PredictedBags:
     """``features`` has a row for each text that ``bags.rows`` may point at."""
     rows, index = (torch.from_numpy(array).to(features.device) for array in (bags.rows, bags.index))
-    return PredictedBags(head(features)[rows], index, count_ranges(bags))
+    return PredictedBags(head(features[rows]), index, count_ranges(bags))
 
 
-def fit_linear(
-    features: Tensor,
-    bags: Bags,
-    loss: BagLoss,
-    strength: float,
-    start: Linear | None = None,
-    center: Tensor | None = None,
-) -> Linear:
-    """Minimise Σ_bags loss + strength/2 · ‖weight − center‖², on features of about unit length."""
+def fit_path(
+    features: Tensor, bags: Bags, loss: BagLoss, penalties: Sequence[float], centers: Sequence[Tensor | None] = (None,)
+) -> list[Linear]:
+    """For each ``[C, D]`` centre and each penalty, the minimum of Σ_bags loss + penalty/2 · ‖weight − centre‖².
+
+    Features have about unit length. Each fit starts from the one before, so give the strongest penalty first.
+    """
     device = features.device
     rows, index = (torch.from_numpy(array).to(device) for array in (bags.rows, bags.index))
     features, ranges = features[rows], count_ranges(bags).to(device)
     bag_weights = torch.ones(len(bags)) if loss.is_likelihood else torch.from_numpy(bags.sizes).float()
     bag_weights = bag_weights.to(device)
-    center = features.new_zeros(features.shape[1], bags.lower.shape[1]) if center is None else center
-    if start is None:
-        log_counts = torch.from_numpy(bags.counts.sum(0) + 0.5).float().log().to(device)
-        start = Linear(center, log_counts - log_counts.mean())
-    scaled, bias = (start.weight / _WEIGHT_UNIT).requires_grad_(), start.bias.clone().requires_grad_()
+    log_counts = torch.from_numpy(bags.counts.sum(0) + 0.5).float().log().to(device)
+
+    def minimum(start: Linear, center: Tensor, penalty: float) -> Linear:
+        def objective(head: Linear) -> Tensor:
+            losses = loss(PredictedBags(head(features), index, ranges))
+            return (losses @ bag_weights + penalty / 2 * (head.weight - center).square().sum()) / len(bags)
+
+        return _minimize(objective, start)
+
+    path = []
+    for given in centers:
+        center = features.new_zeros(len(log_counts), features.shape[1]) if given is None else given
+        head = Linear(center, log_counts - log_counts.mean())
+        for penalty in penalties:
+            head = minimum(head, center, penalty)
+            path.append(head)
+    return path
+
+
+def _minimize(objective: Callable[[Linear], Tensor], start: Linear) -> Linear:
+    scaled, bias = (start.weight / _WEIGHT_UNIT).contiguous().requires_grad_(), start.bias.clone().requires_grad_()
     optimizer = torch.optim.LBFGS(
         [scaled, bias],
         max_iter=_ITERATIONS,
@@ -76,13 +79,11 @@ def fit_linear(
         line_search_fn="strong_wolfe",
     )
 
-    def objective() -> Tensor:
+    def evaluate() -> Tensor:
         optimizer.zero_grad()
-        weight = scaled * _WEIGHT_UNIT
-        losses = loss(PredictedBags(Linear(weight, bias)(features), index, ranges))
-        total = (losses @ bag_weights + strength / 2 * (weight - center).square().sum()) / len(bags)
-        total.backward()
-        return total
+        value = objective(Linear(scaled * _WEIGHT_UNIT, bias))
+        value.backward()
+        return value
 
-    optimizer.step(objective)
+    optimizer.step(evaluate)
     return Linear(scaled.detach() * _WEIGHT_UNIT, bias.detach())

@@ -9,6 +9,7 @@ import torch
 
 from llp_lightning.callbacks import LOPSCallback
 from llp_lightning.data import BagDataModule
+from llp_lightning.data.base import SINGLE_TEXTS_A_STEP
 from llp_lightning.modules import LLPModule
 from llp_lightning.supervision import ProbeRecord, Selector, Stability
 from llp_lightning.supervision.bags import Floats, Integers
@@ -17,7 +18,6 @@ from llp_lightning.training.trainers import Trainers
 
 # The head's dropout for a selector that samples it, where a frozen encoder has none.
 _PROBE_DROPOUT = 0.1
-_TEXTS_A_FINETUNING_STEP = 32
 # A head takes this many steps an epoch on any corpus: fewer leave it unsure, and more let it learn the wrong labels.
 _HEAD_STEPS = 32
 
@@ -41,17 +41,23 @@ class Round:
 
 @dataclass(frozen=True)
 class Steps:
-    """``fresh_module`` gives a built module with untrained weights."""
+    """``make_module`` gives an unbuilt module. ``source`` is a built one, with the frozen vectors and their centre."""
 
     data: BagDataModule
     trainers: Trainers
-    fresh_module: Callable[[], LLPModule]
+    make_module: Callable[[], LLPModule]
+    source: LLPModule
     batch_size: int | None = None
+
+    def _fresh_module(self) -> LLPModule:
+        module = self.make_module()
+        module.build_like(self.source)
+        return module
 
     def _data(self, labels: Integers, module: LLPModule) -> BagDataModule:
         # Even, and shared out, so that two processes take the same steps as one.
         texts = 2 * math.ceil((labels != NO_LABEL).sum() / (2 * _HEAD_STEPS))
-        usual = math.ceil((_TEXTS_A_FINETUNING_STEP if module.finetune else texts) / self.trainers.processes)
+        usual = math.ceil((SINGLE_TEXTS_A_STEP if module.finetune else texts) / self.trainers.processes)
         return self.data.with_pseudo_labels(labels, self.batch_size or usual)
 
     def select(
@@ -69,7 +75,7 @@ class Steps:
         return Round(labels, order, kept_labels)
 
     def _probe(self, labels: Integers, selector: Selector, epochs: int, title: str) -> ProbeRecord:
-        probe = self.fresh_module()
+        probe = self._fresh_module()
         if selector.dropout_passes and not probe.finetune and not probe.dropout:
             probe.head.dropout.p = _PROBE_DROPOUT
 
@@ -87,7 +93,7 @@ class Steps:
         return record
 
     def train(self, labels: Integers, title: str) -> LLPModule:
-        classifier = self.fresh_module()
+        classifier = self._fresh_module()
         self.trainers.make(title=f"{title}, classifier").fit(classifier, datamodule=self._data(labels, classifier))
         return classifier
 

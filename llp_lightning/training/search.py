@@ -1,21 +1,26 @@
 """Choose a head's regularisation on held-out bags, and measure the result on bags that had no say in the choice."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import ArrayLike
 from torch import Tensor
 from tqdm.auto import tqdm
 
 from llp_lightning.losses import CountLoss
 from llp_lightning.messages import is_quiet, seconds_between_updates
-from llp_lightning.supervision.bags import FEWEST_TO_CHOOSE, Bags, Floats
+from llp_lightning.supervision.bags import Bags, Floats
 from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.linear import Linear, predict_bags
 
 # Held-out scores are noisy, so they count for less than their nats say.
-_TEMPERATURE = 3.0
+_TEMPERATURE = 2.0
+#: With fewer bags, held-out ones say too little to choose by.
+FEWEST_TO_CHOOSE = 5
+# More texts and bags than this make the choice no surer, only slower.
+_ENOUGH_TEXTS, _ENOUGH_BAGS = 40_000, 400
 
 #: Fits every candidate to the given bags.
 FitCandidates = Callable[[Bags], list[Linear]]
@@ -23,7 +28,7 @@ FitCandidates = Callable[[Bags], list[Linear]]
 
 @dataclass(frozen=True)
 class Search:
-    """``head`` averages the candidates by ``weights``. ``held_out`` is None for a single bag."""
+    """``head`` averages the candidates by ``weights``. ``held_out`` is None for a single bag, or if not asked for."""
 
     head: Linear
     weights: Floats
@@ -34,30 +39,27 @@ def search(
     features: Tensor,
     bags: Bags,
     fit: FitCandidates,
-    log_prior: Sequence[float],
+    log_prior: ArrayLike,
     folds: int,
     generator: np.random.Generator,
+    judge: bool = True,
 ) -> Search:
     """Weight candidate heads by their prior and by the count likelihood of held-out bags, and average them.
 
-    The error is nested. For each fold, the whole choice is made again from the other folds alone, with heads that
-    were fitted without the judging fold and without the choosing one.
+    The error, which ``judge`` asks for, is nested. For each fold, the whole choice is made again from the other folds
+    alone, with heads that were fitted without the judging fold and without the choosing one. Of a very large corpus,
+    a sample of the bags chooses and judges, and only the final heads are fitted to all.
     """
+    everything, bags = bags, _sample(bags, generator)
     folds = min(folds, len(bags))
-    chooses = len(bags) >= FEWEST_TO_CHOOSE and folds >= 3 and len(log_prior) > 1
+    chooses = len(bags) >= FEWEST_TO_CHOOSE and folds >= 3 and np.size(log_prior) > 1
     fold_of = generator.permutation(len(bags)) % folds
     parts = [bags.take(np.flatnonzero(fold_of == fold)) for fold in range(folds)]
-    omissions = [c for count in range(min(folds, 3 if chooses else 2)) for c in combinations(range(folds), count)]
+    omissions = [c for count in range(min(folds, 1 + chooses + judge)) for c in combinations(range(folds), count)]
+    bar = tqdm(omissions, "Fitting the head", disable=is_quiet(), delay=2, mininterval=seconds_between_updates())
     heads = {
-        frozenset(omitted): fit(bags.take(np.flatnonzero(~np.isin(fold_of, omitted))))
-        for omitted in tqdm(
-            omissions,
-            "Fitting the head",
-            unit=" fits",
-            disable=is_quiet(),
-            delay=2,
-            mininterval=seconds_between_updates(),
-        )
+        frozenset(omitted): fit(bags.take(np.flatnonzero(~np.isin(fold_of, omitted))) if omitted else everything)
+        for omitted in bar
     }
 
     def choose(unseen: frozenset[int]) -> tuple[Linear, Floats]:
@@ -74,7 +76,9 @@ def search(
         return Linear.average([head for member in members for head in member], weights.tolist() * len(members)), weights
 
     head, weights = choose(frozenset())
-    if folds < 2:
+    if bags is not everything:
+        head = Linear.average(heads[frozenset()], weights.tolist())
+    if folds < 2 or not judge:
         return Search(head, weights, None)
     shares, constant_shares = np.zeros((2, *bags.lower.shape))
     for fold, part in enumerate(parts):
@@ -83,3 +87,8 @@ def search(
         )
         constant_shares[fold_of == fold] = average_shares(bags.take(np.flatnonzero(fold_of != fold)))
     return Search(head, weights, HeldOut(bags, shares, constant_shares))
+
+
+def _sample(bags: Bags, generator: np.random.Generator) -> Bags:
+    count = max(_ENOUGH_BAGS, round(_ENOUGH_TEXTS / bags.sizes.mean()))
+    return bags if len(bags) <= count else bags.hold_out(count, generator)[1]

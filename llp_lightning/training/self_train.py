@@ -14,7 +14,7 @@ from llp_lightning.modules import LLPModule
 from llp_lightning.supervision import LOPS, Matches, Selector
 from llp_lightning.supervision.bags import Integers
 from llp_lightning.supervision.matching import NO_LABEL
-from llp_lightning.texts import is_empty, joined
+from llp_lightning.texts import filled_rows, joined
 from llp_lightning.training.fates import FATES, fates_table
 from llp_lightning.training.neighbours import averaged, nearest
 from llp_lightning.training.prediction import predict_rows
@@ -70,39 +70,23 @@ def self_train(run: Run, options: SelfTrainOptions | None = None) -> Outcome:
         run.data.true_labels()
     first = run.make_module()
     first.build(run.data.classes)
-
-    def fresh_module() -> LLPModule:
-        module = run.make_module()
-        module.build_like(first)
-        return module
-
-    rows = np.flatnonzero([not is_empty(text) for text in corpus.texts])
     if (options.neighbours and options.rounds > 1) or not first.finetune:
         first.to(run.trainers.device).vectors(run.trainers.precision)
         first.cache_vectors(corpus.texts)
-    steps = Steps(run.data, run.trainers, fresh_module, run.data.batch_size)
-    module, rounds = run_rounds(steps, first, corpus.matches.labels, rows, options, run.config)
+    steps = Steps(run.data, run.trainers, run.make_module, first, run.data.batch_size)
+    module, rounds = run_rounds(steps, corpus.matches.labels, options, run.config)
     outcome = Outcome(module, attachments={FATES: fates_table(corpus, corpus.matches, rounds)}, rounds=rounds)
     _summarize(outcome, run, corpus.matches, type(options.selector).__name__)
     return outcome
 
 
-def run_rounds(
-    steps: Steps,
-    source: LLPModule,
-    labels: Integers,
-    rows: Integers,
-    options: SelfTrainOptions,
-    config: str,
-) -> tuple[LLPModule, list[Round]]:
-    """The last classifier, and every round.
-
-    The pool is ``rows``, and ``source`` has their frozen vectors. ``config`` tells this run's saved rounds from others.
-    """
+def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config: str) -> tuple[LLPModule, list[Round]]:
+    """The last classifier, and every round. ``config`` tells this run's saved rounds from others."""
     data, trainers, texts = steps.data, steps.trainers, steps.data.corpus.texts
+    source, rows = steps.source, filled_rows(texts)
     if not source.finetune:
         source.head.center.copy_(source.vectors()[[texts[row] for row in rows]].mean(0))
-    saved = SavedRounds(_digest(steps, source, labels, config))
+    saved = SavedRounds(_digest(steps, labels, config))
     rounds: list[Round] = []
     if (stored := trainers.agreed(saved.read())) and len(stored[0]) < options.rounds:
         rounds, labels = stored
@@ -140,9 +124,11 @@ def run_rounds(
         say(f"{line}, and the classifier labelled {(labels != NO_LABEL).sum() - done.kept:,} more.")
 
 
-def _digest(steps: Steps, source: LLPModule, labels: Integers, config: str) -> str:
+def _digest(steps: Steps, labels: Integers, config: str) -> str:
     settings = (__version__, config, steps.trainers.precision, steps.data.seed)
-    digest = xxhash.xxh3_128(repr((*settings, source.encoder.fingerprint())).encode() + labels.tobytes())
+    digest = xxhash.xxh3_128(
+        repr((*settings, steps.source.vectors(steps.trainers.precision).fingerprint)).encode() + labels.tobytes()
+    )
     for text in steps.data.corpus.texts:
         digest.update(joined(text).encode(errors="replace") + b"\0")
     return digest.hexdigest()

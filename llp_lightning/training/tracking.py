@@ -5,7 +5,7 @@ from lightning.pytorch.loggers import WandbLogger
 
 from llp_lightning.modules import LLPModule
 from llp_lightning.tables.predictions import prediction_cells, prediction_header
-from llp_lightning.texts import is_empty, joined
+from llp_lightning.texts import filled_rows, joined
 from llp_lightning.training.prediction import predict_rows
 from llp_lightning.training.run import Run
 
@@ -19,7 +19,7 @@ def log_predictions(run: Run, module: LLPModule) -> None:
         return
     test = run.data.test_set
     texts = test.texts if test else run.data.corpus.texts
-    filled = np.flatnonzero([not is_empty(text) for text in texts])
+    filled = filled_rows(texts)
     rows = np.sort(np.random.default_rng(0).permutation(filled)[:_TEXTS])
     probabilities = predict_rows(run.trainers.make(logger=False), module, texts, rows)
     header = ["text", *["true_label"] * bool(test), *prediction_header(module.classes)]

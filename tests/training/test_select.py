@@ -1,5 +1,6 @@
 import random
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ import torch
 from llp_lightning import TextClassifier
 from llp_lightning.losses import CountLoss
 from llp_lightning.supervision import Bags
-from llp_lightning.training.linear import Linear, fit_linear
+from llp_lightning.training.linear import Linear, fit_path
 from llp_lightning.training.search import search
 from tests import samples
 
@@ -26,7 +27,7 @@ def test_held_out_bags_pick_the_good_candidate_against_the_prior():
     found = search(
         features,
         bags,
-        lambda some: [fit_linear(features, some, CountLoss(), s) for s in (1e4, 1)],
+        lambda some: fit_path(features, some, CountLoss(), [1e4, 1]),
         [0, -2],
         4,
         np.random.default_rng(0),
@@ -38,7 +39,7 @@ def test_held_out_bags_pick_the_good_candidate_against_the_prior():
 def test_a_bag_has_no_say_in_the_head_that_it_judges():
     """The two candidates are so close that one bag's counts would tip the choice."""
     features, bags = gaussian_bags(count=12)
-    candidates = [Linear(torch.zeros(20, 2), torch.tensor([bias, 0.0])) for bias in (-0.3, 0.3)]
+    candidates = [Linear(torch.zeros(2, 20), torch.tensor([bias, 0.0])) for bias in (-0.3, 0.3)]
 
     def predicted_share_of_first_bag(count):
         counts = np.vstack([[count, 10 - count], bags.lower[1:]])
@@ -67,7 +68,7 @@ def test_shuffled_shares_are_no_better_than_the_average(fit, reviews):
 
 
 @pytest.mark.parametrize(
-    ("films", "message"), [(1, "none can be held out"), (2, "by a fixed rule"), (9, "by a fixed rule")]
+    ("films", "message"), [(1, "none can be held out"), (2, "by a fixed rule"), (4, "by a fixed rule")]
 )
 def test_too_few_groups_get_a_fixed_rule_and_are_told(fit, reviews, films, message):
     samples.write_csv("shares.csv", samples.shares(reviews)[:films])
@@ -90,3 +91,51 @@ def test_fine_tuning_that_helps_is_kept(fit):
     assert "Kept the fine-tuned encoder" in result.out
     errors = [samples.record(name)["metrics"]["held_out_share_error"] for name in ("model", "frozen")]
     assert errors[0] < errors[1] / 2
+
+
+def test_a_corpus_too_large_to_search_is_still_fitted_whole():
+    features, bags = gaussian_bags(count=900, size=100)
+    sizes = []
+
+    def fit(some):
+        sizes.append(len(some))
+        return fit_path(features, some, CountLoss(), [1e6, 1])
+
+    found = search(features, bags, fit, [0, 0], 4, np.random.default_rng(0))
+    assert sorted(set(sizes)) == [200, 300, 900]
+    assert len(found.held_out.bags) == 400
+    torch.testing.assert_close(found.head.weight, fit(bags)[1].weight)
+
+
+def test_the_head_is_the_same_whether_or_not_it_is_judged():
+    features, bags = gaussian_bags()
+    fit = partial(fit_path, features, loss=CountLoss(), penalties=[10, 1])
+    judged, plain = (search(features, bags, fit, [0, 0], 4, np.random.default_rng(0), judge) for judge in (True, False))
+    assert torch.equal(judged.head.weight, plain.head.weight)
+    assert plain.held_out is None
+
+
+def rename_classes(rows, fresh, rotten):
+    samples.write_csv("shares.csv", [{"film": r["film"], fresh: r["fresh"], rotten: r["rotten"]} for r in rows])
+
+
+def renamed_accuracy(folder, fresh):
+    rows = samples.reviews(seed=1)
+    predicted = TextClassifier.load(folder).predict([row["text"] for row in rows])
+    return np.mean([(label == fresh) == (row["label"] == "fresh") for label, row in zip(predicted, rows, strict=True)])
+
+
+@pytest.mark.parametrize("names", [("great_film", "dull_film"), ("VeryGreat", "VeryDull")])
+def test_the_classes_names_rescue_a_table_that_says_nothing(fit, names):
+    rename_classes([{"film": f"film {n}", "fresh": 0.5, "rotten": 0.5} for n in range(4)], *names)
+    assert "trust in the class names" in fit("--out", "named").out
+    assert "class names" not in fit("--select.class_names", "false", "--out", "unnamed").out
+    assert renamed_accuracy("named", names[0]) > 0.85
+    assert not samples.same_weights("named", "unnamed")
+
+
+def test_held_out_groups_distrust_misleading_names(fit, reviews):
+    rename_classes(samples.shares(reviews), "dull", "great")
+    fit("--select.strengths", "[20]", "--out", "model")
+    assert samples.record("model")["metrics"]["class_name_trust"] < 0.05
+    assert renamed_accuracy("model", "dull") > 0.95

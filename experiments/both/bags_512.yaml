@@ -1,0 +1,4 @@
+recipe: select
+data:
+  init_args:
+    bag_size: 512

@@ -1,0 +1,1 @@
+extends: [keywords.yaml, bags_32.yaml]

@@ -1,0 +1,4 @@
+recipe: self_train
+data:
+  init_args:
+    keywords: ${vars.keywords}

@@ -1,3 +1,0 @@
-data:
-  init_args:
-    keywords: null
