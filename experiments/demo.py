@@ -42,6 +42,12 @@ def fetch_reviews(folder: Path) -> list[Review]:
     ]
 
 
+def split_films(reviews: list[Review], seed: int) -> tuple[list[Review], list[Review]]:
+    """The reviews to learn from, and those of the unseen films."""
+    unseen = set(random.Random(seed).sample(sorted({review["film"] for review in reviews}), UNSEEN_FILMS))
+    return [r for r in reviews if r["film"] not in unseen], [r for r in reviews if r["film"] in unseen]
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([header, *rows])
@@ -68,9 +74,7 @@ def main() -> None:
     reviews = fetch_reviews(folder)
     started = time.monotonic()
 
-    unseen_films = set(random.Random(flags.split).sample(sorted({review["film"] for review in reviews}), UNSEEN_FILMS))
-    seen = [review for review in reviews if review["film"] not in unseen_films]
-    unseen = [review for review in reviews if review["film"] in unseen_films]
+    seen, unseen = split_films(reviews, flags.split)
     percentages = [(film, f"{share:.0%}", f"{1 - share:.0%}") for film, share in fresh_shares(seen).items()]
     write_csv(folder / "films.csv", ["film", *CLASSES], percentages)
     for name, part in (("reviews.csv", seen), ("new_reviews.csv", unseen)):

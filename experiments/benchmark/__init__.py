@@ -1,0 +1,1 @@
+"""Speed against peers, and accuracy against baselines. Run it as ``python -m experiments.benchmark``."""

@@ -1,0 +1,47 @@
+"""Measure llp-lightning's speed against its peers, and its accuracy against baselines. Prints Markdown.
+
+The peers come with `pip install ".[benchmark]"`. Time nothing while the machine does other work.
+"""
+
+import argparse
+import logging
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from experiments.benchmark.settings import Settings
+
+PARTS = ("finetuning", "labelling", "encoders", "cache", "scaling", "accuracy")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser("python -m experiments.benchmark", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; all by default")
+    parser.add_argument("--out", type=Path, default=Settings.out, help="where tables, finished cells and the plot go")
+    parser.add_argument("--encoder", help="in place of each part's own")
+    parser.add_argument("--repeats", type=int, default=Settings.repeats, help="timed rounds, and seeds for accuracy")
+    parser.add_argument("--scale", type=float, default=Settings.scale, help="multiplies the number of timed texts")
+    parser.add_argument("--pooling", choices=["mean", "cls"], default=Settings.pooling, help="for accuracy")
+    parser.add_argument("--sets", nargs="+", metavar="NAME", help="for accuracy: only these data sets")
+    parser.add_argument("--bags", nargs="+", type=int, default=Settings.bags, metavar="N", help="for accuracy")
+    flags = vars(parser.parse_args(arguments))
+    parts = flags.pop("parts") or PARTS
+    if unknown := set(parts) - set(PARTS):
+        parser.error(f"there is no part {', '.join(sorted(unknown))}")
+
+    from experiments.benchmark.timing import describe_machine
+    from llp_lightning.training.trainers import quiet_lightning
+
+    logging.getLogger("llp_lightning").setLevel(logging.ERROR)
+    flags["out"].mkdir(parents=True, exist_ok=True)
+    for part in parts:
+        with tempfile.TemporaryDirectory() as scratch, quiet_lightning():
+            settings = Settings(Path(scratch), **flags)
+            text = import_module(f"experiments.benchmark.{part}").run(settings)
+        text = f"## {part}\n\n{text}\n\n{describe_machine()}\n"
+        print(text, flush=True)
+        (settings.out / f"{part}.md").write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

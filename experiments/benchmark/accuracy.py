@@ -1,0 +1,60 @@
+"""The accuracy suite: each data set in fixed bags of each size, over seeds. A finished cell is kept under ``--out``."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xxhash
+
+from experiments.benchmark.accuracy_report import draw, summary, table
+from experiments.benchmark.scores import Cell
+from experiments.benchmark.sets import NATURAL_BAGS, RANDOM_BAGS, natural_bags
+from experiments.benchmark.settings import Settings
+from experiments.benchmark.timing import DEVICE, PRECISION
+from llp_lightning.data import SimulatedDataModule
+from llp_lightning.modules import LLPModule
+from llp_lightning.modules.encoding import DEFAULT_ENCODER
+
+
+def run(settings: Settings) -> str:
+    known = [*RANDOM_BAGS, *NATURAL_BAGS]
+    if unknown := set(settings.sets or []) - set(known):
+        raise SystemExit(f"There is no data set {', '.join(sorted(unknown))}. Choose from {', '.join(known)}.")
+    results = pd.DataFrame([row for name in settings.sets or known for row in _results(settings, name)])
+    draw(results, settings.out / "accuracy.png")
+    return f"{table(results)}\n\n{summary(results)}"
+
+
+def _results(settings: Settings, name: str) -> Iterator[dict[str, Any]]:
+    encoder = settings.encoder or DEFAULT_ENCODER
+    module = LLPModule(encoder=encoder, pooling=settings.pooling)
+    folder = (
+        settings.out / "cells" / f"{Path(encoder).name}-{xxhash.xxh32_hexdigest(encoder.encode())}-{settings.pooling}"
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def cell(size: int | None, seed: int) -> Cell:
+        data: SimulatedDataModule = (
+            RANDOM_BAGS[name](bag_size=size, seed=seed) if size else natural_bags(name, settings.out, seed=seed)
+        )
+        module.build(data.classes)
+        module.to(DEVICE).vectors(PRECISION)
+        return Cell(data, module)
+
+    sizes = settings.bags if name in RANDOM_BAGS else [None]
+    ceiling = _kept(folder / f"{name}.json", lambda: cell(sizes[0], 0).ceiling())
+    for size in sizes:
+        for seed in range(settings.repeats):
+            scores = _kept(folder / f"{name}-{size}-{seed}.json", partial(lambda *of: cell(*of).scores(), size, seed))
+            yield {"data": name, "bags": size or "natural", "seed": seed, "ceiling": ceiling, **scores}
+
+
+def _kept(path: Path, compute: Callable[[], Any]) -> Any:
+    if not path.exists():
+        path.write_text(json.dumps(compute()))
+        print(path.stem, path.read_text(), file=sys.stderr, flush=True)
+    return json.loads(path.read_text())

@@ -1,0 +1,65 @@
+"""The accuracy suite's table, means and plot, from a row for each cell and seed."""
+
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from llp_lightning.tables.markdown import markdown_table
+
+_TITLES = {
+    "rotten_tomatoes": "Rotten Tomatoes",
+    "ag_news": "AG News",
+    "financial_phrasebank": "Financial PhraseBank",
+    "20news_coarse": "20 Newsgroups",
+    "banking77": "Banking77",
+}
+_LINES = {"ours": ("llp-lightning", "#0b66c3"), "dllp": ("DLLP", "#d9822b"), "copy": ("copying the shares", "#999999")}
+
+
+def _means(results: pd.DataFrame) -> pd.DataFrame:
+    cells = results.groupby(["data", "bags"], sort=False)
+    means = cells.mean().assign(deviation=cells["ours"].std()).reset_index()
+    return means.assign(gap=means["ceiling"] - means["ours"])
+
+
+def table(results: pd.DataFrame) -> str:
+    rows = [
+        [
+            _TITLES.get(cell.data, cell.data),
+            str(cell.bags),
+            f"{cell.ours:.1f}" + ("" if pd.isna(cell.deviation) else f" ± {cell.deviation:.1f}"),
+            *(f"{value:.1f}" for value in (cell.ceiling, cell.gap, cell.dllp, cell.copy, cell.best, cell.calibration)),
+        ]
+        for cell in _means(results).itertuples()
+    ]
+    return markdown_table(["data", "bags", "ours", "true labels", "gap", "DLLP", "copy", "best", "ECE"], rows)
+
+
+def summary(results: pd.DataFrame) -> str:
+    means = _means(results)
+    gaps = means[means["data"] != "banking77"].groupby("bags", sort=False)["gap"].mean()
+    return (
+        f"Mean gap, Banking77 aside: {', '.join(f'{gap:.2f} in bags of {bags}' for bags, gap in gaps.items())}. "
+        f"The least lead over DLLP is {(means['ours'] - means['dllp']).min():.2f}. "
+        f"The best candidate is {(means['best'] - means['ours']).mean():.2f} ahead of ours on average. "
+        f"The mean ECE is {means['calibration'].mean():.1f}."
+    )
+
+
+def draw(results: pd.DataFrame, path: Path) -> None:
+    panels = list(_means(results).query("bags != 'natural'").groupby("data", sort=False))
+    if not panels:
+        return
+    figure = Figure((max(7.0, 2.3 * len(panels)), 3.2), layout="constrained")
+    for (name, cells), axes in zip(panels, figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], strict=True):
+        sizes = cells["bags"].astype(str)
+        axes.axhline(cells["ceiling"].iloc[0], color="black", linestyle="--", linewidth=1, label="with true labels")
+        for column, (label, color) in _LINES.items():
+            axes.plot(sizes, cells[column], marker="o", markersize=4, color=color, label=label)
+        axes.set(title=_TITLES[name], xlabel="texts a group", ylim=(0, 100))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(axis="y", alpha=0.25)
+    figure.axes[0].set_ylabel("weighted F1 on unseen texts")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.savefig(path, dpi=110)

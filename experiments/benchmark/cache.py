@@ -1,0 +1,29 @@
+"""How many texts each of several fits on the same texts sends through the encoder."""
+
+from unittest.mock import patch
+
+import llp_lightning as llp
+from experiments.benchmark.made_up import TWO_LAYERS, tables
+from experiments.benchmark.settings import Settings
+from llp_lightning.encoders import TextEncoder
+from llp_lightning.tables.markdown import markdown_table
+
+
+def run(settings: Settings) -> str:
+    texts, counts = tables(settings.scaled(4000))
+    some_counts = counts[: len(counts) * 9 // 10]
+    some = texts[texts["group"].isin(some_counts["group"])]
+    fits = {
+        "first": (some, some_counts),
+        "the same again": (some, some_counts),
+        "rows reordered": (some.sample(frac=1, random_state=0), some_counts),
+        "rows added": (texts, counts),
+    }
+    rows = []
+    for_real = TextEncoder.encode_chunk
+    with settings.empty_cache():
+        for name, (table, shares) in fits.items():
+            with patch.object(TextEncoder, "encode_chunk", autospec=True, side_effect=for_real) as spy:
+                llp.fit(table, shares, encoder=settings.encoder or TWO_LAYERS)
+            rows.append([name, f"{len(table):,}", f"{sum(len(call.args[1]) for call in spy.call_args_list):,}"])
+    return markdown_table(["fit", "texts", "encoded, with the class names"], rows)

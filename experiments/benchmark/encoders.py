@@ -1,0 +1,28 @@
+"""How fast the encoders that the docs name read short texts."""
+
+from functools import partial
+
+from experiments.benchmark.settings import Settings
+from experiments.benchmark.timing import DEVICE, PRECISION, seconds, spread
+from llp_lightning.data import RottenTomatoes
+from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.store import encode
+from llp_lightning.modules.encoding import DEFAULT_ENCODER
+from llp_lightning.tables.markdown import markdown_table
+
+NAMES = (
+    DEFAULT_ENCODER,
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+)
+
+
+def run(settings: Settings) -> str:
+    texts = RottenTomatoes().corpus.texts[: settings.scaled(200)]
+    encoders = [TextEncoder(name).to(DEVICE) for name in ([settings.encoder] if settings.encoder else NAMES)]
+    rates = [
+        [len(texts) / seconds(partial(encode, encoder, texts, PRECISION)) for encoder in encoders]
+        for _ in range(settings.repeats)
+    ]
+    rows = [[encoder.name, spread(each, ".0f")] for encoder, *each in zip(encoders, *rates, strict=True)]
+    return markdown_table(["encoder", "texts/s"], rows)

@@ -1,0 +1,77 @@
+"""One cell of the accuracy suite: the default recipe's head, and its rivals on the same vectors."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from sklearn.metrics import f1_score
+from torch import Tensor
+
+from llp_lightning.data import SimulatedDataModule
+from llp_lightning.losses import BagLoss, CountLoss, DLLPLoss, PredictedBags
+from llp_lightning.modules import LLPModule
+from llp_lightning.modules.labels import class_numbers
+from llp_lightning.supervision import Bags
+from llp_lightning.training import Run, Trainers
+from llp_lightning.training.features import Features
+from llp_lightning.training.head_fit import SelectOptions, fit_head, name_center
+from llp_lightning.training.linear import fit_path
+
+_BINS = 10
+
+
+class CopyLoss(BagLoss):
+    """Cross-entropy, with a bag's shares as the soft label of each of its texts."""
+
+    def forward(self, bags: PredictedBags) -> Tensor:
+        return -(bags.target_shares * bags.mean(bags.logits.log_softmax(-1))).sum(-1)
+
+
+def calibration_error(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """The mean gap between confidence and accuracy, over ten equally full bins."""
+    confidence = probabilities.max(1)
+    excess = (confidence - (probabilities.argmax(1) == labels))[confidence.argsort()]
+    return float(sum(abs(part.sum()) for part in np.array_split(excess, _BINS)) / len(labels))
+
+
+class Cell:
+    """``module`` is built for the data's classes, and its head is overwritten."""
+
+    def __init__(self, data: SimulatedDataModule, module: LLPModule) -> None:
+        assert data.test_set is not None
+        self.data, self.module, self.bags = data, module, data.training_bags(0)
+        self.test_vectors = module.vectors()[data.test_set.texts]
+        self.test_labels = np.array(class_numbers(data.test_set.labels, data.classes))
+        self.features = Features.replacing(module.vectors()[data.texts_in(self.bags)])
+
+    def scores(self) -> dict[str, float]:
+        run = Run(self.data, lambda: self.module, Trainers({"logger": False, "devices": 1}))
+        fit_head(run, self.module, self.bags, SelectOptions(), prior=None, judge=False)
+        ours = {"ours": self._f1(), "calibration": 100 * calibration_error(self._probabilities(), self.test_labels)}
+        bags = replace(self.bags, rows=np.arange(len(self.bags.rows)))
+        penalties = [strength / len(self.data.classes) for strength in SelectOptions().strengths]
+        centers = [None, name_center(self.module, self.features)]
+        return ours | {
+            "best": self._best(bags, CountLoss(), penalties, centers),
+            "dllp": self._best(bags, DLLPLoss(), penalties, [None]),
+            "copy": self._best(bags, CopyLoss(), penalties, [None]),
+        }
+
+    def ceiling(self) -> float:
+        bags = Bags.of_single_texts(self.data.true_labels()[self.bags.rows], len(self.data.classes))
+        return self._best(bags, DLLPLoss(), [10, 3, 1, 0.3, 0.1, 0.03, 0.01, 0.003], [None])
+
+    def _best(self, bags: Bags, loss: BagLoss, penalties: list[float], centers: list[Tensor | None]) -> float:
+        """Rivals get what no user has: the test labels choose their penalty."""
+        scores = []
+        for linear in fit_path(self.features.values, bags, loss, penalties, centers):
+            self.features.install(linear, self.module.head)
+            scores.append(self._f1())
+        return max(scores)
+
+    @torch.no_grad()
+    def _probabilities(self) -> np.ndarray:
+        return self.module.head(self.test_vectors.to(self.module.device)).softmax(-1).cpu().numpy()
+
+    def _f1(self) -> float:
+        return 100 * f1_score(self.test_labels, self._probabilities().argmax(1), average="weighted")

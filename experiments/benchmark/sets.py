@@ -1,0 +1,45 @@
+"""The data sets, from ``$LLP_LIGHTNING_DATA`` or the hub."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset
+
+from experiments import demo
+from llp_lightning import data
+from llp_lightning.data import PublicDataModule, SimulatedDataModule
+
+
+class Banking77(PublicDataModule):
+    """Questions to a bank, in 77 intents (Casanueva et al. 2020)."""
+
+    hub_id, folder = "legacy-datasets/banking77", "banking77"
+
+
+class AirlineTweets(SimulatedDataModule):
+    """Tweets to US airlines (CrowdFlower 2015), from a table of ``text``, ``label``, ``airline`` and ``day``."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(Path(os.environ.get("LLP_LIGHTNING_DATA", "data"), "airline_tweets").absolute(), **options)
+
+
+#: These take a ``bag_size``.
+RANDOM_BAGS: dict[str, Callable[..., SimulatedDataModule]] = {
+    "rotten_tomatoes": data.RottenTomatoes,
+    "ag_news": partial(data.AGNews, train_split="test", test_split=None),
+    "financial_phrasebank": data.FinancialPhraseBank,
+    "20news_coarse": partial(data.NewsgroupsCoarse, train_split="test", test_split=None, max_texts=4000),
+    "banking77": Banking77,
+}
+NATURAL_BAGS = ("tweets", "demo")
+
+
+def natural_bags(name: str, folder: Path, **options: Any) -> SimulatedDataModule:
+    if name == "tweets":
+        return AirlineTweets(group_column=["airline", "day"], **options)
+    seen, unseen = demo.split_films(demo.fetch_reviews(folder), 0)
+    splits = {"train": Dataset.from_list(seen), "test": Dataset.from_list(unseen)}
+    return SimulatedDataModule(splits, group_column="film", **options)

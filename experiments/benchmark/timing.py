@@ -1,0 +1,73 @@
+"""Clocks, the machine's own speed, and figures with their spread."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import torch
+
+from llp_lightning.hardware import autocast, best_device, best_precision
+
+DEVICE = best_device()
+PRECISION = best_precision(DEVICE)
+
+
+def now() -> float:
+    if DEVICE.type != "cpu":
+        torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = now()
+    work()
+    return now() - started
+
+
+def in_turns(number: int, ours: Callable[[], float], theirs: Callable[[], float]) -> tuple[float, float]:
+    """Who goes first changes with the round's ``number``, so that a machine's drift favours neither."""
+    if number % 2:
+        first = theirs()
+        return ours(), first
+    return ours(), theirs()
+
+
+def matmul_rate() -> float:
+    """FLOP/s in the precision in use: the median over products of the shape of a feed-forward layer."""
+    left, right = torch.randn(2048, 768, device=DEVICE), torch.randn(768, 3072, device=DEVICE)
+    with autocast(DEVICE, PRECISION):
+        return 2 * left.numel() * right.shape[1] / median(seconds(lambda: left @ right) for _ in range(9))
+
+
+def describe_machine() -> str:
+    name = torch.cuda.get_device_name() if DEVICE.type == "cuda" else DEVICE.type
+    return f"On {name} with {torch.get_num_threads()} threads, in {PRECISION}, at {matmul_rate() / 1e9:.0f} GFLOP/s."
+
+
+def spread(values: Sequence[float], form: str = ".2f") -> str:
+    """The median, and the range."""
+    return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+@dataclass(frozen=True)
+class Finished:
+    seconds: float
+    megabytes: float
+
+
+def command(folder: Path, *arguments: object) -> Finished:
+    """Run ``lightning`` in a process of its own, so that its start and its peak memory count."""
+    started, log = now(), folder / "command.log"
+    with log.open("w") as output:
+        line = [sys.executable, "-m", "llp_lightning", *map(str, arguments)]
+        process = subprocess.Popen(line, cwd=folder, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise ChildProcessError(log.read_text())
+    return Finished(now() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
