@@ -5,4 +5,4 @@ trainer:
   precision: bf16-mixed
 model:
   init_args:
-    max_tokens: 32768
+    token_budget: 32768

@@ -21,8 +21,8 @@ from llp_lightning.modules.encoding import DEFAULT_ENCODER
 from llp_lightning.report.page import attach_report
 from llp_lightning.tables import TableSource
 from llp_lightning.training import Run, Trainers, train
-from llp_lightning.training.self_train import SelfTrainOptions
-from llp_lightning.training.trainers import quiet_lightning
+from llp_lightning.training.quiet import quiet_lightning
+from llp_lightning.training.round_loop import SelfTrainOptions
 
 
 def fit(

@@ -20,7 +20,7 @@ from llp_lightning.encoders.store import encode
 from llp_lightning.errors import InputError
 from llp_lightning.hardware import Precision, best_device, best_precision, check_precision
 from llp_lightning.staging import staged
-from llp_lightning.texts import Text, as_texts, is_empty
+from llp_lightning.texts import Text, as_texts, filled_rows
 
 _TEXTS_A_BLOCK = 4096
 
@@ -47,10 +47,13 @@ class TextClassifier:
         self.classes = list(classes)
         self.record = dict(record or {})
         self.attachments = dict(attachments or {})
-        self.precision = precision
-        self._store: VectorStore | None = None
+        self._precision = precision
         if precision:
             check_precision(precision)
+
+    @property
+    def precision(self) -> str:
+        return self._precision or best_precision(self.encoder.device)
 
     def __repr__(self) -> str:
         return f"TextClassifier(classes={self.classes}, encoder={self.encoder.name!r})"
@@ -61,31 +64,7 @@ class TextClassifier:
 
     def predict_proba(self, texts: Iterable[Text]) -> NDArray[np.float64]:
         """``[N, C]`` probabilities, with a row of NaN for an empty text."""
-        return self.score(as_texts(texts))[0]
-
-    def score(
-        self, texts: Sequence[Text], bar: tqdm | None = None, use_cache: bool = False
-    ) -> tuple[NDArray[np.float64], int]:
-        """:meth:`predict_proba`, and how many texts were cut to the encoder's length.
-
-        ``bar`` shows the progress. With ``use_cache``, texts that a fit has encoded are not encoded again; the encoder
-        must then not change between calls.
-        """
-        probabilities = np.full((len(texts), len(self.classes)), np.nan)
-        filled = [place for place, text in enumerate(texts) if not is_empty(text)]
-        precision = self.precision or best_precision(self.encoder.device)
-        if use_cache and (self._store is None or self._store.precision != precision):
-            self._store = VectorStore(self.encoder, precision)
-        store = self._store if use_cache else None
-        truncated = 0
-        for start in range(0, len(filled), _TEXTS_A_BLOCK):
-            places = filled[start : start + _TEXTS_A_BLOCK]
-            block = [texts[place] for place in places]
-            vectors, cut = store.encode_once(block, bar) if store else encode(self.encoder, block, precision, bar)
-            with torch.no_grad():
-                probabilities[places] = self.head(vectors).double().softmax(-1).numpy()
-            truncated += sum(cut)
-        return probabilities, truncated
+        return label_texts(self, as_texts(texts))[0]
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""
@@ -134,6 +113,22 @@ class TextClassifier:
         attachments = {file.name: file.read_bytes().decode(errors="replace") for file in files if file.is_file()}
         encoder.to(best_device() if device is None else device)
         return cls(encoder, head, description["classes"], description["record"], attachments, precision)
+
+
+def label_texts(
+    model: TextClassifier, texts: Sequence[Text], bar: tqdm | None = None, store: VectorStore | None = None
+) -> tuple[NDArray[np.float64], int]:
+    """``[N, C]`` probabilities, and how many texts were cut. What is in the ``store``'s cache is not encoded again."""
+    probabilities = np.full((len(texts), len(model.classes)), np.nan)
+    filled, truncated = filled_rows(texts), 0
+    for start in range(0, len(filled), _TEXTS_A_BLOCK):
+        places = filled[start : start + _TEXTS_A_BLOCK]
+        block = [texts[place] for place in places]
+        vectors, cut = store.encode_once(block, bar) if store else encode(model.encoder, block, model.precision, bar)
+        with torch.no_grad():
+            probabilities[places] = model.head(vectors).double().softmax(-1).numpy()
+        truncated += sum(cut)
+    return probabilities, truncated
 
 
 def _copy_other_files(old: Path, new: Path) -> None:

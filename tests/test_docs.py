@@ -1,6 +1,5 @@
-"""The docs' commands and snippets run, their links lead somewhere, and the reference lists what is public."""
+"""The docs' commands and snippets run, and their links lead somewhere."""
 
-import importlib
 import re
 import shlex
 import shutil
@@ -42,14 +41,3 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
-
-
-def test_the_reference_lists_every_public_name():
-    rows = re.findall(
-        r"^\| `(llp_lightning[\w.]*)` \| (.*) \|",
-        Path(samples.REPOSITORY, "docs/reference.md").read_text(),
-        re.MULTILINE,
-    )
-    assert len(rows) == 6
-    for module, names in rows:
-        assert sorted(re.findall(r"`(\w+)`", names)) == sorted(importlib.import_module(module).__all__)

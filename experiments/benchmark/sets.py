@@ -10,7 +10,8 @@ from datasets import Dataset
 
 from experiments import demo
 from llp_lightning import data
-from llp_lightning.data import PublicDataModule, SimulatedDataModule
+from llp_lightning.data import SimulatedDataModule
+from llp_lightning.data.public import PublicDataModule
 
 
 class Banking77(PublicDataModule):

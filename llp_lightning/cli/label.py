@@ -88,7 +88,10 @@ def _labelled_rows(
     labels: Counter[str | None],
     groups: GroupShares | None,
 ) -> Iterator[list[Any]]:
-    truncated = 0
+    from llp_lightning.classifier import label_texts
+    from llp_lightning.encoders import VectorStore
+
+    store, truncated = VectorStore(model.encoder, model.precision), 0
     with tqdm(desc="Labelling", unit=" texts", delay=2, mininterval=seconds_between_updates()) as bar:
         for block in blocks:
             if not labels:
@@ -97,7 +100,7 @@ def _labelled_rows(
                     f"The model was trained on pairs. Name the second texts in {block.table.name} with --pair-column.",
                 )
                 say(f"{block.table.name}: labelling column {' and '.join(map(repr, block.columns))}.")
-            probabilities, cut = model.score(block.texts, bar, use_cache=True)
+            probabilities, cut = label_texts(model, block.texts, bar, store)
             truncated += cut
             if groups is not None:
                 groups.add(block.table, probabilities)

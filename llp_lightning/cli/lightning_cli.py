@@ -26,8 +26,9 @@ from llp_lightning.report.page import REPORT, attach_report
 from llp_lightning.supervision import Selector
 from llp_lightning.training import Run, Trainers, train
 from llp_lightning.training.head_fit import SelectOptions
-from llp_lightning.training.self_train import SelfTrainOptions
-from llp_lightning.training.trainers import quiet_lightning
+from llp_lightning.training.loggers import finish_logging, start_logging
+from llp_lightning.training.quiet import quiet_lightning
+from llp_lightning.training.round_loop import SelfTrainOptions
 
 
 def run_lightning(invocation: Invocation) -> "WeakSupervisionCLI":
@@ -119,8 +120,8 @@ class WeakSupervisionCLI(LightningCLI):
         ]
         defaults = flattened(self._parsed(parser, plain, [])[command].as_dict())
         typed = {flag_name(flag[2:].partition("=")[0]) for flag in invocation.flags if flag.startswith("--")}
-        changed = {n: v for n, v in invocation.settings.items() if n in typed or chosen.get(n) != defaults.get(n)}
-        check_usable(invocation.recipe, bool(chosen.get("model.finetune")), changed)
+        changed = [name for name in invocation.settings if name in typed or chosen.get(name) != defaults.get(name)]
+        check_usable(invocation.recipe, chosen, changed)
 
     def _parse_ckpt_path(self) -> None:
         """LightningCLI would let a checkpoint's settings override the command line. Here they come first."""
@@ -162,7 +163,7 @@ class WeakSupervisionCLI(LightningCLI):
         if trainers.is_first_process:
             if saves:
                 check_model_path(out, self.invocation.overwrite)
-            trainers.start_logging(flattened(config))
+            start_logging(trainers.loggers, flattened(config))
             if trainers.log_folder != trainers.root:
                 trainers.log_folder.mkdir(parents=True, exist_ok=True)
                 (trainers.log_folder / "config.yaml").write_text(config_text, encoding="utf-8")
@@ -174,7 +175,7 @@ class WeakSupervisionCLI(LightningCLI):
             )
         finally:
             if trainers.is_first_process:
-                trainers.finish_logging(failed=sys.exception() is not None)
+                finish_logging(trainers.loggers, failed=sys.exception() is not None)
         if not trainers.is_first_process:
             return
         record = self.classifier.record

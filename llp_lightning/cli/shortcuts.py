@@ -8,6 +8,7 @@ from typing import Any
 
 from llp_lightning.cli.config_files import Layer, flag_name, flattened, read_layers
 from llp_lightning.cli.options import Parser, add_inputs, split_names
+from llp_lightning.cli.usable import check_usable_without_fit
 from llp_lightning.configs import packaged_configs
 from llp_lightning.errors import listed, require
 from llp_lightning.messages import say
@@ -21,10 +22,13 @@ _DESCRIPTIONS = {
     "test": "Score a model on texts with true labels. Prints JSON.",
     "predict": "Label a config's texts. Prints CSV, or writes the table that --out names.",
 }
-_EPILOG = """Every other flag is LightningCLI's, and overrides the shortcuts and configs. For example:
-  --model.loss TVLoss --model.loss.alpha 2 --model.lambda_ 0.01
-  --model.max_length 512 --trainer.max_epochs 5 --seed_everything 1
+_READ = "the model folder that `fit` wrote, if there is no --ckpt_path"
+_OUT = {"fit": "the model folder to write", "predict": f"the table to write, or else {_READ}"}
+_EPILOG = """Every other flag is LightningCLI's, and overrides the shortcuts and configs.{}
 --print_config shows the resolved config, and --help-all lists every flag."""
+_EXAMPLES = """ For example:
+  --model.loss TVLoss --model.loss.alpha 2 --model.lambda_ 0.01
+  --model.max_length 512 --trainer.max_epochs 5 --seed_everything 1"""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ def parse_invocation(command: str, arguments: list[str], finetunes_by_default: b
         + (f"End it in {FORMATS}." if command == "predict" else "Remove it; the scores are printed."),
     )
     typed = _typed(flags)
+    if command != "fit":
+        check_usable_without_fit(command, typed)
     layers: list[tuple[Path | None, Layer]] = [*read_layers(shortcuts.config), (None, _filled_in(shortcuts))]
     settings = {name: value for _, layer in layers for name, value in flattened(layer).items()} | typed
     if command == "test" and shortcuts.texts and not settings.get("data.test_texts"):
@@ -99,20 +105,23 @@ def parse_invocation(command: str, arguments: list[str], finetunes_by_default: b
 
 
 def _parser(command: str) -> Parser:
-    parser = Parser(command, _DESCRIPTIONS[command], _EPILOG)
+    parser = Parser(command, _DESCRIPTIONS[command], _EPILOG.format(_EXAMPLES * (command == "fit")))
     add_inputs(parser, required=False)
     fits = command == "fit"
-    parser.add_argument("--out", metavar="DIR", help=f"the model folder to {'write' if fits else 'read'}")
-    parser.add_argument("--overwrite", action="store_true", help="replace what is at --out")
+    parser.set_defaults(overwrite=False, no_report_texts=False, recipe=None)
+    parser.add_argument("--out", metavar="PATH" if command == "predict" else "DIR", help=_OUT.get(command, _READ))
+    if command in _OUT:
+        parser.add_argument("--overwrite", action="store_true", help="replace what is at --out")
     parser.add_argument(
         "--encoder", metavar="NAME", help="a Hugging Face encoder or its folder; intfloat/e5-small-v2 by default"
     )
     parser.add_argument(
         "--finetune", action="store_true", help="train the encoder too: slower, and often more accurate"
     )
-    parser.add_argument("--no-report-texts", action="store_true", help="leave the texts out of report.html")
     parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
-    parser.add_argument("--recipe", metavar="NAME", help=f"how many fits to make: {', '.join(RECIPE_NAMES)}")
+    if fits:
+        parser.add_argument("--no-report-texts", action="store_true", help="leave the texts out of report.html")
+        parser.add_argument("--recipe", metavar="NAME", help=f"how many fits to make: {', '.join(RECIPE_NAMES)}")
     parser.add_argument(
         "--config", "-c", metavar="FILE", action="append", default=[], help="a YAML config; may be repeated"
     )

@@ -9,7 +9,7 @@ from llp_lightning.cli import trials
 from llp_lightning.cli.options import Parser
 from llp_lightning.errors import counted, listed, require
 from llp_lightning.staging import check_writable
-from llp_lightning.studies.sweeps import Point, Sweep, read_sweep
+from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, Point, Sweep, read_sweep
 from llp_lightning.studies.trials import Trial, run_trials
 from llp_lightning.tables.markdown import markdown_table
 
@@ -47,7 +47,7 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
 
     results = [(point, result) for point, trial in zip(sweep.points, runs, strict=True) if (result := trial.result)]
     scored = [(point, r) for point, r in results if math.isfinite(r["metrics"].get(sweep.metric, math.nan))]
-    known = [name for name in results[0][1]["metrics"] if not name.startswith(("test_", "noise_"))]
+    known = [name for name in results[0][1]["metrics"] if not name.startswith(FROM_TRUE_LABELS)]
     require(scored, f"No run measured {sweep.metric}. Set the sweep's metric to one of {listed(known, 20)}.")
     scores = [result["metrics"][sweep.metric] for _, result in scored]
     ranking = sorted(range(len(scored)), key=scores.__getitem__, reverse=not sweep.minimize)

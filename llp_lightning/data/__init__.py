@@ -11,7 +11,6 @@ from llp_lightning.data.public import (
     MedicalQuestionPairs,
     NewsgroupsCoarse,
     NewsgroupsFine,
-    PublicDataModule,
     RottenTomatoes,
 )
 from llp_lightning.data.simulated import SimulatedDataModule
@@ -31,7 +30,6 @@ __all__ = [
     "NewsgroupsCoarse",
     "NewsgroupsFine",
     "ProportionsDataModule",
-    "PublicDataModule",
     "RottenTomatoes",
     "SimulatedDataModule",
     "TextBatch",

@@ -3,5 +3,3 @@
 from llp_lightning.encoders.encoder import Pooling, TextEncoder
 from llp_lightning.encoders.head import Head
 from llp_lightning.encoders.store import VectorStore
-
-__all__ = ["Head", "Pooling", "TextEncoder", "VectorStore"]

@@ -35,7 +35,7 @@ class TextEncoder(nn.Module):
         pooling: The mean of a text's tokens, or its first token.
         max_length: Tokens kept of each text. By default 256, or the model's limit if that is lower.
         prefix: Put before each text. By default ``"query: "`` for a name of the e5 family, and else nothing.
-        max_tokens: The most tokens whose activations are held for a backward pass. More are run twice.
+        token_budget: The most tokens whose activations are held for a backward pass. More are run twice.
             By default 4,096 on a CPU and 16,384 on a GPU.
         pack: Whether to run texts without padding, where the architecture allows it.
         safetensors_only: Whether to refuse weights in a pickle.
@@ -47,15 +47,15 @@ class TextEncoder(nn.Module):
         pooling: Pooling = "mean",
         max_length: int | None = None,
         prefix: str | None = None,
-        max_tokens: int | None = None,
+        token_budget: int | None = None,
         pack: bool = True,
         safetensors_only: bool = False,
     ) -> None:
         super().__init__()
         require(pooling in get_args(Pooling), f"pooling must be 'mean' or 'cls', not {pooling!r}.")
-        require(max_tokens is None or max_tokens > 0, f"max_tokens must be above 0, not {max_tokens}.")
+        require(token_budget is None or token_budget > 0, f"token_budget must be above 0, not {token_budget}.")
         self.transformer, self.tokenizer = load_pretrained(name, safetensors_only)
-        self.name, self.pooling, self.max_tokens = name, pooling, max_tokens
+        self.name, self.pooling, self.token_budget = name, pooling, token_budget
         self.prefix = ("query: " if _E5.search(name) else "") if prefix is None else prefix
         limit = most_tokens(self.transformer, self.tokenizer)
         self.max_length = min(_DEFAULT_MAX_LENGTH, limit) if max_length is None else max_length
@@ -87,7 +87,7 @@ class TextEncoder(nn.Module):
         held = len(chunks)
         if torch.is_grad_enabled() and trained:
             costs = torch.tensor([sum(len(tokens[place].ids) for place in chunk) for chunk in chunks])
-            held = max(1, int((costs.cumsum(0) <= self._token_budget).sum()))
+            held = max(1, int((costs.cumsum(0) <= self._budget).sum()))
         parts = [step() for step in steps[:held]]
         if steps[held:]:
             parts.append(in_two_passes(steps[held:], trained))
@@ -95,14 +95,14 @@ class TextEncoder(nn.Module):
         return torch.cat(parts)[order.to(self.device, non_blocking=True)]
 
     @property
-    def _token_budget(self) -> int:
-        return self.max_tokens or (4096 if self.device.type == "cpu" else 16_384)
+    def _budget(self) -> int:
+        return self.token_budget or (4096 if self.device.type == "cpu" else 16_384)
 
     def chunks(self, tokens: Sequence[Tokens]) -> Iterator[list[int]]:
         """The texts' places, in the groups that :meth:`encode_chunk` runs best."""
         # A CPU is fastest on chunks whose activations stay in its cache.
         fastest = 2048 if self.packs else 1024
-        budget = min(self._token_budget, fastest) if self.device.type == "cpu" else self._token_budget
+        budget = min(self._budget, fastest) if self.device.type == "cpu" else self._budget
         return chunks_by_length(tokens, budget, padded=not self.packs)
 
     def encode_chunk(self, tokens: Sequence[Tokens]) -> Tensor:
@@ -149,24 +149,23 @@ class TextEncoder(nn.Module):
             inputs["token_type_ids"] = pad_sequence([torch.tensor(text.types) for text in tokens], batch_first=True)
         if self.transformer.config.model_type == "longformer":
             inputs["global_attention_mask"] = (torch.arange(ids.shape[1]) == 0).long().expand_as(ids)
-        with quiet_transformers(progress_bars=True):
+        with quiet_transformers():
             states = self.transformer(**{name: self._moved(tensor) for name, tensor in inputs.items()})
         places = self._moved(present.flatten().nonzero()[:, 0])
         return states.last_hidden_state.flatten(0, 1).index_select(0, places if kept is None else places[kept])
 
+    def identity(self) -> str:
+        """A digest of the settings, the vocabulary and the weights, whatever a library's version calls them."""
+        weights = (tensor.detach().cpu().contiguous().numpy().reshape(-1) for tensor in self.transformer.parameters())
+        parts = [self.settings, self.tokenizer.get_vocab(), sorted(xxhash.xxh3_128_hexdigest(w.data) for w in weights)]
+        return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True).encode())
+
     def fingerprint(self) -> str:
-        """A digest of the weights, the vocabulary and the settings: equal digests give equal vectors."""
-        digest = xxhash.xxh3_128(json.dumps(self.settings).encode())
+        """:meth:`identity` with the tokenizer's rules: equal digests give equal vectors."""
         backend = getattr(self.tokenizer, "backend_tokenizer", None)
-        rules: Any = json.loads(backend.to_str()) if backend else sorted(self.tokenizer.get_vocab().items())
-        if backend:
-            # These two remember the last call.
-            rules.update(truncation=None, padding=None)
-        digest.update(json.dumps(rules, sort_keys=True).encode())
-        for name, tensor in sorted(self.transformer.state_dict().items()):
-            digest.update(name.encode())
-            digest.update(tensor.detach().cpu().contiguous().numpy().reshape(-1).data)
-        return digest.hexdigest()
+        # These two remember the last call.
+        rules = json.loads(backend.to_str()) | {"truncation": None, "padding": None} if backend else None
+        return xxhash.xxh3_128_hexdigest(json.dumps([self.identity(), rules], sort_keys=True).encode())
 
     def save(self, folder: Path) -> None:
         with quiet_transformers():

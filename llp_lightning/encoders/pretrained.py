@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub.utils import enable_progress_bars
 from transformers import MODEL_MAPPING, AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
@@ -29,7 +30,7 @@ def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any
             ) from error
     say(f"Downloading the encoder {name}.")
     try:
-        with quiet_transformers(progress_bars=True):
+        with quiet_transformers(download_bars=True):
             return _load(name, local=False, safetensors_only=safetensors_only)
     except Exception as error:
         raise _failure(name, error, "Check its name and the network, or pass a folder with --encoder.") from error
@@ -60,17 +61,19 @@ def _load(name: str, local: bool, safetensors_only: bool) -> tuple[Any, Any]:
 
 
 @contextmanager
-def quiet_transformers(progress_bars: bool = False) -> Iterator[None]:
+def quiet_transformers(download_bars: bool = False) -> Iterator[None]:
     """Hide the table of unused weights, and the bars for steps that take a moment."""
     verbosity, had_bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
     transformers_logging.set_verbosity_error()
-    if had_bars and not progress_bars:
+    if had_bars:
         transformers_logging.disable_progress_bar()
+        if download_bars:
+            enable_progress_bars()
     try:
         yield
     finally:
         transformers_logging.set_verbosity(verbosity)
-        if had_bars and not progress_bars:
+        if had_bars:
             transformers_logging.enable_progress_bar()
 
 

@@ -14,6 +14,8 @@ from llp_lightning.losses.segments import bag_sum
 
 Reference = Callable[[PredictedBags], float]
 
+__all__ = ["check_loss"]
+
 
 def check_loss(loss: BagLoss, reference: Reference | None = None) -> None:
     """Raise ``AssertionError`` unless the loss keeps the contract.

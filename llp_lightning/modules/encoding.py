@@ -1,8 +1,9 @@
 """An encoder and a head as a LightningModule: building, the frozen mode, checkpoints and export."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
 
 import torch
 from lightning import LightningModule
@@ -12,11 +13,10 @@ from llp_lightning.classifier import TextClassifier
 from llp_lightning.encoders import Head, Pooling, TextEncoder, VectorStore
 from llp_lightning.errors import listed, require
 from llp_lightning.hardware import best_precision, check_precision
+from llp_lightning.modules import checkpoints
 from llp_lightning.texts import Text
 
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
-CHECKPOINT_KEY = "llp_lightning"
-CHECKPOINT_VERSION = 1
 
 
 class EncodingModule(LightningModule):
@@ -29,7 +29,7 @@ class EncodingModule(LightningModule):
         pooling: The mean of a text's tokens, or its first token.
         max_length: Tokens kept of each text. By default 256, or the encoder's limit if that is lower.
         prefix: Put before each text. By default "query: " for a name of the e5 family, and else nothing.
-        max_tokens: The most tokens whose activations are held at once. Larger steps get an exact gradient in two
+        token_budget: The most tokens whose activations are held at once. Larger steps get an exact gradient in two
             passes. By default 4,096 on a CPU and 16,384 on a GPU.
         dropout: The share of a text's vector that is dropped in training, before the head.
         activation_checkpointing: Whether fine-tuning recomputes each layer's activations, to save memory.
@@ -47,7 +47,7 @@ class EncodingModule(LightningModule):
         pooling: Pooling = "mean",
         max_length: int | None = None,
         prefix: str | None = None,
-        max_tokens: int | None = None,
+        token_budget: int | None = None,
         dropout: float = 0.0,
         activation_checkpointing: bool = False,
         freeze_word_embeddings: bool = False,
@@ -61,7 +61,7 @@ class EncodingModule(LightningModule):
             "pooling": pooling,
             "max_length": max_length,
             "prefix": prefix,
-            "max_tokens": max_tokens,
+            "token_budget": token_budget,
         }
         self.dropout = dropout
         self.activation_checkpointing, self.freeze_word_embeddings = activation_checkpointing, freeze_word_embeddings
@@ -151,28 +151,31 @@ class EncodingModule(LightningModule):
         torch.manual_seed(self._dropout_seed + self.current_epoch * self.trainer.world_size + self.global_rank)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        own = type(self)
-        module = "llp_lightning.modules" if own.__module__.startswith("llp_lightning.modules.") else own.__module__
-        checkpoint[CHECKPOINT_KEY] = {
-            "format_version": CHECKPOINT_VERSION,
-            "class_path": f"{module}.{own.__qualname__}",
-            "standardize": self.head.standardize,
-            "dropout_seed": self._dropout_seed,
-            "frozen_encoder": None if self.finetune else self.vectors().fingerprint,
-        }
+        checkpoints.describe(
+            checkpoint,
+            type(self),
+            standardize=self.head.standardize,
+            dropout_seed=self._dropout_seed,
+            frozen_encoder=None if self.finetune else self.encoder.identity(),
+        )
         if not self.finetune:
             state = checkpoint["state_dict"]
             checkpoint["state_dict"] = {name: value for name, value in state.items() if not name.startswith("encoder.")}
 
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
+        # Before the module is made: a newer format may hold settings that this release does not know.
+        if isinstance(checkpoint_path, str | Path) and Path(checkpoint_path).is_file():
+            with suppress(checkpoints.UnreadableError):
+                checkpoints.read_checkpoint(Path(checkpoint_path))
+        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
+
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        ours = checkpoint.get(CHECKPOINT_KEY, {})
-        version = ours.get("format_version")
-        require(version is not None, "The checkpoint was not written by an llp-lightning module.")
-        require(version <= CHECKPOINT_VERSION, f"The checkpoint has the newer format {version}. Upgrade llp-lightning.")
+        ours = checkpoints.own_part(checkpoint)
         self.head.standardize, self._dropout_seed = ours["standardize"], ours["dropout_seed"]
         if ours["frozen_encoder"]:
             require(
-                ours["frozen_encoder"] == self.encoder.fingerprint(),
+                ours["frozen_encoder"] == self.encoder.identity(),
                 f"The checkpoint's head was trained on other vectors than {self.encoder_name} now gives. "
                 "Use the same encoder, pooling, max_length and prefix.",
             )
@@ -189,7 +192,7 @@ class EncodingModule(LightningModule):
     def load_classifier(self, classifier: TextClassifier) -> None:
         """Take the encoder, head and classes of a saved model."""
         self.encoder_name = classifier.encoder.name
-        classifier.encoder.max_tokens = self.encoder_options["max_tokens"]
+        classifier.encoder.token_budget = self.encoder_options["token_budget"]
         self.build(classifier.classes, classifier.encoder)
         self.head = classifier.head
 

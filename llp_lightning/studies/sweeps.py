@@ -18,6 +18,9 @@ Point = dict[str, Any]
 _KEYS = {"name", "description", "project", "entity", "program", "command", "method", "metric", "parameters", "run_cap"}
 _DISTRIBUTIONS = ("uniform", "int_uniform", "log_uniform", "log_uniform_values", "normal", "log_normal")
 
+#: How the names of metrics start that no sweep may choose by.
+FROM_TRUE_LABELS = ("test_", "noise_")
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -53,7 +56,7 @@ def _sweep(content: Mapping[str, Any], count: int | None, generator: random.Rand
     command, metric, method = [str(part) for part in content["command"]], content["metric"], content["method"]
     require("fit" in command and "${args}" in command, "its command must hold `fit`, and then `${args}`.")
     require(
-        not metric["name"].startswith(("test_", "noise_")),
+        not metric["name"].startswith(FROM_TRUE_LABELS),
         f"{metric['name']} is measured on true labels, which must not choose settings. Use val_bag_brier.",
     )
     goal = metric.get("goal", "minimize")

@@ -5,15 +5,3 @@ from llp_lightning.tables.proportions import Groups, read_proportions
 from llp_lightning.tables.reading import read_table
 from llp_lightning.tables.table import Table, TableSource
 from llp_lightning.tables.texts import TextTable, read_texts
-
-__all__ = [
-    "Groups",
-    "Keywords",
-    "Table",
-    "TableSource",
-    "TextTable",
-    "read_keywords",
-    "read_proportions",
-    "read_table",
-    "read_texts",
-]

@@ -3,5 +3,3 @@
 from llp_lightning.training.recipes import RECIPES, train
 from llp_lightning.training.run import Outcome, Run
 from llp_lightning.training.trainers import Trainers
-
-__all__ = ["RECIPES", "Outcome", "Run", "Trainers", "train"]

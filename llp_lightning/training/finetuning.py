@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from llp_lightning.callbacks import BestEpoch
+from llp_lightning.callbacks.averaged_weights import AveragedWeights
+from llp_lightning.callbacks.best_epoch import BestEpoch
 from llp_lightning.errors import counted
 from llp_lightning.modules import LLPModule
 from llp_lightning.supervision import Bags
@@ -19,7 +20,7 @@ def finetune(run: Run, module: LLPModule, train: Bags, validation: Bags) -> tupl
     data = run.data.with_bags(train, validation)
     best = BestEpoch()
     validate_in_full(run.trainers, module, data, [best])
-    run.trainers.make([best], title="Fine-tuning").fit(module, datamodule=data)
+    run.trainers.make([best, AveragedWeights()], title="Fine-tuning").fit(module, datamodule=data)
     validate_in_full(run.trainers, module, data, [best])
     best.restore(module)
     briers, shares = (np.stack([epoch[name].numpy() for epoch in best.history]) for name in ("bag_brier", "shares"))

@@ -13,9 +13,9 @@ from llp_lightning.supervision import Bags, Matches
 from llp_lightning.supervision.bags import Integers
 from llp_lightning.supervision.matching import NO_LABEL
 from llp_lightning.training.linear import fit_path
+from llp_lightning.training.round_loop import SelfTrainOptions, run_rounds
 from llp_lightning.training.rounds import Round, Steps
 from llp_lightning.training.run import Run
-from llp_lightning.training.self_train import SelfTrainOptions, run_rounds
 
 _CENTROID_SCALE = 10.0
 # The penalty grows with the pseudo-labels, as more of them make the keywords no surer.

@@ -5,10 +5,9 @@ from llp_lightning.modules import LLPModule
 from llp_lightning.training.fates import FATES, fates_table
 from llp_lightning.training.finetuning import describe_choice, finetune
 from llp_lightning.training.head_fit import SelectOptions, fit_head
-from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.keyword_prior import learn_keyword_prior
 from llp_lightning.training.run import Outcome, Run
-from llp_lightning.training.validation import validate_in_full
+from llp_lightning.training.validation import held_out_error, validate_in_full
 
 _FEWEST_TO_JUDGE = 3
 
@@ -31,7 +30,7 @@ def select(run: Run, options: SelectOptions | None = None) -> Outcome:
         outcome.metrics["finetuned_epochs"], outcome.held_out = epoch, held_out
     elif validation is not None:
         validate_in_full(run.trainers, module, run.data)
-        outcome.held_out = HeldOut(validation, module.validation_bags["shares"].numpy(), average_shares(train))
+        outcome.held_out = held_out_error(module, train, validation)
     if prior and matches:
         outcome.rounds = prior.rounds
         outcome.attachments[FATES] = fates_table(run.data.corpus, matches, prior.rounds)

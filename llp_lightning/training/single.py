@@ -1,10 +1,9 @@
 """The recipe ``single``: exactly one ``Trainer.fit``."""
 
-from llp_lightning.callbacks import LastEpochsLoss
+from llp_lightning.callbacks.last_epochs_loss import LastEpochsLoss
 from llp_lightning.errors import counted, require
-from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.run import Outcome, Run
-from llp_lightning.training.validation import validate_in_full
+from llp_lightning.training.validation import held_out_error, validate_in_full
 
 
 def single(run: Run) -> Outcome:
@@ -32,5 +31,5 @@ def single(run: Run) -> Outcome:
     if validation is not None and trainer.limit_val_batches and not run.trainers.settings.get("fast_dev_run"):
         outcome.metrics |= validate_in_full(run.trainers, module, run.data)
         if not run.data.corpus.pseudo_labelled:
-            outcome.held_out = HeldOut(validation, module.validation_bags["shares"].numpy(), average_shares(bags))
+            outcome.held_out = held_out_error(module, bags, validation)
     return outcome

@@ -2,11 +2,7 @@
 
 import copy
 import logging
-import os
-import signal
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,68 +11,14 @@ import torch
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ProgressBar
-from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from lightning.pytorch.strategies import DDPStrategy
-from lightning.pytorch.utilities import rank_zero_only
 
 from llp_lightning import messages
-from llp_lightning.callbacks import Progress
+from llp_lightning.callbacks.progress import Progress
 from llp_lightning.configs import WITHOUT_FIT
 from llp_lightning.errors import InputError, require
 from llp_lightning.hardware import best_precision, check_precision
-
-# Advice from Lightning that does not apply here, or that a user can do nothing about.
-_NOISE = (
-    r".*module\(s\) in eval mode",
-    r".*isinstance\(treespec, LeafSpec\)",
-    r".*Couldn't infer the batch indices",
-    r".*The number of training batches",
-    r".*Total length of `list` across ranks is zero",
-    r".*Experiment logs directory .* exists and is not empty",
-    r".*LightningCLI's args parameter",
-    r".*but have no logger configured",
-    r".*callbacks used to create the checkpoint.*\['LastEpochsLoss'\]",
-    r".*The dirpath has changed from",
-    r".*There is a wandb run already in progress",
-)
-
-
-@contextmanager
-def quiet_lightning() -> Iterator[None]:
-    """Hide Lightning's banners and tips. Its other warnings still show."""
-    loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
-    levels = [logger.level for logger in loggers]
-    with warnings.catch_warnings():
-        for pattern in _NOISE:
-            warnings.filterwarnings("ignore", pattern)
-        for logger in loggers:
-            logger.setLevel(logging.WARNING)
-        try:
-            yield
-        except SystemExit as stop:
-            # Lightning answers Ctrl-C with exit code 1, which would also close a Python prompt.
-            if isinstance(stop.__context__, KeyboardInterrupt):
-                signal.signal(signal.SIGINT, signal.default_int_handler)
-                raise KeyboardInterrupt from None
-            raise
-        finally:
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)
-
-
-class _OwnFolderCSVLogger(CSVLogger):
-    """Claims its folder as it picks it. Two fits that start together would otherwise share one."""
-
-    @cached_property
-    def version(self) -> int:
-        number = int(super().version)
-        while getattr(rank_zero_only, "rank", 0) == 0:
-            try:
-                Path(self.root_dir, f"version_{number}").mkdir(parents=True)
-                break
-            except FileExistsError:
-                number += 1
-        return number
+from llp_lightning.training.loggers import make_loggers
 
 
 class Trainers:
@@ -91,15 +33,7 @@ class Trainers:
         self.settings = dict(settings)
         given = self.settings.pop("logger", None)
         self.root = Path(self.settings.get("default_root_dir") or ".")
-        self.loggers: list[Logger] = []
-        if given in (None, True):
-            self.loggers = [_OwnFolderCSVLogger(self.root)]
-        elif given:
-            self.loggers = [given] if isinstance(given, Logger) else list(given)
-        # `wandb agent` names its sweep and its project in the environment.
-        wandb = wandb or (os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_PROJECT"))
-        if wandb and not any(isinstance(logger, WandbLogger) for logger in self.loggers):
-            self.loggers.append(WandbLogger(project=wandb, save_dir=self.root))
+        self.loggers = make_loggers(given, self.root, wandb)
         self._first = self.make()
         self.device: torch.device = self._first.strategy.root_device
         if self.settings.get("precision") is None:
@@ -161,34 +95,9 @@ class Trainers:
         folders = [logger.log_dir for logger in self.loggers if logger.log_dir]
         return Path(folders[0]) if folders else self.root
 
-    def start_logging(self, config: Mapping[str, Any]) -> None:
-        for logger in self.loggers:
-            if isinstance(logger, WandbLogger):
-                # A sweep has set its own parameters already, and would warn of each.
-                logger.log_hyperparams(
-                    {key: value for key, value in config.items() if key not in _started(logger).config}
-                )
-            else:
-                logger.log_hyperparams(dict(config))
-
-    def finish_logging(self, failed: bool) -> None:
-        """End the W&B run, so that the next fit in this process gets its own."""
-        for logger in self.loggers:
-            if isinstance(logger, WandbLogger):
-                logger.experiment.finish(exit_code=int(failed))
-
     def log(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         """Log the numbers among ``metrics`` from outside any fit."""
         numbers = {name: float(value) for name, value in metrics.items() if isinstance(value, int | float)}
         for logger in self.loggers:
             logger.log_metrics(numbers, step)
             logger.save()
-
-
-def _started(logger: WandbLogger) -> Any:
-    from wandb.errors import Error
-
-    try:
-        return logger.experiment
-    except Error as error:
-        raise InputError(f"Cannot log to W&B: {error} Run `wandb login`, or set WANDB_MODE=offline.") from error

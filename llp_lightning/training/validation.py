@@ -6,7 +6,14 @@ from lightning import Callback
 
 from llp_lightning.data import BagDataModule
 from llp_lightning.modules import LLPModule
+from llp_lightning.supervision import Bags
+from llp_lightning.training.held_out import HeldOut, average_shares
 from llp_lightning.training.trainers import Trainers
+
+
+def held_out_error(module: LLPModule, train: Bags, validation: Bags) -> HeldOut:
+    """From the module's latest whole validation."""
+    return HeldOut(validation, module.validation_bags["shares"].numpy(), average_shares(train))
 
 
 def validate_in_full(

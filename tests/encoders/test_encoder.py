@@ -59,14 +59,14 @@ def bag_loss(vectors):
 
 @pytest.mark.parametrize("kind", samples.ARCHITECTURES)
 def test_two_passes_give_the_direct_gradient_on_256_texts(encoders, kind):
-    direct, chunked = (TextEncoder(encoders[kind], max_tokens=most) for most in (10**6, 200))
+    direct, chunked = (TextEncoder(encoders[kind], token_budget=most) for most in (10**6, 200))
     assert_close(*(gradients(e, bag_loss(e(TEXTS))) for e in (direct, chunked)), atol=1e-6, rtol=1e-3)
 
 
 @pytest.mark.parametrize("checkpointing", [False, True])
 @pytest.mark.parametrize("bf16", [False, True])
 def test_the_second_pass_repeats_the_dropout_masks_and_the_precision(encoder, checkpointing, bf16):
-    model = TextEncoder(encoder, max_tokens=200).train()
+    model = TextEncoder(encoder, token_budget=200).train()
     if checkpointing:
         model.transformer.activation_checkpointing_enable()
     tokens = model.tokenize(TEXTS)
@@ -84,10 +84,10 @@ def test_the_second_pass_repeats_the_dropout_masks_and_the_precision(encoder, ch
 
 
 def test_two_passes_hold_the_activations_of_one_chunk(encoder):
-    def held(max_tokens):
+    def held(token_budget):
         sizes = []
         with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()), lambda _: None):
-            TextEncoder(encoder, max_tokens=max_tokens)(TEXTS)
+            TextEncoder(encoder, token_budget=token_budget)(TEXTS)
         return sum(sizes)
 
     assert held(200) < held(10**6) / 5

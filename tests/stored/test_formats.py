@@ -1,0 +1,78 @@
+"""What every released format stored still opens, and predicts what it did."""
+
+import csv
+import io
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from llp_lightning import InputError, TextClassifier, folder
+from llp_lightning.modules import BertModule, LLPModule, checkpoints
+from tests import samples
+
+EXAMPLES = sorted(Path(__file__).parent.glob("format*/"))
+CHECKPOINTS = {"frozen.ckpt": LLPModule, "finetuned.ckpt": BertModule}
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture(params=EXAMPLES, ids=lambda path: path.name)
+def expected(request):
+    """Copies the example here. Its checkpoints and its config name an encoder in the folder `encoder`."""
+    shutil.copytree(request.param, ".", dirs_exist_ok=True)
+    shutil.copytree("model/encoder", "encoder")
+    return json.loads(Path("expected.json").read_text())
+
+
+def assert_predicts(model, expected):
+    assert model.classes == ["fresh", "rotten"]
+    np.testing.assert_allclose(model.predict_proba(list(expected)), list(expected.values()), atol=1e-4)
+
+
+def test_the_present_formats_have_an_example():
+    newest = EXAMPLES[-1]
+    assert json.loads((newest / "model/model.json").read_text())["format_version"] == folder.FORMAT_VERSION
+    assert torch.load(newest / "frozen.ckpt")[checkpoints.KEY]["format_version"] == checkpoints.FORMAT_VERSION
+
+
+def test_a_model_folder_opens_whole(expected):
+    shutil.rmtree("encoder")
+    model = TextClassifier.load("model", "cpu", "32-true")
+    assert_predicts(model, expected["model"])
+    model.save("again")
+    assert samples.record("again") == samples.record("model")
+    for name in ("config.yaml", "report.html", "pseudo_labels.csv"):
+        assert Path("again", name).read_bytes() == Path("model", name).read_bytes()
+
+
+def test_a_stored_config_trains_again(expected, lightning):
+    lightning("fit", "--config=model/config.yaml", "--out=again")
+    assert TextClassifier.load("again").predict(list(expected["model"])[:2]) == ["fresh", "rotten"]
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS)
+def test_a_checkpoint_opens_in_python_and_on_the_command_line(expected, lightning, name):
+    CHECKPOINTS[name].load_from_checkpoint(name, map_location="cpu").to_classifier().save("loaded")
+    assert_predicts(TextClassifier.load("loaded", "cpu", "32-true"), expected[name])
+    samples.write_csv("new.csv", [{"text": text} for text in expected[name]])
+    printed = lightning("predict", "--texts=new.csv", "--ckpt_path", name, "--trainer.precision=32-true").out
+    found = [float(row["p_fresh"]) for row in csv.DictReader(io.StringIO(printed))]
+    assert found == pytest.approx([row[0] for row in expected[name].values()], abs=1e-4)
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS)
+def test_a_checkpoint_resumes(expected, lightning, name):
+    flags = ("--texts=texts.csv", "--proportions=shares.csv", "--recipe=single", "--data.validation_fraction=0")
+    assert "for 36 steps" in lightning("fit", *flags, "--ckpt_path", name, "--trainer.max_epochs=3").out
+
+
+def test_a_newer_checkpoint_is_refused_before_its_settings_are_read(expected, lightning):
+    newer = torch.load("frozen.ckpt")
+    newer[checkpoints.KEY]["format_version"], newer["hyper_parameters"]["not_yet_known"] = 99, 1
+    torch.save(newer, "newer.ckpt")
+    assert "has format 99" in lightning("predict", "--texts=texts.csv", "--ckpt_path=newer.ckpt", code=2).err
+    with pytest.raises(InputError, match="Upgrade llp-lightning"):
+        LLPModule.load_from_checkpoint("newer.ckpt")

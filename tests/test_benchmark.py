@@ -1,0 +1,57 @@
+"""The benchmark runs from end to end, on made-up data and a small encoder."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from experiments.benchmark.__main__ import main
+from experiments.benchmark.scores import calibration_error
+from llp_lightning.messages import logger
+from tests import samples
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+
+
+@pytest.fixture
+def benchmark(monkeypatch, capsys):
+    for name in ("rotten_tomatoes", "imdb", "airline_tweets"):
+        Path("data", name).mkdir(parents=True)
+        for seed, split in enumerate(("train", "test")):
+            samples.write_csv(f"data/{name}/{split}.csv", samples.reviews(seed=seed))
+    monkeypatch.setenv("LLP_LIGHTNING_DATA", str(Path("data").absolute()))
+    level = logger.level
+
+    def run(*arguments):
+        main(list(arguments))
+        return [re.split(r" *\| *", line)[1:-1] for line in capsys.readouterr().out.splitlines() if line[:1] == "|"][2:]
+
+    yield run
+    logger.setLevel(level)
+
+
+def test_the_suite_scores_each_cell_and_draws(benchmark, encoder):
+    (row,) = benchmark("accuracy", "--sets=rotten_tomatoes", "--bags=8", "--repeats=1", f"--encoder={encoder}")
+    ours, ceiling, gap = map(float, row[2:5])
+    assert ours > 95
+    assert gap == pytest.approx(ceiling - ours, abs=0.11)
+    assert Path("results/benchmark/accuracy.png").exists()
+
+
+def test_later_fits_encode_only_new_texts(benchmark, encoder):
+    first, again, reordered, added = (int(row[2]) for row in benchmark("cache", "--scale=0.1", f"--encoder={encoder}"))
+    assert (first, again, reordered, added) == (360 + 2, 0, 0, 40)
+
+
+def test_the_peer_gives_the_same_probabilities(benchmark, encoder):
+    pytest.importorskip("sentence_transformers")
+    rows = benchmark("labelling", "--repeats=1", f"--encoder={encoder}")
+    assert [float(row[-1]) < 0.02 for row in rows] == [True, True]
+
+
+def test_calibration_error():
+    confidence = np.repeat([0.6, 0.9], 50)
+    labels = np.zeros(100, dtype=int)
+    # Always right: too modest by 0.4 in one half, and by 0.1 in the other.
+    assert calibration_error(np.stack([confidence, 1 - confidence], 1), labels) == pytest.approx(0.25)
