@@ -55,3 +55,10 @@ def test_calibration_error():
     labels = np.zeros(100, dtype=int)
     # Always right: too modest by 0.4 in one half, and by 0.1 in the other.
     assert calibration_error(np.stack([confidence, 1 - confidence], 1), labels) == pytest.approx(0.25)
+
+
+def test_fine_tuning_is_timed_beside_the_trainer(benchmark, encoders):
+    pytest.importorskip("accelerate")
+    rows = benchmark("finetuning", "--repeats=1", f"--encoder={encoders['distilbert']}")
+    ours, theirs, ratio = (float(cell.split()[0]) for cell in rows[0][1:4])
+    assert ratio == pytest.approx(ours / theirs, abs=0.01)

@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 
 from dateutil import parser as date_parser
 
@@ -26,6 +28,8 @@ _PLAIN_DATE = re.compile(
     rf"(\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?\.?[ -]{_MONTH}[ ,-]+\d\d(\d\d)?|(\w+day, )?{_MONTH} \d\d?,? \d{{4}}){_TIME}"
 )
 _TWO_WAY_DATE = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2\d\d(\d\d)?{_TIME}")
+# A spreadsheet turns a typed month into its first day, and saves that as 'Feb-15'.
+_MONTH_FORMS = ("%Y-%m", "%Y-%m-01", "%Y-%m-01 00:00:00", "%m/%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y")
 
 
 def key_columns(texts: Table, proportions: Table, text_columns: Sequence[str], named: Sequence[str]) -> list[str]:
@@ -87,6 +91,7 @@ def match_keys(texts: Table, proportions: Table, columns: Sequence[str]) -> KeyM
     forms: list[list[dict[str, str]]] = [[], []]
     for place, column in enumerate(columns):
         simple = [{key[place]: _simplified(key[place]) for key in keys} for keys in written]
+        simple = _with_iso_months(simple)
         dates = [{value for value in side.values() if is_date(value)} for side in simple]
         if dates[0] and dates[1] and dates[0] != dates[1]:
             try:
@@ -132,6 +137,27 @@ def _simplified(value: str) -> str:
 def is_date(value: str) -> bool:
     """Of a value in lower case."""
     return bool(_PLAIN_DATE.fullmatch(value) or _TWO_WAY_DATE.fullmatch(value))
+
+
+def _with_iso_months(sides: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Only if both tables hold nothing but months: beside days, 'Feb-15' could be the fifteenth."""
+    if set(sides[0].values()) >= set(sides[1].values()):
+        return sides
+    months = [{written: _month(value) for written, value in side.items()} for side in sides]
+    if any(month is None and is_date(sides[n][written]) for n in (0, 1) for written, month in months[n].items()):
+        return sides
+    if not all(any(side.values()) for side in months):
+        return sides
+    return [
+        {key: found[key] or value for key, value in side.items()} for side, found in zip(sides, months, strict=True)
+    ]
+
+
+def _month(value: str) -> str | None:
+    for form in _MONTH_FORMS:
+        with suppress(ValueError):
+            return datetime.strptime(value, form).strftime("%Y-%m")
+    return None
 
 
 def _with_iso_dates(values: dict[str, str], table: Table, column: str) -> dict[str, str]:

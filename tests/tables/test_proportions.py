@@ -186,6 +186,19 @@ def test_a_key_of_several_columns_with_dates_and_numbers(days):
     assert "Matched despite the spelling" in "".join(groups.notes)
 
 
+@pytest.mark.parametrize(
+    "months", [("Feb-15", "Mar-15"), ("February 2015", "March 2015"), ("2015-02-01", "2015-03-01")]
+)
+def test_a_month_matches_as_a_spreadsheet_rewrites_it(months):
+    groups = read("film;a;b|{1};0;2|{0};1;1".format(*months), {"2015-02": 2, "2015-03": 2})
+    assert (groups.bags.rows.tolist(), groups.shares.tolist()) == ([2, 3, 0, 1], [[0, 1], [0.5, 0.5]])
+
+
+def test_a_month_does_not_match_one_of_its_days():
+    with pytest.raises(InputError):
+        read("film,a,b|Feb-15,1,1|Mar-15,0,2", {"2015-02-01": 2, "2015-02-15": 2})
+
+
 def test_an_ambiguous_date_is_refused_unless_both_tables_spell_it_alike():
     table = "film,a,b|01/02/2015,1,1|03/02/2015,0,2"
     with pytest.raises(InputError, match="day or the month"):
