@@ -17,7 +17,7 @@ from llp_lightning import __version__, folder
 from llp_lightning.card import model_card
 from llp_lightning.encoders import Head, TextEncoder, VectorStore
 from llp_lightning.encoders.store import encode
-from llp_lightning.errors import InputError
+from llp_lightning.errors import InputError, require
 from llp_lightning.hardware import Precision, best_device, best_precision, check_precision
 from llp_lightning.staging import staged
 from llp_lightning.texts import Text, as_texts, filled_rows
@@ -69,6 +69,10 @@ class TextClassifier:
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""
         target = Path(path).expanduser()
+        require(
+            overwrite or not folder.is_model_folder(target),
+            f"{target} already holds a model. Choose another path, or pass overwrite=True.",
+        )
         folder.check_model_path(target, overwrite)
         with staged(target) as draft:
             draft.mkdir()
@@ -89,6 +93,9 @@ class TextClassifier:
                 "attachments": sorted(self.attachments),
             }
             folder.write_description(draft, fields)
+            for weights in draft.rglob("*.safetensors"):
+                # safetensors writes files that only their owner can read.
+                shutil.copymode(draft / folder.DESCRIPTION, weights)
             _copy_other_files(target, draft)
 
     @classmethod

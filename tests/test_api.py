@@ -92,3 +92,23 @@ def test_a_folder_that_is_no_model_is_never_replaced(model):
     with pytest.raises(llp.InputError, match="left alone"):
         model.save("photos", overwrite=True)
     assert Path("photos/model.json").read_text() == "{}"
+
+
+def test_whoever_may_read_the_folder_may_read_its_weights(model):
+    model.save("model")
+    assert len({path.stat().st_mode for path in Path("model").rglob("*") if path.is_file()}) == 1
+
+
+def test_a_model_folder_as_the_encoder_gets_the_right_path(model):
+    model.save("model")
+    with pytest.raises(llp.InputError, match=r"Its encoder is in model.encoder"):
+        llp.fit("texts.csv", "shares.csv", encoder="model")
+
+
+def test_a_loss_that_averages_its_bags_is_refused_at_once(reviews, encoder):
+    class Averaged(TVLoss):
+        def forward(self, bags):
+            return super().forward(bags).mean()
+
+    with pytest.raises(llp.InputError, match="Averaged: expected one value a bag"):
+        llp.fit("texts.csv", "shares.csv", encoder=encoder, loss=Averaged())

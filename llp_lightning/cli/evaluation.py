@@ -11,6 +11,7 @@ from llp_lightning.classifier import TextClassifier
 from llp_lightning.cli.shortcuts import Invocation
 from llp_lightning.data import BagDataModule
 from llp_lightning.errors import InputError, require
+from llp_lightning.messages import say
 from llp_lightning.modules import LLPModule
 from llp_lightning.tables.predictions import prediction_cells, prediction_header
 from llp_lightning.tables.writing import check_table_path, guarded, write_table
@@ -47,6 +48,8 @@ def evaluate(
                 not flag.replace(".init_args", "").startswith(_FIXED_BY_FOLDER), f"{flag} is set by {path}. Remove it."
             )
         module.load_classifier(TextClassifier.load(path, "cpu"))
+        if invocation.command == "validate":
+            say(f"val_loss is by {type(module.loss).__name__}, which --model.loss sets. A model folder holds no loss.")
     trainers.start_processes()
     trainer = trainers.make()
     arguments: dict[str, Any] = {"datamodule": data, "ckpt_path": None if path.is_dir() else path}

@@ -8,12 +8,12 @@ from urllib.parse import quote
 from llp_lightning.cli import trials
 from llp_lightning.cli.config_files import read_layers
 from llp_lightning.cli.options import Parser
-from llp_lightning.errors import InputError, counted, require
+from llp_lightning.errors import InputError, require
 from llp_lightning.messages import say
 from llp_lightning.staging import check_writable, staged
 from llp_lightning.studies.grids import Cell, Grid, parse_grid
 from llp_lightning.studies.results import CellResult, results_table
-from llp_lightning.studies.trials import Trial, run_trials
+from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -50,8 +50,7 @@ def run(command: str, arguments: list[str]) -> None:
         with staged(out / "curves.png") as draft:
             draw_curves(grid, grid.curve, results, draft)
         say(f"Drew {out / 'curves.png'}.")
-    if failures:
-        raise ChildProcessError(f"{counted(failures, 'run')} failed. The same command tries those again.")
+    require_no_failures(failures)
 
 
 def _trial(grid: Grid, cell: Cell, seed: int, folder: Path, extra: list[str], out: Path) -> Trial:

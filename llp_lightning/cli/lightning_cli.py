@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -30,6 +31,12 @@ from llp_lightning.training.loggers import finish_logging, start_logging
 from llp_lightning.training.quiet import quiet_lightning
 from llp_lightning.training.round_loop import SelfTrainOptions
 
+_PARSER_ADVICE = "See --help for how to list the flags, or --print_config."
+_PARSER_NOISE = re.compile(
+    r"Does not validate against|Subtypes:|Errors:|Given value|Expected a <class 'NoneType'>|"
+    + re.escape(_PARSER_ADVICE)
+)
+
 
 def run_lightning(invocation: Invocation) -> "WeakSupervisionCLI":
     # They announce jsonargparse 5, which is not allowed here, and LightningCLI itself sets them off.
@@ -40,9 +47,10 @@ def run_lightning(invocation: Invocation) -> "WeakSupervisionCLI":
 
 class _Parser(LightningArgumentParser):
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        # In place of several pages of usage.
-        lines = [line.rstrip() for line in message.splitlines() if line.strip()]
-        raise InputError("\n".join(lines[:12]) + "\nSee --help-all for every flag, or --print_config.") from None
+        # In place of several pages of usage, and of every type that the value is not.
+        lines = (line.strip(" -") for line in message.splitlines())
+        kept = dict.fromkeys(line for line in lines if line and not _PARSER_NOISE.match(line))
+        raise InputError("\n".join([*list(kept)[:8], _PARSER_ADVICE])) from None
 
 
 class WeakSupervisionCLI(LightningCLI):

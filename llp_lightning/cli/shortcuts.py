@@ -19,13 +19,18 @@ RECIPE_NAMES = ("single", "select", "self_train")
 _DESCRIPTIONS = {
     "fit": "Train a classifier, and save it as a model folder.",
     "validate": "Score a model on groups, without labels. Prints JSON.",
-    "test": "Score a model on texts with true labels. Prints JSON.",
+    "test": "Score a model on texts with true labels, in a column `label` (or --data.label_column). Prints JSON.",
     "predict": "Label a config's texts. Prints CSV, or writes the table that --out names.",
 }
 _READ = "the model folder that `fit` wrote, if there is no --ckpt_path"
 _OUT = {"fit": "the model folder to write", "predict": f"the table to write, or else {_READ}"}
 _EPILOG = """Every other flag is LightningCLI's, and overrides the shortcuts and configs.{}
---print_config shows the resolved config, and --help-all lists every flag."""
+
+--print_config shows the resolved config. These list the other flags:
+  --model.help LLPModule               the module's, each as --model.NAME
+  --model.loss.help TVLoss             a loss's, each as --model.loss.NAME
+  --data.help ProportionsDataModule    a data module's, each as --data.NAME
+  --help-all                           the Trainer's and the recipes'"""
 _EXAMPLES = """ For example:
   --model.loss TVLoss --model.loss.alpha 2 --model.lambda_ 0.01
   --model.max_length 512 --trainer.max_epochs 5 --seed_everything 1"""
@@ -75,15 +80,11 @@ def parse_invocation(command: str, arguments: list[str], finetunes_by_default: b
         layers[-1][1]["data"]["init_args"]["test_texts"] = shortcuts.texts
     recipe = settings.get("recipe") or _default_recipe(command, settings, bool(shortcuts.config))
     require(recipe in RECIPE_NAMES, f"There is no recipe {recipe!r}. Choose one of {listed(RECIPE_NAMES)}.")
-    if (
-        command == "fit"
-        and shortcuts.config
-        and (shortcuts.proportions or shortcuts.keywords)
-        and not finetunes_by_default
-    ):
-        usual = _default_recipe(command, settings, has_config=False)
+    if command == "fit" and (shortcuts.proportions or shortcuts.keywords) and not finetunes_by_default:
+        usual = _usual_recipe(settings)
         if "recipe" not in settings and usual != recipe:
-            say(f"With --config, the recipe is 'single': one plain fit. For the usual one, add --recipe {usual}.")
+            cause = "--config" if shortcuts.config else "--model.loss"
+            say(f"With {cause}, the recipe is 'single': one plain fit. For the usual one, add --recipe {usual}.")
     finetune = str(settings.get("model.finetune", finetunes_by_default)).lower() == "true"
     packaged = read_layers([str(path) for path in packaged_configs(recipe, finetune)])
     for name in ("model", "data"):
@@ -113,10 +114,18 @@ def _parser(command: str) -> Parser:
     if command in _OUT:
         parser.add_argument("--overwrite", action="store_true", help="replace what is at --out")
     parser.add_argument(
-        "--encoder", metavar="NAME", help="a Hugging Face encoder or its folder; intfloat/e5-small-v2 by default"
+        "--encoder",
+        metavar="NAME",
+        help="a Hugging Face encoder or its folder; intfloat/e5-small-v2 by default"
+        if fits
+        else "where a checkpoint's encoder is, if it has moved",
     )
     parser.add_argument(
-        "--finetune", action="store_true", help="train the encoder too: slower, and often more accurate"
+        "--finetune",
+        action="store_true",
+        help="train the encoder too: slower, and often more accurate"
+        if fits
+        else "as given to `fit`; a checkpoint or a model folder knows it",
     )
     parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
     if fits:
@@ -163,6 +172,10 @@ def _default_recipe(command: str, settings: dict[str, Any], has_config: bool) ->
     names_loss = any(name == "model.loss" or name.startswith("model.loss.") for name in settings)
     if has_config or names_loss or command != "fit":
         return "single"
+    return _usual_recipe(settings)
+
+
+def _usual_recipe(settings: dict[str, Any]) -> str:
     has_bags = any(settings.get(f"data.{name}") for name in ("proportions", "bag_size", "group_column"))
     return "self_train" if settings.get("data.keywords") and not has_bags else "select"
 

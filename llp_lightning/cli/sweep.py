@@ -7,10 +7,10 @@ import yaml
 
 from llp_lightning.cli import trials
 from llp_lightning.cli.options import Parser
-from llp_lightning.errors import counted, listed, require
+from llp_lightning.errors import listed, require
 from llp_lightning.staging import check_writable
 from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, Point, Sweep, read_sweep
-from llp_lightning.studies.trials import Trial, run_trials
+from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
 from llp_lightning.tables.markdown import markdown_table
 
 
@@ -30,10 +30,9 @@ def run(command: str, arguments: list[str]) -> None:
         for number, point in enumerate(sweep.points, 1)
     ]
     failures = run_trials(runs, trials.fit, sweep.metric)
-    if failures < len(runs):
+    if len(failures) < len(runs):
         _report(sweep, runs, out)
-    if failures:
-        raise ChildProcessError(f"{counted(failures, 'run')} failed. The same command tries those again.")
+    require_no_failures(failures)
 
 
 def _shown(point: Point) -> str:

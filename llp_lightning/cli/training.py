@@ -5,13 +5,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from llp_lightning.cli.shortcuts import Invocation, parse_invocation
+from llp_lightning.folder import check_model_path
 
 if TYPE_CHECKING:
     from llp_lightning.cli.lightning_cli import WeakSupervisionCLI
 
 
 def run(command: str, arguments: list[str]) -> None:
-    run_invocation(parse_invocation(command, arguments))
+    invocation = parse_invocation(command, arguments)
+    out = invocation.layers[-1][1].get("out")
+    if command == "fit" and out and not any(flag.startswith("--print_config") for flag in invocation.flags):
+        # Now, and not after the seconds that Lightning takes to import.
+        check_model_path(Path(out).expanduser(), invocation.overwrite)
+    run_invocation(invocation)
 
 
 def run_invocation(invocation: Invocation) -> "WeakSupervisionCLI":

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import is_offline_mode
 from huggingface_hub.utils import enable_progress_bars
 from transformers import MODEL_MAPPING, AutoConfig, AutoModel, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
 from llp_lightning.errors import InputError, listed, require
+from llp_lightning.folder import ENCODER, is_model_folder
 from llp_lightning.messages import say
 
 
@@ -20,6 +22,9 @@ def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any
     path = Path(name).expanduser()
     is_folder = path.is_dir()
     require(is_folder or not name.startswith((".", "/", "~")), f"The encoder folder {name} does not exist.")
+    require(
+        not is_model_folder(path), f"{name} is a whole model. Its encoder is in {path / ENCODER}; name that folder."
+    )
     try:
         with quiet_transformers():
             return _load(str(path) if is_folder else name, local=True, safetensors_only=safetensors_only)
@@ -28,12 +33,13 @@ def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any
             raise _failure(
                 name, error, "It needs the config, weights and tokenizer of a Hugging Face encoder."
             ) from error
-    say(f"Downloading the encoder {name}.")
+    if not is_offline_mode():
+        say(f"Downloading the encoder {name}.")
     try:
         with quiet_transformers(download_bars=True):
             return _load(name, local=False, safetensors_only=safetensors_only)
     except Exception as error:
-        raise _failure(name, error, "Check its name and the network, or pass a folder with --encoder.") from error
+        raise _failure(name, error, "Check its name and the network, or name a folder as the encoder.") from error
 
 
 def _failure(name: str, error: Exception, advice: str) -> InputError:

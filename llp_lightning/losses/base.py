@@ -13,6 +13,10 @@ from llp_lightning.errors import InputError, require
 from llp_lightning.losses.bags import PredictedBags
 
 
+class ShapeError(InputError, AssertionError):
+    """A user's mistake in a fit, and a failed check in ``check_loss``."""
+
+
 class BagLoss(nn.Module, ABC):
     """A loss with one value a bag. Subclass it and write :meth:`forward`, which runs with autocast off.
 
@@ -38,7 +42,13 @@ class BagLoss(nn.Module, ABC):
 
     def __call__(self, bags: PredictedBags) -> Tensor:
         with torch.autocast(bags.logits.device.type, enabled=False):
-            return super().__call__(bags)
+            values = super().__call__(bags)
+        shape = tuple(getattr(values, "shape", ()))
+        if shape != (len(bags),):
+            raise ShapeError(
+                f"{type(self).__name__}: expected one value a bag, got shape {shape}. Sum over classes, not over bags."
+            )
+        return values
 
     @abstractmethod
     def forward(self, bags: PredictedBags) -> Tensor:

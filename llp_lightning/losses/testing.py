@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 from torch.testing import assert_close
 
+from llp_lightning.errors import require
 from llp_lightning.losses.bags import CountRanges, PredictedBags
 from llp_lightning.losses.base import BagLoss
 from llp_lightning.losses.segments import bag_sum
@@ -31,6 +32,7 @@ def check_loss(loss: BagLoss, reference: Reference | None = None) -> None:
     >>> from llp_lightning.losses import TVLoss
     >>> check_loss(TVLoss(alpha=0.5))
     """
+    require(isinstance(loss, BagLoss), f"check_loss takes an instance of a BagLoss, such as TVLoss(), not {loss!r}.")
     for classes in (2, 3, 5):
         case = _Case.draw(classes)
         _check_values(loss, case, reference)
@@ -72,8 +74,6 @@ class _Case:
 
 def _check_values(loss: BagLoss, case: _Case, reference: Reference | None) -> None:
     values = loss(case.bags())
-    if values.shape != (len(case.bags()),):
-        raise AssertionError(f"expected one value a bag, got shape {tuple(values.shape)}")
     for number, value in enumerate(values):
         alone = case.alone(number).bags()
         assert_close(loss(alone)[0], value, msg="a bag's value depends on other bags or on the order of its rows")

@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self
 
-from llp_lightning.errors import mistake_behind
+from llp_lightning.errors import InputError, counted, mistake_behind
 from llp_lightning.messages import say
 from llp_lightning.staging import staged
 
@@ -42,12 +42,19 @@ class Trial:
         return outcome if outcome and "error" not in outcome else None
 
 
-def run_trials(trials: Sequence[Trial], fit: Fit, metric: str) -> int:
-    """Returns how many failed."""
+def require_no_failures(failures: Sequence[dict[str, Any]]) -> None:
+    """An ``InputError`` if every failure was a user's mistake."""
+    if failures:
+        kind = InputError if all(failure.get("mistake") for failure in failures) else ChildProcessError
+        raise kind(f"{counted(len(failures), 'run')} failed. The same command tries those again.")
+
+
+def run_trials(trials: Sequence[Trial], fit: Fit, metric: str) -> list[dict[str, Any]]:
+    """Returns the outcomes of those that failed."""
     pending = [trial for trial in trials if trial.result is None]
     if len(pending) < len(trials):
         say(f"Skipping {len(trials) - len(pending)} of {len(trials)} runs, which are finished.")
-    failures = 0
+    failures = []
     with _Worker(fit) as worker:
         for number, trial in enumerate(pending, 1):
             trial.folder.mkdir(parents=True, exist_ok=True)
@@ -58,7 +65,7 @@ def run_trials(trials: Sequence[Trial], fit: Fit, metric: str) -> int:
             with staged(trial.folder / "result.json") as draft:
                 draft.write_text(json.dumps(outcome, indent=2), encoding="utf-8")
             if "error" in outcome:
-                failures += 1
+                failures.append(outcome)
                 say(f"  failed: {outcome['error']} See {trial.folder / 'log.txt'}.")
             else:
                 say(f"  {metric} {outcome['metrics'].get(metric, float('nan')):.4g}, in {outcome['seconds']:.0f} s")
@@ -96,7 +103,7 @@ class _Worker:
             self._process.join()
             code, self._process = self._process.exitcode, None
             return {"error": f"Its process ended with code {code}, perhaps for lack of memory."}
-        if outcome.pop("unforeseen", False):
+        if outcome.get("mistake") is False:
             # After a CUDA error, nothing works in that process any more.
             self.__exit__(None)
             self._process = None
@@ -118,6 +125,6 @@ def _serve(fit: Fit, connection: Connection) -> None:
                     cause = mistake_behind(error)
                     outcome = {
                         "error": str(cause) if cause else f"{type(error).__name__}: {error}",
-                        "unforeseen": not cause,
+                        "mistake": bool(cause),
                     }
             connection.send(outcome)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from llp_lightning.errors import require
+from llp_lightning.errors import InputError, require
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -51,7 +51,10 @@ class Bags:
         feasible = ((least >= 0) & (least <= most)).all(1) & (sizes > 0)
         feasible &= (least.sum(1) <= sizes + margin) & (sizes - margin <= most.sum(1))
         for number in np.flatnonzero(~feasible)[:1]:
-            require(False, f"Bag {number} has {sizes[number]} texts. It needs at least 1, and counts that sum to that.")
+            raise InputError(
+                f"Bag {number} has {sizes[number]} texts, and its counts sum to {least[number].sum():g}. It needs at "
+                "least 1 text, and counts that sum to that number."
+            )
         return cls(rows, sizes, least, most, np.broadcast_to(np.asarray(sampling, np.float64), sizes.shape).copy())
 
     @classmethod

@@ -1,5 +1,6 @@
 """The numbers in a table of proportions, as classes with shares and count targets."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,8 @@ from llp_lightning.tables.long_form import is_numeric
 from llp_lightning.tables.numbers import DECIMAL_MARKS, Amounts, parse_amount
 from llp_lightning.tables.table import Table, cell_text, folded, is_blank, is_saved_index
 from llp_lightning.tables.units import WHOLES, NumberBlock, Reading, choose_reading, group_totals, rounding_of
+
+_PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
 
 
 @dataclass(frozen=True)
@@ -62,14 +65,24 @@ def read_class_columns(
     chosen = [headers[place] for place in reading.columns]
     if len(chosen) > 1 and classes and not named:
         table.need(next(name for name in classes if table.find(name) is None), "--classes")
-    names = (
-        chosen if len(chosen) > 1 else list(classes) or [chosen[0], "rest" if folded(chosen[0]) == "other" else "other"]
-    )
+    rest = "rest" if folded(chosen[0]) == "other" else "other"
+    names = _without_percent_signs(chosen) if len(chosen) > 1 else list(classes) or [chosen[0], rest]
     if len(chosen) == 1 and classes and table.find(classes[1]) == chosen[0]:
         names.reverse()
     shares, targets = _targets(block, reading)
     notes = _notes(table, key, block, reading, targets)
     return ClassColumns(names, chosen, reading.unit, shares, targets, notes)
+
+
+def _without_percent_signs(headers: list[str]) -> list[str]:
+    """A sign that every header has is their unit, and no part of a class's name.
+
+    >>> _without_percent_signs(["Good %", "Bad (%)"]), _without_percent_signs(["0-50%", "51-100%"])
+    (['Good', 'Bad'], ['0-50%', '51-100%'])
+    """
+    names = [_PERCENT_SIGN.sub("", header) for header in headers]
+    all_signed = all(name and name != header for name, header in zip(names, headers, strict=True))
+    return names if all_signed and len(set(map(folded, names))) == len(names) else headers
 
 
 def _named_columns(table: Table, headers: list[str], classes: Sequence[str]) -> list[int] | None:

@@ -45,12 +45,26 @@ def key_columns(texts: Table, proportions: Table, text_columns: Sequence[str], n
             f"{texts.name} and {proportions.name} share only {listed(shared)}, which looks like true labels. "
             f"If it names the groups, pass --group-column {shared[0]}."
         )
+    if not columns:
+        _refuse_transposed(texts, proportions)
     require(
         columns,
         f"{texts.name} ({listed(texts.header)}) and {proportions.name} ({listed(proportions.header)}) share no column. "
         "Give the column that names each group the same header in both.",
     )
     return [header for header in columns if not NOTES.fullmatch(folded(header))] or columns
+
+
+def _refuse_transposed(texts: Table, proportions: Table) -> None:
+    headers = set(map(folded, proportions.header))
+    cells = set(map(folded, proportions.strings(proportions.header[0])))
+    for column in texts.header:
+        values = {folded(cell) for cell in texts.strings(column)[:1000] if cell.strip()}
+        require(
+            len(values & headers) < 2 or values & cells or LABEL_NAMES.fullmatch(folded(column)),
+            f"{proportions.name} has a column for each {column!r}. If those are the groups, transpose it: give each "
+            f"a row, under the header {column!r}.",
+        )
 
 
 def check_shared_by_chance(texts: Table, proportions: Table, columns: Sequence[str], matched: int) -> None:
@@ -74,7 +88,7 @@ def keys_of(table: Table, columns: Sequence[str]) -> list[Key]:
 
 
 def shown(key: Key) -> str:
-    return " / ".join(key)
+    return " / ".join(part for part in key if part.strip())
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,9 @@ def _from_table(source: TableSource) -> Iterator[Entry]:
     table = read_table(source, "keywords", ["class", "keyword", "keywords"], short_rows=True)
     classes, keywords = table.find("class"), table.find("keyword") or table.find("keywords")
     if classes is None or keywords is None:
-        raise InputError(f"{table.name} has the columns {listed(table.header)}. It needs 'class' and 'keyword'.")
+        raise InputError(
+            f"{table.name} has the columns {listed(table.header)}. It needs 'class' and 'keyword', and a row a keyword."
+        )
     first = table.header.index(keywords) + 1
     last = next((place for place in range(first, len(table.header)) if table.header[place]), None)
     for row, (class_name, written) in enumerate(zip(table.strings(classes), table.strings(keywords), strict=True)):

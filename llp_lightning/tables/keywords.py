@@ -51,7 +51,7 @@ def read_keywords(source: TableSource, texts: Sequence[Text], classes: Sequence[
     if not all(words.values()):
         notes.append(f"  Without keywords: {listed(c for c, own in words.items() if not own)}.")
     scarce = [c for c, count in zip(words, labelled, strict=True) if 0 < count < _FEW_TEXTS]
-    warnings = _keyword_warnings(matches)
+    warnings = _keyword_warnings(matches, texts)
     if scarce:
         warnings.append(f"Keywords label fewer than {_FEW_TEXTS} texts of {listed(scarce)}. Add more common words.")
     return Keywords(list(words), matches, notes, warnings)
@@ -78,7 +78,7 @@ def _by_class(source: TableSource, classes: Sequence[str] | None) -> tuple[str, 
     return name, {known: list(own.values()) for known, own in words.items()}
 
 
-def _keyword_warnings(matches: Matches) -> list[str]:
+def _keyword_warnings(matches: Matches, texts: Sequence[Text]) -> list[str]:
     warnings = []
     shared = [form for form, count in Counter(map(normalized, matches.keywords)).items() if count > 1]
     if shared:
@@ -86,6 +86,8 @@ def _keyword_warnings(matches: Matches) -> list[str]:
     dead = [word for word, count in zip(matches.keywords, matches.texts_per_keyword, strict=True) if not count]
     if dead:
         warnings.append(f"No text matches {listed(dead)}. Keywords match whole words; end one in * for any ending.")
+        if near := near_words(dead[:10], texts):
+            warnings[-1] += f" The texts have the near words {listed(near)}."
     return warnings
 
 

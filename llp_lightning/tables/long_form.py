@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from llp_lightning.errors import InputError, listed, require
 from llp_lightning.tables.keys import LABEL_NAMES, Key, is_date, keys_of, shown
 from llp_lightning.tables.limits import MAX_CLASSES
@@ -35,11 +37,10 @@ def widen(table: Table, key: list[str], key_is_given: bool, texts: Table) -> tup
         class_column = next(filter(None, (_class_within_key(table, key, value, texts) for value in numeric)), None)
     if class_column is None:
         return table, key
-    require(
-        not _holds_dates(table, class_column),
-        f"{table.name} has a row for each {class_column!r}, but {texts.name} has no such column. Give the dates the "
-        "same header in both.",
-    )
+    if _holds_dates(table, class_column) or _rows_sum_up(table, [h for h in numeric if h != class_column]):
+        start = f"{table.name} has a row for each {class_column!r}"
+        require(texts.find(class_column) is None, f"{start} too. Add it to --group-column.")
+        raise InputError(f"{start}, but {texts.name} has no such column. Give that column the same header in both.")
     key = [header for header in key if header != class_column]
     values = [header for header in numeric if header != class_column]
     named = [header for header in values if _VALUE.fullmatch(folded(header))]
@@ -72,6 +73,28 @@ def _holds_dates(table: Table, header: str) -> bool:
     return is_date(folded(table.strings(header)[0]))
 
 
+def _rows_sum_up(table: Table, numeric: list[str]) -> bool:
+    """Whether the numbers are those of a column a class, maybe beside a size. No other column names classes then."""
+    if len(numeric) < 2:
+        return False
+    values = np.array([_least(table.column(header)[:500]) for header in numeric])
+
+    def fill(parts: np.ndarray, whole: Any) -> bool:
+        # A size of 100 beside a fraction sums to about 100 too, but does so alone.
+        rates = [np.isclose(found, whole, rtol=0.02).mean() for found in (parts.sum(0), *parts)]
+        return bool(rates[0] > 0.8 > max(rates[1:]))
+
+    sizes = range(len(numeric)) if 2 < len(numeric) <= 50 else ()
+    return any(fill(values, whole) for whole in (1, 100)) or any(
+        fill(np.delete(values, size, 0), whole) for size in sizes for whole in (1, 100, values[size])
+    )
+
+
+def _least(cells: Sequence[Any]) -> list[float]:
+    amounts = (parse_amount(cell, DECIMAL_MARKS[0]) or parse_amount(cell, DECIMAL_MARKS[1]) for cell in cells)
+    return [amount.least if amount else 0.0 for amount in amounts]
+
+
 def _class_among_others(table: Table, key: list[str], others: list[str], numeric: list[str]) -> str | None:
     keys = keys_of(table, key)
     repeats = len(set(keys)) < len(keys)
@@ -98,11 +121,7 @@ def _class_among_others(table: Table, key: list[str], others: list[str], numeric
 
 def _class_within_key(table: Table, key: list[str], value_column: str, texts: Table) -> str | None:
     """The texts may have a column of true labels under the same name as the long table's classes."""
-    amounts = [
-        parse_amount(cell, DECIMAL_MARKS[0]) or parse_amount(cell, DECIMAL_MARKS[1])
-        for cell in table.column(value_column)
-    ]
-    values = [amount.least if amount else 0.0 for amount in amounts]
+    values = _least(table.column(value_column))
     candidates = []
     for header in key:
         sums: dict[Key, float] = defaultdict(float)

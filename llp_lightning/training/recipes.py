@@ -27,6 +27,7 @@ def train(recipe: str, run: Run, options: Any = None) -> tuple[TextClassifier, F
     corpus, test_set = run.data.corpus, run.data.test_set
     run.data.training_bags(0)
     class_numbers(test_set.labels if test_set else [], corpus.classes)
+    say(f"Loading the encoder {run.make_module().encoder_name}.")
     outcome = RECIPES[recipe](run) if options is None else RECIPES[recipe](run, options)
     module = outcome.module
     intervals = None

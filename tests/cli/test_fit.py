@@ -240,3 +240,9 @@ def test_the_reported_error_is_that_of_the_saved_weights(fit, lightning):
 def test_fine_tuning_that_stops_within_an_epoch_is_still_judged(fit):
     flags = ("--select.strengths", "[300]", "--model.lr", 3e-3, "--trainer.max_steps", 20)
     assert "Kept the fine-tuned encoder" in fit("--finetune", *flags).out
+
+
+def test_a_misspelt_argument_of_a_loss_gets_a_short_message(fit):
+    message = fit("--model.loss=TVLoss", "--model.loss.alpah=2", code=2).err
+    assert "'alpah'" in message
+    assert "Union" not in message and "<class" not in message

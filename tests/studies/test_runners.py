@@ -124,3 +124,8 @@ def test_a_random_sweep_draws_from_its_distributions():
 def test_a_sweep_that_cannot_run_here_is_refused(changes, message):
     with pytest.raises(InputError, match=f"s.yaml.*{message}"):
         read_sweep(sweep_file(**changes), None, 0)
+
+
+def test_runs_that_fail_by_a_users_mistake_exit_with_2(lightning, base):
+    Path("grid.yaml").write_text("axes: {alpha: {flag: model.loss.alpah, values: [1]}}\nseeds: [0]")
+    assert "1 run failed" in lightning("grid", "grid.yaml", "--config=base.yaml", code=2).err

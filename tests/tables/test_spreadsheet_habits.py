@@ -23,6 +23,8 @@ def workbook(rows):
     ("table", "classes"),
     [
         ("film,late,no complaint|A,50,150|B,120,80|C,300,300", ["late", "no complaint"]),
+        ("film,Good %,Bad (%)|A,25,75|B,60,40|C,50,50", ["Good", "Bad"]),
+        ("film,class,share,n|A,x,0.25,100|A,y,0.75,100|B,x,0.6,100|B,y,0.4,100|C,x,0.5,100|C,y,0.5,100", ["x", "y"]),
         ("film,Y,N|A,50,150|B,120,80|C,300,300", ["Y", "N"]),
         ("film,n_good,n_bad|A,50,150|B,120,80|C,300,300", ["n_good", "n_bad"]),
         ("film,good,bad,asked|A,50,150,200|B,120,80,200|C,300,300,600", ["good", "bad"]),
@@ -46,6 +48,9 @@ def test_the_right_classes_and_shares(table, classes):
     ("table", "message"),
     [
         ("film,a,b,c|A,50,25,25|B,60,40,30|C,50,20,10", "row 3.*130%"),
+        ("film,shop,a,b,reviews|A,x,0.2,0.8,2|A,y,0.5,0.5,2|B,x,0.3,0.7,5|B,y,0.1,0.9,5", "row for each 'shop'"),
+        ("film,shop,a,b,reviews|A,x,1,1,2|A,y,0,2,2|B,x,3,2,5|B,y,1,4,5", "row for each 'shop'"),
+        ("class,A,B,C|good,0.25,0.6,0.5|bad,0.75,0.4,0.5", "transpose it"),
         ("film,a %,b %|A,30,15|B,25,20|C,10,30", "Is a class missing"),
         ("film,late,lost,wrong size|A,150,50,30|B,100,200,40|C,30,170,100", "'wrong size' is too small for a total"),
         ("film,a,b|A,1950,300|B,2050,500|C,2000,900", "whether 'a' is a class"),
@@ -112,3 +117,10 @@ def test_a_table_without_a_header_is_refused():
 
 def test_a_workbooks_carriage_return():
     assert read_texts(workbook([["text"], ["one_x000D_\ntwo"]])).texts == ["one\r\ntwo"]
+
+
+def test_a_key_column_that_group_column_leaves_out_is_named():
+    texts = read_texts({"film": list("AABB"), "shop": list("xyxy"), "text": list("wxyz")})
+    table = {"film": list("AABB"), "shop": list("xyxy"), "a": [1, 0, 1, 0], "b": [0, 1, 0, 1], "reviews": [1] * 4}
+    with pytest.raises(InputError, match="Add it to --group-column"):
+        read_proportions(table, texts, "film")
