@@ -47,13 +47,8 @@ class TextClassifier:
         self.classes = list(classes)
         self.record = dict(record or {})
         self.attachments = dict(attachments or {})
-        self._precision = precision
-        if precision:
-            check_precision(precision)
-
-    @property
-    def precision(self) -> str:
-        return self._precision or best_precision(self.encoder.device)
+        self.precision = precision or best_precision(encoder.device)
+        check_precision(self.precision)
 
     def __repr__(self) -> str:
         return f"TextClassifier(classes={self.classes}, encoder={self.encoder.name!r})"
