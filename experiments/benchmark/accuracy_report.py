@@ -40,7 +40,7 @@ def summary(results: pd.DataFrame) -> str:
     means = _means(results)
     gaps = means[means["data"] != "banking77"].groupby("bags", sort=False)["gap"].mean()
     return (
-        f"Mean gap, Banking77 aside: {', '.join(f'{gap:.2f} in bags of {bags}' for bags, gap in gaps.items())}. "
+        f"Mean gap by bags, Banking77 aside: {'; '.join(f'{bags}, {gap:.2f}' for bags, gap in gaps.items())}. "
         f"The least lead over DLLP is {(means['ours'] - means['dllp']).min():.2f}. "
         f"The best candidate is {(means['best'] - means['ours']).mean():.2f} ahead of ours on average. "
         f"The mean ECE is {means['calibration'].mean():.1f}."

@@ -85,6 +85,7 @@ def _ours(encoder: TextEncoder, batches: Sequence[BagBatch]) -> float:
     )
     Trainer(
         max_steps=len(batches),
+        limit_val_batches=0,
         devices=1,
         precision=PRECISION,
         gradient_clip_val=1.0,

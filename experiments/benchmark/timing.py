@@ -1,6 +1,5 @@
 """Clocks, the machine's own speed, and figures with their spread."""
 
-import os
 import subprocess
 import sys
 import time
@@ -15,6 +14,10 @@ from llp_lightning.hardware import autocast, best_device, best_precision
 
 DEVICE = best_device()
 PRECISION = best_precision(DEVICE)
+# A process inherits the peak memory of the one that starts it, so a small one has to.
+_GO_BETWEEN = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def now() -> float:
@@ -62,12 +65,9 @@ class Finished:
 
 def command(folder: Path, *arguments: object) -> Finished:
     """Run ``lightning`` in a process of its own, so that its start and its peak memory count."""
-    started, log = now(), folder / "command.log"
-    with log.open("w") as output:
-        line = [sys.executable, "-m", "llp_lightning", *map(str, arguments)]
-        process = subprocess.Popen(line, cwd=folder, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise ChildProcessError(log.read_text())
-    return Finished(now() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+    started = now()
+    line = [sys.executable, "-c", _GO_BETWEEN, sys.executable, "-m", "llp_lightning", *map(str, arguments)]
+    done = subprocess.run(line, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise ChildProcessError(done.stderr)
+    return Finished(now() - started, int(done.stdout.split()[-1]) / (1e6 if sys.platform == "darwin" else 1e3))
