@@ -39,7 +39,7 @@ def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any
         with quiet_transformers(download_bars=True):
             return _load(name, local=False, safetensors_only=safetensors_only)
     except Exception as error:
-        raise _failure(name, error, "Check its name and the network, or name a folder as the encoder.") from error
+        raise _failure(name, error, "Check its name and the network, or pass a folder with --encoder.") from error
 
 
 def _failure(name: str, error: Exception, advice: str) -> InputError:
