@@ -92,7 +92,7 @@ def test_the_only_column_of_prose_holds_the_texts():
         ("t.csv", "this first line is already a review\nand so is this one\n", "no header"),
         ("t.csv", "text\nÜber €5 é\n".encode() + b"\xff", "mixes UTF-8"),
         ("t.csv", "text\nОчень хороший фильм\n".encode("cp1251"), "Save it again as UTF-8"),
-        ("t.csv.gz", gzip.compress(b"text\nfine\n")[:-6], "not a whole gzip"),
+        ("t.csv.gz", gzip.compress(b"text\nfine\n", mtime=0)[:-6], "not a whole gzip"),
         ("t.jsonl", '{"text": "a"}\n{"text": \n', "line 2"),
         ("t.jsonl", '{"text": ["a"]}\n', "row 1, column 'text' holds a list"),
         ("t.xlsx", "text\nfine\n", "no xlsx workbook"),
