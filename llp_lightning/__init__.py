@@ -3,20 +3,27 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from llp_lightning.errors import InputError
+from llp_lightning.common.errors import InputError
 
 if TYPE_CHECKING:
     from llp_lightning.api import fit
-    from llp_lightning.classifier import TextClassifier
+    from llp_lightning.evidence.reading import check
+    from llp_lightning.heads.bag_classifier import BagClassifier
+    from llp_lightning.inference.classifier import TextClassifier
 
-__version__ = "0.1.0"
-__all__ = ["InputError", "TextClassifier", "fit"]
+__version__ = "0.2.0"
+__all__ = ["BagClassifier", "InputError", "TextClassifier", "check", "fit"]
 
 # Imported on first use: torch and Lightning take seconds, and `lightning check` needs neither.
-_LAZY = {"fit": "llp_lightning.api", "TextClassifier": "llp_lightning.classifier"}
+_LAZY = {
+    "fit": "api",
+    "check": "evidence.reading",
+    "BagClassifier": "heads.bag_classifier",
+    "TextClassifier": "inference.classifier",
+}
 
 
 def __getattr__(name: str) -> Any:
     if name in _LAZY:
-        return getattr(import_module(_LAZY[name]), name)
+        return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

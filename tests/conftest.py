@@ -1,20 +1,46 @@
+import gc
 import json
 import os
+import shutil
+from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
+import llp_lightning as llp
 from llp_lightning.cli import main
-from tests import samples
+from llp_lightning.recipes import Recipe
+from tests import brief, samples
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
+# Tiny models gain nothing from threads, and a process without any can be forked.
+torch.set_num_threads(1)
+os.environ["TOKENIZERS_PARALLELISM"] = "false"
+
 _PUBLIC_DATA = Path(os.environ["LLP_LIGHTNING_DATA"]).resolve() if os.environ.get("LLP_LIGHTNING_DATA") else None
+
+
+def pytest_collection_modifyitems(items):
+    # The longest tests start processes. One that began last would leave the other worker idle.
+    items.sort(key=lambda item: item.path.name not in ("test_scale.py", "test_wandb.py", "test_install.py"))
+
+
+def pytest_collection_finish():
+    # Otherwise every full collection walks all that torch and transformers have imported.
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _brief_recipes(request, monkeypatch):
+    if not request.node.get_closest_marker("real_defaults"):
+        monkeypatch.setattr(Recipe, "default_files", brief.default_files)
 
 
 @pytest.fixture(scope="session")
@@ -74,11 +100,23 @@ def lightning(capsys):
 @pytest.fixture
 def reviews():
     """Writes texts.csv, shares.csv and labelled.csv to the working folder, and returns the labelled rows."""
-    rows = samples.reviews()
-    samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
-    samples.write_csv("shares.csv", samples.shares(rows))
-    samples.write_csv("labelled.csv", rows)
-    return rows
+    return samples.write_reviews()
+
+
+@pytest.fixture(scope="session")
+def _trained(tmp_path_factory, encoder):
+    root = tmp_path_factory.mktemp("trained")
+    with chdir(root), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LLP_LIGHTNING_CACHE", "cache")
+        samples.write_reviews()
+        llp.fit("texts.csv", "shares.csv", encoder=encoder).save("model")
+    return root / "model"
+
+
+@pytest.fixture
+def model(_trained, reviews):
+    """A model of the reviews, by the real defaults, which is also in the folder `model`."""
+    return llp.TextClassifier.load(shutil.copytree(_trained, "model"))
 
 
 @pytest.fixture

@@ -8,14 +8,16 @@ import signal
 import sys
 from pathlib import Path
 
-# Every process is forked from one that has imported these.
-_CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["llp_lightning.cli.lightning_cli", "transformers.models.bert.modeling_bert", __name__])
+import torch
+
+# A fork has all imports done. CUDA does not survive one, so there a server that never used it is forked.
+CONTEXT = multiprocessing.get_context("forkserver" if torch.accelerator.is_available() else "fork")
+multiprocessing.set_forkserver_preload(["llp_lightning.api", "transformers.models.bert.modeling_bert", __name__])
 
 
 def start(arguments, log="log.txt", signal_at=None, limits=None):
     """``signal_at`` is a signal, a function's owner and name, and the call before which it is sent."""
-    process = _CONTEXT.Process(
+    process = CONTEXT.Process(
         target=_run, args=(list(map(str, arguments)), dict(os.environ), log, signal_at, limits or {})
     )
     process.start()

@@ -87,6 +87,14 @@ def write_csv(path, rows):
     return path
 
 
+def write_reviews():
+    rows = reviews()
+    write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
+    write_csv("shares.csv", shares(rows))
+    write_csv("labelled.csv", rows)
+    return rows
+
+
 def read_csv(path):
     with Path(path).open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))

@@ -15,13 +15,8 @@ from llp_lightning.losses import TVLoss
 from tests import samples
 
 
-@pytest.fixture
-def model(reviews, encoder):
-    return llp.fit("texts.csv", proportions="shares.csv", encoder=encoder)
-
-
-def test_paths_frames_datasets_and_the_command_line_give_one_model(model, fit, encoder, lightning):
-    model.save("paths")
+def test_paths_frames_datasets_and_the_command_line_give_one_model(fit, encoder, lightning):
+    llp.fit("texts.csv", proportions="shares.csv", encoder=encoder).save("paths")
     frames = [pd.read_csv(name) for name in ("texts.csv", "shares.csv")]
     llp.fit(*frames, encoder=encoder).save("frames")
     llp.fit(*map(datasets.Dataset.from_pandas, frames), encoder=encoder).save("datasets")
@@ -71,7 +66,6 @@ def test_a_moved_folder_loads_without_its_encoder_and_holds_no_pickle_or_text(re
     "name", ["head.safetensors", "encoder/model.safetensors", "encoder/tokenizer.json", "model.json"]
 )
 def test_a_damaged_file_is_named(model, name):
-    model.save("model")
     path = Path("model", name)
     path.write_bytes(path.read_bytes()[:-9] + b"\x01" * 9)
     with pytest.raises(llp.InputError, match=f"{path.name} is missing or damaged"):
@@ -79,7 +73,6 @@ def test_a_damaged_file_is_named(model, name):
 
 
 def test_a_newer_format_is_refused(model):
-    model.save("model")
     path = Path("model/model.json")
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
     with pytest.raises(llp.InputError, match="Upgrade"):
@@ -95,12 +88,10 @@ def test_a_folder_that_is_no_model_is_never_replaced(model):
 
 
 def test_whoever_may_read_the_folder_may_read_its_weights(model):
-    model.save("model")
     assert len({path.stat().st_mode for path in Path("model").rglob("*") if path.is_file()}) == 1
 
 
 def test_a_model_folder_as_the_encoder_gets_the_right_path(model):
-    model.save("model")
     with pytest.raises(llp.InputError, match=r"Its encoder is in model.encoder"):
         llp.fit("texts.csv", "shares.csv", encoder="model")
 

@@ -1,6 +1,7 @@
 """The benchmark runs from end to end, on made-up data and a small encoder."""
 
 import re
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 
 from experiments.benchmark.__main__ import main
 from experiments.benchmark.scores import calibration_error
-from llp_lightning.messages import logger
+from experiments.benchmark.timing import Finished, command, seconds
+from llp_lightning.cli import main as lightning
+from llp_lightning.common.messages import logger
 from tests import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -45,9 +48,14 @@ def test_later_fits_encode_only_new_texts(benchmark, encoder):
 
 
 def test_the_peer_gives_the_same_probabilities(benchmark, encoder):
-    pytest.importorskip("sentence_transformers")
     rows = benchmark("labelling", "--repeats=1", f"--encoder={encoder}")
     assert [float(row[-1]) < 0.02 for row in rows] == [True, True]
+
+
+def test_a_command_is_measured_in_a_process_of_its_own():
+    done = command(Path(), "--version")
+    # This process, with torch in it, is several times larger.
+    assert done.seconds > 0 and 5 < done.megabytes < 150
 
 
 def test_calibration_error():
@@ -57,8 +65,12 @@ def test_calibration_error():
     assert calibration_error(np.stack([confidence, 1 - confidence], 1), labels) == pytest.approx(0.25)
 
 
-def test_fine_tuning_is_timed_beside_the_trainer(benchmark, encoders):
-    pytest.importorskip("accelerate")
+def test_fine_tuning_is_timed_beside_the_trainer(benchmark, encoders, monkeypatch):
+    def in_this_process(folder, *arguments):
+        with chdir(folder):
+            return Finished(seconds(lambda: lightning(list(arguments))), 0)
+
+    monkeypatch.setattr("experiments.benchmark.finetuning.command", in_this_process)
     rows = benchmark("finetuning", "--repeats=1", f"--encoder={encoders['distilbert']}")
     ours, theirs, ratio = (float(cell.split()[0]) for cell in rows[0][1:4])
     assert ratio == pytest.approx(ours / theirs, abs=0.01)

@@ -2,24 +2,23 @@
 
 import gzip
 import json
-import os
 import shutil
 import signal
 import socket
-import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from llp_lightning import InputError, TextClassifier
 from llp_lightning.encoders import TextEncoder, VectorStore
-from tests import faults, samples
+from tests import faults, hub_mock, samples
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
-ENCODING = ("llp_lightning.encoders.store", "encode", 2)
+ENCODING = ("llp_lightning.encoders.TextEncoder", "encode", 2)
 TRAINING = ("llp_lightning.modules.LLPModule", "predict_bags", 3)
-SAVING = ("llp_lightning.folder", "write_description", 1)
+SAVING = ("llp_lightning.model.folder", "write_description", 1)
 
 
 @pytest.fixture
@@ -88,24 +87,15 @@ def test_two_fits_share_one_cache(command):
     assert len(list(Path("lightning_logs").iterdir())) == 2
 
 
-def test_without_a_network_a_new_encoder_gets_a_message(reviews):
+def test_without_a_network_a_new_encoder_gets_a_message(lightning, reviews, monkeypatch):
+    # The hub's client waits for half a minute between its tries.
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        environment = os.environ | {
-            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
-            "HF_HOME": "hub",
-            "NO_PROXY": "127.0.0.1",
-        }
+        hub_mock.point_at(monkeypatch, closed.getsockname()[1])
         flags = ["fit", "--texts=texts.csv", "--proportions=shares.csv", "--encoder=nobody/nothing", "--out=model"]
-        done = subprocess.run(
-            [sys.executable, "-m", "llp_lightning", *flags],
-            env=environment,
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
-    assert done.returncode == 2 and "Traceback" not in done.stderr
-    assert "pass a folder with --encoder" in done.stderr
+        message = lightning(*flags, code=2).err
+    assert "Traceback" not in message and "pass a folder with --encoder" in message
 
 
 def test_loading_runs_no_code_from_the_folder(lightning, command):

@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.samples import REPOSITORY
 
 
@@ -17,20 +15,34 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_copy_fits_two_csv_files(origin, reviews, encoder):
+def installed(requirement, site):
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-compile",
+        "--target",
+        site,
+        requirement,
+    )
+    files = [*site.glob("bin/*"), *site.glob("llp_lightning/**/*.*")]
+    return {path.relative_to(site): path.read_bytes() for path in files}
+
+
+def test_a_wheel_and_git_install_the_same_copy_and_it_fits_two_csv_files(reviews, encoder):
     source, site = Path("source").absolute(), Path("site").absolute()
-    shutil.copytree(REPOSITORY / "llp_lightning", source / "llp_lightning")
+    shutil.copytree(
+        REPOSITORY / "llp_lightning", source / "llp_lightning", ignore=shutil.ignore_patterns("__pycache__")
+    )
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(REPOSITORY / name, source)
-    if origin == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", source)
-        requirement = next(Path("dist").iterdir())
-    else:
-        for step in ("init", "add .", "-c user.name=test -c user.email=test@example.org commit -m test"):
-            run("git", *step.split(), cwd=source)
-        requirement = f"git+{source.as_uri()}"
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-build-isolation", "--target", site, requirement)
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", "dist", source)
+    for step in ("init", "add .", "-c user.name=test -c user.email=test@example.org commit -m test"):
+        run("git", *step.split(), cwd=source)
+    assert installed(next(Path("dist").iterdir()), site) == installed(f"git+{source.as_uri()}", Path("from_git"))
     environment = os.environ | {"PYTHONPATH": str(site)}
     assert str(site) in run(
         sys.executable, "-c", "import llp_lightning; print(llp_lightning.__file__)", env=environment

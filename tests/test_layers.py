@@ -1,20 +1,27 @@
 """Imports go one way, as docs/contributing.md lays out."""
 
 import ast
+import re
+
+from jsonargparse import ArgumentParser
+from lightning import LightningModule, Trainer
+from lightning.pytorch.cli import LightningCLI
 
 from tests.samples import REPOSITORY
 
 PACKAGE = REPOSITORY / "llp_lightning"
 ROWS = [
-    {"errors", "messages", "staging", "texts", "hardware", "configs", "__version__"},
-    {"losses"},
-    {"supervision"},
+    {"common", "__version__"},
+    {"losses", "supervision"},
     {"tables"},
-    {"encoders", "classifier", "card", "folder"},
+    {"evidence"},
+    {"encoders", "heads", "model"},
+    {"inference"},
     {"data"},
     {"modules", "callbacks"},
-    {"training", "studies"},
-    {"report", "cli", "api", "__init__", "__main__"},
+    {"report"},
+    {"recipes", "studies"},
+    {"cli", "api", "__init__", "__main__"},
 ]
 ROW_OF = {name: row for row, names in enumerate(ROWS) for name in names}
 
@@ -36,3 +43,32 @@ def test_a_row_imports_only_from_the_rows_above_it():
             ):
                 wrong.append((path.name, package, *rest))
     assert wrong == []
+
+
+def test_only_the_command_line_names_flags_in_its_messages():
+    # These three pass words to the parser, or quote a command.
+    exempt = {"card.py", "trials.py", "grids.py"}
+    sentences = [
+        (path.name, node.value)
+        for path in PACKAGE.rglob("*.py")
+        if path.parent.name != "cli" and path.name not in exempt
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Constant)
+        and isinstance(node.value, str)
+        and re.search(r"(?<!check) --[a-z]", node.value)
+    ]
+    assert sentences == []
+
+
+def test_private_names_of_lightning_and_jsonargparse_stand_in_one_file():
+    private = {name for owner in (Trainer, LightningModule(), LightningCLI, ArgumentParser) for name in dir(owner)}
+    private = {name for name in private if re.match("_[a-z]", name)}
+    users = {
+        path.name
+        for path in PACKAGE.rglob("*.py")
+        if any(
+            parts[0] in ("lightning", "jsonargparse") and re.search(r"\._", ".".join(parts)) for parts in imports(path)
+        )
+        or any(getattr(node, "attr", None) in private for node in ast.walk(ast.parse(path.read_text())))
+    }
+    assert users == {"unofficial.py"}

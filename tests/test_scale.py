@@ -27,7 +27,7 @@ def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, r
     tuned = ["--finetune", "--model.loss=TVLoss", "--model.lambda_=0.1", "--model.lr=1e-3", "--trainer.max_epochs=2"]
     runs = {
         "tuned": ([*common, proportions, *tuned], 2),
-        "keywords": ([*common, keywords, "--self_train.rounds=2"], 8),
+        "keywords": ([*common, keywords, "--self_train.rounds=2", "--trainer.max_epochs=2"], 8),
         "both": ([*common[:-1], proportions, keywords], None),
     }
     commands = [

@@ -55,7 +55,7 @@ def test_the_real_agent_runs_the_shipped_sweep_file(reviews, encoder, monkeypatc
     Path("data/financial_phrasebank").mkdir(parents=True)
     shutil.copy("labelled.csv", "data/financial_phrasebank/train.csv")
     # The server chooses the parameters. The small encoder comes as one more.
-    point = {"model.loss.alpha": 3, "model.lambda_": 0.25, "model.encoder": encoder}
+    point = {"model.loss.alpha": 3, "model.lambda_": 0.25, "model.encoder": encoder, "trainer.max_epochs": 1}
     command = {
         "type": "run",
         "run_id": "run1",

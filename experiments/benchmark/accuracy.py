@@ -16,8 +16,8 @@ from experiments.benchmark.sets import NATURAL_BAGS, RANDOM_BAGS, natural_bags
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION
 from llp_lightning.data import SimulatedDataModule
+from llp_lightning.encoders.embedder import DEFAULT_ENCODER
 from llp_lightning.modules import LLPModule
-from llp_lightning.modules.encoding import DEFAULT_ENCODER
 
 
 def run(settings: Settings) -> str:

@@ -6,9 +6,8 @@ from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION, seconds, spread
 from llp_lightning.data import RottenTomatoes
 from llp_lightning.encoders import TextEncoder
-from llp_lightning.encoders.store import encode
-from llp_lightning.modules.encoding import DEFAULT_ENCODER
-from llp_lightning.tables.markdown import markdown_table
+from llp_lightning.encoders.embedder import DEFAULT_ENCODER
+from llp_lightning.tables.formats.markdown import markdown_table
 
 NAMES = (
     DEFAULT_ENCODER,
@@ -21,7 +20,7 @@ def run(settings: Settings) -> str:
     texts = RottenTomatoes().corpus.texts[: settings.scaled(200)]
     encoders = [TextEncoder(name).to(DEVICE) for name in ([settings.encoder] if settings.encoder else NAMES)]
     rates = [
-        [len(texts) / seconds(partial(encode, encoder, texts, PRECISION)) for encoder in encoders]
+        [len(texts) / seconds(partial(encoder.encode, texts, PRECISION)) for encoder in encoders]
         for _ in range(settings.repeats)
     ]
     rows = [[encoder.name, spread(each, ".0f")] for encoder, *each in zip(encoders, *rates, strict=True)]

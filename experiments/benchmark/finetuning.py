@@ -21,7 +21,7 @@ from llp_lightning.encoders import TextEncoder
 from llp_lightning.encoders.pretrained import quiet_transformers
 from llp_lightning.losses import TVLoss
 from llp_lightning.modules import DistilBertModule
-from llp_lightning.tables.markdown import markdown_table
+from llp_lightning.tables.formats.markdown import markdown_table
 
 #: The data, the texts in a bag, and the steps in a round. Padded, 32 IMDB reviews would need 15 GB.
 CASES = {"Rotten Tomatoes": (RottenTomatoes, 32, 2), "tweets": (AirlineTweets, 32, 2), "IMDB": (IMDB, 16, 1)}

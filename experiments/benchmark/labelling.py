@@ -15,11 +15,11 @@ import llp_lightning as llp
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION, in_turns, seconds, spread
 from llp_lightning.cli import main
+from llp_lightning.common.hardware import autocast
 from llp_lightning.data import IMDB, RottenTomatoes
+from llp_lightning.encoders.embedder import DEFAULT_ENCODER
 from llp_lightning.encoders.pretrained import quiet_transformers
-from llp_lightning.hardware import autocast
-from llp_lightning.modules.encoding import DEFAULT_ENCODER
-from llp_lightning.tables.markdown import markdown_table
+from llp_lightning.tables.formats.markdown import markdown_table
 
 CASES = {"short (Rotten Tomatoes)": (RottenTomatoes, 800), "long (IMDB)": (IMDB, 96)}
 

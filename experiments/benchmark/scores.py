@@ -8,14 +8,18 @@ from sklearn.metrics import f1_score
 from torch import Tensor
 
 from llp_lightning.data import SimulatedDataModule
+from llp_lightning.evidence import ClassNames
+from llp_lightning.heads.features import Features
+from llp_lightning.heads.linear import fit_path
 from llp_lightning.losses import BagLoss, CountLoss, DLLPLoss, PredictedBags
 from llp_lightning.modules import LLPModule
-from llp_lightning.modules.labels import class_numbers
+from llp_lightning.modules.metrics import class_numbers
+from llp_lightning.recipes.run import Run
+from llp_lightning.recipes.runtime.trainers import Trainers
+from llp_lightning.recipes.select import SelectOptions
+from llp_lightning.recipes.select.head_fit import fit_head, install
+from llp_lightning.recipes.select.priors import center_of
 from llp_lightning.supervision import Bags
-from llp_lightning.training import Run, Trainers
-from llp_lightning.training.features import Features
-from llp_lightning.training.head_fit import SelectOptions, fit_head, name_center
-from llp_lightning.training.linear import fit_path
 
 _BINS = 10
 
@@ -40,17 +44,18 @@ class Cell:
     def __init__(self, data: SimulatedDataModule, module: LLPModule) -> None:
         assert data.test_set is not None
         self.data, self.module, self.bags = data, module, data.training_bags(0)
-        self.test_vectors = module.vectors()[data.test_set.texts]
+        self.test_vectors = module.vectors()(data.test_set.texts)
         self.test_labels = np.array(class_numbers(data.test_set.labels, data.classes))
-        self.features = Features.replacing(module.vectors()[data.texts_in(self.bags)])
+        self.features = Features.replacing(module.vectors()(data.texts_in(self.bags)))
 
     def scores(self) -> dict[str, float]:
-        run = Run(self.data, lambda: self.module, Trainers({"logger": False, "devices": 1}))
-        fit_head(run, self.module, self.bags, SelectOptions(), prior=None, judge=False)
+        run = Run(self.data, self.module, Trainers({"logger": False, "devices": 1}), SelectOptions())
+        (names,) = ClassNames().add_to(self.data.corpus).priors
+        fit_head(run, self.module, self.bags, [names], judge=False)
         ours = {"ours": self._f1(), "calibration": 100 * calibration_error(self._probabilities(), self.test_labels)}
         bags = replace(self.bags, rows=np.arange(len(self.bags.rows)))
         penalties = [strength / len(self.data.classes) for strength in SelectOptions().strengths]
-        centers = [None, name_center(self.module, self.features)]
+        centers = [None, center_of(names, self.module, self.bags.rows, self.features)]
         return ours | {
             "best": self._best(bags, CountLoss(), penalties, centers),
             "dllp": self._best(bags, DLLPLoss(), penalties, [None]),
@@ -65,7 +70,7 @@ class Cell:
         """Rivals get what no user has: the test labels choose their penalty."""
         scores = []
         for linear in fit_path(self.features.values, bags, loss, penalties, centers):
-            self.features.install(linear, self.module.head)
+            install(self.features.head(linear), self.module)
             scores.append(self._f1())
         return max(scores)
 

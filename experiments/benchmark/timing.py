@@ -10,7 +10,7 @@ from statistics import median
 
 import torch
 
-from llp_lightning.hardware import autocast, best_device, best_precision
+from llp_lightning.common.hardware import autocast, best_device, best_precision
 
 DEVICE = best_device()
 PRECISION = best_precision(DEVICE)

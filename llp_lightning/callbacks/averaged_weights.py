@@ -1,6 +1,5 @@
 """Validate a moving average of the weights, and end on it."""
 
-import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
@@ -25,7 +24,8 @@ class AveragedWeights(Callback):
 
     def on_train_batch_end(self, trainer: Trainer, *_: object) -> None:
         share = min(1.0, 1 / (_HORIZON * trainer.num_training_batches))
-        torch._foreach_lerp_(self._average, self._trained, share)
+        for average, trained in zip(self._average, self._trained, strict=True):
+            average.lerp_(trained, share)
 
     def on_validation_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._swap()

@@ -1,16 +1,17 @@
 """The LOPS callback: it records when a model first predicts each text's noisy label."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import torch
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities.model_helpers import is_overridden
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor
 
-from llp_lightning.errors import InputError, require
+from llp_lightning.common.errors import InputError, require
+from llp_lightning.common.hardware import evaluating
 from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.learning_order import ProbeRecord
 from llp_lightning.supervision.selectors import LOPS, Selector
@@ -74,7 +75,7 @@ class LOPSCallback(Callback):
         self._stop_if_enough(trainer)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        with _mode(pl_module, training=False):
+        with evaluating(pl_module), isolate_rng():
             epoch = self._predict(trainer, pl_module)
         require(
             not self._epochs or all(torch.equal(epoch[name], self._epochs[0][name]) for name in ("rows", "labels")),
@@ -85,7 +86,7 @@ class LOPSCallback(Callback):
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.selector.dropout_passes:
-            with _mode(pl_module, training=True):
+            with evaluating(pl_module, dropout=True), isolate_rng():
                 passes = [self._predict(trainer, pl_module)["losses"] for _ in range(self.selector.dropout_passes)]
             self._dropout_probabilities = torch.stack(passes).neg().exp().numpy()
 
@@ -96,8 +97,10 @@ class LOPSCallback(Callback):
     def _predict(self, trainer: Trainer, module: Any) -> dict[str, Tensor]:
         parts = []
         batches: Any = trainer.train_dataloader if self.dataloader is None else self.dataloader
+        data: Any = getattr(trainer, "datamodule", None)
+        hooks = data if is_overridden("on_before_batch_transfer", data) else module
         for batch in batches:
-            batch = module._on_before_batch_transfer(trainer.precision_plugin.convert_input(batch))
+            batch = hooks.on_before_batch_transfer(trainer.precision_plugin.convert_input(batch), 0)
             with trainer.precision_plugin.forward_context():
                 rows, logits, labels = module.probe_step(trainer.strategy.batch_to_device(batch))
             log_probabilities, labels = logits.float().log_softmax(-1), labels.long()
@@ -125,17 +128,3 @@ class LOPSCallback(Callback):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._epochs = [{name: value.cpu() for name, value in epoch.items()} for epoch in state_dict["epochs"]]
         self._total_epochs = state_dict["total_epochs"]
-
-
-@contextmanager
-def _mode(module: LightningModule, training: bool) -> Iterator[None]:
-    """Eval mode, with dropout on if ``training``. Training goes on afterwards as if nothing had happened."""
-    modes = {part: part.training for part in module.modules()}
-    for part in modes:
-        part.training = training and not getattr(part, "track_running_stats", False)
-    try:
-        with torch.no_grad(), isolate_rng():
-            yield
-    finally:
-        for part, was_training in modes.items():
-            part.training = was_training

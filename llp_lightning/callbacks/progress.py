@@ -6,7 +6,7 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from tqdm.auto import tqdm
 
-from llp_lightning.messages import is_quiet, seconds_between_updates
+from llp_lightning.common.messages import progress_bar
 
 
 class Progress(ProgressBar):
@@ -25,10 +25,7 @@ class Progress(ProgressBar):
         self._enabled = True
 
     def _open(self, title: str, total: float) -> None:
-        hidden = not self._enabled or is_quiet()
-        self._bar = tqdm(
-            total=total, desc=title, unit=" steps", disable=hidden, delay=2, mininterval=seconds_between_updates()
-        )
+        self._bar = progress_bar(title, "steps", self._enabled, total=total)
 
     def _advance(self, *args: Any, **kwargs: Any) -> None:
         if self._bar is not None:

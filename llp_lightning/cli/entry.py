@@ -8,7 +8,8 @@ from importlib import import_module
 from types import FrameType
 
 from llp_lightning import __version__
-from llp_lightning.errors import InputError, listed, mistake_behind
+from llp_lightning.cli.options import on_the_command_line
+from llp_lightning.common.errors import InputError, listed, mistake_behind
 
 _COMMANDS = {
     "fit": ("training", "Train a classifier from groups' proportions, keywords or both."),
@@ -41,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if argv is None else argv)
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
-        _dispatch(arguments)
+        with on_the_command_line():
+            _dispatch(arguments)
     except KeyboardInterrupt:
         _fail("Interrupted.", 128 + signal.SIGINT)
     except BrokenPipeError:

@@ -6,11 +6,11 @@ from pathlib import Path
 from urllib.parse import quote
 
 from llp_lightning.cli import trials
-from llp_lightning.cli.config_files import read_layers
 from llp_lightning.cli.options import Parser
-from llp_lightning.errors import InputError, require
-from llp_lightning.messages import say
-from llp_lightning.staging import check_writable, staged
+from llp_lightning.common.errors import InputError, require
+from llp_lightning.common.messages import say
+from llp_lightning.common.staging import check_writable, staged
+from llp_lightning.recipes.config.files import read_layers
 from llp_lightning.studies.grids import Cell, Grid, parse_grid
 from llp_lightning.studies.results import CellResult, results_table
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
@@ -26,7 +26,7 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--shard", metavar="I/N", help="run only part I of N, from 1; by default a SLURM array's task")
     parser.add_argument("--no-run", action="store_true", help="only show what is finished")
     flags, extra = parser.parse_known_args(arguments)
-    grid = parse_grid([layer for _, layer in read_layers([str(flags.file)])], str(flags.file))
+    grid = parse_grid(read_layers([flags.file]), str(flags.file))
     for choice in flags.only:
         grid.restrict(choice)
     out = flags.out or Path("results", flags.file.stem)

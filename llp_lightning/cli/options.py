@@ -1,10 +1,37 @@
 """Flags that several commands share."""
 
 import argparse
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import NoReturn
 
-from llp_lightning.errors import InputError
+from llp_lightning.common.errors import InputError, spelling
+
+INPUTS = ("texts", "proportions", "keywords", "text_column", "pair_column", "group_column", "classes")
+# Config keys keep their underscores.
+_KEYS = ("ckpt_path", "save_model", "seed_everything", "report_texts", "self_train")
+
+
+@contextmanager
+def on_the_command_line() -> Iterator[None]:
+    """Messages name flags, and a class_path finds the user's own modules, as it does under `python -m`."""
+    here = str(Path.cwd())
+    is_added = here not in sys.path
+    sys.path += [here] * is_added
+    try:
+        with spelling(_as_flag):
+            yield
+    finally:
+        if is_added:
+            sys.path.remove(here)
+
+
+def _as_flag(name: str, value: object) -> str:
+    name = "out" if name == "audit_sample" else name
+    flag = f"--{name if '.' in name or name in _KEYS else name.replace('_', '-')}"
+    return flag if value is None or value is True else f"{flag} {'false' if value is False else value}"
 
 
 class Parser(argparse.ArgumentParser):

@@ -7,11 +7,11 @@ import yaml
 
 from llp_lightning.cli import trials
 from llp_lightning.cli.options import Parser
-from llp_lightning.errors import listed, require
-from llp_lightning.staging import check_writable
+from llp_lightning.common.errors import listed, require
+from llp_lightning.common.staging import check_writable
 from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, Point, Sweep, read_sweep
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
-from llp_lightning.tables.markdown import markdown_table
+from llp_lightning.tables.formats.markdown import markdown_table
 
 
 def run(command: str, arguments: list[str]) -> None:

@@ -1,30 +1,53 @@
 """``lightning fit``, ``validate``, ``test`` and ``predict``: the shortcuts first, and only then Lightning."""
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from llp_lightning.cli.shortcuts import Invocation, parse_invocation
-from llp_lightning.folder import check_model_path
+from llp_lightning.common.errors import require
+from llp_lightning.model.folder import check_model_path
 
 if TYPE_CHECKING:
-    from llp_lightning.cli.lightning_cli import WeakSupervisionCLI
+    from llp_lightning.inference.classifier import TextClassifier
 
 
 def run(command: str, arguments: list[str]) -> None:
     invocation = parse_invocation(command, arguments)
-    out = invocation.layers[-1][1].get("out")
-    if command == "fit" and out and not any(flag.startswith("--print_config") for flag in invocation.flags):
+    if command == "fit":
+        fit(invocation)
+    else:
+        from llp_lightning.cli.evaluation import evaluate
+
+        evaluate(invocation)
+
+
+def fit(invocation: Invocation) -> "TextClassifier":
+    request = invocation.plan.request
+    if request.options["out"] and not request.only_looks:
         # Now, and not after the seconds that Lightning takes to import.
-        check_model_path(Path(out).expanduser(), invocation.overwrite)
-    run_invocation(invocation)
+        check_model_path(Path(request.options["out"]).expanduser(), invocation.overwrite)
 
+    from llp_lightning.recipes.config.parser import started
+    from llp_lightning.recipes.train import train
+    from llp_lightning.report.page import REPORT
 
-def run_invocation(invocation: Invocation) -> "WeakSupervisionCLI":
-    # So that a class_path finds the user's own modules, as it does under `python -m`.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-
-    from llp_lightning.cli.lightning_cli import run_lightning
-
-    return run_lightning(invocation)
+    # Only results go to standard output, whatever a callback or a logger prints.
+    with started(invocation.plan, writes_logs=True) as (plan, run), redirect_stdout(sys.stderr):
+        given, saves, trainers = run.config["out"], run.config["save_model"], run.trainers
+        require(saves or not given, "--out has no effect with --save_model false. Remove one of them.")
+        run.data.training_bags(0)
+        out = Path(given).expanduser() if given else trainers.log_folder / "model"
+        if saves and trainers.is_first_process:
+            check_model_path(out, invocation.overwrite)
+        if trainers.is_first_process and trainers.log_folder != trainers.root:
+            trainers.log_folder.mkdir(parents=True, exist_ok=True)
+            (trainers.log_folder / "config.yaml").write_text(run.config_text, encoding="utf-8")
+        classifier = train(plan, run, will_be_saved=saves)
+    if trainers.is_first_process:
+        if saves:
+            classifier.save(out, invocation.overwrite)
+            print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
+        print(*classifier.record["summary"], sep="\n")
+    return classifier

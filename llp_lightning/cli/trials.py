@@ -13,9 +13,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from llp_lightning import __version__
+from llp_lightning.cli import training
+from llp_lightning.cli.options import on_the_command_line
 from llp_lightning.cli.shortcuts import parse_invocation
-from llp_lightning.cli.training import run_invocation
-from llp_lightning.errors import require
+from llp_lightning.common.errors import require
 from llp_lightning.studies.trials import Trial
 
 # A study wants figures. These come first, so that a flag of the user's can turn them on.
@@ -23,19 +24,14 @@ _NO_FILES = ["--save_model=false"]
 
 
 def make_trial(title: str, flags: list[str], folder: Path) -> Trial:
-    invocation = parse_invocation("fit", flags)
-    settings = invocation.settings
+    plan = parse_invocation("fit", flags).plan
+    settings = plan.settings
     require("out" not in settings, "Every run has a folder of its own. Remove `out` from the config.")
     require(
         str(settings.get("trainer.devices", 1)) == "1",
         "Each run of a sweep or a grid takes one device. Set trainer.devices to 1, and start one on each device.",
     )
-    inputs = [
-        __version__,
-        [layer for _, layer in invocation.packaged],
-        settings,
-        list(map(_contents, settings.values())),
-    ]
+    inputs = [__version__, plan.defaults, settings, list(map(_contents, settings.values()))]
     digest = xxhash.xxh32_hexdigest(json.dumps(inputs, sort_keys=True, default=os.fspath).encode())
     return Trial(title, [*_NO_FILES, *flags], folder / digest)
 
@@ -59,5 +55,6 @@ def _file_digest(path: Path, changed_at: int) -> str:
 
 
 def fit(flags: list[str]) -> dict[str, Any]:
-    classifier = run_invocation(parse_invocation("fit", flags)).classifier
+    with on_the_command_line():
+        classifier = training.fit(parse_invocation("fit", flags))
     return classifier.record | {"config": classifier.attachments["config.yaml"]}

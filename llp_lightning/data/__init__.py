@@ -2,7 +2,6 @@
 
 from llp_lightning.data.base import BagDataModule
 from llp_lightning.data.batches import BagBatch, TextBatch
-from llp_lightning.data.corpus import Corpus, LabelledTexts
 from llp_lightning.data.public import (
     IMDB,
     AGNews,
@@ -15,6 +14,7 @@ from llp_lightning.data.public import (
 )
 from llp_lightning.data.simulated import SimulatedDataModule
 from llp_lightning.data.user import KeywordsDataModule, ProportionsDataModule, TextsDataModule
+from llp_lightning.evidence import Corpus, LabelledTexts
 
 __all__ = [
     "IMDB",

@@ -10,12 +10,12 @@ from typing import Self
 import numpy as np
 from lightning import LightningDataModule
 
-from llp_lightning.data.corpus import Corpus, LabelledTexts
+from llp_lightning.common.errors import InputError, option, require
+from llp_lightning.common.messages import say, warn
+from llp_lightning.common.texts import Text, filled_rows
 from llp_lightning.data.loaders import BagLoader, Shard, TextLoader
-from llp_lightning.errors import InputError, require
-from llp_lightning.messages import say, warn
+from llp_lightning.evidence import Corpus, LabelledTexts
 from llp_lightning.supervision.bags import Bags, Integers
-from llp_lightning.texts import Text, filled_rows
 
 # Separate streams of random numbers, so that no choice shifts another.
 _HOLD_OUT, _ORDER = 0, 1
@@ -38,10 +38,12 @@ class BagDataModule(LightningDataModule):
         self, batch_size: int | None = None, validation_fraction: float = 0.0, seed: int | None = None
     ) -> None:
         super().__init__()
-        require(batch_size is None or batch_size >= 1, f"data.batch_size must be at least 1, not {batch_size}.")
+        require(
+            batch_size is None or batch_size >= 1, f"{option('data.batch_size')} must be at least 1, not {batch_size}."
+        )
         require(
             0 <= validation_fraction < 1,
-            f"data.validation_fraction must be from 0 to below 1, not {validation_fraction}.",
+            f"{option('data.validation_fraction')} must be from 0 to below 1, not {validation_fraction}.",
         )
         self.batch_size, self.validation_fraction = batch_size, validation_fraction
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
@@ -62,7 +64,9 @@ class BagDataModule(LightningDataModule):
     def training_bags(self, epoch: int) -> Bags:
         """The bags of an epoch. Their number must not change."""
         if self.corpus.train is None:
-            raise InputError("There are no groups to learn from. Pass --proportions, or --keywords.")
+            raise InputError(
+                f"There are no groups to learn from. Pass {option('proportions')}, or {option('keywords')}."
+            )
         return self.corpus.train
 
     @property
@@ -158,7 +162,9 @@ class BagDataModule(LightningDataModule):
 
     def test_dataloader(self) -> TextLoader:
         if self.test_set is None:
-            raise InputError("There are no labelled texts to test on. Name a table of them with --data.test_texts.")
+            raise InputError(
+                f"There are no labelled texts to test on. Name a table of them with {option('data.test_texts')}."
+            )
         return self.text_loader(self.test_set.texts, self.test_set.labels)
 
     def predict_dataloader(self) -> TextLoader:

@@ -6,9 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from llp_lightning.common.texts import Text
 from llp_lightning.losses import CountRanges
-from llp_lightning.supervision import Bags
-from llp_lightning.texts import Text
 
 
 @dataclass(frozen=True)
@@ -52,9 +51,3 @@ class TextBatch:
 
     def to(self, device: torch.device, **options: Any) -> "TextBatch":
         return replace(self, rows=self.rows.to(device, **options))
-
-
-def count_ranges(bags: Bags) -> CountRanges:
-    """The bags' targets as float32 tensors."""
-    lower, upper, sampling = (torch.from_numpy(array).float() for array in (bags.lower, bags.upper, bags.sampling))
-    return CountRanges(lower, upper, sampling if bags.sampling.any() else None)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from llp_lightning.data.batches import BagBatch, TextBatch, count_ranges
+from llp_lightning.common.texts import Text
+from llp_lightning.data.batches import BagBatch, TextBatch
+from llp_lightning.losses import CountRanges
 from llp_lightning.supervision.bags import Bags, Floats, Integers
-from llp_lightning.texts import Text
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class BagLoader:
                 texts=[self.texts[row] for row in bags.rows],
                 rows=torch.from_numpy(bags.rows),
                 bag=torch.from_numpy(bags.index),
-                counts=count_ranges(bags),
+                counts=CountRanges.of(bags),
                 numbers=torch.tensor(numbers),
                 weights=torch.from_numpy(weights).float(),
                 labels=None if self.labels is None else torch.from_numpy(self.labels[bags.rows]),

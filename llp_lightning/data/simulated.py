@@ -7,14 +7,15 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from llp_lightning.common.errors import counted, listed, option, require
+from llp_lightning.common.texts import Text
 from llp_lightning.data import sources
 from llp_lightning.data.base import BagDataModule
-from llp_lightning.data.corpus import Corpus, LabelledTexts
-from llp_lightning.errors import counted, listed, require
+from llp_lightning.evidence import Corpus, LabelledTexts
 from llp_lightning.supervision.bags import Bags, Integers
 from llp_lightning.tables import TableSource, read_texts
-from llp_lightning.tables.keys import keys_of
-from llp_lightning.texts import Text
+from llp_lightning.tables.keys import first_spellings, keys_of
+from llp_lightning.tables.table import names_in
 
 Protocol = Literal["fixed", "redrawn"]
 
@@ -70,25 +71,31 @@ class SimulatedDataModule(BagDataModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        require(train_split is not None, "data.train_split must name a split.")
-        require(protocol in get_args(Protocol), f"data.protocol must be 'fixed' or 'redrawn', not {protocol!r}.")
-        require(bag_size is None or bag_size >= 1, f"data.bag_size must be at least 1, not {bag_size}.")
-        require(max_texts is None or max_texts >= 1, f"data.max_texts must be at least 1, not {max_texts}.")
+        require(train_split is not None, f"{option('data.train_split')} must name a split.")
+        require(
+            protocol in get_args(Protocol), f"{option('data.protocol')} must be 'fixed' or 'redrawn', not {protocol!r}."
+        )
+        require(bag_size is None or bag_size >= 1, f"{option('data.bag_size')} must be at least 1, not {bag_size}.")
+        require(max_texts is None or max_texts >= 1, f"{option('data.max_texts')} must be at least 1, not {max_texts}.")
         require(
             not group_column or (bag_size is None and protocol == "fixed"),
-            "data.group_column gives natural bags, which have no bag_size and cannot be redrawn. Remove one of them.",
+            f"{option('data.group_column')} gives natural bags, which have no bag_size and cannot be redrawn. Remove "
+            "one of them.",
         )
-        require(keywords is None or protocol == "fixed", "data.keywords need fixed bags. Remove data.protocol.")
+        require(
+            keywords is None or protocol == "fixed",
+            f"{option('data.keywords')} need fixed bags. Remove {option('data.protocol')}.",
+        )
         self.keywords, self._has_bags = keywords, keywords is None or bool(bag_size or group_column)
         self.source, self.subset, self.protocol = source, subset, protocol
         self.bag_size = bag_size or _DEFAULT_BAG_SIZE
-        self.group_columns = [group_column] if isinstance(group_column, str) else list(group_column or [])
+        self.group_columns = names_in(group_column)
         self.text_column, self.pair_column, self.label_column = text_column, pair_column, label_column
         self.train_split, self.test_split, self.max_texts = train_split, test_split, max_texts
 
     def load_splits(self) -> Mapping[str, Any]:
         """The splits by name (``train``, and maybe ``validation`` and ``test``): Datasets, DataFrames or paths."""
-        require(self.source is not None, "Name a labelled data set with --data.source.")
+        require(self.source is not None, f"Name a labelled data set with {option('data.source')}.")
         return sources.load_splits(self.source, self.subset)
 
     def class_of(self, label: str) -> str:
@@ -125,7 +132,7 @@ class SimulatedDataModule(BagDataModule):
         read = read_texts(source, self.text_column, self.pair_column)
         labels = [
             self.class_of(label.strip())
-            for label in read.table.strings(read.table.need(self.label_column, "--data.label_column"))
+            for label in read.table.strings(read.table.need(self.label_column, "data.label_column"))
         ]
         groups: list[Any] = keys_of(read.table, self.group_columns) if self.group_columns else [()] * len(labels)
         rows = [row for row, label in enumerate(labels) if label and not read.empty[row]]
@@ -140,7 +147,10 @@ class SimulatedDataModule(BagDataModule):
     @cached_property
     def _classes(self) -> list[str]:
         classes = sorted({label for split in self._splits.values() for label in split.labels})
-        require(len(classes) > 1, f"Column {self.label_column!r} needs two classes or more. Set --data.label_column.")
+        require(
+            len(classes) > 1,
+            f"Column {self.label_column!r} needs two classes or more. Set {option('data.label_column')}.",
+        )
         return classes
 
     @cached_property
@@ -177,8 +187,9 @@ class SimulatedDataModule(BagDataModule):
         bag_of_text = np.full(len(self._labels), -1)
         if self.group_columns:
             groups = [group for split in self._seen for group in split.groups]
+            spellings = first_spellings(groups)
             numbers: dict[tuple[str, ...], int] = {}
-            bag_of_text[rows] = [numbers.setdefault(groups[row], len(numbers)) for row in rows]
+            bag_of_text[rows] = [numbers.setdefault(spellings[groups[row]], len(numbers)) for row in rows]
         else:
             bag_of_text[rows] = self.generator(_DRAW, draw).permutation(len(rows)) // self.bag_size
         return Bags.from_labels(bag_of_text, self._labels, len(self._classes))

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from llp_lightning.errors import InputError, require
-from llp_lightning.tables.reading import file_format
+from llp_lightning.common.errors import InputError, option, reason_of, require
+from llp_lightning.tables.formats.reading import file_format
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 
@@ -14,17 +14,17 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 def load_splits(source: Any, subset: str | None = None) -> Mapping[str, Any]:
     """Each split's name with its table: a path, a ``Dataset`` or a DataFrame."""
     if not isinstance(source, str | os.PathLike):
-        require(subset is None, "data.subset is only for a data set on the hub.")
+        require(subset is None, f"{option('data.subset')} is only for a data set on the hub.")
         is_splits = isinstance(source, Mapping) and {"train", "test", "validation"} & set(source)
         return source if is_splits else {"train": source}
     path = Path(source).expanduser()
     if not path.exists():
         require(
             not str(source).startswith((".", "/", "~")) and file_format(path) not in _TABLES,
-            f"{source} does not exist. Set --data.source to a file, a folder or a name on the hub.",
+            f"{source} does not exist. Set {option('data.source')} to a file, a folder or a name on the hub.",
         )
         return _from_hub(str(source), subset)
-    require(subset is None, "data.subset is only for a data set on the hub.")
+    require(subset is None, f"{option('data.subset')} is only for a data set on the hub.")
     if path.is_file():
         return {"train": path}
     if (path / "dataset_dict.json").exists() or (path / "state.json").exists():
@@ -42,8 +42,8 @@ def _from_hub(name: str, subset: str | None) -> Mapping[str, Any]:
     try:
         return datasets.load_dataset(name, subset)
     except Exception as error:
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
         raise InputError(
-            f"Cannot load the data set {name} from the hub: {reason}. Without a network, set --data.source to a folder "
+            f"Cannot load the data set {name} from the hub: {reason_of(error)}. Without a network, set "
+            f"{option('data.source')} to a folder "
             "with train.jsonl.gz, validation.jsonl.gz and test.jsonl.gz, each line holding a 'text' and a 'label'."
         ) from error

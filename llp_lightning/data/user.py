@@ -1,14 +1,12 @@
 """Data modules for a user's own tables."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from llp_lightning.common.errors import option, require
 from llp_lightning.data.base import BagDataModule
-from llp_lightning.data.corpus import Corpus, LabelledTexts
-from llp_lightning.errors import require
-from llp_lightning.tables import Groups, TableSource, TextTable, read_proportions, read_texts
-from llp_lightning.tables.keys import shown
+from llp_lightning.evidence import Corpus, Evidence, Keywords, LabelledTexts, Proportions, gather
+from llp_lightning.tables import TableSource, TextTable, read_texts
 
 
 class TextsDataModule(BagDataModule):
@@ -32,9 +30,10 @@ class TextsDataModule(BagDataModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        require(texts is not None, "Name the table of texts with --texts.")
+        require(texts is not None, f"Name the table of texts with {option('texts')}.")
         require(
-            test_texts is not None or label_column == "label", "data.label_column is only read from data.test_texts."
+            test_texts is not None or label_column == "label",
+            f"{option('data.label_column')} is only read from {option('data.test_texts')}.",
         )
         self.texts, self.text_column, self.pair_column = texts, text_column, pair_column
         self.test_texts, self.label_column = test_texts, label_column
@@ -43,17 +42,18 @@ class TextsDataModule(BagDataModule):
     def table(self) -> TextTable:
         return read_texts(self.texts, self.text_column, self.pair_column)
 
+    def evidence(self) -> list[Evidence]:
+        """What is known about the texts."""
+        return []
+
     def load_corpus(self) -> Corpus:
-        table = self.table
-        return Corpus(
-            [], table.texts, row_numbers=table.table.row_numbers, columns=table.columns, notes=table.describe()
-        )
+        return gather(self.table, self.evidence())
 
     def load_test(self) -> LabelledTexts | None:
         if self.test_texts is None:
             return None
         test = read_texts(self.test_texts, self.text_column, self.pair_column)
-        column = test.table.need(self.label_column, "--data.label_column")
+        column = test.table.need(self.label_column, "data.label_column")
         labels = [label.strip() for label in test.table.strings(column)]
         rows = [row for row, label in enumerate(labels) if label and not test.empty[row]]
         require(rows, f"{test.table.name}: column {column!r} is empty. Fill in the true labels.")
@@ -69,11 +69,11 @@ class KeywordsDataModule(TextsDataModule):
 
     def __init__(self, texts: TableSource, keywords: TableSource, **kwargs: Any) -> None:
         super().__init__(texts, **kwargs)
-        require(keywords is not None, "Name the keywords with --keywords.")
+        require(keywords is not None, f"Name the keywords with {option('keywords')}.")
         self.keywords = keywords
 
-    def load_corpus(self) -> Corpus:
-        return super().load_corpus().with_keywords(self.keywords)
+    def evidence(self) -> list[Evidence]:
+        return [Keywords(self.keywords)]
 
 
 class ProportionsDataModule(TextsDataModule):
@@ -96,19 +96,10 @@ class ProportionsDataModule(TextsDataModule):
         **kwargs: Any,
     ) -> None:
         super().__init__(texts, **kwargs)
-        require(proportions is not None, "Name the table of proportions with --proportions.")
-        self.proportions, self.group_column, self._class_names = proportions, group_column, classes or []
+        require(proportions is not None, f"Name the table of proportions with {option('proportions')}.")
+        self.proportions, self.group_column, self._class_names = proportions, group_column, classes
         self.keywords = keywords
 
-    @cached_property
-    def groups(self) -> Groups:
-        return read_proportions(self.proportions, self.table, self.group_column, self._class_names)
-
-    def load_corpus(self) -> Corpus:
-        corpus, groups = super().load_corpus(), self.groups
-        notes = corpus.notes + groups.notes
-        names = dict(zip(groups.bags.first_rows.tolist(), map(shown, groups.keys), strict=True))
-        corpus = replace(
-            corpus, classes=groups.classes, train=groups.bags, group_names=names, notes=notes, warnings=groups.warnings
-        )
-        return corpus if self.keywords is None else corpus.with_keywords(self.keywords)
+    def evidence(self) -> list[Evidence]:
+        shares = Proportions(self.proportions, self.table, self.group_column, self._class_names)
+        return [shares] if self.keywords is None else [shares, Keywords(self.keywords)]

@@ -1,5 +1,6 @@
-"""From texts to vectors, and from vectors to logits."""
+"""From texts to vectors."""
 
-from llp_lightning.encoders.encoder import Pooling, TextEncoder
-from llp_lightning.encoders.head import Head
+from llp_lightning.encoders.embedder import Embedder
+from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning.encoders.pooling import Pooling
 from llp_lightning.encoders.store import VectorStore

@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 import xxhash
 
-from llp_lightning.messages import warn
+from llp_lightning.common.messages import warn
 
 _KEYS_A_QUERY = 500
 

@@ -1,42 +1,37 @@
 """A Hugging Face encoder that takes strings and gives a vector each."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import torch
 import xxhash
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
+from tqdm.auto import tqdm
 
+from llp_lightning.common.errors import listed, option, require
+from llp_lightning.common.hardware import autocast, evaluating
+from llp_lightning.common.texts import Text
+from llp_lightning.encoders.declared import Declarations, Dense, Layout, declare
 from llp_lightning.encoders.first_tokens import allow_kept_tokens
-from llp_lightning.encoders.packing import ATTENTION, PACKABLE, plan_runs
+from llp_lightning.encoders.packing import PACKABLE, plan_runs, use_packed_attention
+from llp_lightning.encoders.pooling import Pooling, pool
 from llp_lightning.encoders.pretrained import first_position, load_pretrained, most_tokens, quiet_transformers
 from llp_lightning.encoders.tokens import Tokens, chunks_by_length, tokenize
 from llp_lightning.encoders.two_pass import in_two_passes
-from llp_lightning.errors import require
-from llp_lightning.texts import Text
-
-Pooling = Literal["mean", "cls"]
 
 _DEFAULT_MAX_LENGTH = 256
-_E5 = re.compile(r"(^|[/_-])e5-(small|base|large)(?!-instruct)", re.IGNORECASE)
+_TEXTS_SAMPLED = 1000
 
 
 class TextEncoder(nn.Module):
-    """Maps N texts or pairs to ``[N, dimension]``.
+    """Maps N texts or pairs to ``[N, dimension]``. Its arguments are those of ``LLPModule``, and two more.
 
     Args:
-        name: A model's name on the Hugging Face hub, or its folder.
-        pooling: The mean of a text's tokens, or its first token.
-        max_length: Tokens kept of each text. By default 256, or the model's limit if that is lower.
-        prefix: Put before each text. By default ``"query: "`` for a name of the e5 family, and else nothing.
-        token_budget: The most tokens whose activations are held for a backward pass. More are run twice.
-            By default 4,096 on a CPU and 16,384 on a GPU.
         pack: Whether to run texts without padding, where the architecture allows it.
         safetensors_only: Whether to refuse weights in a pickle.
     """
@@ -44,7 +39,7 @@ class TextEncoder(nn.Module):
     def __init__(
         self,
         name: str,
-        pooling: Pooling = "mean",
+        pooling: Pooling | None = None,
         max_length: int | None = None,
         prefix: str | None = None,
         token_budget: int | None = None,
@@ -52,20 +47,34 @@ class TextEncoder(nn.Module):
         safetensors_only: bool = False,
     ) -> None:
         super().__init__()
-        require(pooling in get_args(Pooling), f"pooling must be 'mean' or 'cls', not {pooling!r}.")
-        require(token_budget is None or token_budget > 0, f"token_budget must be above 0, not {token_budget}.")
+        modes = get_args(Pooling)
+        require(pooling in (None, *modes), f"{option('model.pooling')} is one of {listed(modes)}, not {pooling!r}.")
+        require(token_budget is None or token_budget > 0, f"{option('model.token_budget')} must be above 0.")
         self.transformer, self.tokenizer = load_pretrained(name, safetensors_only)
-        self.name, self.pooling, self.token_budget = name, pooling, token_budget
-        self.prefix = ("query: " if _E5.search(name) else "") if prefix is None else prefix
+        self.name, self.token_budget, declared = name, token_budget, Declarations(name)
+        self.prefix = declared.prefix() if prefix is None else prefix
+        self.layout = Layout([pooling]) if pooling else declared.layout(safetensors_only)
+        self.layers = nn.Sequential(*self.layout.layers)
         limit = most_tokens(self.transformer, self.tokenizer)
         self.max_length = min(_DEFAULT_MAX_LENGTH, limit) if max_length is None else max_length
         require(8 <= self.max_length <= limit, f"{name} takes a max_length from 8 to {limit}, not {max_length}.")
         config = self.transformer.config
-        self.dimension: int = config.hidden_size
+        widths = [layer.linear.out_features for layer in self.layout.layers if isinstance(layer, Dense)]
+        self.dimension: int = widths[-1] if widths else config.hidden_size * len(self.layout.modes)
+        self._skipped_tokens = 0
+        if self.prefix and not self.layout.pools_prefix:
+            ids = self.tokenize([""])[0].ids
+            self._skipped_tokens = len(ids) - (ids[-1] in self.tokenizer.all_special_ids)
         self.packs = pack and config.model_type in PACKABLE and not getattr(config, "is_decoder", False)
         if self.packs:
-            self.transformer.set_attn_implementation(ATTENTION)
+            use_packed_attention(self.transformer)
             allow_kept_tokens(self.transformer)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # A process that unpickles an encoder has not heard of its attention yet.
+        if self.packs:
+            use_packed_attention(self.transformer)
 
     @property
     def device(self) -> torch.device:
@@ -73,11 +82,17 @@ class TextEncoder(nn.Module):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The arguments that change the vectors."""
-        return {"pooling": self.pooling, "max_length": self.max_length, "prefix": self.prefix}
+        """The arguments that give these vectors again. Where a pooling's name says too little, the files decide."""
+        pooling = None if self.layout.extras else self.layout.modes[0]
+        return {"pooling": pooling, "max_length": self.max_length, "prefix": self.prefix}
 
     def tokenize(self, texts: Sequence[Text]) -> list[Tokens]:
-        return tokenize(self.tokenizer, texts, self.prefix, self.max_length)
+        return tokenize(self.tokenizer, texts, self.prefix, self.max_length, self.layout.lower_case)
+
+    def truncated_share(self, texts: Sequence[Text]) -> float:
+        """The share of the texts that is cut, or of an even sample of them."""
+        sample = texts[:: -(-len(texts) // _TEXTS_SAMPLED)]
+        return sum(tokens.truncated for tokens in self.tokenize(sample)) / len(sample)
 
     def forward(self, texts: Sequence[Text]) -> Tensor:
         tokens = self.tokenize(texts)
@@ -105,18 +120,24 @@ class TextEncoder(nn.Module):
         budget = min(self._budget, fastest) if self.device.type == "cpu" else self._budget
         return chunks_by_length(tokens, budget, padded=not self.packs)
 
+    def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> Tensor:
+        tokens, vectors = self.tokenize(texts), torch.empty(len(texts), self.dimension)
+        with evaluating(self), autocast(self.device, precision):
+            for chunk in self.chunks(tokens):
+                vectors[chunk] = self.encode_chunk([tokens[place] for place in chunk]).cpu()
+                if bar is not None:
+                    bar.update(len(chunk))
+        return vectors
+
     def encode_chunk(self, tokens: Sequence[Tokens]) -> Tensor:
         """One call of the model: ``[len(tokens), dimension]``, in float32."""
-        lengths = torch.tensor([len(text.ids) for text in tokens])
-        kept = self._moved(lengths.cumsum(0) - lengths) if self.pooling == "cls" else None
-        states = (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept)
-        if self.pooling == "cls":
-            return states.float()
-        # A product, because index_add on a GPU sums in an order that varies from run to run.
-        owners, numbers = self._moved(torch.repeat_interleave(lengths)), self._moved(torch.arange(len(tokens)))
-        weights = (owners == numbers[:, None]) / self._moved(lengths)[:, None]
+        lengths, modes = torch.tensor([len(text.ids) for text in tokens]), self.layout.modes
+        kept = self._moved(lengths.cumsum(0) - lengths) if modes == ["cls"] and not self._skipped_tokens else None
+        states = (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept).float()
         with torch.autocast(self.device.type, enabled=False):
-            return weights @ states.float()
+            if kept is None:
+                states = torch.cat([pool(states, lengths, mode, self._skipped_tokens) for mode in modes], -1)
+            return self.layers(states)
 
     def _moved(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, non_blocking=True)
@@ -156,8 +177,9 @@ class TextEncoder(nn.Module):
 
     def identity(self) -> str:
         """A digest of the settings, the vocabulary and the weights, whatever a library's version calls them."""
-        weights = (tensor.detach().cpu().contiguous().numpy().reshape(-1) for tensor in self.transformer.parameters())
-        parts = [self.settings, self.tokenizer.get_vocab(), sorted(xxhash.xxh3_128_hexdigest(w.data) for w in weights)]
+        weights = (tensor.detach().cpu().contiguous().numpy().reshape(-1) for tensor in self.parameters())
+        settings = self.settings | self.layout.extras | {"pooling": "+".join(self.layout.modes)}
+        parts = [settings, self.tokenizer.get_vocab(), sorted(xxhash.xxh3_128_hexdigest(w.data) for w in weights)]
         return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
     def fingerprint(self) -> str:
@@ -171,3 +193,4 @@ class TextEncoder(nn.Module):
         with quiet_transformers():
             self.transformer.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
+        declare(folder, self.layout, self.prefix, self.transformer.config.hidden_size, self.max_length)

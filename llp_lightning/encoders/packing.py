@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
-ATTENTION = "llp_lightning_packed"
+_ATTENTION = "llp_lightning_packed"
 #: Architectures for which packing gives the same outputs and gradients as padding.
 PACKABLE = frozenset({"bert", "camembert", "distilbert", "roberta", "xlm-roberta"})
 
@@ -88,6 +88,8 @@ def _attend(
     return (outputs[0] if len(outputs) == 1 else torch.cat(outputs)).unsqueeze(0), None
 
 
-AttentionInterface.register(ATTENTION, _attend)
-# So that an ordinary padded call on the same model still gets its mask.
-AttentionMaskInterface.register(ATTENTION, AttentionMaskInterface()["sdpa"])
+def use_packed_attention(model: Any) -> None:
+    AttentionInterface.register(_ATTENTION, _attend)
+    # So that an ordinary padded call on the same model still gets its mask.
+    AttentionMaskInterface.register(_ATTENTION, AttentionMaskInterface()["sdpa"])
+    model.set_attn_implementation(_ATTENTION)

@@ -9,12 +9,16 @@ from typing import Any
 import torch
 from huggingface_hub import is_offline_mode
 from huggingface_hub.utils import enable_progress_bars
-from transformers import MODEL_MAPPING, AutoConfig, AutoModel, AutoTokenizer
+from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING, AutoConfig, AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from llp_lightning.errors import InputError, listed, require
-from llp_lightning.folder import ENCODER, is_model_folder
-from llp_lightning.messages import say
+from llp_lightning.common.errors import InputError, listed, option, reason_of, require
+from llp_lightning.common.messages import say
+from llp_lightning.model.folder import ENCODER, is_model_folder
+
+
+class _NoEncoderError(InputError):
+    """The model is there, so neither its name nor the network is at fault."""
 
 
 def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any]:
@@ -28,6 +32,8 @@ def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any
     try:
         with quiet_transformers():
             return _load(str(path) if is_folder else name, local=True, safetensors_only=safetensors_only)
+    except _NoEncoderError:
+        raise
     except Exception as error:
         if is_folder:
             raise _failure(
@@ -38,28 +44,36 @@ def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any
     try:
         with quiet_transformers(download_bars=True):
             return _load(name, local=False, safetensors_only=safetensors_only)
+    except _NoEncoderError:
+        raise
     except Exception as error:
-        raise _failure(name, error, "Check its name and the network, or pass a folder with --encoder.") from error
+        advice = f"Check its name and the network, or pass a folder with {option('encoder')}."
+        raise _failure(name, error, advice) from error
 
 
 def _failure(name: str, error: Exception, advice: str) -> InputError:
-    reason = (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
-    return InputError(f"Cannot load the encoder {name}: {reason}. {advice}")
+    return InputError(f"Cannot load the encoder {name}: {reason_of(error)}. {advice}")
 
 
 def _load(name: str, local: bool, safetensors_only: bool) -> tuple[Any, Any]:
     common: dict[str, Any] = {"local_files_only": local, "trust_remote_code": False}
     config = AutoConfig.from_pretrained(name, **common)
-    require(not getattr(config, "is_encoder_decoder", False), "it is an encoder-decoder model")
+    # Of T5 and its kin, this is the encoder alone.
+    has_encoder = type(config) in MODEL_FOR_TEXT_ENCODING_MAPPING
+    if getattr(config, "is_encoder_decoder", False) and not has_encoder:
+        raise _NoEncoderError(
+            f"{name} is a {config.model_type} model, whose encoder cannot be loaded without its decoder. "
+            f"Choose another {option('encoder')}, such as one of the BERT or T5 families."
+        )
     tokenizer: Any = AutoTokenizer.from_pretrained(name, **common)
     # Without its files a tokenizer still loads, and turns every word into [UNK].
     require(len(tokenizer) > len(tokenizer.all_special_tokens), "it has no tokenizer files")
     options: dict[str, Any] = {"use_safetensors": True} if safetensors_only else {}
     # An unused pooler would stop DDP.
-    model_class: Any = MODEL_MAPPING[type(config)]
+    model_class: Any = (MODEL_FOR_TEXT_ENCODING_MAPPING if has_encoder else MODEL_MAPPING)[type(config)]
     if "add_pooling_layer" in inspect.signature(model_class).parameters:
         options["add_pooling_layer"] = False
-    model, report = AutoModel.from_pretrained(
+    model, report = model_class.from_pretrained(
         name, config=config, dtype=torch.float32, output_loading_info=True, **common, **options
     )
     require(not report["missing_keys"], f"its weights lack {listed(sorted(report['missing_keys']), 2)}")

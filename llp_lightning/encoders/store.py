@@ -1,4 +1,4 @@
-"""A frozen encoder's vectors: computed once, then looked up."""
+"""An embedder's vectors: computed once, then looked up."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -9,46 +9,38 @@ import xxhash
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from llp_lightning.common.messages import progress_bar
+from llp_lightning.common.texts import Text
 from llp_lightning.encoders.cache import DiskCache
-from llp_lightning.encoders.encoder import TextEncoder
-from llp_lightning.hardware import autocast
-from llp_lightning.messages import is_quiet, seconds_between_updates
-from llp_lightning.texts import Text
+from llp_lightning.encoders.embedder import Embedder
 
 # Enough texts to sort by length, and few enough that an interrupted run loses little.
 _TEXTS_A_BLOCK = 1024
 
 
 class VectorStore:
-    """The vectors of every text seen so far, in memory and in the disk cache. The encoder must not change."""
+    """Maps N texts to ``[N, D]`` on the CPU, through the disk cache. The embedder must not change.
 
-    def __init__(self, encoder: TextEncoder, precision: str) -> None:
-        self.encoder, self.precision = encoder, precision
-        self.fingerprint = encoder.fingerprint()
-        #: How many texts went through the encoder, rather than coming from the cache.
+    Args:
+        keeps: Whether new vectors stay, in memory and on disk. Training keeps them; labelling leaves no trace.
+    """
+
+    def __init__(self, embedder: Embedder, precision: str, keeps: bool = True) -> None:
+        self.embedder, self.precision, self.keeps = embedder, precision, keeps
+        self.fingerprint = embedder.fingerprint()
+        #: How many texts went through the embedder, rather than coming from the cache.
         self.encoded = 0
+        #: Counts the texts of a store that keeps none.
+        self.bar: tqdm | None = None
         self._disk = DiskCache(f"{self.fingerprint}-{precision}")
         self._places: dict[Text, int] = {}
-        self._vectors = torch.empty(0, encoder.dimension)
+        self._vectors = torch.empty(0, embedder.dimension)
 
-    def __getitem__(self, texts: Sequence[Text]) -> Tensor:
-        """``[N, D]`` on the CPU."""
+    def __call__(self, texts: Sequence[Text]) -> Tensor:
+        if not self.keeps:
+            return self._fetch(texts, self.bar)
         self.add(texts, progress=False)
         return self._vectors[torch.from_numpy(np.fromiter(map(self._places.__getitem__, texts), np.int64, len(texts)))]
-
-    def encode_once(self, texts: Sequence[Text], bar: tqdm | None = None) -> tuple[Tensor, list[bool]]:
-        """Like :func:`encode`, but with what a fit has left in the disk cache. Nothing is kept or written."""
-        keys = list(map(_key, texts))
-        stored = dict(self._disk.read(keys)) if self._disk.path.exists() else {}
-        known, new = ([place for place, key in enumerate(keys) if (key in stored) == kind] for kind in (True, False))
-        vectors, truncated = torch.empty(len(texts), self.encoder.dimension), np.zeros(len(texts), dtype=bool)
-        for place in known:
-            vectors.numpy()[place] = np.frombuffer(stored[keys[place]], np.float32)
-        truncated[known] = [tokens.truncated for tokens in self.encoder.tokenize([texts[place] for place in known])]
-        if bar is not None:
-            bar.update(len(known))
-        vectors[new], truncated[new] = encode(self.encoder, [texts[place] for place in new], self.precision, bar)
-        return vectors, truncated.tolist()
 
     def __contains__(self, text: Text) -> bool:
         return text in self._places
@@ -59,49 +51,27 @@ class VectorStore:
         if not new:
             return
         # Even within validation, these must be ordinary tensors: training reads them later.
-        with torch.inference_mode(False), torch.no_grad():
-            vectors = torch.empty(len(new), self.encoder.dimension)
-            missing = {_key(text): place for place, text in enumerate(new)}
-            rows = vectors.numpy()
-            for key, value in self._disk.read(list(missing)):
-                rows[missing.pop(key)] = np.frombuffer(value, np.float32)
-            pending = list(missing.items())
-            hidden = not (progress and pending) or is_quiet()
-            with tqdm(
-                total=len(pending),
-                desc="Encoding",
-                unit=" texts",
-                disable=hidden,
-                mininterval=seconds_between_updates(),
-            ) as bar:
-                for start in range(0, len(pending), _TEXTS_A_BLOCK):
-                    block = pending[start : start + _TEXTS_A_BLOCK]
-                    places = [place for _, place in block]
-                    vectors[places] = encode(self.encoder, [new[place] for place in places], self.precision, bar)[0]
-                    self._disk.write([(key, rows[place].tobytes()) for key, place in block])
-            self.encoded += len(pending)
+        with torch.inference_mode(False), progress_bar("Encoding", "texts", progress, total=len(new)) as bar:
+            vectors = self._fetch(new, bar)
             self._places.update(zip(new, range(len(self._vectors), len(self._vectors) + len(new)), strict=True))
             self._vectors = torch.cat([self._vectors, vectors]) if len(self._vectors) else vectors
 
-
-@torch.no_grad()
-def encode(
-    encoder: TextEncoder, texts: Sequence[Text], precision: str, bar: tqdm | None = None
-) -> tuple[Tensor, list[bool]]:
-    """``[N, D]`` vectors on the CPU, without dropout, and whether each text was cut."""
-    tokens = encoder.tokenize(texts)
-    vectors = torch.empty(len(texts), encoder.dimension)
-    was_training = encoder.training
-    encoder.eval()
-    try:
-        with autocast(encoder.device, precision):
-            for chunk in encoder.chunks(tokens):
-                vectors[chunk] = encoder.encode_chunk([tokens[place] for place in chunk]).cpu()
-                if bar is not None:
-                    bar.update(len(chunk))
-    finally:
-        encoder.train(was_training)
-    return vectors, [text.truncated for text in tokens]
+    def _fetch(self, texts: Sequence[Text], bar: tqdm | None) -> Tensor:
+        vectors, keys = torch.empty(len(texts), self.embedder.dimension), list(map(_key, texts))
+        rows, first = vectors.numpy(), {key: place for place, key in enumerate(keys)}
+        missing = dict(first)
+        for key, value in self._disk.read(list(first)) if self.keeps or self._disk.path.exists() else ():
+            rows[missing.pop(key)] = np.frombuffer(value, np.float32)
+        if bar is not None:
+            bar.update(len(texts) - len(missing))
+        pending = list(missing.values())
+        for start in range(0, len(pending), _TEXTS_A_BLOCK):
+            places = pending[start : start + _TEXTS_A_BLOCK]
+            vectors[places] = self.embedder.encode([texts[place] for place in places], self.precision, bar)
+            if self.keeps:
+                self._disk.write([(keys[place], rows[place].tobytes()) for place in places])
+        self.encoded += len(pending)
+        return vectors if len(first) == len(keys) else vectors[[first[key] for key in keys]]
 
 
 def _key(text: Text) -> bytes:

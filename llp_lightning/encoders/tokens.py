@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from llp_lightning.texts import Text
+from llp_lightning.common.texts import Text
 
 # No tokenizer needs more characters than this a token, so the rest of a very long text is never read.
 _CHARACTERS_A_TOKEN = 64
@@ -17,15 +17,16 @@ class Tokens(NamedTuple):
     truncated: bool
 
 
-def tokenize(tokenizer: Any, texts: Sequence[Text], prefix: str, max_length: int) -> list[Tokens]:
+def tokenize(tokenizer: Any, texts: Sequence[Text], prefix: str, max_length: int, lower_case: bool) -> list[Tokens]:
     """Single texts and pairs may be mixed. A pair loses tokens from its longer side first."""
     most = _CHARACTERS_A_TOKEN * max_length
 
-    def cleaned(text: str) -> str:
+    def cleaned(text: str, start: str = "") -> str:
         # Half an emoji, as a cut-off JSON string has, stops the tokenizer.
-        return _SURROGATE.sub("\ufffd", text.strip()[:most])
+        text = start + _SURROGATE.sub("\ufffd", text.strip()[:most])
+        return text.lower() if lower_case else text
 
-    inputs = [prefix + cleaned(t) if isinstance(t, str) else (prefix + cleaned(t[0]), cleaned(t[1])) for t in texts]
+    inputs = [cleaned(t, prefix) if isinstance(t, str) else (cleaned(t[0], prefix), cleaned(t[1])) for t in texts]
     found: dict[int, Tokens] = {}
     for is_pair in (False, True):
         places = [place for place, text in enumerate(inputs) if isinstance(text, tuple) == is_pair]

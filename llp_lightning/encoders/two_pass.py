@@ -1,11 +1,12 @@
 """An exact gradient for more texts than memory holds."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+
+from llp_lightning.common.randomness import drawing_from, random_state
 
 
 def in_two_passes(steps: Sequence[Callable[[], Tensor]], parameters: Sequence[Tensor]) -> Tensor:
@@ -27,7 +28,7 @@ class _TwoPass(torch.autograd.Function):
         # Without its cache: weights cast here carry no gradient, and must not be reused by a pass that needs one.
         with torch.autocast(kind, cache_enabled=False, **ctx.autocast):
             for step in steps:
-                ctx.random_states.append(_random_state(ctx.device))
+                ctx.random_states.append(random_state(ctx.device))
                 outputs.append(step())
         ctx.sizes = [len(output) for output in outputs]
         return torch.cat(outputs)
@@ -37,31 +38,10 @@ class _TwoPass(torch.autograd.Function):
         totals: list[Tensor | None] = [None] * len(ctx.parameters)
         for step, state, part in zip(ctx.steps, ctx.random_states, gradient.split(ctx.sizes), strict=True):
             autocast = torch.autocast(ctx.device.type, cache_enabled=False, **ctx.autocast)
-            with _replaying(state, ctx.device), torch.enable_grad(), autocast:
+            with drawing_from(state), torch.enable_grad(), autocast:
                 output = step()
             for place, found in enumerate(torch.autograd.grad(output, ctx.parameters, part, allow_unused=True)):
                 total = totals[place]
                 if found is not None:
                     totals[place] = found.clone() if total is None else total.add_(found)
         return (None, *totals)
-
-
-def _random_state(device: torch.device) -> Tensor:
-    return torch.get_rng_state() if device.type == "cpu" else torch.get_device_module(device).get_rng_state(device)
-
-
-def _set_random_state(state: Tensor, device: torch.device) -> None:
-    if device.type == "cpu":
-        torch.set_rng_state(state)
-    else:
-        torch.get_device_module(device).set_rng_state(state, device)
-
-
-@contextmanager
-def _replaying(state: Tensor, device: torch.device) -> Iterator[None]:
-    current = _random_state(device)
-    _set_random_state(state, device)
-    try:
-        yield
-    finally:
-        _set_random_state(current, device)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from llp_lightning.losses.functional import nearest_counts
 from llp_lightning.losses.segments import bag_logsumexp, bag_sizes, bag_sum
+from llp_lightning.supervision.bags import Bags
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,12 @@ class CountRanges:
     lower: Tensor
     upper: Tensor
     sampling: Tensor | None = None
+
+    @classmethod
+    def of(cls, bags: Bags) -> "CountRanges":
+        """The bags' targets as float32 tensors."""
+        lower, upper, sampling = (torch.from_numpy(array).float() for array in (bags.lower, bags.upper, bags.sampling))
+        return cls(lower, upper, sampling if bags.sampling.any() else None)
 
     def to(self, device: torch.device, dtype: torch.dtype | None = None) -> "CountRanges":
         def moved(tensor: Tensor) -> Tensor:

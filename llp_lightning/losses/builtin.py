@@ -5,7 +5,7 @@ import math
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from llp_lightning.errors import InputError, require
+from llp_lightning.common.errors import InputError, require
 from llp_lightning.losses import functional
 from llp_lightning.losses.bags import PredictedBags
 from llp_lightning.losses.base import BagLoss

@@ -14,7 +14,7 @@ class BertModule(LLPModule):
         *,
         encoder: str = "google-bert/bert-base-uncased",
         finetune: bool = True,
-        pooling: Pooling = "cls",
+        pooling: Pooling | None = "cls",
         max_length: int | None = 256,
         **kwargs: Any,
     ) -> None:
@@ -29,7 +29,7 @@ class RobertaModule(LLPModule):
         *,
         encoder: str = "FacebookAI/roberta-base",
         finetune: bool = True,
-        pooling: Pooling = "cls",
+        pooling: Pooling | None = "cls",
         max_length: int | None = 256,
         **kwargs: Any,
     ) -> None:
@@ -44,7 +44,7 @@ class DistilBertModule(LLPModule):
         *,
         encoder: str = "distilbert/distilbert-base-uncased",
         finetune: bool = True,
-        pooling: Pooling = "cls",
+        pooling: Pooling | None = "cls",
         max_length: int | None = 512,
         **kwargs: Any,
     ) -> None:
@@ -59,7 +59,7 @@ class LongformerModule(LLPModule):
         *,
         encoder: str = "allenai/longformer-base-4096",
         finetune: bool = True,
-        pooling: Pooling = "cls",
+        pooling: Pooling | None = "cls",
         max_length: int | None = 2048,
         **kwargs: Any,
     ) -> None:

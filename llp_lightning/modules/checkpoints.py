@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 
-from llp_lightning.errors import InputError, require
+from llp_lightning.common.descriptions import class_path
+from llp_lightning.common.errors import InputError, require
 
 KEY = "llp_lightning"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class UnreadableError(InputError):
@@ -41,7 +42,4 @@ def own_part(checkpoint: Any, name: str = "The checkpoint") -> Mapping[str, Any]
 
 
 def describe(checkpoint: dict[str, Any], module_class: type, **fields: Any) -> None:
-    # The public path, so that a checkpoint does not depend on how the package is laid out inside.
-    package, module = "llp_lightning.modules", module_class.__module__
-    class_path = f"{package if module.startswith(f'{package}.') else module}.{module_class.__qualname__}"
-    checkpoint[KEY] = {"format_version": FORMAT_VERSION, "class_path": class_path, **fields}
+    checkpoint[KEY] = {"format_version": FORMAT_VERSION, "class_path": class_path(module_class), **fields}

@@ -1,34 +1,43 @@
-"""An encoder and a head as a LightningModule: building, the frozen mode, checkpoints and export."""
+"""A ``TextModel`` as a LightningModule: building, the frozen mode, checkpoints and export."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
 import torch
-from lightning import LightningModule
-from torch import Tensor
+from lightning import LightningModule, Trainer
+from torch import Tensor, nn
 
-from llp_lightning.classifier import TextClassifier
-from llp_lightning.encoders import Head, Pooling, TextEncoder, VectorStore
-from llp_lightning.errors import listed, require
-from llp_lightning.hardware import best_precision, check_precision
+from llp_lightning.common.descriptions import Described
+from llp_lightning.common.errors import InputError, listed, option, require
+from llp_lightning.common.hardware import best_precision, check_precision, evaluating
+from llp_lightning.common.messages import warn
+from llp_lightning.common.randomness import RandomState, seeded_state, swap_state
+from llp_lightning.common.texts import Text
+from llp_lightning.encoders import Pooling, TextEncoder, VectorStore
+from llp_lightning.encoders.declared import prefix_by_name
+from llp_lightning.encoders.embedder import DEFAULT_ENCODER
+from llp_lightning.heads.head import Head
+from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.model.storage import save_model
+from llp_lightning.model.text_model import Embed, TextModel
 from llp_lightning.modules import checkpoints
-from llp_lightning.texts import Text
-
-DEFAULT_ENCODER = "intfloat/e5-small-v2"
+from llp_lightning.tables.table import names_in
 
 
-class EncodingModule(LightningModule):
+class EncodingModule(Described, TextModel, LightningModule):
     """Maps texts to logits. Its weights are loaded by :meth:`configure_model`, so an unbuilt one is cheap to copy.
 
     Args:
         encoder: A model's name on the Hugging Face hub, or its folder.
         classes: The class names. By default, the data module's.
         finetune: Whether the encoder is trained too. If not, each text is encoded once, and its vector cached.
-        pooling: The mean of a text's tokens, or its first token.
+        pooling: How a text's tokens become one vector. By default the encoder's files decide, and may add layers;
+            where they say nothing, it is the mean.
         max_length: Tokens kept of each text. By default 256, or the encoder's limit if that is lower.
-        prefix: Put before each text. By default "query: " for a name of the e5 family, and else nothing.
+        prefix: Put before each text. By default the encoder's own prompt, or "query: " for the e5 family.
         token_budget: The most tokens whose activations are held at once. Larger steps get an exact gradient in two
             passes. By default 4,096 on a CPU and 16,384 on a GPU.
         dropout: The share of a text's vector that is dropped in training, before the head.
@@ -36,15 +45,15 @@ class EncodingModule(LightningModule):
         freeze_word_embeddings: Whether fine-tuning leaves the word embeddings as they are.
     """
 
-    encoder: TextEncoder
-    head: Head
+    #: Unset once the user knows whether this module can be saved.
+    checks_saving = True
 
     def __init__(
         self,
         encoder: str = DEFAULT_ENCODER,
         classes: list[str] | None = None,
         finetune: bool = False,
-        pooling: Pooling = "mean",
+        pooling: Pooling | None = None,
         max_length: int | None = None,
         prefix: str | None = None,
         token_budget: int | None = None,
@@ -53,10 +62,16 @@ class EncodingModule(LightningModule):
         freeze_word_embeddings: bool = False,
     ) -> None:
         super().__init__()
-        require(0 <= dropout < 1, f"model.dropout must be from 0 to below 1, not {dropout}.")
-        require(finetune or not activation_checkpointing, "model.activation_checkpointing needs --finetune.")
-        require(finetune or not freeze_word_embeddings, "model.freeze_word_embeddings needs --finetune.")
-        self.encoder_name, self.classes, self.finetune = str(encoder), list(classes or []), finetune
+        require(0 <= dropout < 1, f"{option('model.dropout')} must be from 0 to below 1, not {dropout}.")
+        require(
+            finetune or not activation_checkpointing,
+            f"{option('model.activation_checkpointing')} needs {option('finetune', True)}.",
+        )
+        require(
+            finetune or not freeze_word_embeddings,
+            f"{option('model.freeze_word_embeddings')} needs {option('finetune', True)}.",
+        )
+        self.encoder_name, self.classes, self.finetune = str(encoder or DEFAULT_ENCODER), names_in(classes), finetune
         self.encoder_options: dict[str, Any] = {
             "pooling": pooling,
             "max_length": max_length,
@@ -67,33 +82,55 @@ class EncodingModule(LightningModule):
         self.activation_checkpointing, self.freeze_word_embeddings = activation_checkpointing, freeze_word_embeddings
         self._store: VectorStore | None = None
         self._dropout_seed = 0
+        self._outer_state: RandomState | None = None
 
     @property
     def is_built(self) -> bool:
         return hasattr(self, "head")
 
     @property
+    def running(self) -> Trainer | None:
+        """The Trainer, if there is one."""
+        with suppress(RuntimeError):
+            return self.trainer
+        return None
+
+    @property
     def data(self) -> Any:
         """The Trainer's data module, if there is one."""
-        return getattr(self._trainer, "datamodule", None)
+        return getattr(self.running, "datamodule", None)
+
+    def prepare(self, classes: Sequence[str], encoder: TextEncoder | None = None) -> None:
+        """Build as a Trainer would, through :meth:`configure_model`, which a subclass may have added to."""
+        self._take_classes(classes)
+        if encoder is not None:
+            self.encoder = encoder
+        self.configure_model()
+
+    def _take_classes(self, classes: Sequence[str] | None) -> None:
+        require(
+            not (classes and self.classes) or list(classes or []) == self.classes,
+            f"The model's classes are {listed(self.classes)}, and the data's are {listed(classes or [])}. "
+            f"They must be the same, in the same order: {option('classes')} sets the data's.",
+        )
+        self.classes = self.classes or list(classes or [])
 
     def configure_model(self) -> None:
         self.build(getattr(self.data, "classes", None))
 
-    def build(self, classes: Sequence[str] | None = None, encoder: TextEncoder | None = None) -> None:
-        """Load the encoder, unless one is given, and make the head. A second call only checks the classes."""
-        if classes and self.classes:
-            require(
-                list(classes) == self.classes,
-                f"The model's classes are {listed(self.classes)}, and the data's are {listed(classes)}. "
-                "They must be the same, in the same order: --classes sets the data's.",
-            )
+    def build(self, classes: Sequence[str] | None = None) -> None:
+        """Load the encoder and make the head. A second call only checks the classes."""
+        self._take_classes(classes)
         if self.is_built:
             return
-        self.classes = self.classes or list(classes or [])
-        require(len(self.classes) > 1, "There are no classes to learn. Pass --proportions or --keywords.")
+        require(
+            len(self.classes) > 1,
+            f"There are no classes to learn. Pass {option('classes')}, {option('proportions')} or "
+            f"{option('keywords')}.",
+        )
         self.hparams["classes"] = self.classes
-        self.encoder = encoder or TextEncoder(self.encoder_name, **self.encoder_options)
+        if not hasattr(self, "encoder"):
+            self.encoder = TextEncoder(self.encoder_name, **self.encoder_options)
         self._set_encoder_mode()
         if self.activation_checkpointing:
             self.encoder.transformer.activation_checkpointing_enable()
@@ -106,55 +143,87 @@ class EncodingModule(LightningModule):
         if self.freeze_word_embeddings:
             self.encoder.transformer.get_input_embeddings().requires_grad_(False)
 
+    def build_head(self) -> nn.Module:
+        """Maps ``[N, D]`` vectors to ``[N, C]`` logits."""
+        return Head(self.encoder.dimension, len(self.classes), standardize=not self.finetune, dropout=self.dropout)
+
+    def build_like(self, other: "EncodingModule", shares: bool | None = None) -> None:
+        """Build with a fresh head. Frozen modules share their encoder, its vectors and their centre."""
+        shares = not (self.finetune or other.finetune) if shares is None else shares
+        self.prepare(other.classes, other.encoder if shares else None)
+        self.pairs = other.pairs
+        if shares:
+            self._store = other.vectors()
+            if isinstance(self.head, Head) and isinstance(other.head, Head) and type(self) is type(other):
+                self.head.center.copy_(other.head.center)
+
     @contextmanager
     def lending_encoder(self, frozen: "EncodingModule") -> Iterator[None]:
         """Build a frozen module on this one's encoder and vectors, to use within the block."""
         device = self.device
-        frozen.build(self.classes, self.encoder)
-        frozen._store = self.vectors()
+        frozen.build_like(self, shares=True)
         try:
             yield
         finally:
             self.to(device)._set_encoder_mode()
 
-    def build_head(self) -> Head:
-        return Head(self.encoder.dimension, len(self.classes), standardize=not self.finetune, dropout=self.dropout)
+    def _ensure_built(self) -> None:
+        if not self.is_built:
+            self.configure_model()
 
-    def build_like(self, other: "EncodingModule") -> None:
-        """Build with a fresh head. A frozen encoder, its vectors and their centre are shared with ``other``."""
-        shares = not self.finetune and not other.finetune
-        self.build(other.classes, other.encoder if shares else None)
-        if shares:
-            self._store = other._store
-            self.head.center.copy_(other.head.center)
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self._ensure_built()
+        return super().__call__(*args, **kwargs)
 
-    def forward(self, texts: Sequence[Text]) -> Tensor:
-        """``[N, C]`` logits."""
-        return self.head(self.embed(texts))
-
-    def embed(self, texts: Sequence[Text]) -> Tensor:
-        """``[N, D]`` vectors: from the encoder when it is fine-tuned, and else from the cache."""
-        return self.encoder(texts) if self.finetune else self.vectors()[texts].to(self.device, non_blocking=True)
+    @property
+    def embedder(self) -> Embed:
+        """The encoder when it is fine-tuned, and else its cached vectors."""
+        self._ensure_built()
+        return self.cache or (self.encoder if self.finetune else self.vectors())
 
     def vectors(self, precision: str | None = None) -> VectorStore:
         """The cached vectors. They are those of the encoder as it was at the first call."""
         if self._store is None:
-            precision = precision or (self._trainer and self.trainer.precision) or best_precision(self.device)
+            precision = precision or (self.running and self.running.precision) or best_precision(self.device)
             self._store = VectorStore(self.encoder, str(precision))
         return self._store
+
+    def embed_frozen(self, texts: Sequence[Text]) -> Tensor:
+        """:meth:`embed` on the cached vectors, without dropout or gradients."""
+        with self.using(self.vectors()), evaluating(self):
+            return self.embed(texts).float()
+
+    def center_on(self, texts: Sequence[Text]) -> None:
+        """Centre a frozen module's head on these texts, unless it has a centre."""
+        if not self.finetune and isinstance(self.head, Head) and not self.head.center.any():
+            center = self.embed_frozen(texts).mean(0)
+            self.head.center.copy_(self.running.strategy.reduce(center) if self.running else center)
 
     def setup(self, stage: str) -> None:
         check_precision(str(self.trainer.precision))
 
+    def on_fit_start(self) -> None:
+        if self.checks_saving and self.trainer.is_global_zero and (reason := self.why_not_saveable()):
+            warn(f"This model can be trained and used, but not saved as a folder. {reason}")
+
     def on_train_epoch_start(self) -> None:
         # Dropout then depends on the epoch alone, so a run that is resumed ends as one that never stopped.
-        torch.manual_seed(self._dropout_seed + self.current_epoch * self.trainer.world_size + self.global_rank)
+        seed = self._dropout_seed + self.current_epoch * self.trainer.world_size + self.global_rank
+        replaced = swap_state(seeded_state(seed, self.device))
+        self._outer_state = self._outer_state or replaced
+
+    def on_train_epoch_end(self) -> None:
+        if self._outer_state:
+            swap_state(self._outer_state)
+        self._outer_state = None
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoints.describe(
             checkpoint,
             type(self),
-            standardize=self.head.standardize,
+            standardize=getattr(self.head, "standardize", False),
+            pairs=self.pairs,
+            encoder={name: self.encoder.settings[name] for name in ("pooling", "prefix")},
             dropout_seed=self._dropout_seed,
             frozen_encoder=None if self.finetune else self.encoder.identity(),
         )
@@ -172,7 +241,11 @@ class EncodingModule(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         ours = checkpoints.own_part(checkpoint)
-        self.head.standardize, self._dropout_seed = ours["standardize"], ours["dropout_seed"]
+        # Format 1 never read an encoder's own files.
+        self._encode_as_recorded(ours.get("encoder", {"pooling": "mean", "prefix": prefix_by_name(self.encoder_name)}))
+        self.pairs, self._dropout_seed = ours.get("pairs"), ours["dropout_seed"]
+        if isinstance(self.head, Head):
+            self.head.standardize = ours["standardize"]
         if ours["frozen_encoder"]:
             require(
                 ours["frozen_encoder"] == self.encoder.identity(),
@@ -181,7 +254,7 @@ class EncodingModule(LightningModule):
             )
             checkpoint["state_dict"].update(self.encoder.state_dict(prefix="encoder."))
         else:
-            require(self.finetune, "The checkpoint holds a fine-tuned encoder. Pass --finetune.")
+            require(self.finetune, f"The checkpoint holds a fine-tuned encoder. Pass {option('finetune', True)}.")
         shapes = [
             {name: value.shape for name, value in s.items()} for s in (self.state_dict(), checkpoint["state_dict"])
         ]
@@ -189,17 +262,41 @@ class EncodingModule(LightningModule):
             shapes[0] == shapes[1], "The checkpoint does not fit this model. Use the config that it was trained with."
         )
 
+    def _encode_as_recorded(self, recorded: dict[str, Any]) -> None:
+        """A checkpoint keeps its pooling and prefix, whatever its encoder's files say today."""
+        options = self.encoder_options | {k: v for k, v in recorded.items() if self.encoder_options[k] is None}
+        if any(self.encoder.settings[name] != options[name] for name in recorded):
+            self.encoder_options, self._store, device = options, None, self.device
+            del self.encoder, self.head
+            self.configure_model()
+            self.to(device)
+
     def load_classifier(self, classifier: TextClassifier) -> None:
         """Take the encoder, head and classes of a saved model."""
-        self.encoder_name = classifier.encoder.name
-        classifier.encoder.token_budget = self.encoder_options["token_budget"]
-        self.build(classifier.classes, classifier.encoder)
-        self.head = classifier.head
+        stored = classifier.model
+        self.encoder_name, self.pairs = stored.encoder.name, stored.pairs
+        stored.encoder.token_budget = self.encoder_options["token_budget"]
+        self.prepare(stored.classes, stored.encoder)
+        if stored.own_parts:
+            require(
+                type(self) is type(stored), f"The folder holds a {type(stored).__name__}. Remove {option('model')}."
+            )
+            self.load_state_dict(stored.state_dict())
+        self.head = stored.head
+
+    def why_not_saveable(self) -> str | None:
+        """Tries it, if the forward pass has parts of a subclass's own."""
+        if self.own_parts:
+            with tempfile.TemporaryDirectory() as scratch:
+                try:
+                    save_model(self, Path(scratch, "model"), {}, {})
+                except InputError as error:
+                    return str(error)
+        return None
 
     def to_classifier(
         self, record: dict[str, Any] | None = None, attachments: dict[str, str] | None = None
     ) -> TextClassifier:
-        """The trained model, to predict with and to save. It shares this module's encoder."""
-        head = Head(self.encoder.dimension, len(self.classes), self.head.standardize)
-        head.load_state_dict(self.head.folded_state())
-        return TextClassifier(self.encoder, head, self.classes, record, attachments)
+        """A copy of the model as it is now, to predict with and to save. It keeps a subclass's forward pass."""
+        self._ensure_built()
+        return TextClassifier(self.for_inference(), record, attachments)

@@ -4,18 +4,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from llp_lightning.common.descriptions import build, describe
+from llp_lightning.common.errors import listed, option, require
+from llp_lightning.common.texts import Text, are_pairs, is_empty
 from llp_lightning.data import BagBatch, BagDataModule, TextBatch
-from llp_lightning.encoders import Head
-from llp_lightning.errors import listed, require
+from llp_lightning.heads.head import Head
 from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
-from llp_lightning.losses.base import build_loss, describe_loss
 from llp_lightning.modules.encoding import EncodingModule
-from llp_lightning.modules.labels import class_numbers
-from llp_lightning.modules.metrics import BagMetrics, label_metrics
+from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics
 from llp_lightning.modules.schedules import Schedule, scheduler
-from llp_lightning.texts import Text, is_empty
 
 
 class LLPModule(EncodingModule):
@@ -44,17 +43,22 @@ class LLPModule(EncodingModule):
     ) -> None:
         super().__init__(**kwargs)
         # A checkpoint holds the loss as a plain description, so that it opens without pickle.
-        self.loss: BagLoss = build_loss(loss) if isinstance(loss, Mapping) else loss or CountLoss()
+        self.loss: BagLoss = build(loss, BagLoss) if isinstance(loss, Mapping) else loss or CountLoss()
         require(isinstance(self.loss, BagLoss), f"The loss must be a BagLoss, such as TVLoss(), not {loss!r}.")
-        require(lambda_ >= 0, f"model.lambda_ must be 0 or more, not {lambda_}.")
+        require(lambda_ >= 0, f"{option('model.lambda_')} must be 0 or more, not {lambda_}.")
         require(
             not (lambda_ and isinstance(self.loss, LLPSelfCLRLoss)),
-            "LLPSelfCLRLoss has an SSC term of its own. Set model.loss.lambda_ in place of model.lambda_.",
+            f"LLPSelfCLRLoss has an SSC term of its own. Set {option('model.loss.lambda_')} in place of "
+            f"{option('model.lambda_')}.",
         )
-        require(lr is None or lr > 0, f"model.lr must be above 0, not {lr}.")
-        require(weight_decay >= 0, f"model.weight_decay must be 0 or more, not {weight_decay}.")
-        require(0 <= warmup_fraction <= 1, f"model.warmup_fraction must be from 0 to 1, not {warmup_fraction}.")
-        require(schedule in get_args(Schedule), f"model.schedule must be one of {listed(get_args(Schedule))}.")
+        require(lr is None or lr > 0, f"{option('model.lr')} must be above 0, not {lr}.")
+        require(weight_decay >= 0, f"{option('model.weight_decay')} must be 0 or more, not {weight_decay}.")
+        require(
+            0 <= warmup_fraction <= 1, f"{option('model.warmup_fraction')} must be from 0 to 1, not {warmup_fraction}."
+        )
+        require(
+            schedule in get_args(Schedule), f"{option('model.schedule')} must be one of {listed(get_args(Schedule))}."
+        )
         self.schedule = schedule
         self.lambda_, self.ssc = lambda_, SSCLoss()
         self.lr = lr or (5e-5 if self.finetune else 1e-3)
@@ -65,10 +69,16 @@ class LLPModule(EncodingModule):
         #: Whether the weights are still those of that validation.
         self.is_validated = False
         self.save_hyperparameters(ignore=["loss"], logger=False)
-        self.save_hyperparameters({"loss": describe_loss(self.loss)}, logger=False)
+        self.save_hyperparameters(
+            {name: describe(v) for name, v in {**self.hparams, "loss": self.loss}.items()}, logger=False
+        )
 
-    def build_head(self) -> Head:
-        self.test_metrics = label_metrics(len(self.classes))
+    def build(self, classes: Sequence[str] | None = None) -> None:
+        super().build(classes)
+        if not hasattr(self, "test_metrics"):
+            self.test_metrics = label_metrics(len(self.classes))
+
+    def build_head(self) -> nn.Module:
         project = not self.finetune and (self.lambda_ > 0 or self.loss.needs_embeddings)
         return Head(self.encoder.dimension, len(self.classes), not self.finetune, project, self.dropout)
 
@@ -78,8 +88,15 @@ class LLPModule(EncodingModule):
             self.data.reveal_labels()
 
     def predict_bags(self, batch: BagBatch) -> PredictedBags:
-        features = self.head.features(self.embed(batch.texts))
-        return PredictedBags(self.head.logits(features), batch.bag, batch.counts, features, batch.labels)
+        """:meth:`forward` on a batch, beside its targets."""
+        self._ensure_built()
+        vectors: list[Tensor] = []
+        with self.head.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs)):
+            logits = self(batch.texts)
+        embeddings = (
+            (self.head.features(vectors[0]) if isinstance(self.head, Head) else vectors[0]) if vectors else None
+        )
+        return PredictedBags(logits, batch.bag, batch.counts, embeddings, batch.labels)
 
     def bag_losses(self, bags: PredictedBags) -> Tensor:
         """``[B]``. Override it to add a term of your own."""
@@ -99,7 +116,9 @@ class LLPModule(EncodingModule):
 
     def validation_step(self, batch: BagBatch, batch_idx: int) -> None:
         bags = self.predict_bags(batch)
-        self.bag_metrics.update(bags, self.bag_losses(bags), batch.numbers, batch.padding)
+        # A subclass's predict_bags shapes its loss, but what is saved, and so what is judged, is the forward pass.
+        judged = LLPModule.predict_bags(self, batch) if self.overrides("predict_bags", of=LLPModule) else bags
+        self.bag_metrics.update(judged, self.bag_losses(bags), batch.numbers, batch.padding)
 
     def on_validation_epoch_end(self) -> None:
         # torchmetrics squeezes the values of a single bag.
@@ -130,17 +149,17 @@ class LLPModule(EncodingModule):
         return {"rows": batch.rows[:count].cpu(), "probabilities": self(batch.texts)[:count].softmax(-1).cpu()}
 
     def on_fit_start(self) -> None:
-        if self.finetune or not isinstance(self.data, BagDataModule):
-            return
-        train = self.data.training_bags(0)
-        self.cache_vectors(self.data.texts_in(train, self.data.corpus.validation))
-        if not self.head.center.any():
-            self.head.center.copy_(self.vectors()[self.data.texts_in(train)].mean(0))
+        if isinstance(self.data, BagDataModule):
+            self.pairs, train = are_pairs(self.data.corpus.texts), self.data.training_bags(0)
+        super().on_fit_start()
+        if isinstance(self.data, BagDataModule) and not self.finetune:
+            self.cache_vectors(self.data.texts_in(train, self.data.corpus.validation))
+            self.center_on(self.data.texts_in(train))
 
     def on_train_batch_start(self, batch: BagBatch, batch_idx: int) -> None:
         # Without a data module, the corpus is unknown: the first batch stands in for it.
-        if batch_idx == 0 and not self.finetune and not self.head.center.any():
-            self.head.center.copy_(self.trainer.strategy.reduce(self.embed(batch.texts).mean(0)))
+        if batch_idx == 0:
+            self.center_on(batch.texts)
 
     def on_validation_start(self) -> None:
         if self.trainer.state.fn == "validate" and not self.finetune and isinstance(self.data, BagDataModule):

@@ -1,5 +1,6 @@
 """What validation and test measure."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from torchmetrics.classification import (
 )
 from torchmetrics.utilities import dim_zero_cat
 
+from llp_lightning.common.errors import listed, require
 from llp_lightning.losses import PredictedBags
 
 
@@ -59,6 +61,14 @@ class TopClassShare(MulticlassStatScores):
     def compute(self) -> Tensor:
         predicted = super().compute()[:, :2].sum(1)
         return predicted.max() / predicted.sum()
+
+
+def class_numbers(labels: Sequence[str], classes: Sequence[str]) -> list[int]:
+    """Letter case counts only between classes that differ in nothing else."""
+    numbers = {name.casefold(): n for n, name in enumerate(classes)} | {name: n for n, name in enumerate(classes)}
+    unknown = sorted({label for label in labels if label not in numbers and label.casefold() not in numbers})
+    require(not unknown, f"The test labels {listed(unknown)} are not among the classes {listed(classes)}. Rename them.")
+    return [numbers[label if label in numbers else label.casefold()] for label in labels]
 
 
 def label_metrics(class_count: int) -> MetricCollection:

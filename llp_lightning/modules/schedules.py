@@ -7,7 +7,7 @@ from lightning import Trainer
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
-from llp_lightning.errors import require
+from llp_lightning.common.errors import require
 
 Schedule = Literal["linear", "linear_per_epoch", "cyclical"]
 

@@ -1,1 +1,1 @@
-"""What a person reads to judge a model: ``report.html``, and an audit's figures."""
+"""What a person reads to judge a model: its findings, and ``report.html``."""

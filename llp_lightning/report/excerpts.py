@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from llp_lightning.data import Corpus
+from llp_lightning.common.texts import parts_of
+from llp_lightning.evidence import Corpus
 
 _CHARACTERS = 260
 
@@ -22,6 +23,5 @@ class Excerpts:
         ]
 
     def _start(self, row: int) -> str:
-        text = self.corpus.texts[row]
-        parts = [" ".join(part[: 4 * _CHARACTERS].split()) for part in ([text] if isinstance(text, str) else text)]
+        parts = [" ".join(part[: 4 * _CHARACTERS].split()) for part in parts_of(self.corpus.texts[row])]
         return " ‖ ".join(part[:_CHARACTERS] + "…" * (len(part) > _CHARACTERS) for part in parts)

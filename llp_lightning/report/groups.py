@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.data import Corpus
-from llp_lightning.training.held_out import HeldOut
+from llp_lightning.evidence import Corpus
+from llp_lightning.heads.held_out import HeldOut
+from llp_lightning.tables.keys import shown
 
 _CHARTS, _DOTS, _WORST = 6, 600, 8
 
 
 def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int]) -> dict[str, Any]:
-    bags = held_out.bags
-    names = [corpus.group_names.get(row) or f"from row {corpus.row_number(row)}" for row in bags.first_rows.tolist()]
+    bags, groups = held_out.bags, corpus.groups
+    keys = dict(zip(groups.bags.first_rows.tolist(), map(shown, groups.keys), strict=True)) if groups else {}
+    names = [keys.get(row) or f"from row {corpus.row_number(row)}" for row in bags.first_rows.tolist()]
     gaps = np.abs(held_out.shares - held_out.stated_shares)
     # Chance alone puts small groups far off, so a gap counts by the root of its group's size.
     worst = np.argsort(-held_out.errors * np.sqrt(bags.sizes), kind="stable")[:_WORST]

@@ -5,11 +5,11 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from llp_lightning.classifier import TextClassifier
+from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.report.excerpts import Excerpts
+from llp_lightning.report.findings import Findings
 from llp_lightning.report.groups import group_section
 from llp_lightning.report.keywords import keyword_section
-from llp_lightning.training.findings import Findings
 
 REPORT = "report.html"
 
@@ -28,7 +28,7 @@ _TEMPLATES.filters.update(
 )
 
 
-def attach_report(model: TextClassifier, findings: Findings, with_texts: bool = True) -> None:
+def attach_report(model: TextClassifier, findings: Findings, with_texts: bool) -> None:
     """Add the page to the files that are saved with ``model``."""
     excerpts = Excerpts(findings.corpus, with_texts)
     shown = np.sort(np.argsort(-findings.class_shares, kind="stable")[:_CLASSES_SHOWN]).tolist()

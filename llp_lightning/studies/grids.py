@@ -1,7 +1,7 @@
 """A grid file: axes of configs or of a flag's values, and seeds."""
 
 import csv
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from llp_lightning.errors import InputError, listed, require
+from llp_lightning.common.errors import InputError, listed, option, require
 
 Cell = dict[str, str]
 
@@ -66,12 +66,12 @@ class Grid:
         name, _, values = choice.partition("=")
         chosen = values.split(",")
         if name == "seed":
-            require(all(value.isdigit() for value in chosen), f"--only {choice}: a seed is a whole number.")
+            require(all(value.isdigit() for value in chosen), f"{option('only', choice)}: a seed is a whole number.")
             self.seeds = [int(value) for value in chosen]
             return
-        require(name in self.axes, f"--only {choice}: the axes are {listed([*self.axes, 'seed'])}.")
+        require(name in self.axes, f"{option('only', choice)}: the axes are {listed([*self.axes, 'seed'])}.")
         known = self.axes[name].values
-        require(set(chosen) <= set(known), f"--only {choice}: {name} takes {listed(known, 20)}.")
+        require(set(chosen) <= set(known), f"{option('only', choice)}: {name} takes {listed(known, 20)}.")
         self.axes[name].values = chosen
 
     def published_figures(self, folder: Path) -> list[str | None]:
@@ -91,7 +91,7 @@ class Grid:
         return [figure(cell | self.compare_with) for cell in self.cells]
 
 
-def parse_grid(layers: list[Mapping[str, Any]], name: str) -> Grid:
+def parse_grid(layers: Sequence[Mapping[str, Any]], name: str) -> Grid:
     """``layers`` are the file's content and that of the files it extends."""
     try:
         grid: Any = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Grid), *map(dict, layers)))

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from llp_lightning.errors import InputError, listed, require
+from llp_lightning.common.errors import InputError, listed, option, require
 
 Point = dict[str, Any]
 
@@ -67,7 +67,7 @@ def _sweep(content: Mapping[str, Any], count: int | None, generator: random.Rand
         points = [dict(zip(parameters, values, strict=True)) for values in islice(grid, count)]
     else:
         require(method == "random", f"the method {method!r} needs `wandb agent`. Use grid or random.")
-        require(count, "a random sweep needs an end. Add run_cap, or pass --count.")
+        require(count, f"a random sweep needs an end. Add run_cap, or pass {option('count')}.")
         points = [{name: _draw(name, spec, generator) for name, spec in parameters.items()} for _ in range(count or 0)]
     require(points and parameters, "it has no runs. Give each parameter a value.")
     flags = [part for part in command[command.index("fit") + 1 :] if part != "${args}"]

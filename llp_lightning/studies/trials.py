@@ -13,9 +13,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self
 
-from llp_lightning.errors import InputError, counted, mistake_behind
-from llp_lightning.messages import say
-from llp_lightning.staging import staged
+from llp_lightning.common.errors import InputError, counted, mistake_behind
+from llp_lightning.common.messages import say
+from llp_lightning.common.staging import staged
 
 #: Takes the flags of ``lightning fit``. Returns the model's record, with its resolved ``config``.
 Fit = Callable[[list[str]], dict[str, Any]]
@@ -84,6 +84,8 @@ class _Worker:
 
     def __exit__(self, *error: object) -> None:
         if self._process is not None:
+            with suppress(ConnectionError):
+                self._connection.send(None)
             self._connection.close()
             self._process.join(0 if error[0] else 10)
             self._process.kill()
@@ -114,8 +116,7 @@ def _serve(fit: Fit, connection: Connection) -> None:
     # The parent answers Ctrl-C.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(EOFError, ConnectionError):
-        while True:
-            trial = connection.recv()
+        while trial := connection.recv():
             log = (trial.folder / "log.txt").open("w", buffering=1, encoding="utf-8")
             with log, redirect_stdout(log), redirect_stderr(log):
                 try:

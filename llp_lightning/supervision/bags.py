@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from llp_lightning.errors import InputError, require
+from llp_lightning.common.errors import InputError, require
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -61,8 +61,17 @@ class Bags:
     def from_labels(cls, bag_of_text: ArrayLike, labels: ArrayLike, class_count: int) -> "Bags":
         """Simulate bags: count the true labels in each, and keep nothing else of them."""
         bag = np.asarray(bag_of_text, dtype=np.int64)
+        numbers = np.asarray(labels)
+        require(
+            numbers.shape == bag.shape, f"There are {bag.size} texts and {numbers.size} labels. Give each text one."
+        )
+        for row in np.flatnonzero((bag >= 0) & ~np.isin(numbers, range(class_count)))[:1]:
+            raise InputError(
+                f"Text {row} has the label {numbers.tolist()[row]!r}, and classes are numbered from 0 to "
+                f"{class_count - 1}. To leave a text out, put it in the bag −1."
+            )
         counts = np.zeros((bag.max() + 1, class_count))
-        np.add.at(counts, (bag[bag >= 0], np.asarray(labels)[bag >= 0]), 1)
+        np.add.at(counts, (bag[bag >= 0], numbers[bag >= 0].astype(np.int64)), 1)
         return cls.from_counts(bag, counts)
 
     @classmethod

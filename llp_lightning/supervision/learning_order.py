@@ -64,6 +64,23 @@ class ProbeRecord:
         return np.split(order, np.flatnonzero(np.diff(self.labels[order])) + 1)
 
 
+@dataclass(frozen=True)
+class Round:
+    """``[N]`` arrays over the corpus: the pseudo-labels that a round began with, and what its probe made of them."""
+
+    labels: Integers
+    learning_order: Floats
+    kept_labels: Integers
+
+    @property
+    def pseudo_labelled(self) -> int:
+        return int((self.labels >= 0).sum())
+
+    @property
+    def kept(self) -> int:
+        return int((self.kept_labels >= 0).sum())
+
+
 def _quota(tau: float, size: int) -> int:
     # The margin keeps 0.07 × 100 at 7.
     return max(1, math.ceil(tau * size - 1e-9))

@@ -2,16 +2,18 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import regex
 from ahocorasick_rs import AhoCorasick
 
+from llp_lightning.common.errors import require
+from llp_lightning.common.texts import Text, as_texts, cell_text, joined
 from llp_lightning.supervision.bags import Integers
-from llp_lightning.texts import Text, joined
 
 #: The pseudo-label of a text without one.
 NO_LABEL = -1
@@ -109,14 +111,21 @@ class Matches:
         return list(dict.fromkeys(self.keywords[number] for number in numbers))
 
 
-def match_keywords(texts: Iterable[Text], keywords: Sequence[Sequence[str]]) -> Matches:
-    """``keywords`` has a list for each class. Where two overlap in a text, the first and longest one counts.
+def match_keywords(texts: Iterable[Text], keywords: Sequence[Sequence[str]] | Mapping[Any, Sequence[str]]) -> Matches:
+    """``keywords`` has a list for each class, or is a dict of them; a label is a place in its order.
+
+    Where two keywords overlap in a text, the first and longest one counts.
 
     >>> match_keywords(["Good.", "Not good.", "Goodness!", "Bad, or good?"], [["good"], ["bad*", "not good"]]).labels
     array([ 0,  1, -1, -1])
     """
-    written = [keyword for words in keywords for keyword in words]
-    owners = [number for number, words in enumerate(keywords) for _ in words]
+    require(not isinstance(keywords, str), "keywords needs a list of words for each class, not one string.")
+    lists = [
+        [w] if isinstance(w, str) else w for w in (keywords.values() if isinstance(keywords, Mapping) else keywords)
+    ]
+    written = [cell_text(keyword) for words in lists for keyword in words]
+    owners = [number for number, words in enumerate(lists) for _ in words]
+    require(all(map(normalized, written)), "One of the keywords is empty. Remove it.")
     patterns = [_Pattern.of(keyword) for keyword in written]
     by_stem: dict[str, list[int]] = {}
     for number, pattern in enumerate(patterns):
@@ -136,7 +145,7 @@ def match_keywords(texts: Iterable[Text], keywords: Sequence[Sequence[str]]) -> 
                 yield numbers
 
     entries, labels = [], []
-    for row, text in enumerate(texts):
+    for row, text in enumerate(as_texts(texts)):
         hits: Counter[int] = Counter()
         votes: Counter[int] = Counter()
         for numbers in occurrences(normalized(joined(text))):

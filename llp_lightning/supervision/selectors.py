@@ -5,12 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from llp_lightning.errors import InputError, require
+from llp_lightning.common.descriptions import Described
+from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.supervision.bags import Floats
 from llp_lightning.supervision.learning_order import Mask, ProbeRecord, has_shares, keep_by_learning_order
 
 
-class Selector(ABC):
+class Selector(Described, ABC):
     """Chooses texts from a probe's record. Subclass it and write :meth:`select`."""
 
     #: Unset it if the record need hold no epochs.
@@ -126,7 +127,7 @@ class MCDropout(RankingSelector):
 
     def scores(self, record: ProbeRecord) -> Floats:
         if record.dropout_probabilities is None or not np.ptp(record.dropout_probabilities, axis=0).any():
-            raise InputError("MCDropout needs a model with dropout. Set --model.dropout above 0.")
+            raise InputError(f"MCDropout needs a model with dropout. Set {option('model.dropout')} above 0.")
         return -record.dropout_probabilities.var(0)
 
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.errors import InputError, counted, listed, require
+from llp_lightning.common.errors import InputError, counted, listed, option, require
+from llp_lightning.common.texts import cell_text
 from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.shares import Targets, counts_from_shares, counts_in_sample, without_texts
 from llp_lightning.tables.keys import NOTES
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.long_form import is_numeric
 from llp_lightning.tables.numbers import DECIMAL_MARKS, Amounts, parse_amount
-from llp_lightning.tables.table import Table, cell_text, folded, is_blank, is_saved_index
+from llp_lightning.tables.table import Table, folded, is_blank, is_saved_index
 from llp_lightning.tables.units import WHOLES, NumberBlock, Reading, choose_reading, group_totals, rounding_of
 
 _PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
@@ -64,7 +65,7 @@ def read_class_columns(
     block, reading = max(readings, key=lambda found: found[1].confirmed)
     chosen = [headers[place] for place in reading.columns]
     if len(chosen) > 1 and classes and not named:
-        table.need(next(name for name in classes if table.find(name) is None), "--classes")
+        table.need(next(name for name in classes if table.find(name) is None), "classes")
     rest = "rest" if folded(chosen[0]) == "other" else "other"
     names = _without_percent_signs(chosen) if len(chosen) > 1 else list(classes) or [chosen[0], rest]
     if len(chosen) == 1 and classes and table.find(classes[1]) == chosen[0]:
@@ -88,12 +89,18 @@ def _without_percent_signs(headers: list[str]) -> list[str]:
 def _named_columns(table: Table, headers: list[str], classes: Sequence[str]) -> list[int] | None:
     if not classes:
         return None
-    require(len(set(map(folded, classes))) == len(classes) > 1, "--classes needs two names or more, all different.")
+    require(
+        len(set(map(folded, classes))) == len(classes) > 1,
+        f"{option('classes')} needs two names or more, all different.",
+    )
     found = [header for name in classes if (header := table.find(name)) in headers]
     # Two names for one column of shares need not be headers.
     if len(classes) > 2 or len(found) == 2:
-        found = [table.need(name, "--classes") for name in classes]
-        require(set(found) <= set(headers), f"{table.name}: --classes names the column of the groups. Leave it out.")
+        found = [table.need(name, "classes") for name in classes]
+        require(
+            set(found) <= set(headers),
+            f"{table.name}: {option('classes')} names the column of the groups. Leave it out.",
+        )
     elif found and len(headers) > 1 and sum(folded(h) not in ("n", "total") for h in headers) > 1:
         return None
     return [headers.index(header) for header in found if header] or None
@@ -168,7 +175,9 @@ def _notes(table: Table, key: Sequence[str], block: NumberBlock, reading: Readin
     if size:
         notes.append(f"Column {size[0]!r} is a total, not a class.")
     if not reading.confirmed:
-        notes.append("No sum confirms that all of these are classes. If one is not, name the others with --classes.")
+        notes.append(
+            f"No sum confirms that all of these are classes. If one is not, name the others with {option('classes')}."
+        )
     unused = [
         h for h in table.header if h not in (*key, *used, *size) and (h or not all(map(is_blank, table.column(h))))
     ]

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from llp_lightning.errors import counted, listed
+from llp_lightning.common.errors import counted, listed, option
+from llp_lightning.common.texts import Text, joined
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.texts import Text, joined
 
-_ADD_KEYWORDS = " Keywords (--keywords) would help."
 _MOST_DUPLICATES = 0.05
 _SMALL_GROUP = 3
 _ENOUGH_GROUPS = 10
@@ -21,11 +20,11 @@ def group_warnings(classes: Sequence[str], bags: Bags, names: Sequence[str], tex
 def _too_little(classes: Sequence[str], bags: Bags) -> Iterator[str]:
     if np.ptp(bags.counts / bags.sizes[:, None], axis=0).max() < 1e-6:
         what = "There is only one group" if len(bags) == 1 else "All groups have the same shares"
-        yield f"{what}, so the table says little about single texts.{_ADD_KEYWORDS}"
+        yield f"{what}, so the table says little about single texts.{_add_keywords()}"
     elif len(bags) < _ENOUGH_GROUPS:
         yield (
             f"{len(bags)} groups are too few to learn much from, or to check the model on. Split them if you can, "
-            f"say by day.{_ADD_KEYWORDS}"
+            f"say by day.{_add_keywords()}"
         )
     absent = [name for name, most in zip(classes, bags.upper.max(0), strict=True) if most == 0]
     if absent:
@@ -58,6 +57,10 @@ def _exposure(bags: Bags, names: Sequence[str]) -> Iterator[str]:
         )
 
 
+def _add_keywords() -> str:
+    return f" Keywords ({option('keywords')}) would help."
+
+
 def given_keywords(warnings: Sequence[str]) -> list[str]:
     """The warnings, for a user who has keywords already."""
-    return [line.removesuffix(_ADD_KEYWORDS) for line in warnings]
+    return [line.removesuffix(_add_keywords()) for line in warnings]

@@ -2,19 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from dateutil import parser as date_parser
 
-from llp_lightning.errors import InputError, listed, require
-from llp_lightning.tables.table import Table, folded, is_saved_index
+from llp_lightning.common.errors import InputError, listed, option, require
+from llp_lightning.tables.table import NAMELESS_KEY, Table, folded, is_saved_index
 
 Key = tuple[str, ...]
 
-#: Columns of true labels, which are never a key unless --group-column names them.
+#: Columns of true labels, which are never a key unless the user names them.
 LABEL_NAMES = re.compile(
     r"(true|gold|predicted)?[ _-]?(labels?|class|target)([ _-]\w+)?|y(_true)?|gold|(ground.)?truth"
 )
@@ -36,14 +37,14 @@ def key_columns(texts: Table, proportions: Table, text_columns: Sequence[str], n
     """The key's headers in ``proportions``: those named, or else the ones that both tables have."""
     if named:
         for name in named:
-            texts.need(name, "--group-column")
-        return [proportions.need(name, "--group-column") for name in named]
+            texts.need(name, "group_column")
+        return [proportions.need(name, "group_column") for name in named]
     shared = [h for h in proportions.header if not is_saved_index(h) and texts.find(h) not in (None, *text_columns)]
     columns = [header for header in shared if not LABEL_NAMES.fullmatch(folded(header))]
     if shared and not columns:
         raise InputError(
             f"{texts.name} and {proportions.name} share only {listed(shared)}, which looks like true labels. "
-            f"If it names the groups, pass --group-column {shared[0]}."
+            f"If it names the groups, pass {option('group_column', shared[0])}."
         )
     if not columns:
         _refuse_transposed(texts, proportions)
@@ -53,6 +54,36 @@ def key_columns(texts: Table, proportions: Table, text_columns: Sequence[str], n
         "Give the column that names each group the same header in both.",
     )
     return [header for header in columns if not NOTES.fullmatch(folded(header))] or columns
+
+
+def with_named_keys(table: Table, texts: Table, candidates: Sequence[str], any_column: bool) -> Table:
+    """Give keys without a header, or ``any_column``, that of the one among ``candidates`` whose values they hold."""
+    ours = [header for name in candidates if (header := texts.find(name)) and not LABEL_NAMES.fullmatch(folded(header))]
+    nameless = [header for header in table.header if header.startswith(NAMELESS_KEY)]
+    free = [header for header in table.header if (any_column or header in nameless) and not texts.find(header)]
+    shared = [header for header in ours if table.find(header)]
+    names = dict.fromkeys(nameless, "")
+    if not shared or (any_column and len(shared) < len(ours)):
+        values = {header: set(map(_simplified, set(texts.strings(header)))) for header in ours if header not in shared}
+        overlaps = {
+            (header, own): len(cells & found) / len(cells | found)
+            for header, cells in ((header, set(map(_simplified, table.strings(header)))) for header in free)
+            for own, found in values.items()
+        }
+        # A frame's index may only count its rows, so a real column wins a tie.
+        for header, own in sorted(overlaps, key=lambda pair: (-overlaps[pair], pair[0] in nameless)):
+            least = 0 if any_column and header in nameless else 0.5
+            if overlaps[header, own] > least and not names.get(header) and own not in names.values():
+                names[header] = own
+    if any_column and ours and not shared and not any(names.values()):
+        example = texts.strings(ours[0])[0]
+        raise InputError(f"No column of {table.name} holds the groups' keys, such as {example!r}. Spell them alike.")
+    kept = [place for place, header in enumerate(table.header) if names.get(header) != ""]
+    rows: list[Any] = (
+        table.rows if len(kept) == len(table.header) else [[row[place] for place in kept] for row in table.rows]
+    )
+    notes = table.notes + [f"keys matched to {own!r} by their values" for own in names.values() if own]
+    return replace(table, header=[names.get(table.header[p], table.header[p]) for p in kept], rows=rows, notes=notes)
 
 
 def _refuse_transposed(texts: Table, proportions: Table) -> None:
@@ -78,13 +109,13 @@ def check_shared_by_chance(texts: Table, proportions: Table, columns: Sequence[s
         require(
             len(known) < len(theirs) or sum(key in known for key in ours) <= 2 * matched,
             f"By {listed(columns)}, only {matched:,} of the texts in {texts.name} find a row in {proportions.name}, "
-            f"and many more would without {column!r}. Name the columns of the groups with --group-column.",
+            f"and many more would without {column!r}. Name the columns of the groups with {option('group_column')}.",
         )
 
 
 def keys_of(table: Table, columns: Sequence[str]) -> list[Key]:
     """Each row's key, as it is written."""
-    return list(zip(*(table.strings(table.need(column, "--group-column")) for column in columns), strict=True))
+    return list(zip(*(table.strings(table.need(column, "group_column")) for column in columns), strict=True))
 
 
 def shown(key: Key) -> str:
@@ -110,7 +141,8 @@ def match_keys(texts: Table, proportions: Table, columns: Sequence[str]) -> KeyM
         if dates[0] and dates[1] and dates[0] != dates[1]:
             try:
                 simple = [
-                    _with_iso_dates(side, t, column) for side, t in zip(simple, (texts, proportions), strict=True)
+                    _with_iso_dates(side, f"{t.name}, column {column!r}")
+                    for side, t in zip(simple, (texts, proportions), strict=True)
                 ]
             except InputError:
                 # Dates that are spelled alike match without being read.
@@ -124,6 +156,19 @@ def match_keys(texts: Table, proportions: Table, columns: Sequence[str]) -> KeyM
     )
     _keep_distinct(in_texts, in_proportions, texts, proportions)
     return KeyMatch(in_texts, in_proportions)
+
+
+def first_spellings(keys: Iterable[Key]) -> dict[Key, Key]:
+    """For each of one table's keys, the first that differs from it only as :func:`match_keys` allows."""
+    written = list(dict.fromkeys(keys))
+    columns = []
+    for parts in zip(*written, strict=True):
+        forms = {part: _simplified(part) for part in parts}
+        with suppress(InputError):
+            forms = _with_iso_dates(forms, "")
+        columns.append(map(forms.__getitem__, parts))
+    first: dict[Key, Key] = {}
+    return {key: first.setdefault(tuple(form), key) for key, *form in zip(written, *columns, strict=True)}
 
 
 def _keep_distinct(in_texts: dict[Key, Key], in_proportions: dict[Key, Key], texts: Table, proportions: Table) -> None:
@@ -174,15 +219,14 @@ def _month(value: str) -> str | None:
     return None
 
 
-def _with_iso_dates(values: dict[str, str], table: Table, column: str) -> dict[str, str]:
+def _with_iso_dates(values: dict[str, str], place: str) -> dict[str, str]:
     two_way = [form for value in values.values() if (form := _TWO_WAY_DATE.fullmatch(value))]
     day_first = any(int(form[1]) > 12 or form[2] == "." for form in two_way)
     month_first = any(int(form[3]) > 12 for form in two_way)
     unclear = [form[0] for form in two_way if int(form[1]) != int(form[3])]
     if unclear and day_first == month_first:
         raise InputError(
-            f"{table.name}, column {column!r}: in {unclear[0]!r}, either the day or the month could come first. "
-            "Write the dates as YYYY-MM-DD."
+            f"{place}: in {unclear[0]!r}, either the day or the month could come first. Write the dates as YYYY-MM-DD."
         )
     return {written: _iso(value, day_first) if is_date(value) else value for written, value in values.items()}
 

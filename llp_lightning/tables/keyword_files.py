@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from llp_lightning.errors import InputError, listed, require
+from llp_lightning.common.errors import InputError, listed, require
+from llp_lightning.common.texts import cell_text
+from llp_lightning.tables.formats.reading import existing_file, file_format, read_table
+from llp_lightning.tables.formats.text_files import TextFile
 from llp_lightning.tables.limits import MAX_KEYWORD_FILE_CHARACTERS, MAX_KEYWORDS
-from llp_lightning.tables.reading import existing_file, file_format, read_table
-from llp_lightning.tables.table import TableSource, cell_text
-from llp_lightning.tables.text_files import TextFile
+from llp_lightning.tables.table import TableSource
 
 _HASHTAG = re.compile(r"""(?:\s*-|[^#"]*[,:\[]) +(#\w+)""")
 _EXAMPLE = "Write a line a class, such as  sports: [football, world cup]"
@@ -26,9 +27,11 @@ class Entry(NamedTuple):
     place: str
 
 
-def read_entries(source: TableSource) -> tuple[str, list[Entry]]:
+def read_entries(source: Any) -> tuple[str, list[Entry]]:
     """What to call the source in messages, and its keywords."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the keywords"
+    if type(source).__name__ == "Series" and hasattr(source, "items"):
+        source = dict(source.items())
     if isinstance(source, Mapping) and set(source) != {"class", "keyword"}:
         entries = _from_mapping(source, name)
     elif isinstance(source, str | os.PathLike) and file_format(Path(source)) in (".yaml", ".yml", ".json"):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llp_lightning.errors import InputError, counted, listed, require
+from llp_lightning.common.errors import InputError, counted, listed, require
+from llp_lightning.common.texts import Text, joined
 from llp_lightning.supervision.matching import NO_LABEL, Matches, match_keywords, normalized, words_in
 from llp_lightning.tables.keyword_files import read_entries
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.table import TableSource, folded
-from llp_lightning.texts import Text, joined
 
 _CHARACTERS_SEARCHED = 5_000_000
 _FEW_TEXTS = 5

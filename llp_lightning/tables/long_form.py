@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.errors import InputError, listed, require
+from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.tables.keys import LABEL_NAMES, Key, is_date, keys_of, shown
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.numbers import DECIMAL_MARKS, UNKNOWN, parse_amount
@@ -39,7 +39,7 @@ def widen(table: Table, key: list[str], key_is_given: bool, texts: Table) -> tup
         return table, key
     if _holds_dates(table, class_column) or _rows_sum_up(table, [h for h in numeric if h != class_column]):
         start = f"{table.name} has a row for each {class_column!r}"
-        require(texts.find(class_column) is None, f"{start} too. Add it to --group-column.")
+        require(texts.find(class_column) is None, f"{start} too. Add it to {option('group_column')}.")
         raise InputError(f"{start}, but {texts.name} has no such column. Give that column the same header in both.")
     key = [header for header in key if header != class_column]
     values = [header for header in numeric if header != class_column]
@@ -141,7 +141,8 @@ def _class_within_key(table: Table, key: list[str], value_column: str, texts: Ta
         return named[0]
     if len(candidates) > 1:
         raise InputError(
-            f"{table.name}: one of {listed(candidates)} seems to name classes. Pass the rest as --group-column."
+            f"{table.name}: one of {listed(candidates)} seems to name classes. Pass the rest as "
+            f"{option('group_column')}."
         )
     return candidates[0] if candidates else None
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from llp_lightning.common.texts import cell_text
 from llp_lightning.supervision.bags import Floats
-from llp_lightning.tables.table import cell_text
 
 DECIMAL_MARKS = (".", ",")
 

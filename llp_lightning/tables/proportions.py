@@ -7,15 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.errors import InputError, counted, listed, require
+from llp_lightning.common.errors import InputError, counted, listed, option, require
 from llp_lightning.supervision.bags import Bags, Floats, Integers
 from llp_lightning.tables.class_columns import numeric_columns, read_class_columns
+from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.group_warnings import group_warnings
-from llp_lightning.tables.keys import Key, check_shared_by_chance, key_columns, keys_of, match_keys, shown
+from llp_lightning.tables.keys import (
+    Key,
+    check_shared_by_chance,
+    key_columns,
+    keys_of,
+    match_keys,
+    shown,
+    with_named_keys,
+)
 from llp_lightning.tables.long_form import filled_down, is_total, widen
 from llp_lightning.tables.numbers import UNKNOWN, parse_amount
-from llp_lightning.tables.reading import read_table
-from llp_lightning.tables.table import Table, TableSource
+from llp_lightning.tables.table import Table, TableSource, names_in
 from llp_lightning.tables.texts import TextTable
 
 
@@ -41,9 +49,13 @@ class Groups:
 
 
 def read_proportions(
-    source: TableSource, texts: TextTable, group_column: str | Sequence[str] | None = None, classes: Sequence[str] = ()
+    source: TableSource,
+    texts: TextTable,
+    group_column: str | Sequence[str] | None = None,
+    classes: Sequence[str] | None = None,
+    keys_by_values: bool = False,
 ) -> Groups:
-    """Read each group's proportions, and find its texts.
+    """Read each group's proportions, and find its texts. With ``keys_by_values``, the key's headers need not agree.
 
     >>> from llp_lightning.tables import read_texts
     >>> texts = read_texts({"film": ["Up", "Up", "Cats"], "text": ["Lovely.", "Flat.", "Dire."]})
@@ -51,8 +63,12 @@ def read_proportions(
     >>> groups.classes, groups.bags.counts.tolist()
     (['fresh', 'rotten'], [[1.0, 1.0], [0.0, 1.0]])
     """
-    named = [group_column] if isinstance(group_column, str) else list(group_column or [])
+    require(not isinstance(classes, str), f"{option('classes')} must be a list of names.")
+    named, classes = names_in(group_column), names_in(classes)
     table = read_table(source, "proportions", named or texts.table.header, short_rows=True)
+    table = with_named_keys(
+        table, texts.table, named or [h for h in texts.table.header if h not in texts.columns], keys_by_values
+    )
     key = key_columns(texts.table, table, texts.columns, named)
     table = filled_down(table, key)
     table, key = widen(table, key, bool(named), texts.table)
@@ -105,7 +121,8 @@ def _join(table: Table, texts: TextTable, key: list[str], numeric: list[str]) ->
     require(
         row_of,
         f"No group in {table.name} has both numbers and texts. By {listed(key)}, it has {shown(row_keys[0])!r}, and "
-        f"{texts.table.name} has {shown(text_keys[0])!r}. Spell the groups alike, or pass another --group-column.",
+        f"{texts.table.name} has {shown(text_keys[0])!r}. Spell the groups alike, or pass another "
+        f"{option('group_column')}.",
     )
     bag_of = {form: bag for bag, form in enumerate(row_of)}
     bag_of_text = np.array([bag_of.get(match.in_texts[written], -1) for written in text_keys], dtype=np.int64)

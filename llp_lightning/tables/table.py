@@ -1,39 +1,33 @@
 """A table as plain rows, with the row numbers that its owner sees."""
 
-import datetime
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from llp_lightning.errors import InputError, listed
-from llp_lightning.texts import is_missing
+from llp_lightning.common.errors import InputError, listed, option
+from llp_lightning.common.texts import cell_text, is_missing
 
 #: A path, a ``pandas.DataFrame``, a ``datasets.Dataset``, a dict of columns, or a list of texts or of dicts.
 TableSource = str | os.PathLike[str] | Any
 NumberedRow = tuple[int, Sequence[Any]]
+#: The header of keys that came without one. They find their column among the texts' by their values.
+NAMELESS_KEY = "(key)"
 
 _SAVED_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|index|level_0|__index_level_\d+__")
 
 
-def cell_text(cell: Any) -> str:
-    """A cell as a person would type it.
+def names_in(given: Any) -> list[str]:
+    """One name or several, as headers spell them.
 
-    >>> cell_text(7.0), cell_text(None), cell_text(datetime.datetime(2015, 2, 17))
-    ('7', '', '2015-02-17')
+    >>> names_in("film"), names_in([0, 1]), names_in(None)
+    (['film'], ['0', '1'], [])
     """
-    if isinstance(cell, str):
-        return cell
-    if is_missing(cell):
-        return ""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
-        return cell.date().isoformat()
-    return str(cell)
+    many = isinstance(given, Iterable) and not isinstance(given, str)
+    return [cell_text(name) for name in (given if many else [] if given in (None, "") else [given])]
 
 
 def is_blank(cell: Any) -> bool:
@@ -67,11 +61,13 @@ class Table:
         """The header that spells ``name``, letter case and spaces aside."""
         return name if name in self.header else next((h for h in self.header if folded(h) == folded(name)), None)
 
-    def need(self, name: str, flag: str) -> str:
-        """Like :meth:`find`, for a column that the user named with ``flag``."""
-        header = self.find(name)
+    def need(self, name: str, setting: str) -> str:
+        """Like :meth:`find`, for a column that the user named in the option ``setting``."""
+        header = self.find(cell_text(name))
         if header is None:
-            raise InputError(f"{self.name} has no column {name!r}. Set {flag} to one of {listed(self.header)}.")
+            raise InputError(
+                f"{self.name} has no column {name!r}. Set {option(setting)} to one of {listed(self.header)}."
+            )
         return header
 
     def column(self, header: str) -> list[Any]:

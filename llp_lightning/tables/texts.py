@@ -1,17 +1,17 @@
 """The table of texts: which column holds them, and what they are."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from llp_lightning.errors import InputError, counted, listed, require
+from llp_lightning.common.errors import InputError, counted, listed, option, require
+from llp_lightning.common.texts import Text, is_empty, why_no_text
+from llp_lightning.tables.formats.reading import open_table, read_table
 from llp_lightning.tables.limits import MAX_TEXT_CHARACTERS
-from llp_lightning.tables.reading import open_table, read_table
-from llp_lightning.tables.table import Table, TableSource, TableStream, is_saved_index
-from llp_lightning.texts import Text, is_empty
+from llp_lightning.tables.table import Table, TableSource, TableStream, is_saved_index, names_in
 
-_ROWS_SAMPLED = 1000
+_ROWS_SAMPLED, _ROWS_A_BLOCK = 1000, 4096
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class TextTable:
 
     def _checked(self, column: str) -> list[str]:
         for row, cell in enumerate(self.table.column(column)):
-            if isinstance(cell, list | dict | bytes):
-                raise InputError(f"{self.table.where(row, column)} holds a {type(cell).__name__}. Make it a string.")
+            if fault := why_no_text(cell):
+                raise InputError(f"{self.table.where(row, column)} {fault}")
             if isinstance(cell, str) and len(cell) > MAX_TEXT_CHARACTERS:
                 raise InputError(
                     f"{self.table.where(row, column)} has over {MAX_TEXT_CHARACTERS:,} characters. Shorten it."
@@ -58,35 +58,46 @@ def read_texts(source: TableSource, text_column: str | None = None, pair_column:
     >>> read_texts({"id": [1, 2], "review": ["A fine, funny film.", "Dull from the start."]}).texts
     ['A fine, funny film.', 'Dull from the start.']
     """
-    table = read_table(source, "texts", ["text", text_column or ""])
+    table = read_table(source, "texts", ["text", *names_in(text_column)])
     texts = TextTable(table, _text_columns(table, text_column, pair_column))
     require(
-        not all(texts.empty), f"{table.name}: column {texts.columns[0]!r} is empty. Name another with --text-column."
+        not all(texts.empty),
+        f"{table.name}: column {texts.columns[0]!r} is empty. Name another with {option('text_column')}.",
     )
     return texts
 
 
 def stream_texts(
-    source: TableSource, text_column: str | None, pair_column: str | None, usual_columns: tuple[str, ...], rows: int
+    source: TableSource, text_column: str | None, pair_column: str | None, usual: Sequence[str], pairs: bool | None
 ) -> tuple[TableStream, Iterator[TextTable]]:
-    """Read a table of texts ``rows`` at a time. ``usual_columns`` are those that a model was trained on."""
-    stream = open_table(source, "texts", ["text", text_column or "", *usual_columns])
-    first = stream.take(max(rows, _ROWS_SAMPLED))
+    """Read a table a block at a time, for a model that was trained on the ``usual`` columns, and maybe on ``pairs``."""
+    stream = open_table(source, "texts", ["text", *names_in(text_column), *usual])
+    first = stream.take(_ROWS_A_BLOCK)
     require(first.rows, f"{first.name} has no rows of data. Add some below its header.")
-    known = [first.find(column) for column in usual_columns] + [None, None]
-    columns = _text_columns(first, text_column or known[0], pair_column or known[1])
+    known = [first.find(column) for column in usual] + [None, None]
+    columns = _text_columns(first, known[0] if text_column is None else text_column, pair_column or known[1])
+    named = option("pair_column")
+    require(
+        not pairs or len(columns) == 2,
+        f"The model was trained on pairs. Name the second texts in {first.name} with {named}.",
+    )
+    require(pairs is not False or not pair_column, f"The model was trained on single texts. Remove {named}.")
+    columns = columns[:1] if pairs is False else columns
 
     def chunks(table: Table) -> Iterator[TextTable]:
         while table.rows:
             yield TextTable(table, columns)
-            table = stream.take(rows)
+            table = stream.take(_ROWS_A_BLOCK)
 
     return stream, chunks(first)
 
 
 def _text_columns(table: Table, text_column: str | None, pair_column: str | None) -> tuple[str, ...]:
-    pair = table.need(pair_column, "--pair-column") if pair_column else table.find("text_pair")
-    text = table.need(text_column, "--text-column") if text_column else table.find("text") or _prose_column(table, pair)
+    pair = table.find("text_pair") if pair_column in (None, "") else table.need(pair_column, "pair_column")
+    if text_column in (None, ""):
+        text = table.find("text") or _prose_column(table, pair)
+    else:
+        text = table.need(text_column, "text_column")
     return (text, pair) if pair and pair != text else (text,)
 
 
@@ -103,10 +114,13 @@ def _prose_column(table: Table, pair: str | None) -> str:
         raise InputError(f"{table.name} has no header: it starts with {prose[0][:60]!r}. Add a first row of names.")
     if len(prose) == 1 or len(candidates) == 1:
         return (prose or candidates)[0]
+    for header in () if prose else candidates:
+        if fault := why_no_text(table.column(header)[0]):
+            raise InputError(f"{table.name} has no column of prose, and its {header!r} {fault}")
     found = (
         f"several columns of prose, {listed(prose)}" if prose else f"no column of prose among {listed(table.header)}"
     )
-    raise InputError(f"{table.name} has {found}. Name the one to use with --text-column.")
+    raise InputError(f"{table.name} has {found}. Name the one to use with {option('text_column')}.")
 
 
 def _is_wordy(cells: list[str], words: float = 3) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from llp_lightning.errors import InputError, listed, require
+from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.tables.numbers import Amounts
 from llp_lightning.tables.table import folded
@@ -61,7 +61,7 @@ def rounding_of(amounts: Amounts, unit: Unit) -> float:
 
 
 def choose_reading(block: NumberBlock, named: list[int] | None) -> Reading:
-    """Find the reading under which the rows sum up. ``named`` are the columns that --classes picks."""
+    """Find the reading under which the rows sum up. ``named`` are the columns that the user picked."""
     everything = list(range(len(block.headers)))
     sizes = [place for place in _size_columns(block) if place not in (named or [])]
     suspect = [place for place in everything if _is_no_class(block, place) and place not in sizes]
@@ -82,13 +82,16 @@ def choose_reading(block: NumberBlock, named: list[int] | None) -> Reading:
     ):
         return _checked(block, Reading(likely, _unit_of_one(block, likely[0], size_column), size_column))
     if not likely:
-        raise InputError(f"{block.name}: none of {listed(block.headers)} looks like a class. Name them with --classes.")
+        raise InputError(
+            f"{block.name}: none of {listed(block.headers)} looks like a class. Name them with {option('classes')}."
+        )
     if _are_counts_of_larger_groups(block, likely) and (named or not suspect):
         for place in [] if named else sizes:
             require(
                 (block.amounts.most[:, place] >= block.amounts.least[:, likely].sum(1)).all()
                 or (block.amounts.least[:, place] == block.sizes).all(),
-                f"{block.name}: {block.headers[place]!r} is too small for a total. Name the classes with --classes.",
+                f"{block.name}: {block.headers[place]!r} is too small for a total. Name the classes with "
+                f"{option('classes')}.",
             )
         return _checked(block, Reading(likely, "counts", None, confirmed=False))
     raise _no_reading(block, likely, suspect)
@@ -210,7 +213,7 @@ def _bad_row(block: NumberBlock, reading: Reading, row: int, count: int, advice:
     }[reading.unit]
     more = f" So it is with {count:,} of {len(block.sizes):,} rows." if count > 1 else ""
     columns = listed(block.headers[place] for place in reading.columns)
-    advice = advice or "Correct the row, or name the class columns with --classes."
+    advice = advice or f"Correct the row, or name the class columns with {option('classes')}."
     return InputError(f"{block.name}, row {block.row_numbers[row]}: {columns} sum to {sums}.{more} {advice}")
 
 
@@ -248,7 +251,9 @@ def _no_reading(block: NumberBlock, columns: list[int], suspect: list[int]) -> I
     totals = amounts.least.sum(1)
     if suspect and _are_counts_of_larger_groups(block, columns):
         names = listed(block.headers[place] for place in suspect)
-        return InputError(f"{block.name}: no sum shows whether {names} is a class. Name the classes with --classes.")
+        return InputError(
+            f"{block.name}: no sum shows whether {names} is a class. Name the classes with {option('classes')}."
+        )
     unit: Unit = "fractions" if np.median(totals) < 2 and not amounts.percent.any() else "percentages"
     if amounts.whole and not _headed_percent(block, columns) and np.mean(totals < block.filled) > 0.5:
         unit = "counts"

@@ -7,8 +7,7 @@ from tests import samples
 UNSEEN = samples.reviews(seed=1)
 
 
-def test_an_audit_draws_a_blind_sample_and_scores_it(fit, lightning):
-    fit("--out", "model")
+def test_an_audit_draws_a_blind_sample_and_scores_it(model, lightning):
     samples.write_csv("new.csv", [row | {"text": "=" + row["text"]} for row in UNSEEN])
     lightning("audit", "model", "new.csv", "--out", "audit.xlsx", "--size", 30)
     book = openpyxl.load_workbook("audit.xlsx")
@@ -42,8 +41,7 @@ def test_an_audit_draws_a_blind_sample_and_scores_it(fit, lightning):
     assert "--overwrite" in lightning("audit", "model", "new.csv", "--out", "audit.xlsx", code=2).err
 
 
-def test_label_writes_each_groups_shares_with_intervals(fit, lightning):
-    fit("--out", "model")
+def test_label_writes_each_groups_shares_with_intervals(model, lightning):
     samples.write_csv("new.csv", [*UNSEEN, UNSEEN[0] | {"text": ""}])
     lightning("label", "model", "new.csv", "--out", "out.csv", "--group-column", "Film")
     groups = samples.read_csv("out_groups.csv")

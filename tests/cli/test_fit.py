@@ -17,6 +17,7 @@ UNSEEN = samples.reviews(seed=1)
 SHORT = ("--trainer.max_epochs", 2, "--data.batch_size", 4)
 
 
+@pytest.mark.real_defaults
 def test_the_default_recipe_learns_single_texts_from_shares(fit):
     result = fit("--out", "model")
     assert samples.accuracy(TextClassifier.load("model"), UNSEEN) > 0.95
@@ -139,8 +140,7 @@ def test_alpha_and_lambda_each_change_the_weights(fit, mode):
     assert not samples.same_weights("base", "lambda")
 
 
-def test_test_gives_the_weighted_scores_of_scikit_learn(fit, lightning):
-    fit("--out", "model")
+def test_test_gives_the_weighted_scores_of_scikit_learn(model, lightning):
     rows = [row | {"label": "fresh"} if n % 3 == 0 else row for n, row in enumerate(UNSEEN)]
     scores = lightning("test", "--ckpt_path", "model", "--texts", samples.write_csv("test.csv", rows)).json
     predicted = TextClassifier.load("model").predict([row["text"] for row in rows])
@@ -148,8 +148,7 @@ def test_test_gives_the_weighted_scores_of_scikit_learn(fit, lightning):
     assert [scores[f"test_{name}"] for name in ("precision", "recall", "f1")] == pytest.approx(expected)
 
 
-def test_validate_gives_the_share_error_without_labels(fit, lightning, reviews):
-    fit("--out", "model")
+def test_validate_gives_the_share_error_without_labels(model, lightning, reviews):
     scores = lightning("validate", "--ckpt_path", "model", "--texts", "texts.csv", "--proportions", "shares.csv").json
     fresh = TextClassifier.load("model").predict_proba([row["text"] for row in reviews])[:, 0].reshape(30, 8).mean(1)
     gaps = fresh - [row["fresh"] for row in samples.shares(reviews)]

@@ -11,8 +11,7 @@ from tests import samples
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "jsonl"])
-def test_label_keeps_rows_and_columns_in_order(fit, lightning, suffix):
-    fit("--out", "model")
+def test_label_keeps_rows_and_columns_in_order(model, lightning, suffix):
     Path("new.csv").write_text("id,text,confidence\n007,dull flat plot,a\n008,,b\n009,great lovely cast,c\n")
     assert "Wrote 3 rows" in lightning("label", "model", "new.csv", "--out", f"out.{suffix}").out
     table = read_table(f"out.{suffix}")
@@ -22,8 +21,7 @@ def test_label_keeps_rows_and_columns_in_order(fit, lightning, suffix):
     assert "--overwrite" in lightning("label", "model", "new.csv", "--out", f"out.{suffix}", code=2).err
 
 
-def test_label_streams_blocks_and_leaves_nothing_after_a_late_fault(fit, lightning):
-    fit("--out", "model")
+def test_label_streams_blocks_and_leaves_nothing_after_a_late_fault(model, lightning):
     lines = "id,text\n" + "".join(f"{n},{'great' if n % 3 else 'dull'}\n" for n in range(9000))
     Path("new.csv").write_text(lines)
     lightning("label", "model", "new.csv", "--out", "out.csv")
@@ -53,9 +51,7 @@ def test_check_prints_the_contracts_json(lightning):
         ("label model texts.csv --out out.csv", "lightning"),
     ],
 )
-def test_quick_commands_skip_slow_imports(fit, arguments, unwanted):
-    if "model" in arguments:
-        fit("--out", "model")
+def test_quick_commands_skip_slow_imports(model, arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "llp_lightning", *arguments.split()]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -52,7 +52,7 @@ def test_without_a_network_the_error_says_how_to_point_at_a_folder(monkeypatch):
         raise ConnectionError("no network")
 
     monkeypatch.setattr(datasets, "load_dataset", offline)
-    with pytest.raises(InputError, match=r"stanfordnlp/imdb.*--data.source to a folder"):
+    with pytest.raises(InputError, match=r"stanfordnlp/imdb.*set `source` to a folder"):
         IMDB().training_bags(0)
 
 

@@ -24,8 +24,8 @@ def test_nothing_is_encoded_again_after_rows_are_added_or_reordered(encoder):
     first = filled(encoder, TEXTS * 2)
     second = filled(encoder, ["a new one", *reversed(TEXTS)])
     assert (first.encoded, second.encoded) == (4, 1)
-    assert torch.equal(first[TEXTS], second[TEXTS])
-    assert_close(first[TEXTS], TextEncoder(encoder)(TEXTS))
+    assert torch.equal(first(TEXTS), second(TEXTS))
+    assert_close(first(TEXTS), TextEncoder(encoder)(TEXTS))
     assert b"great" not in cache_file().read_bytes()
 
 
@@ -40,12 +40,12 @@ def test_whatever_changes_the_vectors_misses_the_cache(encoder):
 
 
 def test_dropout_never_reaches_the_cache(encoder):
-    assert_close(filled(TextEncoder(encoder).train())[TEXTS], TextEncoder(encoder)(TEXTS))
+    assert_close(filled(TextEncoder(encoder).train())(TEXTS), TextEncoder(encoder)(TEXTS))
 
 
 @pytest.mark.parametrize("damage", ["a vector", "the header", "the end"])
 def test_a_damaged_cache_gives_the_right_vectors(encoder, damage):
-    expected = filled(encoder)[TEXTS]
+    expected = filled(encoder)(TEXTS)
     content = cache_file().read_bytes()
     damaged = {
         "a vector": content.replace(expected[0].numpy().tobytes()[:8], b"\x01" * 8),
@@ -55,11 +55,11 @@ def test_a_damaged_cache_gives_the_right_vectors(encoder, damage):
     cache_file().write_bytes(damaged[damage])
     again = filled(encoder)
     assert again.encoded > 0
-    assert_close(again[TEXTS], expected)
+    assert_close(again(TEXTS), expected)
     assert filled(encoder).encoded == 0
 
 
 def test_a_cache_that_cannot_be_written_costs_one_warning(encoder, capsys):
     Path("cache").write_text("a file in the folder's place")
-    assert filled(encoder)[TEXTS].shape == (4, 32)
+    assert filled(encoder)(TEXTS).shape == (4, 32)
     assert capsys.readouterr().err.count("Going on without the vector cache") == 1

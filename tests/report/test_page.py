@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.supervision import Bags
-from llp_lightning.training.held_out import HeldOut
 from tests import samples
 
 
@@ -28,6 +28,7 @@ class Page(HTMLParser):
         self.parts.append(data)
 
 
+@pytest.mark.real_defaults
 def test_a_good_model_gets_a_good_verdict_and_no_warning(fit):
     assert "Warning" not in fit("--out", "model").err
     page, metrics = Page("model"), samples.record("model")["metrics"]

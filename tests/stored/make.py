@@ -9,12 +9,15 @@ from contextlib import chdir
 from pathlib import Path
 
 from lightning import Trainer
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules as modules_of_peer
 
 import llp_lightning as llp
 from llp_lightning.data import ProportionsDataModule
 from llp_lightning.losses import TVLoss
 from llp_lightning.modules import BertModule, LLPModule
 from tests import samples
+from tests.subclasses import OwnEmbed
 
 TEXTS = ["a great and lovely film", "the plot is dull", "funny but messy"]
 
@@ -28,6 +31,12 @@ def make(folder):
     samples.save_encoder("bert", "encoder")
     models = {"model": llp.fit("texts.csv", "shares.csv", {"fresh": ["great"], "rotten": ["dull"]}, encoder="encoder")}
     models["model"].save(folder / "model")
+    dense = [modules_of_peer.Transformer("encoder"), modules_of_peer.Pooling(32, "max"), modules_of_peer.Dense(32, 32)]
+    SentenceTransformer(modules=dense).save("dense", create_model_card=False)
+    models["own_model"] = llp.fit(
+        "texts.csv", "shares.csv", encoder="dense", settings={"model": OwnEmbed, "model.shift": 2}
+    )
+    models["own_model"].save(folder / "own_model")
     modules = {
         "frozen.ckpt": LLPModule(encoder="encoder", loss=TVLoss(alpha=2), lambda_=0.1, lr=0.02),
         "finetuned.ckpt": BertModule(encoder="encoder", max_length=32, lr=3e-3),

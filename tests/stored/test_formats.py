@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 import torch
 
-from llp_lightning import InputError, TextClassifier, folder
+from llp_lightning import InputError, TextClassifier
+from llp_lightning.model import folder
 from llp_lightning.modules import BertModule, LLPModule, checkpoints
 from tests import samples
 
@@ -34,7 +35,7 @@ def assert_predicts(model, expected):
 
 def test_the_present_formats_have_an_example():
     newest = EXAMPLES[-1]
-    assert json.loads((newest / "model/model.json").read_text())["format_version"] == folder.FORMAT_VERSION
+    assert json.loads((newest / "own_model/model.json").read_text())["format_version"] == folder.FORMAT_VERSION
     assert torch.load(newest / "frozen.ckpt")[checkpoints.KEY]["format_version"] == checkpoints.FORMAT_VERSION
 
 
@@ -46,6 +47,12 @@ def test_a_model_folder_opens_whole(expected):
     assert samples.record("again") == samples.record("model")
     for name in ("config.yaml", "report.html", "pseudo_labels.csv"):
         assert Path("again", name).read_bytes() == Path("model", name).read_bytes()
+
+
+def test_a_folder_with_dense_layers_and_a_module_of_ones_own_opens():
+    stored = Path(__file__).parent / "format2"
+    expected = json.loads((stored / "expected.json").read_text())["own_model"]
+    assert_predicts(TextClassifier.load(stored / "own_model", "cpu", "32-true"), expected)
 
 
 def test_a_stored_config_trains_again(expected, lightning):

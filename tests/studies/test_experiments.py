@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from llp_lightning.cli.config_files import flattened, read_layers
-from llp_lightning.cli.lightning_cli import WeakSupervisionCLI
 from llp_lightning.cli.shortcuts import parse_invocation
+from llp_lightning.recipes.config.files import flattened, read_layers
+from llp_lightning.recipes.config.parser import instantiate, parse
 from llp_lightning.studies.grids import parse_grid
 from llp_lightning.studies.sweeps import read_sweep
 from tests import samples
@@ -14,37 +14,19 @@ from tests import samples
 EXPERIMENTS = samples.REPOSITORY / "experiments"
 
 
-class Built(Exception):
-    pass
-
-
-@pytest.fixture(scope="module")
-def resolve():
-    """Parses a command and builds its module and data module. The parser is built once, as that is most of the time."""
-
-    class Stopping(WeakSupervisionCLI):
-        def parse_arguments(self, parser, args):
-            raise Built(self)
-
-    with pytest.raises(Built) as stop:
-        Stopping(parse_invocation("fit", ["--texts=t", "--proportions=p"]))
-    (cli,) = stop.value.args
-
-    def run(*flags):
-        cli.invocation = parse_invocation("fit", list(map(str, flags)))
-        WeakSupervisionCLI.parse_arguments(cli, cli.parser, None)
-        cli.parser.instantiate(cli.config)
-        return flattened(cli.config["fit"].as_dict())
-
-    return run
+def resolve(*flags):
+    """Parses a command, and builds its module and data module."""
+    _, config = parse(parse_invocation("fit", list(map(str, flags))).plan)
+    instantiate(config)
+    return flattened(config.as_dict())
 
 
 def grid_of(name):
-    return parse_grid([layer for _, layer in read_layers([str(EXPERIMENTS / "grids" / name)])], name)
+    return parse_grid(read_layers([EXPERIMENTS / "grids" / name]), name)
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in EXPERIMENTS.glob("grids/*.yaml")))
-def test_every_cell_resolves_to_a_run_of_its_own(resolve, name):
+def test_every_cell_resolves_to_a_run_of_its_own(name):
     grid = grid_of(name)
     configs = [resolve(*grid.flags(cell, 0, EXPERIMENTS / "grids")) for cell in grid.cells]
     assert not any("${" in str(config) for config in configs)
@@ -53,7 +35,7 @@ def test_every_cell_resolves_to_a_run_of_its_own(resolve, name):
     assert len(distinct) == len(configs) - 2 * (name == "llp_frozen.yaml")
 
 
-def test_a_cell_has_the_papers_settings(resolve):
+def test_a_cell_has_the_papers_settings():
     parts = ("data/hyperpartisan", "encoders/roberta", "methods/tv_ssc", "bags/redrawn")
     flags = [f"--config={EXPERIMENTS}/llp/{part}.yaml" for part in parts]
     names = ("data.bag_size", "trainer.max_epochs", "model.lambda_", "model.loss.alpha", "model.max_length", "model.lr")
@@ -67,7 +49,7 @@ def test_every_paper_cell_has_its_published_figure():
         assert sum(map(bool, grid_of(name).published_figures(EXPERIMENTS / "grids"))) == count
 
 
-def test_the_single_configs_and_the_sweeps_resolve(resolve, monkeypatch):
+def test_the_single_configs_and_the_sweeps_resolve(monkeypatch):
     monkeypatch.chdir(samples.REPOSITORY)
     for path in set(EXPERIMENTS.glob("*.yaml")) - {EXPERIMENTS / "a100.yaml"}:
         config = resolve("--config", path, "--config", EXPERIMENTS / "a100.yaml")

@@ -10,7 +10,7 @@ import yaml
 
 from llp_lightning import InputError
 from llp_lightning.studies.sweeps import read_sweep
-from tests import samples
+from tests import faults, samples
 
 LOSSES = """
 import os
@@ -39,6 +39,13 @@ def base(reviews, encoder):
     Path("base.yaml").write_text(yaml.safe_dump(config))
 
 
+@pytest.fixture
+def forked(monkeypatch):
+    """A worker that need not import anything. The sweep's test starts a real one."""
+    monkeypatch.setattr("multiprocessing.get_context", lambda method: faults.CONTEXT)
+
+
+@pytest.mark.usefixtures("forked")
 def test_a_grid_survives_failures_skips_finished_runs_and_prints_its_table(lightning, base, monkeypatch):
     Path("grid_losses.py").write_text(LOSSES)
     Path("published.csv").write_text("loss,test_f1\nDLLPLoss,12.34\n")
@@ -126,6 +133,6 @@ def test_a_sweep_that_cannot_run_here_is_refused(changes, message):
         read_sweep(sweep_file(**changes), None, 0)
 
 
-def test_runs_that_fail_by_a_users_mistake_exit_with_2(lightning, base):
+def test_runs_that_fail_by_a_users_mistake_exit_with_2(lightning, base, forked):
     Path("grid.yaml").write_text("axes: {alpha: {flag: model.loss.alpah, values: [1]}}\nseeds: [0]")
     assert "1 run failed" in lightning("grid", "grid.yaml", "--config=base.yaml", code=2).err

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from llp_lightning import InputError
 from llp_lightning.supervision import match_keywords
 
 
@@ -71,3 +72,13 @@ def test_single_words_agree_with_counting_tokens(texts, keywords):
 )
 def test_any_keyword_finds_itself(keyword):
     assert match_keywords([f"\n{keyword}\n"], [[keyword]]).labels.tolist() == [0]
+
+
+@pytest.mark.parametrize("keywords", [{"z": ["good"], "a": ["bad"]}, {"z": "good", "a": "bad"}, ["good", "bad"]])
+def test_a_dict_and_lone_words_are_keywords_and_not_letters(keywords):
+    assert match_keywords(["bad", "good", "a z g", None], keywords).labels.tolist() == [1, 0, -1, -1]
+
+
+def test_an_empty_keyword_is_refused():
+    with pytest.raises(InputError, match="is empty"):
+        match_keywords(["good"], [["good"], [" "]])

@@ -125,7 +125,7 @@ def test_classes_picks_and_orders_the_columns():
         ("film,a,b|A,1,3|B,six,4|C,10,10", "row 3, column 'a': cannot read 'six'"),
         ("film,a,b|A,1,3|B,6,4|A,2,2", "rows 2 and 4 give different numbers"),
         ("film,class,count|A,x,1|A,y,3|A,x,2|B,x,10", "rows 2 and 4 give different numbers"),
-        ("film,year,a,b|A,1999,100,300|B,2004,600,400|C,2010,500,500", "'year'.*--classes"),
+        ("film,year,a,b|A,1999,100,300|B,2004,600,400|C,2010,500,500", "'year'.*`classes`"),
         ("film,a,b|X,1,3|Y,6,4", "it has 'X', and the texts table has 'A'"),
         ("movie,a,b|A,1,3", "share no column"),
         ("film,a,A|A,1,3", "2 columns named 'a'"),

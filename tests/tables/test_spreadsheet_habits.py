@@ -92,7 +92,7 @@ def test_each_table_has_its_own_order_of_day_and_month():
 
 def test_a_column_that_both_tables_have_by_chance():
     assert read("film,good,bad,notes|A,1,3,x|B,6,4,|C,10,10,", extra={"notes": [""] * 34}).key_columns == ["film"]
-    with pytest.raises(InputError, match=r"without 'id'.*--group-column"):
+    with pytest.raises(InputError, match=r"without 'id'.*with `group_column`"):
         read("id,film,good,bad|1,A,.25,.75|2,B,.6,.4|3,C,.5,.5", extra={"id": list(range(1, 35))})
 
 
@@ -122,5 +122,5 @@ def test_a_workbooks_carriage_return():
 def test_a_key_column_that_group_column_leaves_out_is_named():
     texts = read_texts({"film": list("AABB"), "shop": list("xyxy"), "text": list("wxyz")})
     table = {"film": list("AABB"), "shop": list("xyxy"), "a": [1, 0, 1, 0], "b": [0, 1, 0, 1], "reviews": [1] * 4}
-    with pytest.raises(InputError, match="Add it to --group-column"):
+    with pytest.raises(InputError, match="Add it to `group_column`"):
         read_proportions(table, texts, "film")

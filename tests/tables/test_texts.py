@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from llp_lightning import InputError
 from llp_lightning.tables import limits, read_table, read_texts
-from llp_lightning.tables.writing import write_table
+from llp_lightning.tables.formats.writing import write_table
 
 TEXTS = ["NA", "null", "None", 'She said "oui, très"; twice', "two\nlines", "", "Über 5 €"]
 IDS = [f"00{n}" for n in range(7)]
@@ -76,7 +76,7 @@ def test_the_only_column_of_prose_holds_the_texts():
     columns = {"film": ["The Lord of the Rings"] * 3, "review": ["far too long", "a real treat", "这部电影非常好看"]}
     assert read_texts(columns).columns == ("review",)
     columns["reply"] = ["thanks a lot", "glad you liked it", "sorry about that"]
-    with pytest.raises(InputError, match=r"'review', 'reply'.*--text-column"):
+    with pytest.raises(InputError, match=r"'review', 'reply'.*with `text_column`"):
         read_texts(columns)
     assert read_texts(columns, "Review", "reply").texts[0] == ("far too long", "thanks a lot")
 

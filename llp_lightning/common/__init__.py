@@ -1,0 +1,1 @@
+"""What every other folder uses: errors, messages, hardware, randomness and safe writing."""

@@ -1,0 +1,64 @@
+"""An object as the ``class_path`` and ``init_args`` that build it again, for configs, checkpoints and folders."""
+
+import inspect
+import os
+import pkgutil
+from collections.abc import Mapping
+from typing import Any, Self
+
+from llp_lightning.common.errors import InputError, reason_of, require
+
+
+class Described:
+    """Remembers its constructor's arguments, so that a subclass needs no code to be described."""
+
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        made = super().__new__(cls)
+        made.__dict__["_arguments"] = (args, kwargs)
+        return made
+
+
+def class_path(kind: type) -> str:
+    """Ours have their public path, so that what is stored does not depend on the layout inside a package."""
+    parts = kind.__module__.split(".")
+    return ".".join([*(parts[:2] if parts[0] == "llp_lightning" else parts), kind.__qualname__])
+
+
+def describe(value: Any) -> Any:
+    """A value in the types that a config holds.
+
+    >>> from llp_lightning.losses import TVLoss
+    >>> describe(TVLoss(0.5))
+    {'class_path': 'llp_lightning.losses.TVLoss', 'init_args': {'alpha': 0.5}}
+    """
+    if isinstance(value, Described):
+        args, kwargs = value._arguments
+        names = list(inspect.signature(type(value).__init__).parameters)[1:]
+        arguments = {**dict(zip(names, args, strict=False)), **kwargs}
+        return {"class_path": class_path(type(value)), "init_args": {k: describe(v) for k, v in arguments.items()}}
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def build(description: Mapping[str, Any], base: type, **arguments: Any) -> Any:
+    """The inverse of :func:`describe`, for a subclass of ``base``. ``arguments`` replace the described ones."""
+    path = description["class_path"]
+    try:
+        kind = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Cannot import {path} ({reason_of(error)}). Define it at the top of a module that Python can import."
+        ) from error
+    require(isinstance(kind, type) and issubclass(kind, base), f"{path} is not a {base.__name__}.")
+    described = {
+        name: build(value, Described) if is_description(value) else value
+        for name, value in description.get("init_args", {}).items()
+    }
+    return kind(**described | arguments)
+
+
+def is_description(value: Any) -> bool:
+    return isinstance(value, Mapping) and "class_path" in value

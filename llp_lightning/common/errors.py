@@ -1,0 +1,76 @@
+"""The error for a user's mistake, and helpers to word messages."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+#: Spells an option, and maybe its value, as a user would type them.
+Spelling = Callable[[str, object], str]
+
+
+class InputError(ValueError):
+    """A mistake in a file, a flag or an argument. The command line prints the message and exits with 2."""
+
+
+def require(condition: object, message: str) -> None:
+    """Raise :class:`InputError` unless ``condition`` holds."""
+    if not condition:
+        raise InputError(message)
+
+
+def mistake_behind(error: BaseException | None) -> InputError | None:
+    """The user's mistake that caused an error, if one did: jsonargparse wraps what a constructor raises."""
+    while error is not None and not isinstance(error, InputError):
+        error = error.__cause__
+    return error
+
+
+def reason_of(error: Exception) -> str:
+    """The start of a library's message."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
+
+
+def as_argument(name: str, value: object) -> str:
+    argument = "path" if name == "out" else name.removeprefix("model.").removeprefix("data.")
+    return f"`{argument}`" if value is None else f"{argument}={value!r}"
+
+
+_spelling: ContextVar[Spelling] = ContextVar("spelling", default=as_argument)
+
+
+def option(name: str, value: object = None) -> str:
+    """Name an option in a message. It is an argument, unless the caller has chosen another :func:`spelling`.
+
+    >>> option("recipe", "single"), option("model.lr")
+    ("recipe='single'", '`lr`')
+    """
+    return _spelling.get()(name, value)
+
+
+@contextmanager
+def spelling(spell: Spelling) -> Iterator[None]:
+    token = _spelling.set(spell)
+    try:
+        yield
+    finally:
+        _spelling.reset(token)
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """Quote the first few items for a message.
+
+    >>> listed("abc", most=2)
+    "'a', 'b' and 1 more"
+    """
+    quoted = [repr(item) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "group"), counted(1200, "text")
+    ('1 group', '1,200 texts')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,53 @@
+"""Progress and notes for a person. They go to standard error, and to the handlers of the ``llp_lightning`` logger."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from tqdm.auto import tqdm
+
+logger = logging.getLogger("llp_lightning")
+_muted = ContextVar("muted", default=False)
+
+
+def say(*lines: str) -> None:
+    _tell(logging.INFO, "", lines)
+
+
+def warn(*lines: str) -> None:
+    _tell(logging.WARNING, "Warning: ", lines)
+
+
+@contextmanager
+def muted(mute: bool = True) -> Iterator[None]:
+    token = _muted.set(mute or _muted.get())
+    try:
+        yield
+    finally:
+        _muted.reset(token)
+
+
+def progress_bar(title: str, unit: str, shown: bool = True, **options: Any) -> tqdm:
+    """Shows up only for work that takes over two seconds, and only where notes do."""
+    # A log file would keep every update.
+    interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 15.0
+    hidden = not (shown and _is_heard(logging.INFO))
+    return tqdm(desc=title, unit=f" {unit}", disable=hidden, delay=2, mininterval=interval, **options)
+
+
+def _is_heard(level: int) -> bool:
+    # The logger's own level, not the root's: notes show until someone turns them off.
+    return not _muted.get() and level >= logger.level and level > logger.manager.disable
+
+
+def _tell(level: int, start: str, lines: tuple[str, ...]) -> None:
+    handlers = [*logger.handlers, *(logger.root.handlers if logger.propagate else ())]
+    is_shown = any(getattr(h, "stream", None) in (sys.stderr, sys.stdout) and h.level <= level for h in handlers)
+    for line in lines if _is_heard(level) else ():
+        if handlers:
+            logger.handle(logger.makeRecord(logger.name, level, "", 0, line, (), None))
+        if not is_shown:
+            print(start + line, file=sys.stderr)

@@ -1,0 +1,41 @@
+"""Random numbers from a seed of our own, without disturbing the caller's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+#: The state of the CPU's generator, and of one device's.
+RandomState = dict[torch.device, Tensor]
+
+
+def random_state(device: torch.device) -> RandomState:
+    state = {torch.device("cpu"): torch.get_rng_state()}
+    if device.type != "cpu":
+        state[device] = torch.get_device_module(device).get_rng_state(device)
+    return state
+
+
+def seeded_state(seed: int, device: torch.device) -> RandomState:
+    return {own: torch.Generator(own).manual_seed(seed).get_state() for own in (torch.device("cpu"), device)}
+
+
+def swap_state(state: RandomState) -> RandomState:
+    """Go on from ``state``. Returns the one that it replaces."""
+    replaced = random_state(list(state)[-1])
+    for device, values in state.items():
+        if device.type == "cpu":
+            torch.set_rng_state(values)
+        else:
+            torch.get_device_module(device).set_rng_state(values, device)
+    return replaced
+
+
+@contextmanager
+def drawing_from(state: RandomState) -> Iterator[None]:
+    outer = swap_state(state)
+    try:
+        yield
+    finally:
+        swap_state(outer)

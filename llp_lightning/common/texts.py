@@ -1,0 +1,91 @@
+"""What counts as a text."""
+
+import datetime
+from collections.abc import Iterable, Mapping
+from numbers import Number
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llp_lightning.common.errors import InputError
+
+#: One string, or two for a task on pairs.
+Text = str | tuple[str, str]
+
+
+def is_empty(text: Text) -> bool:
+    return not joined(text).strip()
+
+
+def filled_rows(texts: Iterable[Text]) -> NDArray[np.int64]:
+    """The places of the texts that are not empty."""
+    return np.flatnonzero([not is_empty(text) for text in texts])
+
+
+def joined(text: Text) -> str:
+    """A pair as one string."""
+    return text if isinstance(text, str) else "\n".join(text)
+
+
+def parts_of(text: Text) -> tuple[str, ...]:
+    return (text,) if isinstance(text, str) else text
+
+
+def are_pairs(texts: Iterable[Text]) -> bool | None:
+    """None for a mix of pairs and single texts."""
+    kinds = {not isinstance(text, str) for text in texts}
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def is_missing(value: Any) -> bool:
+    """None, NaN, and pandas' NA and NaT."""
+    is_nan = isinstance(value, float | np.floating) and value != value
+    return bool(value is None or is_nan or type(value).__name__ in ("NAType", "NaTType"))
+
+
+def cell_text(cell: Any) -> str:
+    """A cell as a person would type it.
+
+    >>> cell_text(7.0), cell_text(None), cell_text(datetime.datetime(2015, 2, 17))
+    ('7', '', '2015-02-17')
+    """
+    if isinstance(cell, str):
+        return cell
+    if is_missing(cell):
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+        return cell.date().isoformat()
+    return str(cell)
+
+
+def why_no_text(value: Any) -> str | None:
+    """The end of a message, for a value that no person could have typed into a cell."""
+    if isinstance(value, str):
+        return None
+    is_sequence = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+    if is_sequence and all(isinstance(part, Number) or getattr(part, "ndim", None) == 0 for part in value):
+        return "holds a vector, not a text. To learn from vectors, use llp.BagClassifier."
+    is_container = is_sequence or isinstance(value, bytes | set | Mapping)
+    return f"holds a {type(value).__name__}. Make it a string." if is_container else None
+
+
+def as_texts(items: Iterable[Any]) -> list[Text]:
+    """Read what a caller passed as texts, as the cells of a table are read. None and NaN are empty texts.
+
+    >>> as_texts(["a", None, 7, ["b", "c"]])
+    ['a', '', '7', ('b', 'c')]
+    """
+    is_table = any(hasattr(type(items), name) for name in ("columns", "column_names", "nnz"))
+    if is_table or isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
+        raise InputError(f"Pass a list of texts or one column of a table, not a {type(items).__name__}.")
+    texts: list[Text] = []
+    for number, item in enumerate(items):
+        is_pair = isinstance(item, tuple | list | np.ndarray) and len(item) == 2
+        parts = item if is_pair and any(isinstance(part, str) or is_missing(part) for part in item) else [item]
+        for fault in filter(None, map(why_no_text, parts)):
+            raise InputError(f"Item {number} of the texts {fault} A pair is two strings.")
+        texts.append((cell_text(item[0]), cell_text(item[1])) if len(parts) == 2 else cell_text(item))
+    return texts

@@ -1,0 +1,33 @@
+"""From the states of a text's tokens to one vector, by the modes of sentence-transformers."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+Pooling = Literal["mean", "cls", "max", "lasttoken", "weightedmean", "mean_sqrt_len_tokens"]
+
+
+def pool(states: Tensor, lengths: Tensor, mode: str, skipped: int = 0) -> Tensor:
+    """``[tokens, D]`` states of texts of ``lengths`` to ``[texts, D]``, without each text's first ``skipped`` tokens.
+
+    >>> pool(torch.tensor([[1.0], [4.0], [7.0]]), torch.tensor([2, 1]), "weightedmean")
+    tensor([[3.],
+            [7.]])
+    """
+    owners = torch.repeat_interleave(lengths)
+    positions = torch.arange(len(owners)) - (lengths.cumsum(0) - lengths)[owners]
+    last = positions == lengths[owners] - 1
+    # A text that is all prefix keeps its last token.
+    read = (positions >= skipped) | last
+    weights = {"cls": positions == skipped, "lasttoken": last, "weightedmean": read * (positions + 1)}.get(mode, read)
+    totals = torch.zeros(len(lengths)).index_add(0, owners, weights.float())[owners]
+    shares = weights / (totals.sqrt() if mode == "mean_sqrt_len_tokens" else totals.clamp(min=1))
+    owners, read, shares = (tensor.to(states.device, non_blocking=True) for tensor in (owners, read, shares))
+    if mode == "max":
+        lowest = states.new_full((len(lengths), states.shape[1]), -torch.inf)
+        return lowest.scatter_reduce(
+            0, owners[:, None].expand_as(states), states.where(read[:, None], -torch.inf), "amax"
+        )
+    # A product, because index_add on a GPU sums in an order that varies from run to run.
+    return ((owners == torch.arange(len(lengths), device=states.device)[:, None]) * shares) @ states

@@ -1,0 +1,91 @@
+"""The texts, and all that is known about them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from llp_lightning.common.texts import Text
+from llp_lightning.supervision.bags import Bags, Integers
+from llp_lightning.supervision.matching import Matches
+from llp_lightning.tables import Groups, TableSource, TextTable
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A guess at the head, from ``descriptions`` or from ``pseudo_labels``. Held-out bags decide how far to trust it.
+
+    Attributes:
+        name: What it comes from, in the singular.
+        log_odds: How much likelier it is to be the best guess than no guess is, before the bags have their say.
+        descriptions: A text for each class, which that class's texts are like.
+        pseudo_labels: ``[N]``, a noisy class for each text, or −1.
+    """
+
+    name: str
+    log_odds: float
+    descriptions: list[str] | None = None
+    pseudo_labels: Integers | None = None
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Everything that training may see. It holds no true labels.
+
+    Attributes:
+        classes: The class names.
+        texts: The texts that the bags' rows point at.
+        train: The bags to learn from.
+        validation: Bags that are never trained on.
+        matches: Where keywords occur in the texts.
+        pseudo_labelled: Whether the bags are single texts with their keywords' class, for want of proportions.
+        priors: Guesses at the head.
+        groups: The table of proportions, as it was read.
+        row_numbers: Each text's row as its owner sees it, if that is not its place counted from 1.
+        columns: The headers that the texts were under.
+        notes: How the data was read.
+        warnings: What may spoil the result.
+    """
+
+    classes: list[str]
+    texts: list[Text]
+    train: Bags | None = None
+    validation: Bags | None = None
+    matches: Matches | None = None
+    pseudo_labelled: bool = False
+    priors: tuple[Prior, ...] = ()
+    groups: Groups | None = None
+    row_numbers: list[int] | None = None
+    columns: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def with_keywords(self, keywords: TableSource) -> "Corpus":
+        """This corpus with the keywords' matches. If it has no bags, each matched text becomes one."""
+        from llp_lightning.evidence.keywords import Keywords
+
+        return Keywords(keywords).add_to(self)
+
+    def row_number(self, row: int) -> int:
+        return self.row_numbers[row] if self.row_numbers else row + 1
+
+
+class Evidence(Protocol):
+    """One kind of knowledge about the texts."""
+
+    def add_to(self, corpus: Corpus) -> Corpus:
+        """The corpus with this kind's bags, priors, notes and warnings."""
+
+
+def gather(texts: TextTable, evidence: Iterable[Evidence] = ()) -> Corpus:
+    corpus = Corpus([], texts.texts, row_numbers=texts.table.row_numbers, columns=texts.columns, notes=texts.describe())
+    for kind in evidence:
+        corpus = kind.add_to(corpus)
+    return corpus
+
+
+@dataclass(frozen=True)
+class LabelledTexts:
+    """Texts with their true classes' names, to score a model on."""
+
+    texts: list[Text]
+    labels: list[str]

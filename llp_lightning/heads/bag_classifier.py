@@ -1,0 +1,159 @@
+"""Learning from label proportions as a scikit-learn estimator. The recipe ``select`` fits its head with it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor
+
+from llp_lightning.common.errors import listed, require
+from llp_lightning.common.messages import say, warn
+from llp_lightning.heads.features import Features
+from llp_lightning.heads.linear import Linear, Rows, fit_path
+from llp_lightning.heads.search import FOLDS, STRENGTHS, check_search, search
+from llp_lightning.heads.sparse import SparseRows
+from llp_lightning.losses import BagLoss, CountLoss
+from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.tables import TableSource
+from llp_lightning.tables.keyed_rows import read_keyed_rows
+
+_FOLDS_STREAM = 4
+# The prior over strengths is log-normal.
+_USUAL_STRENGTH, _STRENGTH_SPREAD = 1.5, 1.2
+
+
+class Center(NamedTuple):
+    """``weights`` gives a ``[C, D]`` head for the penalty to pull toward. ``log_odds`` favour it over zero."""
+
+    log_odds: float
+    weights: Callable[[Features], Tensor]
+
+
+class BagClassifier(ClassifierMixin, BaseEstimator):
+    """A linear classifier of single rows, learnt from each group's class shares.
+
+    Args:
+        strengths: The L2 penalties to try. Held-out groups weigh them, and the heads are averaged.
+        folds: The parts that the groups are split into.
+        loss: Gives a value a group. By default the count likelihood.
+        scaling: ``rows`` scales each row to unit length, as suits embeddings and word counts. ``columns`` gives each
+            column unit variance, as suits tabular data. ``auto`` is the first for a sparse matrix, and else the second.
+        random_state: Decides the folds.
+
+    Attributes:
+        classes_: The classes, sorted.
+        held_out_error_: How far the shares of groups that had no say in the fit are off. None for one group.
+        constant_error_: The same for always guessing the average.
+        strength_: The penalty, as a weighted geometric mean.
+
+    >>> counts = {"a": {"high": 3, "low": 1}, "b": {"high": 1, "low": 3}}
+    >>> X = [[5], [6], [7], [1], [6], [0], [1], [2]]
+    >>> BagClassifier().fit(X, list("aaaabbbb"), proportions=counts).predict([[7], [0]]).tolist()
+    ['high', 'low']
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": UNUSED, "proportions": True}
+
+    def __init__(
+        self,
+        strengths: Sequence[float] = STRENGTHS,
+        folds: int = FOLDS,
+        loss: BagLoss | None = None,
+        scaling: Literal["auto", "rows", "columns"] = "auto",
+        random_state: Any = 0,
+    ) -> None:
+        self.strengths, self.folds, self.loss = strengths, folds, loss
+        self.scaling, self.random_state = scaling, random_state
+
+    def fit(self, X: Any, groups: Any, proportions: TableSource = None) -> Self:
+        """``groups`` has a key for each row of ``X``. ``proportions`` is a table, or maps group to class to number."""
+        require(self.scaling in ("auto", "rows", "columns"), "scaling must be 'auto', 'rows' or 'columns'.")
+        require(proportions is not None, "Pass each group's shares as proportions; in a Pipeline, STEP__proportions.")
+        X = validate_data(self, X, accept_sparse="csr", dtype=(np.float32, np.float64))
+        found, classes = read_keyed_rows(groups, proportions, X.shape[0])
+        say(*found.notes)
+        warn(*found.warnings)
+        self.scaler_ = Normalizer().fit(X) if issparse(X) else None
+        if self.scaling == "columns" or (self.scaling == "auto" and not issparse(X)):
+            self.scaler_ = StandardScaler(with_mean=not issparse(X)).fit(X)
+        order = np.argsort(classes, kind="stable")
+        self.classes_ = classes[order]
+        bags = replace(found.bags, lower=found.bags.lower[:, order], upper=found.bags.upper[:, order])
+        return self.fit_bags(Features.replacing(self._scaled(X), standardize=self.scaler_ is None), bags)
+
+    def fit_bags(
+        self, features: Features, bags: Bags, centers: Mapping[str, Center] | None = None, judge: bool = True
+    ) -> Self:
+        """Set ``head_``, and ``trust_`` in each centre. With ``judge``, ``held_out_`` has the nested error."""
+        check_search(self.strengths, self.folds)
+        loss, centers = self.loss or CountLoss(), centers or {}
+        require(
+            isinstance(loss, BagLoss) and not (loss.needs_labels or loss.needs_embeddings),
+            f"loss must be a BagLoss that reads only predictions and proportions, such as TVLoss(), not {loss!r}.",
+        )
+        strengths = np.unique(self.strengths)[::-1]
+        penalties = (strengths / bags.lower.shape[1]).tolist()
+        starts = [None, *(center.weights(features) for center in centers.values())]
+        log_prior = np.add.outer(
+            [0.0, *(center.log_odds for center in centers.values())],
+            -0.5 * (np.log(strengths / _USUAL_STRENGTH) / _STRENGTH_SPREAD) ** 2,
+        )
+        state = self.random_state
+        seed = state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31)
+        fit = partial(fit_path, features.values, loss=loss, penalties=penalties, centers=starts)
+        generator = np.random.default_rng([int(seed), _FOLDS_STREAM])
+        found = search(features.values, bags, fit, log_prior.ravel(), self.folds, generator, judge)
+        weights = found.weights.reshape(log_prior.shape)
+        self.head_, self.held_out_ = features.head(found.head), found.held_out
+        self.held_out_error_ = found.held_out.error if found.held_out else None
+        self.constant_error_ = found.held_out.constant_error if found.held_out else None
+        self.strength_ = math.exp(weights.sum(0) @ np.log(strengths))
+        self.trust_ = dict(zip(centers, weights.sum(1)[1:].tolist(), strict=True))
+        return self
+
+    @torch.no_grad()
+    def predict_proba(self, X: Any) -> Floats:
+        """``[N, C]``, in the order of ``classes_``."""
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=(np.float32, np.float64), reset=False)
+        rows, linear = self._scaled(X), self.head_.linear
+        logits = self.head_(rows) if isinstance(rows, Tensor) else Linear(linear.weight, linear.bias)(rows)
+        return softmax(logits.double().numpy(), axis=1)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's likeliest class."""
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on true labels."""
+        check_is_fitted(self)
+        # A grid search would pass the groups' keys, and rank every candidate at 0.
+        unknown = sorted(set(np.ravel(y).tolist()) - set(self.classes_.tolist()), key=str)
+        require(not unknown, f"score takes true labels, and {listed(unknown, 3)} are no classes. See held_out_error_.")
+        return super().score(X, y, sample_weight)
+
+    def _scaled(self, X: Any) -> Rows:
+        """A copy. Without a scaler, the head centres and scales the rows itself."""
+        if issparse(X) and getattr(self.scaler_, "with_mean", self.scaler_ is None):
+            X = X.toarray()
+        X = X if self.scaler_ is None else self.scaler_.transform(X)
+        X = X / math.sqrt(X.shape[1]) if isinstance(self.scaler_, StandardScaler) else X
+        return SparseRows(X.astype(np.float32)) if issparse(X) else torch.from_numpy(np.array(X, np.float32, order="C"))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

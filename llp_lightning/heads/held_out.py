@@ -1,0 +1,82 @@
+"""How far a model's shares are off on groups that it never saw, beside always guessing the average."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import stdtrit
+
+from llp_lightning.common.errors import counted
+from llp_lightning.losses import CountRanges
+from llp_lightning.losses.functional import nearest_counts
+from llp_lightning.supervision.bags import Bags, Floats
+
+_FEWEST_FOR_AN_INTERVAL = 3
+
+
+def average_shares(bags: Bags) -> Floats:
+    """``[C]``, each class's share of all the bags' texts."""
+    return bags.counts.sum(0) / bags.sizes.sum()
+
+
+def _nearest_shares(shares: Floats, bags: Bags) -> Floats:
+    ranges = CountRanges.of(bags)
+    counts = nearest_counts(torch.from_numpy(shares * bags.sizes[:, None]).float(), ranges.lower, ranges.upper)
+    return counts.numpy() / bags.sizes[:, None]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """``shares`` are the model's for each of the ``bags``, ``[B, C]``; ``constant_shares`` are the average's."""
+
+    bags: Bags
+    shares: Floats
+    constant_shares: Floats
+
+    @cached_property
+    def stated_shares(self) -> Floats:
+        """``[B, C]``. Of a range, the point nearest to the model's share."""
+        return _nearest_shares(self.shares, self.bags)
+
+    @cached_property
+    def errors(self) -> Floats:
+        """``[B]``, as a total variation distance."""
+        return np.abs(self.shares - self.stated_shares).sum(1) / 2
+
+    @cached_property
+    def constant_errors(self) -> Floats:
+        return np.abs(self.constant_shares - _nearest_shares(self.constant_shares, self.bags)).sum(1) / 2
+
+    @property
+    def error(self) -> float:
+        return float(np.average(self.errors, weights=self.bags.sizes))
+
+    @property
+    def constant_error(self) -> float:
+        return float(np.average(self.constant_errors, weights=self.bags.sizes))
+
+    @cached_property
+    def gain_interval(self) -> tuple[float, float] | None:
+        """A 95% interval for ``constant_error`` − ``error``: Student's, paired over the bags. None for too few."""
+        weights = self.bags.sizes / self.bags.sizes.sum()
+        count, gain = len(weights), self.constant_error - self.error
+        if count < _FEWEST_FOR_AN_INTERVAL:
+            return None
+        variance = np.square(weights * (self.constant_errors - self.errors - gain)).sum() * count / (count - 1)
+        margin = float(stdtrit(max(1, 1 / np.square(weights).sum() - 1), 0.975) * np.sqrt(variance))
+        return gain - margin, gain + margin
+
+    def sentence(self) -> str:
+        return (
+            f"On {counted(len(self.bags), 'held-out group')}, the predicted shares are off by {100 * self.error:.1f} "
+            f"points on average. Always guessing the average is off by {100 * self.constant_error:.1f}."
+        )
+
+    def metrics(self) -> dict[str, Any]:
+        return {
+            "held_out_groups": len(self.bags),
+            "held_out_share_error": self.error,
+            "constant_share_error": self.constant_error,
+        }

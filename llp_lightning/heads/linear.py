@@ -1,0 +1,93 @@
+"""Fit a linear head to bags by L-BFGS, along a path of penalties."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from llp_lightning.heads.sparse import SparseRows
+from llp_lightning.losses import BagLoss, CountRanges, PredictedBags
+from llp_lightning.supervision import Bags
+
+Rows = Tensor | SparseRows
+
+_ITERATIONS = 25
+# Weights are optimised in this unit, which makes a step in them about as strong as one in the bias.
+_WEIGHT_UNIT = 10.0
+
+
+@dataclass(frozen=True)
+class Linear:
+    """``weight`` is ``[C, D]`` and ``bias`` is ``[C]``. For few classes, BLAS is five times slower on ``[D, C]``."""
+
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, features: Rows) -> Tensor:
+        if isinstance(features, SparseRows):
+            return features @ self.weight.T + self.bias
+        return torch.nn.functional.linear(features, self.weight, self.bias)
+
+    @staticmethod
+    def average(heads: list["Linear"], weights: list[float]) -> "Linear":
+        parts = [(head, weight / sum(weights)) for head, weight in zip(heads, weights, strict=True)]
+        return Linear(*(torch.stack([getattr(h, name) * w for h, w in parts]).sum(0) for name in ("weight", "bias")))
+
+
+def predict_bags(head: Linear, features: Rows, bags: Bags) -> PredictedBags:
+    """``features`` has a row for each text that ``bags.rows`` may point at."""
+    rows, index = (torch.from_numpy(array).to(features.device) for array in (bags.rows, bags.index))
+    return PredictedBags(head(features[rows]), index, CountRanges.of(bags))
+
+
+def fit_path(
+    features: Rows, bags: Bags, loss: BagLoss, penalties: Sequence[float], centers: Sequence[Tensor | None] = (None,)
+) -> list[Linear]:
+    """For each ``[C, D]`` centre and each penalty, the minimum of Σ_bags loss + penalty/2 · ‖weight − centre‖².
+
+    Features have about unit length. Each fit starts from the one before, so give the strongest penalty first.
+    """
+    device = features.device
+    rows, index = (torch.from_numpy(array).to(device) for array in (bags.rows, bags.index))
+    features, ranges = features[rows], CountRanges.of(bags).to(device)
+    bag_weights = torch.ones(len(bags)) if loss.is_likelihood else torch.from_numpy(bags.sizes).float()
+    bag_weights = bag_weights.to(device)
+    log_counts = torch.from_numpy(bags.counts.sum(0) + 0.5).float().log().to(device)
+
+    def minimum(start: Linear, center: Tensor, penalty: float) -> Linear:
+        def objective(head: Linear) -> Tensor:
+            losses = loss(PredictedBags(head(features), index, ranges))
+            return (losses @ bag_weights + penalty / 2 * (head.weight - center).square().sum()) / len(bags)
+
+        return _minimize(objective, start)
+
+    path = []
+    for given in centers:
+        center = log_counts.new_zeros(len(log_counts), features.shape[1]) if given is None else given
+        head = Linear(center, log_counts - log_counts.mean())
+        for penalty in penalties:
+            head = minimum(head, center, penalty)
+            path.append(head)
+    return path
+
+
+def _minimize(objective: Callable[[Linear], Tensor], start: Linear) -> Linear:
+    scaled, bias = (start.weight / _WEIGHT_UNIT).contiguous().requires_grad_(), start.bias.clone().requires_grad_()
+    optimizer = torch.optim.LBFGS(
+        [scaled, bias],
+        max_iter=_ITERATIONS,
+        history_size=10,
+        tolerance_grad=1e-4,
+        tolerance_change=1e-5,
+        line_search_fn="strong_wolfe",
+    )
+
+    def evaluate() -> Tensor:
+        optimizer.zero_grad()
+        value = objective(Linear(scaled * _WEIGHT_UNIT, bias))
+        value.backward()
+        return value
+
+    optimizer.step(evaluate)
+    return Linear(scaled.detach() * _WEIGHT_UNIT, bias.detach())

@@ -1,0 +1,1 @@
+"""Answers from a trained model: labels, shares and audits. Nothing here imports Lightning."""

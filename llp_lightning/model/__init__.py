@@ -1,0 +1,1 @@
+"""The one forward pass, and the folder that stores it."""

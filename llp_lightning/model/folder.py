@@ -1,0 +1,160 @@
+"""The model folder's description, and the checks before one is read or replaced. No torch here."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from llp_lightning.common.descriptions import is_description
+from llp_lightning.common.errors import InputError, option, reason_of, require
+from llp_lightning.common.staging import check_writable
+
+FORMAT = "llp-lightning model"
+FORMAT_VERSION = 2
+DESCRIPTION = "model.json"
+HEAD = "head.safetensors"
+ENCODER = "encoder"
+CARD = "README.md"
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+_FIELDS = {
+    "classes": list,
+    "encoder": dict,
+    "standardize": bool,
+    "record": dict,
+    "checksums": dict,
+    "attachments": list,
+}
+
+
+def is_model_folder(path: Path) -> bool:
+    try:
+        return json.loads((path / DESCRIPTION).read_bytes())["format"] == FORMAT
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+def check_model_path(path: Path, overwrite: bool) -> None:
+    """Fail now, rather than after training, if a model cannot be saved here."""
+    another = f"Choose another {option('out')}"
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        require(
+            is_model_folder(path),
+            f"{path} exists and is not a model folder, so it is left alone. {another}.",
+        )
+        require(overwrite, f"{path} already holds a model. {another}, or pass {option('overwrite', True)}.")
+    require(not Path.cwd().is_relative_to(path.resolve()), f"{path} is the working folder. {another}.")
+    check_writable(path)
+
+
+def copy_other_files(old: Path, new: Path) -> None:
+    """Carry over what was put into a model folder later, rather than saved with its model."""
+    if not is_model_folder(old):
+        return
+    ours = json.loads((old / DESCRIPTION).read_bytes()).get("attachments", [])
+    for entry in old.iterdir():
+        if entry.name not in ours and not (new / entry.name).exists():
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.copytree(entry, new / entry.name, symlinks=True)
+            else:
+                shutil.copy2(entry, new / entry.name, follow_symlinks=False)
+
+
+def locate(name: str | os.PathLike[str], revision: str | None = None) -> Path:
+    """The folder of that name. Failing that, ``owner/name`` is a model on the hub, which is downloaded once."""
+    path = Path(name).expanduser()
+    if not isinstance(name, str) or not _HUB_ID.fullmatch(name) or path.exists():
+        require(revision is None, f"{option('revision')} is for a model on the hub, and {name} is a path. Remove it.")
+        return path
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    try:
+        # The description first, so that a repository of another kind is not fetched whole.
+        commit = Path(hf_hub_download(name, DESCRIPTION, revision=revision)).parent.name
+        return Path(snapshot_download(name, revision=commit))
+    except Exception as error:
+        raise InputError(
+            f"{name} is not a folder, and the hub gave no llp-lightning model of that name: {reason_of(error)}. "
+            "Check the name and the network."
+        ) from error
+
+
+def write_description(folder: Path, fields: dict[str, Any]) -> None:
+    """Call it last: it records the checksums of the weights and the tokenizer."""
+    files = [folder / HEAD, *sorted((folder / ENCODER).rglob("*"))]
+    checksums = {file.relative_to(folder).as_posix(): _checksum(file) for file in files if file.is_file()}
+    description = {"format": FORMAT, **fields, "checksums": checksums}
+    (folder / DESCRIPTION).write_text(json.dumps(description, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    """The folder's description, once its files are known to be whole."""
+    require(folder.is_dir(), f"{folder} is not a folder. Name the one that `lightning fit {option('out')}` wrote.")
+    require((folder / DESCRIPTION).exists(), f"{folder} is not a model folder: it has no {DESCRIPTION}.")
+    if not is_model_folder(folder):
+        raise _damaged(folder / DESCRIPTION)
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    version = description.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade llp-lightning."
+        )
+    if version not in (1, 2) or not all(isinstance(description.get(name), kind) for name, kind in _FIELDS.items()):
+        raise _damaged(folder / DESCRIPTION)
+    for name in [*description["checksums"], *description["attachments"]]:
+        if not isinstance(name, str) or Path(name).is_absolute() or ".." in Path(name).parts:
+            raise _damaged(folder / DESCRIPTION)
+    for name, checksum in description["checksums"].items():
+        if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+            raise _damaged(folder / name)
+    for path in _class_paths(description.get("module")):
+        _check_lies_outside(path, folder)
+    columns = description["record"].get("columns")
+    return {"pairs": len(columns) == 2 if columns else None} | description
+
+
+def _class_paths(description: Any) -> Iterator[str]:
+    if is_description(description):
+        yield str(description["class_path"])
+    for value in description.values() if isinstance(description, dict) else ():
+        yield from _class_paths(value)
+
+
+def _check_lies_outside(class_path: str, folder: Path) -> None:
+    """A folder may name a class of the user's, but must not bring it along."""
+    parts = re.split("[.:]", class_path)
+    # A package is checked before its modules, as looking for those imports it.
+    for name in (".".join(parts[:end]) for end in range(1, len(parts))):
+        if name in sys.modules:
+            continue
+        try:
+            spec = find_spec(name)
+        except (ImportError, ValueError):
+            return
+        places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
+        require(
+            not any(Path(place).resolve().is_relative_to(folder.resolve()) for place in places if place),
+            f"{folder} names the class {class_path}, whose code lies in the folder itself and so is not run. "
+            "If you trust it, move that file out.",
+        )
+
+
+def _damaged(path: Path) -> InputError:
+    return InputError(f"{path} is missing or damaged. Copy the model folder again, or train it again.")
+
+
+def _checksum(path: Path) -> str:
+    digest = xxhash.xxh3_64()
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            # Git on Windows may change a text file's line ends.
+            digest.update(block if path.suffix == ".safetensors" else block.replace(b"\r", b""))
+    return digest.hexdigest()

@@ -1,0 +1,118 @@
+"""Write a ``TextModel`` to a folder, and read it back."""
+
+import json
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from llp_lightning import __version__
+from llp_lightning.common.descriptions import build, describe
+from llp_lightning.common.errors import InputError, reason_of, require
+from llp_lightning.common.hardware import evaluating
+from llp_lightning.common.staging import staged
+from llp_lightning.encoders import TextEncoder
+from llp_lightning.heads.head import Head
+from llp_lightning.model import folder
+from llp_lightning.model.card import model_card
+from llp_lightning.model.text_model import TextModel
+
+_PROBES = ["A great and lovely film, if a long one.", "The plot is dull.", "Shares fell by 3% on Monday"]
+
+
+def save_model(model: TextModel, target: Path, record: Mapping[str, Any], attachments: Mapping[str, str]) -> None:
+    """``model`` is from ``for_inference``. Other files in a model folder at ``target`` stay."""
+    encoder, is_own = model.encoder, bool(model.own_parts)
+    fields = {
+        # Format 1 wherever it suffices, so that earlier releases open the folder too.
+        "format_version": folder.FORMAT_VERSION if is_own or encoder.layout.extras else 1,
+        "written_by": __version__,
+        "classes": model.classes,
+        "pairs": model.pairs,
+        "encoder": {"name": encoder.name, **encoder.settings},
+        "standardize": bool(getattr(model.head, "standardize", False)),
+        "module": _described(model) if is_own else None,
+        "record": record,
+        "attachments": sorted(attachments),
+    }
+    state = (model if is_own else model.head).state_dict()
+    weights = {n: value.cpu().contiguous().clone() for n, value in state.items() if not n.startswith("encoder.")}
+    with staged(target) as draft:
+        draft.mkdir()
+        try:
+            encoder.save(draft / folder.ENCODER)
+            save_file(weights, draft / folder.HEAD)
+        except SafetensorError as error:
+            raise OSError(f"Cannot write {target}: {error}") from error
+        for name, text in {folder.CARD: model_card(fields), **attachments}.items():
+            (draft / name).write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        folder.write_description(draft, fields)
+        for file in draft.rglob("*.safetensors"):
+            # safetensors writes files that only their owner can read.
+            shutil.copymode(draft / folder.DESCRIPTION, file)
+        if is_own:
+            _check_comes_back(model, draft)
+        folder.copy_other_files(target, draft)
+
+
+def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
+    """On the CPU. ``description`` is the folder's."""
+    own = description.get("module")
+    try:
+        settings = {name: description["encoder"][name] for name in ("pooling", "max_length", "prefix")}
+        encoder = TextEncoder(str((source / folder.ENCODER).resolve()), safetensors_only=True, **settings)
+        encoder.name, weights = description["encoder"]["name"], load_file(source / folder.HEAD)
+        with torch.random.fork_rng(devices=[]):
+            model: TextModel = build(own, TextModel) if own else TextModel()
+            model.prepare(description["classes"], encoder)
+        if own:
+            model.load_state_dict(weights | encoder.state_dict(prefix="encoder."))
+        else:
+            model.head.load_state_dict(weights)
+    except (KeyError, TypeError, RuntimeError) as error:
+        advice = f"Has {own['class_path']} changed? {reason_of(error)}." if own else "Copy the folder again."
+        raise InputError(f"{source / folder.DESCRIPTION} does not fit its weights. {advice}") from error
+    if isinstance(model.head, Head):
+        model.head.standardize = description["standardize"]
+    model.pairs = description["pairs"]
+    return model
+
+
+def _cannot_save(model: TextModel, reason: str) -> str:
+    parts = " and ".join(model.own_parts)
+    return f"{type(model).__name__} has its own {parts}, so its folder has to build it again from its class. {reason}"
+
+
+def _described(model: TextModel) -> dict[str, Any]:
+    description = describe(model)
+    require(isinstance(description, dict), _cannot_save(model, "Subclass LLPModule."))
+    require(
+        "<locals>" not in str(description),
+        _cannot_save(model, "Define that, and its loss, at the top of a module, not inside a function."),
+    )
+    try:
+        return json.loads(json.dumps(description))
+    except TypeError as error:
+        raise InputError(_cannot_save(model, f"Give it only arguments that JSON can hold: {error}.")) from error
+
+
+def _check_comes_back(model: TextModel, draft: Path) -> None:
+    """Anything but parameters and buffers is lost on the way, and only the predictions can show that."""
+    texts: list[Any] = [(text, _PROBES[0]) if model.pairs else text for text in [*_PROBES, *model.classes[:5]]]
+    advice = "Make every layer in __init__ or build_head, and keep what it learns or draws in parameters or buffers."
+    try:
+        again = load_model(draft, folder.read_description(draft))
+    except InputError as error:
+        raise InputError(_cannot_save(model, f"That fails: {error} {advice}")) from error
+    logits = []
+    for one in (model, again.to(model.encoder.device)):
+        with evaluating(one), one.using(one.encoder):
+            logits.append(one(texts))
+    require(
+        torch.allclose(logits[0], logits[1], rtol=1e-3, atol=1e-4),
+        _cannot_save(model, f"That predicts otherwise. {advice}"),
+    )

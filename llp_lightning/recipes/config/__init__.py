@@ -1,0 +1,1 @@
+"""From options, config files and overrides to a run. Only ``parser`` imports torch."""

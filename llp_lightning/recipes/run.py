@@ -1,0 +1,56 @@
+"""What a recipe is given, and what it gives back."""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from llp_lightning.common.texts import are_pairs
+from llp_lightning.data import BagDataModule
+from llp_lightning.heads.held_out import HeldOut
+from llp_lightning.modules import LLPModule
+from llp_lightning.recipes.runtime.trainers import Trainers
+from llp_lightning.supervision.learning_order import Round
+
+
+@dataclass(frozen=True)
+class Run:
+    """``data`` holds the evidence. ``module`` stays unbuilt: each fit gets a copy of it, and a Trainer of its own.
+
+    Attributes:
+        options: The recipe's own.
+        config: The resolved config.
+    """
+
+    data: BagDataModule
+    module: LLPModule
+    trainers: Trainers
+    options: Any = None
+    config: dict[str, Any] = field(default_factory=dict)
+    ckpt_path: str | None = None
+
+    def make_module(self) -> LLPModule:
+        return copy.deepcopy(self.module)
+
+    def built_module(self) -> LLPModule:
+        module = self.make_module()
+        module.prepare(self.data.classes)
+        module.pairs = are_pairs(self.data.corpus.texts)
+        return module
+
+    @property
+    def config_text(self) -> str:
+        return yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True)
+
+
+@dataclass
+class Outcome:
+    """A trained module, with what to tell its user in sentences, numbers and files."""
+
+    module: LLPModule
+    summary: list[str] = field(default_factory=list)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    attachments: dict[str, str] = field(default_factory=dict)
+    held_out: HeldOut | None = None
+    rounds: list[Round] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Lightning, as the recipes use it: Trainers, loggers and processes."""

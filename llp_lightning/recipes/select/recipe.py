@@ -1,0 +1,74 @@
+"""Check that the module and the evidence suit the recipe, fit the head, and maybe fine-tune."""
+
+from llp_lightning.common.errors import option, require
+from llp_lightning.common.messages import warn
+from llp_lightning.evidence import ClassNames
+from llp_lightning.heads.head import is_linear
+from llp_lightning.modules import LLPModule
+from llp_lightning.recipes.run import Outcome, Run
+from llp_lightning.recipes.runtime.validation import held_out_error, validate_in_full
+from llp_lightning.recipes.select.finetuning import describe_choice, finetune
+from llp_lightning.recipes.select.head_fit import fit_head
+from llp_lightning.recipes.select.priors import filtered
+from llp_lightning.recipes.self_train.fates import FATES, fates_table
+
+_FEWEST_TO_JUDGE = 3
+_TRAINER_HOOKS = ("predict_bags", "training_step", "configure_optimizers")
+
+
+def fit(run: Run) -> Outcome:
+    _check_evidence(run)
+    corpus = ClassNames().add_to(run.data.corpus) if run.options.class_names else run.data.corpus
+    train, validation, module = run.data.training_bags(0), corpus.validation, run.built_module()
+    _check_module(module)
+    module.to(run.trainers.device).vectors(run.trainers.precision)
+    learnt = [filtered(prior, run, module) for prior in corpus.priors]
+    priors = [prior for prior, _ in learnt]
+    outcome = fit_head(run, module, train, priors, judge=validation is None)
+    if validation is not None and module.finetune:
+        epoch, held_out = finetune(run, module, train, validation)
+        if not epoch:
+            outcome = fit_head(run, module, train.joined(validation), priors, judge=False)
+        outcome.summary.append(describe_choice(epoch, validation))
+        outcome.metrics["finetuned_epochs"], outcome.held_out = epoch, held_out
+    elif validation is not None:
+        validate_in_full(run.trainers, module, run.data)
+        outcome.held_out = held_out_error(module, train, validation)
+    outcome.rounds = next((rounds for _, rounds in learnt if rounds), [])
+    if outcome.rounds and corpus.matches:
+        outcome.attachments[FATES] = fates_table(corpus, corpus.matches, outcome.rounds)
+    if outcome.held_out is None:
+        outcome.summary.append("With one group, none can be held out, so the error is unknown.")
+    return outcome
+
+
+def _check_evidence(run: Run) -> None:
+    validation, loss, single = run.data.corpus.validation, run.module.loss, option("recipe", "single")
+    require(not run.data.redraws_bags, f"The recipe 'select' needs fixed bags. For redrawn ones, pass {single}.")
+    require(
+        not run.data.corpus.pseudo_labelled,
+        f"The recipe 'select' needs {option('proportions')}. Pass {option('recipe', 'self_train')}.",
+    )
+    require(
+        not (loss.needs_labels or loss.needs_embeddings),
+        f"The recipe 'select' cannot fit a head with {type(loss).__name__}. Pass {single}.",
+    )
+    require(
+        not run.module.finetune or (validation is not None and len(validation) >= _FEWEST_TO_JUDGE),
+        f"{option('finetune', True)} needs {_FEWEST_TO_JUDGE} held-out groups to tell whether it helped. Leave it out, "
+        "or raise "
+        f"{option('data.validation_fraction')}.",
+    )
+
+
+def _check_module(module: LLPModule) -> None:
+    """The head is fitted on what ``embed`` gives, by L-BFGS. A Trainer follows only to fine-tune."""
+    name, single = type(module).__name__, option("recipe", "single")
+    needed = module.overrides("forward", *["bag_losses"] * (not module.finetune), of=LLPModule)
+    for part in needed + ["head"] * (not is_linear(module.head)):
+        require(False, f"The recipe 'select' fits a linear head, without {name}.{part}. Pass {single}.")
+    trained = {key.partition(".")[0] for key, value in module.named_parameters() if value.requires_grad} - {"head"}
+    if not module.finetune and (unused := module.overrides(*_TRAINER_HOOKS, of=LLPModule) + sorted(trained)):
+        warn(
+            f"The recipe 'select' fits the head alone, without {name}'s {', '.join(unused)}. For those, pass {single}."
+        )

@@ -1,0 +1,55 @@
+"""Check that the evidence suits self-training, run its rounds, and sum them up."""
+
+from llp_lightning.common.errors import InputError, counted, option, require
+from llp_lightning.recipes.run import Outcome, Run
+from llp_lightning.recipes.self_train import SelfTrainOptions
+from llp_lightning.recipes.self_train.fates import FATES, fates_table
+from llp_lightning.recipes.self_train.round_loop import run_rounds
+from llp_lightning.recipes.self_train.rounds import Steps
+from llp_lightning.supervision import Matches
+from llp_lightning.supervision.matching import NO_LABEL
+
+
+def fit(run: Run) -> Outcome:
+    options: SelfTrainOptions = run.options
+    corpus = run.data.corpus
+    if corpus.matches is None:
+        raise InputError(f"The recipe 'self_train' needs {option('keywords')}.")
+    require(
+        corpus.pseudo_labelled,
+        f"The recipe 'self_train' cannot use proportions. For both, pass {option('recipe', 'select')}.",
+    )
+    require(
+        options.selector.needs_probe or options.probe_epochs == SelfTrainOptions.probe_epochs,
+        f"{type(options.selector).__name__} trains no probe. Remove {option('self_train.probe_epochs')}.",
+    )
+    if options.selector.needs_labels:
+        run.data.true_labels()
+    first = run.built_module()
+    if (options.neighbours and options.rounds > 1) or not first.finetune:
+        first.to(run.trainers.device).vectors(run.trainers.precision)
+        first.cache_vectors(corpus.texts)
+    steps = Steps(run.data, run.trainers, run.make_module, first, run.data.batch_size)
+    module, rounds = run_rounds(steps, corpus.matches.labels, options, run.config_text)
+    outcome = Outcome(module, attachments={FATES: fates_table(corpus, corpus.matches, rounds)}, rounds=rounds)
+    _summarize(outcome, run, corpus.matches, type(options.selector).__name__)
+    return outcome
+
+
+def _summarize(outcome: Outcome, run: Run, matches: Matches, selector: str) -> None:
+    first, last = outcome.rounds[0], outcome.rounds[-1]
+    outcome.metrics |= {"matched": first.pseudo_labelled, "kept_first": first.kept, "kept_last": last.kept}
+    outcome.summary.append(
+        f"Keywords labelled {first.pseudo_labelled:,} of {counted(len(matches.labels), 'text')}, and {selector} kept "
+        f"{first.kept:,}. After {counted(len(outcome.rounds), 'round')}, the model learnt from {last.kept:,}. "
+        f"{FATES} has each text's fate."
+    )
+    if run.data.has_true_labels:
+        before, after = (
+            float((labels != run.data.true_labels())[labels != NO_LABEL].mean())
+            for labels in (first.labels, first.kept_labels)
+        )
+        outcome.metrics |= {"noise_before": before, "noise_after": after}
+        outcome.summary.append(
+            f"By the true labels, {before:.1%} were wrong before that filter, and {after:.1%} after."
+        )

@@ -1,0 +1,92 @@
+"""The steps of one round of self-training: probe, select, train a classifier, and label the pool."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from llp_lightning.callbacks import LOPSCallback
+from llp_lightning.data import BagDataModule
+from llp_lightning.data.base import SINGLE_TEXTS_A_STEP
+from llp_lightning.heads.head import Head
+from llp_lightning.modules import LLPModule
+from llp_lightning.recipes.runtime.trainers import Trainers
+from llp_lightning.supervision import ProbeRecord, Selector, Stability
+from llp_lightning.supervision.bags import Floats, Integers
+from llp_lightning.supervision.learning_order import Round
+from llp_lightning.supervision.matching import NO_LABEL
+
+# The head's dropout for a selector that samples it, where a frozen encoder has none.
+_PROBE_DROPOUT = 0.1
+# A head takes this many steps an epoch on any corpus: fewer leave it unsure, and more let it learn the wrong labels.
+_HEAD_STEPS = 32
+
+
+@dataclass(frozen=True)
+class Steps:
+    """``make_module`` gives an unbuilt module. ``source`` is a built one, with the frozen vectors and their centre."""
+
+    data: BagDataModule
+    trainers: Trainers
+    make_module: Callable[[], LLPModule]
+    source: LLPModule
+    batch_size: int | None = None
+
+    def _fresh_module(self) -> LLPModule:
+        module = self.make_module()
+        module.build_like(self.source)
+        return module
+
+    def _data(self, labels: Integers, module: LLPModule) -> BagDataModule:
+        # Even, and shared out, so that two processes take the same steps as one.
+        texts = 2 * math.ceil((labels != NO_LABEL).sum() / (2 * _HEAD_STEPS))
+        usual = math.ceil((SINGLE_TEXTS_A_STEP if module.finetune else texts) / self.trainers.processes)
+        return self.data.with_pseudo_labels(labels, self.batch_size or usual)
+
+    def select(
+        self, labels: Integers, selector: Selector, epochs: int, generator: np.random.Generator, title: str
+    ) -> Round:
+        rows = np.flatnonzero(labels != NO_LABEL)
+        record = ProbeRecord.untrained(rows, labels[rows])
+        if selector.needs_probe:
+            record = self._probe(labels, selector, epochs, title)
+        if selector.needs_labels:
+            record = replace(record, true_labels=self.data.true_labels()[rows])
+        kept = rows[selector(record, generator)]
+        order, kept_labels = np.full(len(labels), np.nan), np.full(len(labels), NO_LABEL)
+        order[rows], kept_labels[kept] = record.learning_order, labels[kept]
+        return Round(labels, order, kept_labels)
+
+    def _probe(self, labels: Integers, selector: Selector, epochs: int, title: str) -> ProbeRecord:
+        probe = self._fresh_module()
+        if selector.dropout_passes and not probe.finetune and not probe.dropout and isinstance(probe.head, Head):
+            probe.head.dropout.p = _PROBE_DROPOUT
+
+        def recorded(stops_by: Selector, max_epochs: int) -> ProbeRecord:
+            callback = LOPSCallback(stops_by)
+            trainer = self.trainers.make([callback], f"{title}, probe", max_epochs=max_epochs, logger=False)
+            trainer.fit(probe, datamodule=self._data(labels, probe))
+            return callback.record
+
+        record = recorded(selector, epochs)
+        if selector.cycles:
+            probe.schedule = "cyclical"
+            # Stability never stops a fit early.
+            record = replace(record, cyclical_losses=recorded(Stability(), selector.cycles).losses)
+        return record
+
+    def train(self, labels: Integers, title: str) -> LLPModule:
+        classifier = self._fresh_module()
+        self.trainers.make(title=f"{title}, classifier").fit(classifier, datamodule=self._data(labels, classifier))
+        return classifier
+
+
+def next_labels(kept_labels: Integers, probabilities: Floats, threshold: float) -> Integers:
+    """Kept texts keep their label. Of the others, those predicted at ``threshold`` or more get that class.
+
+    >>> next_labels(np.array([1, -1, -1]), np.array([[0.9, 0.1], [0.7, 0.3], [0.5, 0.5]]), 0.6).tolist()
+    [1, 0, -1]
+    """
+    predicted = np.where(probabilities.max(1) >= threshold, probabilities.argmax(1), NO_LABEL)
+    return np.where(kept_labels != NO_LABEL, kept_labels, predicted)

@@ -1,0 +1,1 @@
+"""The recipe ``single``: exactly one ``Trainer.fit``."""

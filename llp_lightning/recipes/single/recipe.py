@@ -1,0 +1,39 @@
+"""One fit, and its check on the held-out bags."""
+
+from pathlib import Path
+
+from llp_lightning.callbacks.last_epochs_loss import LastEpochsLoss
+from llp_lightning.common.errors import counted, option, require
+from llp_lightning.recipes.run import Outcome, Run
+from llp_lightning.recipes.runtime.validation import held_out_error, validate_in_full
+
+
+def fit(run: Run) -> Outcome:
+    bags, validation = run.data.training_bags(0), run.data.corpus.validation
+    require(
+        run.data.corpus.matches is None or run.data.corpus.pseudo_labelled,
+        "The recipe 'single' cannot use both proportions and keywords. Remove one, or pass "
+        f"{option('recipe', 'select')}.",
+    )
+    require(run.ckpt_path is None or Path(run.ckpt_path).is_file(), f"There is no checkpoint file {run.ckpt_path}.")
+    papers_rule = LastEpochsLoss()
+    module, trainer = run.make_module(), run.trainers.make([papers_rule])
+    trainer.fit(module, datamodule=run.data, ckpt_path=run.ckpt_path)
+    outcome = Outcome(module, metrics={name: float(value) for name, value in trainer.callback_metrics.items()})
+    outcome.metrics.pop("train_step_loss", None)
+    if papers_rule.value is not None:
+        outcome.metrics["last_epochs_loss"] = papers_rule.value
+    what = "the encoder and its head" if module.finetune else "a head on the frozen encoder"
+    outcome.summary.append(
+        f"Trained {what} with {type(module.loss).__name__} for {counted(trainer.global_step, 'step')}."
+    )
+    require(
+        all(parameter.isfinite().all() for parameter in module.head.parameters()),
+        f"Training diverged: the weights are no longer numbers. Lower {option('model.lr')}, or check the loss.",
+    )
+    # A user who switched validation off gets none.
+    if validation is not None and trainer.limit_val_batches and not run.trainers.settings.get("fast_dev_run"):
+        outcome.metrics |= validate_in_full(run.trainers, module, run.data)
+        if not run.data.corpus.pseudo_labelled:
+            outcome.held_out = held_out_error(module, bags, validation)
+    return outcome

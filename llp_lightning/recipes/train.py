@@ -1,0 +1,100 @@
+"""Run a recipe, score the result, and hand it over as a classifier. The command and Python both come here."""
+
+from dataclasses import asdict
+
+import numpy as np
+from lightning.pytorch.utilities.seed import isolate_rng
+
+from llp_lightning.common.descriptions import class_path
+from llp_lightning.common.errors import counted, option, require
+from llp_lightning.common.messages import say, warn
+from llp_lightning.common.texts import filled_rows
+from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.modules.metrics import class_numbers
+from llp_lightning.recipes.config.files import flattened
+from llp_lightning.recipes.config.resolve import Plan
+from llp_lightning.recipes.run import Outcome, Run
+from llp_lightning.recipes.runtime.loggers import logging_to
+from llp_lightning.recipes.runtime.prediction import predict_rows
+from llp_lightning.recipes.runtime.tracking import log_predictions
+from llp_lightning.report.findings import Findings
+from llp_lightning.report.page import attach_report
+from llp_lightning.supervision.share_intervals import ShareIntervals
+
+# A frozen encoder's vectors are there already. A fine-tuned one has to read each text again.
+_TEXTS_PREDICTED = {False: 50_000, True: 500}
+_SAMPLE_STREAM = 7
+
+
+def train(plan: Plan, run: Run, will_be_saved: bool = False) -> TextClassifier:
+    # Read first, so that a mistake in any file shows before the long work.
+    corpus, test_set, trainers = run.data.corpus, run.data.test_set, run.trainers
+    run.data.training_bags(0)
+    class_numbers(test_set.labels if test_set else [], corpus.classes)
+    say(plan.announcement, f"Loading the encoder {run.module.encoder_name}.")
+    _check_saveable(run, will_be_saved)
+    with logging_to(trainers.loggers if trainers.is_first_process else [], flattened(run.config)):
+        outcome = plan.recipe(run)
+        findings = _examine(run, outcome)
+        trainers.log(outcome.metrics)
+        log_predictions(run, outcome.module)
+    held_out = outcome.held_out
+    intervals = held_out and ShareIntervals.calibrated(held_out.bags, held_out.shares, held_out.stated_shares)
+    record = {
+        "recipe": plan.recipe.name,
+        "supervision": run.data.supervision,
+        "columns": list(corpus.columns),
+        "summary": outcome.summary,
+        "warnings": corpus.warnings + findings.warnings,
+        "verdict": findings.verdict,
+        "share_intervals": asdict(intervals) if intervals else None,
+        "metrics": outcome.metrics,
+    }
+    warn(*findings.warnings)
+    model = outcome.module.to(trainers.device).for_inference(shares_encoder=True)
+    classifier = TextClassifier(model, record, {"config.yaml": run.config_text, **outcome.attachments})
+    if run.config["save_model"]:
+        attach_report(classifier, findings, run.config["report_texts"])
+    return classifier
+
+
+def _check_saveable(run: Run, will_be_saved: bool) -> None:
+    run.module.checks_saving = False
+    if class_path(type(run.module)).startswith("llp_lightning.") or not run.config["save_model"]:
+        return
+    with isolate_rng():
+        reason = run.built_module().why_not_saveable()
+    require(not (reason and will_be_saved), f"{reason} To train without a folder, pass {option('save_model', False)}.")
+    if reason:
+        warn(f"This model can be trained and used, but not saved as a folder. {reason}")
+
+
+def _examine(run: Run, outcome: Outcome) -> Findings:
+    """Adds the scores to ``outcome``."""
+    corpus, test_set, module = run.data.corpus, run.data.test_set, outcome.module
+    if outcome.held_out:
+        outcome.summary.append(outcome.held_out.sentence())
+        outcome.metrics |= outcome.held_out.metrics()
+    outcome.metrics["truncated_share"] = share = module.encoder.truncated_share(corpus.texts)
+    if share:
+        limit = f"{module.encoder.max_length} tokens ({option('model.max_length')})"
+        say(f"About {share:.1%} of the texts were truncated to {limit}.")
+    rows = filled_rows(corpus.texts)
+    if not module.finetune and not corpus.pseudo_labelled:
+        # Texts outside every group were never encoded.
+        encoded = np.array([corpus.texts[row] in module.vectors() for row in rows])
+        rows = rows[encoded] if encoded.any() else rows[: _TEXTS_PREDICTED[True]]
+    rows = np.sort(run.data.generator(_SAMPLE_STREAM).permutation(rows)[: _TEXTS_PREDICTED[module.finetune]])
+    probabilities = predict_rows(run.trainers.with_settings({}).make(), module, corpus.texts, rows)
+    scores = test_set and run.trainers.make(fast_dev_run=False).test(module, datamodule=run.data, verbose=False)
+    if test_set and scores and "test_f1" in scores[0]:
+        f1, accuracy, texts = (
+            scores[0]["test_f1"],
+            scores[0]["test_accuracy"],
+            counted(len(test_set.texts), "test text"),
+        )
+        outcome.summary.append(
+            f"On {texts} with true labels: weighted F1 {100 * f1:.1f}, accuracy {100 * accuracy:.1f}."
+        )
+    outcome.metrics |= scores[0] if scores else {}
+    return Findings(corpus, rows, probabilities, outcome.held_out, outcome.rounds)

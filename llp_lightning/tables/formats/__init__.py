@@ -1,0 +1,1 @@
+"""File formats: cells in and cells out, whatever they mean."""

@@ -1,0 +1,95 @@
+"""Rows out of CSV and TSV files."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, module_from_spec
+from itertools import islice
+from typing import cast
+
+from llp_lightning.common.errors import InputError
+from llp_lightning.tables.formats.text_files import TextFile
+from llp_lightning.tables.limits import MAX_TEXT_CHARACTERS
+from llp_lightning.tables.table import NumberedRow, folded
+
+_ONE_COLUMN = "\x1f"
+_DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", _ONE_COLUMN: "one column"}
+_SAMPLE_LINES = 500
+
+# The csv module has one limit on a cell's size for the whole process. This instance of its parser has its own.
+_SPEC = cast(ModuleSpec, find_spec("_csv"))
+csv = module_from_spec(_SPEC)
+cast(Loader, _SPEC.loader).exec_module(csv)
+csv.field_size_limit(MAX_TEXT_CHARACTERS)
+
+
+def delimited_rows(file: TextFile, expected_headers: Collection[str]) -> tuple[Iterator[NumberedRow], str]:
+    """The file's rows, numbered as a spreadsheet shows them, and the name of its delimiter."""
+    delimiter = _find_delimiter(list(islice(file.lines(), _SAMPLE_LINES)), expected_headers)
+    quoted = delimiter != "\t" or _tabs_use_quotes(file)
+    return _rows(file, delimiter, quoted), _DELIMITER_NAMES[delimiter]
+
+
+def _rows(file: TextFile, delimiter: str, quoted: bool) -> Iterator[NumberedRow]:
+    reader = csv.reader(
+        file.lines(),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=_pads_quotes(file, delimiter),
+        strict=True,
+    )
+    number = 0
+    try:
+        for number, row in enumerate(reader, 1):
+            yield number, row
+    except csv.Error as error:
+        if "field limit" in str(error):
+            fault = f"a cell has over {MAX_TEXT_CHARACTERS:,} characters. Shorten it, or close its quote"
+        else:
+            fault = 'a quote is left open or stands inside a cell. Put the cell in quotes and double each " in it'
+        raise InputError(f"{file.path}, row {number + 1}: {fault}.") from error
+
+
+def _pads_quotes(file: TextFile, delimiter: str) -> bool:
+    """Whether the file is typed as ``a, "b"``. Its first lines tell; elsewhere a leading space is part of a text."""
+    lines = [line for line in islice(file.lines(), 5) if delimiter in line]
+    return bool(lines) and all(part.startswith(" ") for part in lines[0].split(delimiter)[1:])
+
+
+def _find_delimiter(lines: list[str], expected_headers: Collection[str]) -> str:
+    """The delimiter that cuts the most rows into the same number of cells."""
+    scores = {}
+    for delimiter in "\t;,":
+        rows = _sample(lines, delimiter)
+        widths = Counter(len(row) for row in rows)
+        width, agreeing = widths.most_common(1)[0] if rows else (1, 0)
+        headers = [row for row in rows[:30] if any(folded(cell) in expected_headers for cell in row)]
+        named = max(headers, key=len, default=None)
+        if named is not None and len(named) == 1:
+            # A header of one cell: this mark is punctuation within the texts.
+            continue
+        if width > 1 and agreeing > len(rows) / 2:
+            scores[delimiter] = (named is not None, agreeing / len(rows))
+        elif rows and len(named or rows[0]) > 1:
+            scores[delimiter] = (named is not None, 0.0)
+    return max(scores, key=lambda delimiter: scores[delimiter], default=_ONE_COLUMN)
+
+
+def _sample(lines: list[str], delimiter: str) -> list[list[str]]:
+    try:
+        return [row for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if "".join(row).strip()]
+    except csv.Error:
+        # The real read says where the fault is.
+        return [lines[0].split(delimiter)]
+
+
+def _tabs_use_quotes(file: TextFile) -> bool:
+    """Many TSV files never quote, and a text in them may start with a quote mark."""
+    tabs = Counter(line.count("\t") for line in file.lines() if line.strip("\r\n"))
+    if len(tabs) > 1:
+        return True
+    try:
+        return sum(1 for _, row in _rows(file, "\t", quoted=True) if row) == tabs.total()
+    except InputError:
+        return False

@@ -1,0 +1,42 @@
+"""Proportions for the rows of a matrix, which have keys and no table."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llp_lightning.common.errors import require
+from llp_lightning.common.texts import cell_text
+from llp_lightning.tables.formats.objects import is_nested, is_table
+from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.tables.proportions import Groups, read_proportions
+from llp_lightning.tables.texts import TextTable
+
+_ROW = "row of X"
+
+
+def read_keyed_rows(keys: Any, proportions: Any, count: int) -> tuple[Groups, NDArray[Any]]:
+    """The groups of ``count`` rows, and the classes in the types that the caller gave them."""
+    require(keys is not None and not isinstance(keys, str), "groups needs a key for each row of X.")
+    if not is_table(keys):
+        parts = [tuple(key) if isinstance(key, tuple | list | np.ndarray) else (key,) for key in keys]
+        names = [
+            getattr(keys, "name", None) or "group",
+            *(f"group {n}" for n in range(2, len(max(parts, key=len)) + 1)),
+        ]
+        keys = [dict(zip(names, key, strict=False)) for key in parts]
+    table = read_table(keys, "groups")
+    require(len(table) == count, f"X has {count:,} rows, and groups has {len(table):,} keys. Give each row one.")
+    # A row's number stands in for its text.
+    rows: list[Any] = [[*key, str(number)] for number, key in enumerate(table.rows)]
+    table = replace(table, name="X", header=[*table.header, _ROW], rows=rows)
+    groups = read_proportions(proportions, TextTable(table, (_ROW,)), keys_by_values=True)
+    if is_nested(proportions):
+        given = [name for numbers in proportions.values() for name in numbers]
+    else:
+        given = list(proportions if isinstance(proportions, Mapping) else getattr(proportions, "columns", ()))
+    originals = {cell_text(name).strip(): name for name in given}
+    classes = [originals.get(name, name) for name in groups.classes]
+    return groups, np.array(classes if len(set(map(type, classes))) == 1 else groups.classes)

@@ -1,0 +1,1 @@
+select: {strengths: [2.0, 0.4], folds: 3}

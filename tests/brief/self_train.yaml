@@ -1,0 +1,1 @@
+self_train: {rounds: 2}
