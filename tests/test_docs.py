@@ -7,15 +7,31 @@ from pathlib import Path
 
 import pytest
 
+from llp_lightning import TextClassifier
+from llp_lightning.tables import read_table
 from tests import samples
 
 PAGES = [samples.REPOSITORY / "README.md", *sorted((samples.REPOSITORY / "docs").glob("*.md"))]
 BLOCKS = {page.name: re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL) for page in PAGES}
 
 
+def check_result(arguments, printed, reviews):
+    command, out = arguments[0], arguments[arguments.index("--out") + 1] if "--out" in arguments else None
+    if command == "check":
+        assert "240 texts in column 'text'" in printed and "'fresh'" in printed
+    elif command == "fit":
+        model = TextClassifier.load(re.match(r"Saved the model in (.*?)\. ", printed)[1])
+        assert samples.accuracy(model, samples.reviews(seed=1)) > 0.85
+    elif command == "label":
+        labels = read_table(out).strings("predicted_label")
+        assert sum(label == row["label"] for label, row in zip(labels, reviews, strict=True)) > 0.95 * 240
+    else:
+        assert (command, read_table(out).header, len(read_table(out))) == ("audit", ["row", "text", "your_label"], 100)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
-def test_commands_and_snippets_run(lightning, reviews, encoder, page):
+def test_commands_and_snippets_give_what_they_promise(lightning, reviews, encoder, page):
     # A folder of the default encoder's name stands in for it.
     shutil.copytree(encoder, "intfloat/e5-small-v2")
     for ours, theirs in (("texts", "reviews"), ("texts", "new_reviews"), ("shares", "films")):
@@ -25,12 +41,14 @@ def test_commands_and_snippets_run(lightning, reviews, encoder, page):
         Path("labelled.csv").unlink()
     for language, code in BLOCKS[page]:
         if language == "python":
-            exec(code, {"__name__": "snippet"})
+            printed = []
+            exec(code, {"__name__": "snippet", "print": printed.append})
+            assert list(map(str, printed)) == re.findall(r"^print\(.*\)  # (.*)", code, re.MULTILINE) != []
             continue
         for line in code.splitlines():
             program, *arguments = shlex.split(line, comments=True)
             assert program == "lightning"
-            assert lightning(*arguments).out
+            check_result(arguments, lightning(*arguments).out, reviews)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

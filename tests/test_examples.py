@@ -48,6 +48,15 @@ def test_my_module(example, lightning):
     assert scores["val_loss"] == pytest.approx(losses[1])
 
 
+def test_my_head(example, lightning):
+    example("my_head", "--trainer.max_epochs", 4, "--model.lr", 0.01, "--model.width", 7, "--out", "model")
+    # As in a later process, which has not imported it.
+    del sys.modules["my_head"]
+    lightning("label", "model", "labelled.csv", "--out", "out.csv")
+    assert sum(row["predicted_label"] == row["label"] for row in samples.read_csv("out.csv")) > 0.9 * 240
+    assert samples.weights("model")["head.0.weight"].shape == (7, 32)
+
+
 def test_my_selector(example):
     example(
         "my_selector", "--self_train.selector.epoch", 3, "--self_train.rounds", 2, "--model.lr", 0.02, "--out", "model"

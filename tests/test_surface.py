@@ -1,4 +1,4 @@
-"""The reference lists every public name, argument, flag and config key, and nothing that is gone."""
+"""The references list every public name, argument, flag and config key, and all that was released is still there."""
 
 import importlib
 import inspect
@@ -9,10 +9,12 @@ import pytest
 import yaml
 
 import llp_lightning
+from llp_lightning.recipes.config.files import flattened
 from tests.samples import REPOSITORY
 
-REFERENCE = (REPOSITORY / "docs/reference.md").read_text()
-MODULES = dict(re.findall(r"^### `([\w.]+)`\n(.*?)(?=^#)", REFERENCE, re.MULTILINE | re.DOTALL))
+REFERENCE, PYTHON = ((REPOSITORY / "docs" / name).read_text() for name in ("reference.md", "python.md"))
+RELEASES = [yaml.safe_load(path.read_text()) for path in sorted(REPOSITORY.glob("tests/stored/surface-*.yaml"))]
+MODULES = dict(re.findall(r"^## `([\w.]+)`\n(.*?)(?=^## |\Z)", PYTHON, re.MULTILINE | re.DOTALL))
 COMMANDS = dict(
     re.findall(r"^\| `(\w+)[A-Z ]*` \|.*\| (.*(?:--|\*run\*).*) \|$", REFERENCE.split("## Recipes")[0], re.MULTILINE)
 )
@@ -20,25 +22,45 @@ COMMANDS = dict(
 MADE_BY_US = {"TextClassifier", "Corpus", "BagBatch", "TextBatch", "Bags", "ProbeRecord", "Matches"}
 
 
-def entries(module):
-    """Each listed name, with its arguments and its members."""
-    for line in re.findall(r"^- (.*)", MODULES[module], re.MULTILINE):
-        names, _, members = line.partition(": ")
-        for name, arguments in re.findall(r"`(\w+)(?:\((.*?)\))?`", names):
-            yield name, set(re.findall(r"\w+", arguments)), re.findall(r"`(\w+)`", members)
+def quoted(text):
+    return re.findall(r"`(.*?)`", text)
 
 
-def own_arguments(thing):
+def rows(text):
+    """Each name in a table's first column, with the cells of its type, default and meaning."""
+    lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in re.findall(r"^\| `.*", text, re.MULTILINE)]
+    return {name: cells[1:] for cells in lines if len(cells) == 4 for name in quoted(cells[0])}
+
+
+def sections(module):
+    """The things under each heading, with their arguments and their members."""
+    for section in MODULES[module].split("\n### ")[1:]:
+        heading, members = section.partition("\n")[0], re.findall(r"Members: (.*?`)\.", section)
+        yield (
+            {n: pkgutil.resolve_name(f"{module}:{n}") for n in quoted(heading)},
+            rows(section),
+            quoted("".join(members)),
+        )
+
+
+def arguments_of(thing):
+    """With those that a class passes on to its parents."""
     functions = (
-        [vars(c)["__init__"] for c in thing.__mro__ if is_ours(c) and "__init__" in vars(c)]
-        if inspect.isclass(thing)
-        else [thing]
+        [vars(c)["__init__"] for c in family(thing) if "__init__" in vars(c)] if inspect.isclass(thing) else [thing]
     )
-    return {name for function in functions for name in inspect.signature(function).parameters} - {"self", "kwargs"}
+    found = {}
+    for function in functions:
+        found |= {name: one for name, one in inspect.signature(function).parameters.items() if name not in found}
+    return {name: parameter for name, parameter in found.items() if name not in ("self", "kwargs")}
 
 
-def is_ours(thing):
-    return thing.__module__.startswith("llp_lightning")
+def family(thing):
+    return [kin for kin in getattr(thing, "__mro__", [thing]) if kin.__module__.startswith("llp_lightning")]
+
+
+def has_member(thing, member):
+    source = "".join(map(inspect.getsource, family(thing)))
+    return hasattr(thing, member) or re.search(rf"self\.{member}\b|^    {member}:", source, re.MULTILINE)
 
 
 def test_only_listed_modules_declare_public_names():
@@ -48,18 +70,34 @@ def test_only_listed_modules_declare_public_names():
 
 
 @pytest.mark.parametrize("module", MODULES)
-def test_names_arguments_and_members(module):
-    real = importlib.import_module(module)
-    listed = {getattr(real, name): (arguments, members) for name, arguments, members in entries(module)}
-    assert sorted(thing.__name__ for thing in listed) == sorted(real.__all__)
-    for thing, (arguments, members) in listed.items():
-        family = getattr(thing, "__mro__", [thing])
-        assert arguments <= own_arguments(thing)
-        if thing.__name__ not in MADE_BY_US:
-            assert own_arguments(thing) == {name for kin in family if kin in listed for name in listed[kin][0]}
-        source = "".join(inspect.getsource(kin) for kin in family if is_ours(kin))
-        for member in members:
-            assert hasattr(thing, member) or re.search(rf"self\.{member}\b|^    {member}:", source, re.MULTILINE)
+def test_names_arguments_defaults_and_members(module):
+    listed = {thing: arguments for things, arguments, _ in sections(module) for thing in things.values()}
+    names = [name for things, *_ in sections(module) for name in things if "." not in name]
+    assert sorted(names) == sorted(importlib.import_module(module).__all__)
+    for things, arguments, members in sections(module):
+        assert set(arguments) <= {name for thing in things.values() for name in arguments_of(thing)}
+        assert all(kind and meaning for kind, _, meaning in arguments.values())
+        assert all(any(has_member(thing, member) for thing in things.values()) for member in members)
+        for name, thing in things.items():
+            known = {key: row for kin in reversed(family(thing)) for key, row in listed.get(kin, {}).items()}
+            for key, parameter in arguments_of(thing).items():
+                assert key in known or name in MADE_BY_US, (name, key)
+                if key in known and parameter.default is not parameter.empty:
+                    assert repr(parameter.default) in quoted(known[key][1]), (name, key)
+
+
+def test_all_that_was_released_is_still_there(lightning):
+    for release in RELEASES:
+        for path, parts in release["python"].items():
+            thing, arguments = pkgutil.resolve_name(path), parts.get("arguments", "").split()
+            positional = [name for name in arguments if name[0] != "*"]
+            if positional:
+                assert list(inspect.signature(thing).parameters)[: len(positional)] == positional, path
+            assert {name.lstrip("*") for name in arguments} <= set(arguments_of(thing)), path
+            assert all(has_member(thing, member) for member in parts.get("members", "").split()), path
+        for command, flags in release["flags"].items():
+            assert set(flags.split()) <= set(re.findall(r"--[\w-]+", lightning(command, "--help").out))
+        assert set(release["keys"].split()) <= set(rows(REFERENCE))
 
 
 def test_commands_and_flags(lightning):
@@ -69,12 +107,17 @@ def test_commands_and_flags(lightning):
         usage = lightning(command, "--help").out.split("\n\n")[0]
         listed = re.sub(r"\*\w+\*", lambda group: groups[group[0]], flags)
         assert set(re.findall(r"--[\w-]+", usage)) == set(re.findall(r"--[\w-]+", listed)), command
+        assert set(re.findall(r"--[\w-]+", usage)) <= set(rows(REFERENCE))
 
 
-def test_config_keys(lightning):
-    config = yaml.safe_load(lightning("fit", "--print_config").out)
-    table = REFERENCE.split("## Config keys")[1].split("\n## ")[0]
-    assert {*config, *config["select"], *config["self_train"]} <= set(re.findall(r"`(\w+)`", table))
+@pytest.mark.real_defaults
+def test_config_keys_and_their_defaults(lightning):
+    config, listed = flattened(yaml.safe_load(lightning("fit", "--print_config").out)), rows(REFERENCE)
+    for key, value in config.items():
+        if not key.startswith(("trainer.", "model.", "data.", "self_train.selector.")):
+            assert key in listed
+            if isinstance(value, int | float | list):
+                assert yaml.safe_load(quoted(listed[key][1])[0]) == value, key
 
 
 @pytest.mark.parametrize("flag", ["--recipe=select", "--select.folds=5", "--save_model=false"])

@@ -17,8 +17,7 @@ from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.recipes.run import Run
 from llp_lightning.recipes.runtime.trainers import Trainers
 from llp_lightning.recipes.select import SelectOptions
-from llp_lightning.recipes.select.head_fit import fit_head, install
-from llp_lightning.recipes.select.priors import center_of
+from llp_lightning.recipes.select.head_fit import center_of, fit_head, install
 from llp_lightning.supervision import Bags
 
 _BINS = 10

@@ -17,8 +17,7 @@ from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.hardware import autocast, evaluating
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.declared import Declarations, Dense, Layout, declare
-from llp_lightning.encoders.first_tokens import allow_kept_tokens
-from llp_lightning.encoders.packing import PACKABLE, plan_runs, use_packed_attention
+from llp_lightning.encoders.packing import PACKABLE, allow_kept_tokens, plan_runs, use_packed_attention
 from llp_lightning.encoders.pooling import Pooling, pool
 from llp_lightning.encoders.pretrained import first_position, load_pretrained, most_tokens, quiet_transformers
 from llp_lightning.encoders.tokens import Tokens, chunks_by_length, tokenize

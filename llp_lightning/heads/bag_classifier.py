@@ -21,9 +21,8 @@ from torch import Tensor
 from llp_lightning.common.errors import listed, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.heads.features import Features
-from llp_lightning.heads.linear import Linear, Rows, fit_path
+from llp_lightning.heads.linear import Linear, Rows, SparseRows, fit_path
 from llp_lightning.heads.search import FOLDS, STRENGTHS, check_search, search
-from llp_lightning.heads.sparse import SparseRows
 from llp_lightning.losses import BagLoss, CountLoss
 from llp_lightning.supervision.bags import Bags, Floats
 from llp_lightning.tables import TableSource

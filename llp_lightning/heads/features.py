@@ -8,8 +8,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from llp_lightning.heads.head import Head
-from llp_lightning.heads.linear import Linear, Rows
-from llp_lightning.heads.sparse import SparseRows
+from llp_lightning.heads.linear import Linear, Rows, SparseRows
 
 _ROWS_A_BLOCK = 16_384
 # The covariance of more columns than this would take minutes to decompose.

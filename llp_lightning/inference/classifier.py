@@ -78,7 +78,8 @@ class TextClassifier:
         """What a fit has left in the cache is not encoded again."""
         if self._store is None or self._store.precision != self.precision:
             self._store = VectorStore(self.encoder, self.precision, keeps=False)
-        self.model.cache, self._store.bar = self._store, bar
+        self.model.embed_with(self._store)
+        self._store.bar = bar
         probabilities, filled = np.full((len(texts), len(self.classes)), np.nan), filled_rows(texts)
         for start in range(0, len(filled), _TEXTS_A_BLOCK):
             places = filled[start : start + _TEXTS_A_BLOCK]
@@ -131,7 +132,7 @@ class TextClassifier:
 
     @property
     def _known(self) -> dict[str, Any]:
-        return {"classes": self.classes, "pairs": self.model.pairs, "record": self.record}
+        return {"classes": self.classes, "pairs": self.model.takes_pairs, "record": self.record}
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""

@@ -6,8 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from llp_lightning.losses.functional import nearest_counts
-from llp_lightning.losses.segments import bag_logsumexp, bag_sizes, bag_sum
+from llp_lightning.losses.functional import bag_logsumexp, bag_sizes, bag_sum, nearest_counts
 from llp_lightning.supervision.bags import Bags
 
 

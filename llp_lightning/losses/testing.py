@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from llp_lightning.common.errors import require
 from llp_lightning.losses.bags import CountRanges, PredictedBags
 from llp_lightning.losses.base import BagLoss
-from llp_lightning.losses.segments import bag_sum
+from llp_lightning.losses.functional import bag_sum
 
 Reference = Callable[[PredictedBags], float]
 

@@ -32,7 +32,7 @@ def save_model(model: TextModel, target: Path, record: Mapping[str, Any], attach
         "format_version": folder.FORMAT_VERSION if is_own or encoder.layout.extras else 1,
         "written_by": __version__,
         "classes": model.classes,
-        "pairs": model.pairs,
+        "pairs": model.takes_pairs,
         "encoder": {"name": encoder.name, **encoder.settings},
         "standardize": bool(getattr(model.head, "standardize", False)),
         "module": _described(model) if is_own else None,
@@ -68,7 +68,7 @@ def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
         encoder.name, weights = description["encoder"]["name"], load_file(source / folder.HEAD)
         with torch.random.fork_rng(devices=[]):
             model: TextModel = build(own, TextModel) if own else TextModel()
-            model.prepare(description["classes"], encoder)
+            model.assemble(description["classes"], encoder)
         if own:
             model.load_state_dict(weights | encoder.state_dict(prefix="encoder."))
         else:
@@ -78,7 +78,7 @@ def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
         raise InputError(f"{source / folder.DESCRIPTION} does not fit its weights. {advice}") from error
     if isinstance(model.head, Head):
         model.head.standardize = description["standardize"]
-    model.pairs = description["pairs"]
+    model.takes_pairs = description["pairs"]
     return model
 
 
@@ -102,7 +102,7 @@ def _described(model: TextModel) -> dict[str, Any]:
 
 def _check_comes_back(model: TextModel, draft: Path) -> None:
     """Anything but parameters and buffers is lost on the way, and only the predictions can show that."""
-    texts: list[Any] = [(text, _PROBES[0]) if model.pairs else text for text in [*_PROBES, *model.classes[:5]]]
+    texts: list[Any] = [(text, _PROBES[0]) if model.takes_pairs else text for text in [*_PROBES, *model.classes[:5]]]
     advice = "Make every layer in __init__ or build_head, and keep what it learns or draws in parameters or buffers."
     try:
         again = load_model(draft, folder.read_description(draft))
@@ -110,7 +110,7 @@ def _check_comes_back(model: TextModel, draft: Path) -> None:
         raise InputError(_cannot_save(model, f"That fails: {error} {advice}")) from error
     logits = []
     for one in (model, again.to(model.encoder.device)):
-        with evaluating(one), one.using(one.encoder):
+        with evaluating(one), one.embedding_with(one.encoder):
             logits.append(one(texts))
     require(
         torch.allclose(logits[0], logits[1], rtol=1e-3, atol=1e-4),

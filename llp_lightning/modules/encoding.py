@@ -1,29 +1,22 @@
-"""A ``TextModel`` as a LightningModule: building, the frozen mode, checkpoints and export."""
+"""A ``TextModel`` as a LightningModule: how it is built, and its frozen mode."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import torch
 from lightning import LightningModule, Trainer
 from torch import Tensor, nn
 
 from llp_lightning.common.descriptions import Described
-from llp_lightning.common.errors import InputError, listed, option, require
+from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.hardware import best_precision, check_precision, evaluating
-from llp_lightning.common.messages import warn
 from llp_lightning.common.randomness import RandomState, seeded_state, swap_state
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders import Pooling, TextEncoder, VectorStore
-from llp_lightning.encoders.declared import prefix_by_name
 from llp_lightning.encoders.embedder import DEFAULT_ENCODER
 from llp_lightning.heads.head import Head
-from llp_lightning.inference.classifier import TextClassifier
-from llp_lightning.model.storage import save_model
 from llp_lightning.model.text_model import Embed, TextModel
-from llp_lightning.modules import checkpoints
 from llp_lightning.tables.table import names_in
 
 
@@ -44,9 +37,6 @@ class EncodingModule(Described, TextModel, LightningModule):
         activation_checkpointing: Whether fine-tuning recomputes each layer's activations, to save memory.
         freeze_word_embeddings: Whether fine-tuning leaves the word embeddings as they are.
     """
-
-    #: Unset once the user knows whether this module can be saved.
-    checks_saving = True
 
     def __init__(
         self,
@@ -89,7 +79,7 @@ class EncodingModule(Described, TextModel, LightningModule):
         return hasattr(self, "head")
 
     @property
-    def running(self) -> Trainer | None:
+    def attached_trainer(self) -> Trainer | None:
         """The Trainer, if there is one."""
         with suppress(RuntimeError):
             return self.trainer
@@ -98,9 +88,9 @@ class EncodingModule(Described, TextModel, LightningModule):
     @property
     def data(self) -> Any:
         """The Trainer's data module, if there is one."""
-        return getattr(self.running, "datamodule", None)
+        return getattr(self.attached_trainer, "datamodule", None)
 
-    def prepare(self, classes: Sequence[str], encoder: TextEncoder | None = None) -> None:
+    def assemble(self, classes: Sequence[str], encoder: TextEncoder | None = None) -> None:
         """Build as a Trainer would, through :meth:`configure_model`, which a subclass may have added to."""
         self._take_classes(classes)
         if encoder is not None:
@@ -150,8 +140,8 @@ class EncodingModule(Described, TextModel, LightningModule):
     def build_like(self, other: "EncodingModule", shares: bool | None = None) -> None:
         """Build with a fresh head. Frozen modules share their encoder, its vectors and their centre."""
         shares = not (self.finetune or other.finetune) if shares is None else shares
-        self.prepare(other.classes, other.encoder if shares else None)
-        self.pairs = other.pairs
+        self.assemble(other.classes, other.encoder if shares else None)
+        self.takes_pairs = other.takes_pairs
         if shares:
             self._store = other.vectors()
             if isinstance(self.head, Head) and isinstance(other.head, Head) and type(self) is type(other):
@@ -175,36 +165,33 @@ class EncodingModule(Described, TextModel, LightningModule):
         self._ensure_built()
         return super().__call__(*args, **kwargs)
 
-    @property
-    def embedder(self) -> Embed:
+    def _embedder(self) -> Embed:
         """The encoder when it is fine-tuned, and else its cached vectors."""
         self._ensure_built()
-        return self.cache or (self.encoder if self.finetune else self.vectors())
+        return self._stand_in or (self.encoder if self.finetune else self.vectors())
 
     def vectors(self, precision: str | None = None) -> VectorStore:
         """The cached vectors. They are those of the encoder as it was at the first call."""
         if self._store is None:
-            precision = precision or (self.running and self.running.precision) or best_precision(self.device)
+            precision = (
+                precision or (self.attached_trainer and self.attached_trainer.precision) or best_precision(self.device)
+            )
             self._store = VectorStore(self.encoder, str(precision))
         return self._store
 
     def embed_frozen(self, texts: Sequence[Text]) -> Tensor:
         """:meth:`embed` on the cached vectors, without dropout or gradients."""
-        with self.using(self.vectors()), evaluating(self):
+        with self.embedding_with(self.vectors()), evaluating(self):
             return self.embed(texts).float()
 
     def center_on(self, texts: Sequence[Text]) -> None:
         """Centre a frozen module's head on these texts, unless it has a centre."""
         if not self.finetune and isinstance(self.head, Head) and not self.head.center.any():
             center = self.embed_frozen(texts).mean(0)
-            self.head.center.copy_(self.running.strategy.reduce(center) if self.running else center)
+            self.head.center.copy_(self.attached_trainer.strategy.reduce(center) if self.attached_trainer else center)
 
     def setup(self, stage: str) -> None:
         check_precision(str(self.trainer.precision))
-
-    def on_fit_start(self) -> None:
-        if self.checks_saving and self.trainer.is_global_zero and (reason := self.why_not_saveable()):
-            warn(f"This model can be trained and used, but not saved as a folder. {reason}")
 
     def on_train_epoch_start(self) -> None:
         # Dropout then depends on the epoch alone, so a run that is resumed ends as one that never stopped.
@@ -216,87 +203,3 @@ class EncodingModule(Described, TextModel, LightningModule):
         if self._outer_state:
             swap_state(self._outer_state)
         self._outer_state = None
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoints.describe(
-            checkpoint,
-            type(self),
-            standardize=getattr(self.head, "standardize", False),
-            pairs=self.pairs,
-            encoder={name: self.encoder.settings[name] for name in ("pooling", "prefix")},
-            dropout_seed=self._dropout_seed,
-            frozen_encoder=None if self.finetune else self.encoder.identity(),
-        )
-        if not self.finetune:
-            state = checkpoint["state_dict"]
-            checkpoint["state_dict"] = {name: value for name, value in state.items() if not name.startswith("encoder.")}
-
-    @classmethod
-    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
-        # Before the module is made: a newer format may hold settings that this release does not know.
-        if isinstance(checkpoint_path, str | Path) and Path(checkpoint_path).is_file():
-            with suppress(checkpoints.UnreadableError):
-                checkpoints.read_checkpoint(Path(checkpoint_path))
-        return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        ours = checkpoints.own_part(checkpoint)
-        # Format 1 never read an encoder's own files.
-        self._encode_as_recorded(ours.get("encoder", {"pooling": "mean", "prefix": prefix_by_name(self.encoder_name)}))
-        self.pairs, self._dropout_seed = ours.get("pairs"), ours["dropout_seed"]
-        if isinstance(self.head, Head):
-            self.head.standardize = ours["standardize"]
-        if ours["frozen_encoder"]:
-            require(
-                ours["frozen_encoder"] == self.encoder.identity(),
-                f"The checkpoint's head was trained on other vectors than {self.encoder_name} now gives. "
-                "Use the same encoder, pooling, max_length and prefix.",
-            )
-            checkpoint["state_dict"].update(self.encoder.state_dict(prefix="encoder."))
-        else:
-            require(self.finetune, f"The checkpoint holds a fine-tuned encoder. Pass {option('finetune', True)}.")
-        shapes = [
-            {name: value.shape for name, value in s.items()} for s in (self.state_dict(), checkpoint["state_dict"])
-        ]
-        require(
-            shapes[0] == shapes[1], "The checkpoint does not fit this model. Use the config that it was trained with."
-        )
-
-    def _encode_as_recorded(self, recorded: dict[str, Any]) -> None:
-        """A checkpoint keeps its pooling and prefix, whatever its encoder's files say today."""
-        options = self.encoder_options | {k: v for k, v in recorded.items() if self.encoder_options[k] is None}
-        if any(self.encoder.settings[name] != options[name] for name in recorded):
-            self.encoder_options, self._store, device = options, None, self.device
-            del self.encoder, self.head
-            self.configure_model()
-            self.to(device)
-
-    def load_classifier(self, classifier: TextClassifier) -> None:
-        """Take the encoder, head and classes of a saved model."""
-        stored = classifier.model
-        self.encoder_name, self.pairs = stored.encoder.name, stored.pairs
-        stored.encoder.token_budget = self.encoder_options["token_budget"]
-        self.prepare(stored.classes, stored.encoder)
-        if stored.own_parts:
-            require(
-                type(self) is type(stored), f"The folder holds a {type(stored).__name__}. Remove {option('model')}."
-            )
-            self.load_state_dict(stored.state_dict())
-        self.head = stored.head
-
-    def why_not_saveable(self) -> str | None:
-        """Tries it, if the forward pass has parts of a subclass's own."""
-        if self.own_parts:
-            with tempfile.TemporaryDirectory() as scratch:
-                try:
-                    save_model(self, Path(scratch, "model"), {}, {})
-                except InputError as error:
-                    return str(error)
-        return None
-
-    def to_classifier(
-        self, record: dict[str, Any] | None = None, attachments: dict[str, str] | None = None
-    ) -> TextClassifier:
-        """A copy of the model as it is now, to predict with and to save. It keeps a subclass's forward pass."""
-        self._ensure_built()
-        return TextClassifier(self.for_inference(), record, attachments)

@@ -12,12 +12,12 @@ from llp_lightning.common.texts import Text, are_pairs, is_empty
 from llp_lightning.data import BagBatch, BagDataModule, TextBatch
 from llp_lightning.heads.head import Head
 from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
-from llp_lightning.modules.encoding import EncodingModule
 from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics
 from llp_lightning.modules.schedules import Schedule, scheduler
+from llp_lightning.modules.stored import StoredModule
 
 
-class LLPModule(EncodingModule):
+class LLPModule(StoredModule):
     """Trains a classifier of single texts on bags, by ``loss`` + ``lambda_`` · SSC.
 
     Args:
@@ -117,7 +117,7 @@ class LLPModule(EncodingModule):
     def validation_step(self, batch: BagBatch, batch_idx: int) -> None:
         bags = self.predict_bags(batch)
         # A subclass's predict_bags shapes its loss, but what is saved, and so what is judged, is the forward pass.
-        judged = LLPModule.predict_bags(self, batch) if self.overrides("predict_bags", of=LLPModule) else bags
+        judged = LLPModule.predict_bags(self, batch) if self.overridden("predict_bags", of=LLPModule) else bags
         self.bag_metrics.update(judged, self.bag_losses(bags), batch.numbers, batch.padding)
 
     def on_validation_epoch_end(self) -> None:
@@ -150,7 +150,7 @@ class LLPModule(EncodingModule):
 
     def on_fit_start(self) -> None:
         if isinstance(self.data, BagDataModule):
-            self.pairs, train = are_pairs(self.data.corpus.texts), self.data.training_bags(0)
+            self.takes_pairs, train = are_pairs(self.data.corpus.texts), self.data.training_bags(0)
         super().on_fit_start()
         if isinstance(self.data, BagDataModule) and not self.finetune:
             self.cache_vectors(self.data.texts_in(train, self.data.corpus.validation))

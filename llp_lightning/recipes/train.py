@@ -83,7 +83,7 @@ def _examine(run: Run, outcome: Outcome) -> Findings:
     if not module.finetune and not corpus.pseudo_labelled:
         # Texts outside every group were never encoded.
         encoded = np.array([corpus.texts[row] in module.vectors() for row in rows])
-        rows = rows[encoded] if encoded.any() else rows[: _TEXTS_PREDICTED[True]]
+        rows = rows[encoded] if encoded.any() else rows
     rows = np.sort(run.data.generator(_SAMPLE_STREAM).permutation(rows)[: _TEXTS_PREDICTED[module.finetune]])
     probabilities = predict_rows(run.trainers.with_settings({}).make(), module, corpus.texts, rows)
     scores = test_set and run.trainers.make(fast_dev_run=False).test(module, datamodule=run.data, verbose=False)

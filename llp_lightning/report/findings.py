@@ -1,11 +1,13 @@
 """What can be known about a trained model without labels, and the warnings that follow from it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from llp_lightning.common.errors import counted
+from llp_lightning.common.texts import parts_of
 from llp_lightning.evidence import Corpus
 from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.supervision.bags import Floats, Integers
@@ -14,6 +16,7 @@ from llp_lightning.supervision.learning_order import Round
 Verdict = Literal["better", "unclear", "no better", "unchecked"]
 
 _ONE_CLASS = 0.99
+_CHARACTERS = 260
 
 
 @dataclass(frozen=True)
@@ -61,3 +64,22 @@ class Findings:
                 "labels say little. Add groups or keywords for the other classes."
             )
         return lines
+
+
+@dataclass(frozen=True)
+class Excerpts:
+    """The one way by which a user's text gets into the report."""
+
+    corpus: Corpus
+    allowed: bool
+
+    def of(self, noted_rows: Iterable[tuple[int, str]]) -> list[dict[str, Any]]:
+        """Each row's number, note and the start of its text, which is None where texts are left out."""
+        return [
+            {"row": self.corpus.row_number(row), "note": note, "text": self._start(row) if self.allowed else None}
+            for row, note in noted_rows
+        ]
+
+    def _start(self, row: int) -> str:
+        parts = [" ".join(part[: 4 * _CHARACTERS].split()) for part in parts_of(self.corpus.texts[row])]
+        return " ‖ ".join(part[:_CHARACTERS] + "…" * (len(part) > _CHARACTERS) for part in parts)

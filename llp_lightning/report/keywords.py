@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from llp_lightning.common.texts import joined
-from llp_lightning.report.excerpts import Excerpts
-from llp_lightning.report.findings import Findings
+from llp_lightning.report.findings import Excerpts, Findings
 from llp_lightning.supervision import Matches
 from llp_lightning.supervision.matching import NO_LABEL, normalized, words_in
 

@@ -6,8 +6,7 @@ import jinja2
 import numpy as np
 
 from llp_lightning.inference.classifier import TextClassifier
-from llp_lightning.report.excerpts import Excerpts
-from llp_lightning.report.findings import Findings
+from llp_lightning.report.findings import Excerpts, Findings
 from llp_lightning.report.groups import group_section
 from llp_lightning.report.keywords import keyword_section
 

@@ -12,7 +12,8 @@ import torch
 
 from llp_lightning import InputError, TextClassifier
 from llp_lightning.model import folder
-from llp_lightning.modules import BertModule, LLPModule, checkpoints
+from llp_lightning.modules import BertModule, LLPModule
+from llp_lightning.modules import stored as checkpoints
 from tests import samples
 
 EXAMPLES = sorted(Path(__file__).parent.glob("format*/"))

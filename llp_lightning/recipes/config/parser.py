@@ -22,7 +22,7 @@ from llp_lightning.common.messages import muted
 from llp_lightning.data import BagDataModule
 from llp_lightning.model import folder
 from llp_lightning.modules import LLPModule
-from llp_lightning.modules.checkpoints import own_part, read_checkpoint
+from llp_lightning.modules.stored import own_part, read_checkpoint
 from llp_lightning.recipes import RECIPES
 from llp_lightning.recipes.config.files import Layer, flattened, full_key, nested
 from llp_lightning.recipes.config.resolve import KEYS, TABLE_KEYS, Plan

@@ -6,6 +6,9 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# Importing it sets its loggers' levels, so that must come first.
+import lightning
+
 # Advice from Lightning that does not apply here, or that a user can do nothing about.
 _NOISE = (
     # jsonargparse announces its version 5, which is not allowed here.
@@ -26,7 +29,7 @@ _NOISE = (
 @contextmanager
 def quiet_lightning() -> Iterator[None]:
     """Hide Lightning's banners and tips. Its other warnings still show."""
-    loggers = [logging.getLogger(name) for name in ("lightning.pytorch", "lightning.fabric")]
+    loggers = [logging.getLogger(part.__name__) for part in (lightning.pytorch, lightning.fabric)]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
         for pattern in _NOISE:

@@ -8,7 +8,7 @@ from llp_lightning.common.errors import counted
 from llp_lightning.heads.held_out import HeldOut, average_shares
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.run import Run
-from llp_lightning.recipes.runtime.validation import validate_in_full
+from llp_lightning.recipes.runtime.prediction import validate_in_full
 from llp_lightning.supervision import Bags
 
 

@@ -6,10 +6,9 @@ from llp_lightning.evidence import ClassNames
 from llp_lightning.heads.head import is_linear
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.run import Outcome, Run
-from llp_lightning.recipes.runtime.validation import held_out_error, validate_in_full
+from llp_lightning.recipes.runtime.prediction import held_out_error, validate_in_full
 from llp_lightning.recipes.select.finetuning import describe_choice, finetune
-from llp_lightning.recipes.select.head_fit import fit_head
-from llp_lightning.recipes.select.priors import filtered
+from llp_lightning.recipes.select.head_fit import filtered, fit_head
 from llp_lightning.recipes.self_train.fates import FATES, fates_table
 
 _FEWEST_TO_JUDGE = 3
@@ -64,11 +63,11 @@ def _check_evidence(run: Run) -> None:
 def _check_module(module: LLPModule) -> None:
     """The head is fitted on what ``embed`` gives, by L-BFGS. A Trainer follows only to fine-tune."""
     name, single = type(module).__name__, option("recipe", "single")
-    needed = module.overrides("forward", *["bag_losses"] * (not module.finetune), of=LLPModule)
+    needed = module.overridden("forward", *["bag_losses"] * (not module.finetune), of=LLPModule)
     for part in needed + ["head"] * (not is_linear(module.head)):
         require(False, f"The recipe 'select' fits a linear head, without {name}.{part}. Pass {single}.")
     trained = {key.partition(".")[0] for key, value in module.named_parameters() if value.requires_grad} - {"head"}
-    if not module.finetune and (unused := module.overrides(*_TRAINER_HOOKS, of=LLPModule) + sorted(trained)):
+    if not module.finetune and (unused := module.overridden(*_TRAINER_HOOKS, of=LLPModule) + sorted(trained)):
         warn(
             f"The recipe 'select' fits the head alone, without {name}'s {', '.join(unused)}. For those, pass {single}."
         )

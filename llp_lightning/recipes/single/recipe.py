@@ -5,7 +5,7 @@ from pathlib import Path
 from llp_lightning.callbacks.last_epochs_loss import LastEpochsLoss
 from llp_lightning.common.errors import counted, option, require
 from llp_lightning.recipes.run import Outcome, Run
-from llp_lightning.recipes.runtime.validation import held_out_error, validate_in_full
+from llp_lightning.recipes.runtime.prediction import held_out_error, validate_in_full
 
 
 def fit(run: Run) -> Outcome:
