@@ -28,7 +28,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             body = files.get(rest.split("/", 2)[-1])
         self.send_response(200 if files and body is not None else 404)
-        if not files or body is None:
+        if (not files or body is None) and not self.server.is_mirror:
             self.send_header("X-Error-Code", "EntryNotFound" if files else "RepoNotFound")
         body = body or b""
         for header, value in {"X-Repo-Commit": COMMIT, "ETag": digest(body), "Content-Length": len(body)}.items():
@@ -57,9 +57,10 @@ def point_at(monkeypatch, port):
 
 
 @contextmanager
-def serving(monkeypatch, folders):
+def serving(monkeypatch, folders, is_mirror=False):
+    """A mirror does not say why it answers 404."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.folders, server.requests = folders, []
+        server.folders, server.requests, server.is_mirror = folders, [], is_mirror
         point_at(monkeypatch, server.server_port)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -2,13 +2,14 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, get_args
 
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import RemoteEntryNotFoundError
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -148,12 +149,22 @@ class Declarations:
         found = try_to_load_from_cache(self.name, name)
         try:
             found = hf_hub_download(self.name, name) if found is None and not self._unreachable else found
-        except RemoteEntryNotFoundError:
-            pass
         except Exception as error:
-            self._unreachable = True
-            warn(f"Cannot ask the hub how {self.name} pools and prompts ({reason_of(error)}), so defaults stand in.")
+            responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
+            if any(getattr(response, "status_code", None) == HTTPStatus.NOT_FOUND for response in responses):
+                self._remember_absent(name)
+            else:
+                self._unreachable = True
+                warn(f"Cannot ask the hub how {self.name} pools and prompts, so defaults stand in until it answers.")
         return Path(found) if isinstance(found, str) else None
+
+    def _remember_absent(self, name: str) -> None:
+        """As the client does itself, but only for a 404 with headers that a mirror leaves out."""
+        snapshot = Path(str(try_to_load_from_cache(self.name, "config.json"))).parent
+        with suppress(OSError, IndexError):
+            mark = snapshot.parents[1] / ".no_exist" / snapshot.name / name
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
 
     @staticmethod
     def _json(path: Path | None) -> Any:

@@ -104,14 +104,18 @@ def test_a_models_own_encoder_keeps_the_e5_prefix(reviews, encoder):
     assert TextEncoder("model/encoder").fingerprint() == model.encoder.fingerprint()
 
 
-def test_on_the_hub_files_decide_e5_keeps_its_prefix_and_a_second_load_asks_nothing(encoder, monkeypatch):
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_on_the_hub_files_decide_e5_keeps_its_prefix_and_a_second_load_asks_nothing(
+    encoder, monkeypatch, capsys, is_mirror
+):
     folders = {"team/declared": saved(encoder, "cls", DENSE, **PROMPT), "team/e5-small": encoder}
-    with hub_mock.serving(monkeypatch, folders) as hub:
+    with hub_mock.serving(monkeypatch, folders, is_mirror) as hub:
         assert_close(TextEncoder("team/declared")(TEXTS), theirs("peer"), atol=1e-5, rtol=1e-4)
         assert TextEncoder("team/e5-small").settings == {"pooling": "mean", "max_length": 64, "prefix": "query: "}
         hub.requests.clear()
         assert [TextEncoder(name).dimension for name in folders] == [12, 32]
         assert hub.requests == []
+    assert "Warning" not in capsys.readouterr().err
 
 
 def test_a_checkpoint_of_format_1_keeps_the_mean_though_its_encoder_declares_more(reviews):
