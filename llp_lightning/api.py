@@ -78,6 +78,8 @@ def fit(
         for name, base in (("loss", BagLoss), ("selector", Selector)):
             if not isinstance(named[name], base | str | None):
                 raise InputError(f"{name} must be a {base.__name__} or the name of one, not {named[name]!r}.")
+            if name in objects and named[name] is not None and any(key.startswith(f"{KEYS[name]}.") for key in typed):
+                raise InputError(f"settings cannot change a {name} that is an object. Give it its arguments yourself.")
         configs = [str(path) for path in ([config] if isinstance(config, str | os.PathLike) else config or ())]
         words = [f"--{key}={word}" for key, word in typed.items()]
         request = Request("fit", configs, options | {"pooling": pooling}, objects, words, typed)
@@ -94,7 +96,7 @@ def _word(key: str, value: Any) -> str:
         return class_path(value)
     try:
         plain = describe(value)
-        return plain if isinstance(plain, str) else json.dumps(plain, default=_described)
+        return plain if isinstance(plain, str) else json.dumps(plain, default=_described, ensure_ascii=False)
     except TypeError as error:
         raise InputError(f"settings[{key!r}] is a {type(value).__name__}. Give it as a config file would.") from error
 

@@ -28,7 +28,7 @@ class Handler(BaseHTTPRequestHandler):
         else:
             body = files.get(rest.split("/", 2)[-1])
         self.send_response(200 if files and body is not None else 404)
-        if (not files or body is None) and not self.server.is_mirror:
+        if (not files or body is None) and (api or not self.server.is_mirror):
             self.send_header("X-Error-Code", "EntryNotFound" if files else "RepoNotFound")
         body = body or b""
         for header, value in {"X-Repo-Commit": COMMIT, "ETag": digest(body), "Content-Length": len(body)}.items():
@@ -54,6 +54,7 @@ def point_at(monkeypatch, port):
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", endpoint + "/{repo_id}/resolve/{revision}/{filename}")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(Path("hub").absolute()))
     monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", endpoint)
+    monkeypatch.setattr("transformers.utils.hub._hf_api", None)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import torch
 from torch import nn
 
 from llp_lightning.heads.head import Head
+from llp_lightning.losses import TVLoss
 from llp_lightning.modules import LLPModule
 
 
@@ -64,3 +65,48 @@ class EvenRows(LLPModule):
     def probe_step(self, batch):
         rows, _, labels = super().probe_step(batch)
         return rows, nn.functional.one_hot(labels, 2) * (1.0 - 2 * (rows % 2))[:, None], labels
+
+
+class Hooked(LLPModule):
+    def build_head(self):
+        head = super().build_head()
+        head.register_forward_hook(lambda module, inputs, logits: -logits)
+        return head
+
+
+class NoBias(LLPModule):
+    """It also keeps an activation, and fixes its loss."""
+
+    def __init__(self, **kwargs):
+        super().__init__(loss=TVLoss(), **kwargs)
+
+    def build_head(self):
+        head = super().build_head()
+        head.linear = nn.Linear(32, 2, bias=False)
+        return head
+
+    def predict_bags(self, batch):
+        bags = super().predict_bags(batch)
+        self.last = bags.logits
+        return bags
+
+
+class Shallow(LLPModule):
+    """Drops a layer that its encoder's config still has."""
+
+    def configure_model(self):
+        super().configure_model()
+        del self.encoder.transformer.encoder.layer[1:]
+
+
+class Late(LLPModule):
+    """Learns something in a hook, and keeps it in no buffer."""
+
+    offset = 0
+
+    def on_fit_start(self):
+        super().on_fit_start()
+        self.offset = 1
+
+    def embed(self, texts):
+        return super().embed(texts) + self.offset

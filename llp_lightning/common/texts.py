@@ -52,6 +52,8 @@ def cell_text(cell: Any) -> str:
     """
     if isinstance(cell, str):
         return cell
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]").item()
     if is_missing(cell):
         return ""
     if isinstance(cell, float) and cell.is_integer():

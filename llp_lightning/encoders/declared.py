@@ -106,6 +106,8 @@ class Declarations:
             for module in self._json(self._file(_MODULES)):
                 self._add(layout, module["type"].rpartition(".")[2], module["path"], safetensors_only)
         except (KeyError, TypeError, AttributeError, ValueError, RuntimeError, SafetensorError) as error:
+            if self._unreachable:
+                return Layout(["mean"])
             raise InputError(
                 f"Cannot follow the {_MODULES} of {self.name}: {reason_of(error)}. "
                 f"To use its transformer alone, pass {option('model.pooling', 'mean')}."

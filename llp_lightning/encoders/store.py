@@ -1,7 +1,8 @@
 """An embedder's vectors: computed once, then looked up."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -30,17 +31,24 @@ class VectorStore:
         self.fingerprint = embedder.fingerprint()
         #: How many texts went through the embedder, rather than coming from the cache.
         self.encoded = 0
-        #: Counts the texts of a store that keeps none.
-        self.bar: tqdm | None = None
+        self._bar: tqdm | None = None
         self._disk = DiskCache(f"{self.fingerprint}-{precision}")
         self._places: dict[Text, int] = {}
         self._vectors = torch.empty(0, embedder.dimension)
 
     def __call__(self, texts: Sequence[Text]) -> Tensor:
         if not self.keeps:
-            return self._fetch(texts, self.bar)
+            return self._fetch(texts, self._bar)
         self.add(texts, progress=False)
         return self._vectors[torch.from_numpy(np.fromiter(map(self._places.__getitem__, texts), np.int64, len(texts)))]
+
+    @contextmanager
+    def counting(self, bar: tqdm | None) -> Iterator[None]:
+        self._bar = bar
+        try:
+            yield
+        finally:
+            self._bar = None
 
     def __contains__(self, text: Text) -> bool:
         return text in self._places

@@ -84,9 +84,9 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         found, classes = read_keyed_rows(groups, proportions, X.shape[0])
         say(*found.notes)
         warn(*found.warnings)
-        self.scaler_ = Normalizer().fit(X) if issparse(X) else None
+        self.scaler_ = Normalizer().set_output(transform="default").fit(X) if issparse(X) else None
         if self.scaling == "columns" or (self.scaling == "auto" and not issparse(X)):
-            self.scaler_ = StandardScaler(with_mean=not issparse(X)).fit(X)
+            self.scaler_ = StandardScaler(with_mean=not issparse(X)).set_output(transform="default").fit(X)
         order = np.argsort(classes, kind="stable")
         self.classes_ = classes[order]
         bags = replace(found.bags, lower=found.bags.lower[:, order], upper=found.bags.upper[:, order])

@@ -78,4 +78,8 @@ class Head(nn.Module):
 def is_linear(head: nn.Module) -> TypeGuard[Head]:
     """Whether it is our head as we make it, which :meth:`Head.folded_state` describes in full."""
     kinds = [type(part) for part in head.modules()]
-    return kinds[:3] == [Head, nn.Linear, nn.Dropout] and kinds[3:] in ([], [nn.Sequential, nn.Linear, nn.Linear])
+    return (
+        kinds[:3] == [Head, nn.Linear, nn.Dropout]
+        and kinds[3:] in ([], [nn.Sequential, nn.Linear, nn.Linear])
+        and "linear.bias" in head.state_dict()
+    )

@@ -79,15 +79,13 @@ class TextClassifier:
         if self._store is None or self._store.precision != self.precision:
             self._store = VectorStore(self.encoder, self.precision, keeps=False)
         self.model.embed_with(self._store)
-        self._store.bar = bar
         probabilities, filled = np.full((len(texts), len(self.classes)), np.nan), filled_rows(texts)
         for start in range(0, len(filled), _TEXTS_A_BLOCK):
             places = filled[start : start + _TEXTS_A_BLOCK]
             block = [texts[place] for place in places]
             self.model.check_texts(block)
-            with autocast(self.encoder.device, self.precision):
+            with autocast(self.encoder.device, self.precision), self._store.counting(bar):
                 probabilities[places] = self.model(block).cpu().double().softmax(-1).numpy()
-        self._store.bar = None
         return probabilities
 
     def label(self, table: TableSource, *, text_column: str | None = None, pair_column: str | None = None) -> Any:
@@ -111,7 +109,7 @@ class TextClassifier:
         groups = labelling.count_by(group_column)
         for _ in labelling.rows(self):
             pass
-        return as_frame(groups.header, groups.rows(), table)
+        return as_frame(groups.header, groups.rows(as_given=True), table)
 
     def audit_sample(
         self,

@@ -24,13 +24,17 @@ class GroupShares:
         self.header = [*without_clashes(columns, added), *added]
         self.types = [*[None] * len(columns), "int64", *["float64"] * (len(added) - 1)]
         self._sums: dict[Key, Floats] = {}
+        self._cells_of: dict[Key, tuple[Any, ...]] = {}
 
     def add(self, table: Table, probabilities: Floats) -> None:
-        for key, row in zip(keys_of(table, self.columns), probabilities, strict=True):
+        cells = zip(*map(table.column, self.columns), strict=True)
+        for key, own, row in zip(keys_of(table, self.columns), cells, probabilities, strict=True):
             if not np.isnan(row[0]):
+                self._cells_of.setdefault(key, own)
                 self._sums[key] = self._sums.get(key, 0.0) + row
 
-    def rows(self) -> list[list[Any]]:
+    def rows(self, as_given: bool = False) -> list[list[Any]]:
+        """Keys are text, or with ``as_given`` the table's own values."""
         spellings = first_spellings(self._sums)
         groups: dict[Key, Floats] = {}
         for key, sums in self._sums.items():
@@ -40,7 +44,7 @@ class GroupShares:
                 f"Joined despite the spelling: {counted(len(joined), 'key')}, such as {joined[0][0]!r} to "
                 f"{joined[0][1]!r}."
             )
-        return [[*key, *self._cells(sums)] for key, sums in groups.items()]
+        return [[*(self._cells_of[key] if as_given else key), *self._cells(sums)] for key, sums in groups.items()]
 
     def _cells(self, sums: Floats) -> list[Any]:
         size = round(sums.sum())

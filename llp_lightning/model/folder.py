@@ -97,7 +97,7 @@ def write_description(folder: Path, fields: dict[str, Any]) -> None:
 
 def read_description(folder: Path) -> dict[str, Any]:
     """The folder's description, once its files are known to be whole."""
-    require(folder.is_dir(), f"{folder} is not a folder. Name the one that `lightning fit {option('out')}` wrote.")
+    require(folder.is_dir(), f"{folder} is not a folder. Name the one that `lightning fit` or `save` wrote.")
     require((folder / DESCRIPTION).exists(), f"{folder} is not a model folder: it has no {DESCRIPTION}.")
     if not is_model_folder(folder):
         raise _damaged(folder / DESCRIPTION)

@@ -14,6 +14,7 @@ from llp_lightning import __version__
 from llp_lightning.common.descriptions import build, describe
 from llp_lightning.common.errors import InputError, reason_of, require
 from llp_lightning.common.hardware import evaluating
+from llp_lightning.common.messages import warn
 from llp_lightning.common.staging import staged
 from llp_lightning.encoders import TextEncoder
 from llp_lightning.heads.head import Head
@@ -26,7 +27,7 @@ _PROBES = ["A great and lovely film, if a long one.", "The plot is dull.", "Shar
 
 def save_model(model: TextModel, target: Path, record: Mapping[str, Any], attachments: Mapping[str, str]) -> None:
     """``model`` is from ``for_inference``. Other files in a model folder at ``target`` stay."""
-    encoder, is_own = model.encoder, bool(model.own_parts)
+    encoder, is_own = model.encoder, type(model) is not TextModel
     fields = {
         # Format 1 wherever it suffices, so that earlier releases open the folder too.
         "format_version": folder.FORMAT_VERSION if is_own or encoder.layout.extras else 1,
@@ -54,7 +55,7 @@ def save_model(model: TextModel, target: Path, record: Mapping[str, Any], attach
         for file in draft.rglob("*.safetensors"):
             # safetensors writes files that only their owner can read.
             shutil.copymode(draft / folder.DESCRIPTION, file)
-        if is_own:
+        if is_own or model.is_subclassed:
             _check_comes_back(model, draft)
         folder.copy_other_files(target, draft)
 
@@ -83,7 +84,8 @@ def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
 
 
 def _cannot_save(model: TextModel, reason: str) -> str:
-    parts = " and ".join(model.own_parts)
+    if not (parts := " and ".join(model.own_parts)):
+        return f"The module has changed its encoder, and a folder builds that from its config. {reason}"
     return f"{type(model).__name__} has its own {parts}, so its folder has to build it again from its class. {reason}"
 
 
@@ -94,6 +96,8 @@ def _described(model: TextModel) -> dict[str, Any]:
         "<locals>" not in str(description),
         _cannot_save(model, "Define that, and its loss, at the top of a module, not inside a function."),
     )
+    if description["class_path"].startswith("__main__."):
+        warn(_cannot_save(model, "It is defined in this script or notebook, so no other program can open the folder."))
     try:
         return json.loads(json.dumps(description))
     except TypeError as error:
@@ -107,7 +111,7 @@ def _check_comes_back(model: TextModel, draft: Path) -> None:
     try:
         again = load_model(draft, folder.read_description(draft))
     except InputError as error:
-        raise InputError(_cannot_save(model, f"That fails: {error} {advice}")) from error
+        raise InputError(_cannot_save(model, f"That fails: {reason_of(error)}. {advice}")) from error
     logits = []
     for one in (model, again.to(model.encoder.device)):
         with evaluating(one), one.embedding_with(one.encoder):

@@ -69,9 +69,10 @@ class LLPModule(StoredModule):
         #: Whether the weights are still those of that validation.
         self.is_validated = False
         self.save_hyperparameters(ignore=["loss"], logger=False)
-        self.save_hyperparameters(
-            {name: describe(v) for name, v in {**self.hparams, "loss": self.loss}.items()}, logger=False
-        )
+        # A subclass that fixes its loss would be given a second one when its checkpoint is loaded.
+        fixes_loss = loss is not None and "loss" not in describe(self)["init_args"]
+        arguments = {**self.hparams, **({} if fixes_loss else {"loss": self.loss})}
+        self.save_hyperparameters({name: describe(value) for name, value in arguments.items()}, logger=False)
 
     def build(self, classes: Sequence[str] | None = None) -> None:
         super().build(classes)
@@ -151,10 +152,9 @@ class LLPModule(StoredModule):
     def on_fit_start(self) -> None:
         if isinstance(self.data, BagDataModule):
             self.takes_pairs, train = are_pairs(self.data.corpus.texts), self.data.training_bags(0)
-        super().on_fit_start()
-        if isinstance(self.data, BagDataModule) and not self.finetune:
-            self.cache_vectors(self.data.texts_in(train, self.data.corpus.validation))
-            self.center_on(self.data.texts_in(train))
+            if not self.finetune:
+                self.cache_vectors(self.data.texts_in(train, self.data.corpus.validation))
+                self.center_on(self.data.texts_in(train))
 
     def on_train_batch_start(self, batch: BagBatch, batch_idx: int) -> None:
         # Without a data module, the corpus is unknown: the first batch stands in for it.

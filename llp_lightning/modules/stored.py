@@ -5,9 +5,10 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import torch
+from lightning.pytorch.utilities.seed import isolate_rng
 
 from llp_lightning.common.descriptions import class_path
 from llp_lightning.common.errors import InputError, option, require
@@ -49,13 +50,36 @@ def own_part(checkpoint: Any, name: str = "The checkpoint") -> Mapping[str, Any]
     return checkpoint[KEY]
 
 
-class StoredModule(EncodingModule):
-    #: Unset once the user knows whether this module can be saved.
-    checks_saving = True
+def module_in(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """The ``class_path`` and ``init_args`` of the module that wrote it."""
+    ours, arguments = own_part(checkpoint), dict(checkpoint["hyper_parameters"])
+    if arguments.get("loss", {}).get("class_path") == "llp_lightning.losses.CountLoss":
+        # The default, which a subclass that fixes its loss does not take as an argument.
+        del arguments["loss"]
+    if ours["format_version"] == 1 and ours["class_path"] == "llp_lightning.modules.LLPModule":
+        arguments.setdefault("pooling", "mean")
+    return {"class_path": ours["class_path"], "init_args": arguments}
 
-    def on_fit_start(self) -> None:
-        if self.checks_saving and self.trainer.is_global_zero and (reason := self.why_not_saveable()):
-            warn(f"This model can be trained and used, but not saved as a folder. {reason}")
+
+class StoredModule(EncodingModule):
+    #: What follows if a folder could not hold this module. None once that is known, or where it does not matter.
+    if_unsaveable: Literal["warn", "refuse"] | None = "warn"
+
+    def on_train_start(self) -> None:
+        self.check_saveable()
+
+    def check_saveable(self) -> None:
+        """Try it, for a user's subclass."""
+        if not (self.if_unsaveable and self.is_subclassed):
+            return
+        with tempfile.TemporaryDirectory() as scratch, isolate_rng():
+            try:
+                save_model(self.for_inference(shares_encoder=True), Path(scratch, "model"), {}, {})
+            except InputError as error:
+                without = f"To train without a folder, pass {option('save_model', False)}."
+                require(self.if_unsaveable == "warn", f"{error} {without}")
+                warn(f"This model can be trained and used, but not saved as a folder. {error}")
+                self.if_unsaveable = None
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[KEY] = {
@@ -76,7 +100,8 @@ class StoredModule(EncodingModule):
         # Before the module is made: a newer format may hold settings that this release does not know.
         if isinstance(checkpoint_path, str | Path) and Path(checkpoint_path).is_file():
             with suppress(UnreadableError):
-                read_checkpoint(Path(checkpoint_path))
+                stored = module_in(read_checkpoint(Path(checkpoint_path)))["init_args"]
+                kwargs = {name: stored[name] for name in ("pooling",) if name in stored} | kwargs
         return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -123,16 +148,6 @@ class StoredModule(EncodingModule):
             )
             self.load_state_dict(stored.state_dict())
         self.head = stored.head
-
-    def why_not_saveable(self) -> str | None:
-        """Tries it, if the forward pass has parts of a subclass's own."""
-        if self.own_parts:
-            with tempfile.TemporaryDirectory() as scratch:
-                try:
-                    save_model(self, Path(scratch, "model"), {}, {})
-                except InputError as error:
-                    return str(error)
-        return None
 
     def to_classifier(
         self, record: dict[str, Any] | None = None, attachments: dict[str, str] | None = None

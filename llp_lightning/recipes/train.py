@@ -5,8 +5,7 @@ from dataclasses import asdict
 import numpy as np
 from lightning.pytorch.utilities.seed import isolate_rng
 
-from llp_lightning.common.descriptions import class_path
-from llp_lightning.common.errors import counted, option, require
+from llp_lightning.common.errors import counted, option
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.texts import filled_rows
 from llp_lightning.inference.classifier import TextClassifier
@@ -59,14 +58,13 @@ def train(plan: Plan, run: Run, will_be_saved: bool = False) -> TextClassifier:
 
 
 def _check_saveable(run: Run, will_be_saved: bool) -> None:
-    run.module.checks_saving = False
-    if class_path(type(run.module)).startswith("llp_lightning.") or not run.config["save_model"]:
-        return
-    with isolate_rng():
-        reason = run.built_module().why_not_saveable()
-    require(not (reason and will_be_saved), f"{reason} To train without a folder, pass {option('save_model', False)}.")
-    if reason:
-        warn(f"This model can be trained and used, but not saved as a folder. {reason}")
+    """Before the texts are encoded. Each ``Trainer.fit`` checks again, once its own hooks have run."""
+    run.module.if_unsaveable = "refuse" if will_be_saved else "warn" if run.config["save_model"] else None
+    if run.module.if_unsaveable and run.module.is_subclassed:
+        with isolate_rng():
+            module = run.built_module()
+        module.check_saveable()
+        run.module.if_unsaveable = module.if_unsaveable
 
 
 def _examine(run: Run, outcome: Outcome) -> Findings:

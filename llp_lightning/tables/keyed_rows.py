@@ -1,5 +1,6 @@
 """Proportions for the rows of a matrix, which have keys and no table."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -21,9 +22,10 @@ def read_keyed_rows(keys: Any, proportions: Any, count: int) -> tuple[Groups, ND
     """The groups of ``count`` rows, and the classes in the types that the caller gave them."""
     require(keys is not None and not isinstance(keys, str), "groups needs a key for each row of X.")
     if not is_table(keys):
+        name, keys = getattr(keys, "name", None), np.asarray(keys) if hasattr(keys, "numpy") else keys
         parts = [tuple(key) if isinstance(key, tuple | list | np.ndarray) else (key,) for key in keys]
         names = [
-            getattr(keys, "name", None) or "group",
+            name or "group",
             *(f"group {n}" for n in range(2, len(max(parts, key=len)) + 1)),
         ]
         keys = [dict(zip(names, key, strict=False)) for key in parts]
@@ -37,6 +39,10 @@ def read_keyed_rows(keys: Any, proportions: Any, count: int) -> tuple[Groups, ND
         given = [name for numbers in proportions.values() for name in numbers]
     else:
         given = list(proportions if isinstance(proportions, Mapping) else getattr(proportions, "columns", ()))
+    if not (isinstance(proportions, str | os.PathLike) or set(groups.classes) <= set(map(cell_text, given))):
+        # A long table has its classes in a column.
+        long = read_table(proportions, "proportions")
+        given = next((long.column(h) for h in long.header if set(long.strings(h)) == set(groups.classes)), given)
     originals = {cell_text(name).strip(): name for name in given}
     classes = [originals.get(name, name) for name in groups.classes]
     return groups, np.array(classes if len(set(map(type, classes))) == 1 else groups.classes)

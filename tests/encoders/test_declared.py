@@ -120,11 +120,26 @@ def test_on_the_hub_files_decide_e5_keeps_its_prefix_and_a_second_load_asks_noth
 
 def test_a_checkpoint_of_format_1_keeps_the_mean_though_its_encoder_declares_more(reviews):
     stored = samples.REPOSITORY / "tests/stored/format1"
-    saved(stored / "model/encoder", "cls", DENSE, name="encoder", **PROMPT)
+    saved(stored / "model/encoder", "cls", [lambda: modules.LayerNorm(32)], name="encoder", **PROMPT)
     expected = json.loads((stored / "expected.json").read_text())["frozen.ckpt"]
     model = LLPModule.load_from_checkpoint(stored / "frozen.ckpt", map_location="cpu").to_classifier()
     model.precision = "32-true"
     assert model.predict_proba(list(expected))[:, 0] == pytest.approx([p for p, _ in expected.values()], abs=1e-4)
+
+
+def test_a_config_of_release_0_1_keeps_the_mean_too(lightning):
+    shutil.copytree(samples.REPOSITORY / "tests/stored/format1", ".", dirs_exist_ok=True)
+    saved("model/encoder", "cls", DENSE, name="encoder")
+    assert "pooling: mean" in lightning("fit", "--config=model/config.yaml", "--print_config").out
+
+
+def test_without_the_hub_a_downloaded_encoder_still_loads_with_a_warning(encoder, monkeypatch, capsys):
+    with hub_mock.serving(monkeypatch, {"team/declared": saved(encoder, "cls")}):
+        TextEncoder("team/declared")
+    next(Path("hub").rglob("1_Pooling/config.json")).unlink()
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert TextEncoder("team/declared").settings["pooling"] == "mean"
+    assert "Cannot ask the hub" in capsys.readouterr().err
 
 
 def sequence_to_sequence(kind, encoder, **settings):

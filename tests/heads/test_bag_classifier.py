@@ -48,6 +48,7 @@ def test_tabular_columns_may_have_any_unit_and_offset():
 
 
 NAMED = COUNTS.rename_axis(index="shop", columns=None)
+DAYS = (np.datetime64("2024-03-01") + np.arange(30)).astype("datetime64[ns]")
 FORMS = {
     "crosstab": lambda: (GROUPS, COUNTS),
     "shares": lambda: (GROUPS, (COUNTS / 20).to_dict("index")),
@@ -67,6 +68,8 @@ FORMS = {
         GROUPS,
         pd.DataFrame({"shop": GROUPS, "label": Y}).groupby("shop")["label"].value_counts(),
     ),
+    "a tensor": lambda: (torch.tensor(GROUPS), NESTED),
+    "days": lambda: (DAYS[GROUPS], dict(zip(DAYS.astype("datetime64[D]").tolist(), NESTED.values(), strict=True))),
     "a file": lambda: (GROUPS, samples.write_csv("p.csv", NAMED.reset_index().to_dict("records"))),
 }
 
@@ -80,7 +83,7 @@ def fitted():
 def test_every_form_of_proportions_gives_one_model(fitted, form):
     groups, proportions = FORMS[form]()
     model = quick().fit(X, groups, proportions=proportions)
-    assert list(map(str, model.classes_)) == ["0", "1"]
+    assert model.classes_.tolist() == (["0", "1"] if form in ("polars", "a file") else [0, 1])
     assert model.predict_proba(X) == pytest.approx(fitted.predict_proba(X), abs=5e-3)
 
 

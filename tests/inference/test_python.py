@@ -37,6 +37,8 @@ def test_a_frame_comes_back_in_its_library_with_its_index_and_types(model):
     for own in (pl.DataFrame(UNSEEN.to_dict("list")), pyarrow.table(UNSEEN.to_dict("list"))):
         assert type(model.label(own)) is type(model.shares(own, ["film"])) is type(own)
         assert pl.DataFrame(model.label(own))["predicted_label"].to_list() == UNSEEN.label.tolist()
+    assert model.label(frame.text.iloc[[7, 3]]).index.tolist() == [93, 97]
+    assert model.shares(UNSEEN.assign(film=np.arange(48) // 24), "film").film.tolist() == [0, 1]
     assert model.label(["great film"]).predicted_label.tolist() == ["fresh"]
 
 

@@ -38,6 +38,7 @@ def trained(module, **settings):
         ("OwnHead", SINGLE),
         ("OwnLastLayer", (*SINGLE, "--model.lambda_=0.01")),
         ("OwnLayer", SINGLE),
+        ("Hooked", SINGLE),
     ],
     ids=lambda value: value if isinstance(value, str) else value[-1],
 )
@@ -59,7 +60,9 @@ def test_self_training_keeps_a_head_of_ones_own(encoder):
     assert samples.accuracy(model, samples.reviews(seed=1)) > 0.9
 
 
-@pytest.mark.parametrize(("name", "part"), [("OwnForward", "forward"), ("OwnHead", "head"), ("OwnLastLayer", "head")])
+@pytest.mark.parametrize(
+    ("name", "part"), [("OwnForward", "forward"), ("OwnHead", "head"), ("OwnLastLayer", "head"), ("Hooked", "forward")]
+)
 def test_select_refuses_what_it_cannot_fit_before_it_encodes(fit, name, part):
     assert f"without {name}.{part}. Pass --recipe single" in fit(f"--model=tests.subclasses.{name}", code=2).err
     assert not Path("cache").exists()
@@ -76,10 +79,25 @@ def test_what_a_folder_would_lose_is_refused_before_training(fit):
     assert "Trained a head" in fit("--model=tests.subclasses.Forgetful", *SINGLE, "--save_model=false").out
 
 
+@pytest.mark.parametrize(("name", "message"), [("Shallow", "has changed its encoder"), ("Late", "predicts otherwise")])
+def test_changes_that_no_override_shows_are_refused_before_the_first_step(fit, monkeypatch, name, message):
+    monkeypatch.setattr(LLPModule, "training_step", lambda *_: pytest.fail("trained"))
+    assert message in fit(f"--model=tests.subclasses.{name}", *SINGLE, code=2).err
+
+
+def test_a_class_in_a_script_is_saved_with_a_warning(encoder, monkeypatch, capsys):
+    own = type("Own", (subclasses.OwnForward,), {"__module__": "__main__"})
+    monkeypatch.setattr("__main__.Own", own, raising=False)
+    own(encoder=encoder, classes=["a", "b"]).to_classifier().save("model")
+    assert "no other program can open the folder" in capsys.readouterr().err
+    assert type(llp.TextClassifier.load("model").model) is own
+
+
 def test_a_class_that_cannot_be_imported_predicts_is_warned_of_and_is_never_saved_wrong(encoder, capsys):
     class Local(subclasses.OwnEmbed):
-        def on_train_start(self):
-            assert "not saved as a folder" in capsys.readouterr().err
+        def training_step(self, batch, batch_idx):
+            assert self.global_step or "not saved as a folder" in capsys.readouterr().err
+            return super().training_step(batch, batch_idx)
 
     module = trained(Local(encoder=encoder)).eval()
     model = module.to_classifier()
@@ -151,10 +169,12 @@ def test_a_module_builds_itself_when_it_is_called(encoder):
         LLPModule(encoder=encoder)(TEXTS)
 
 
-def test_a_checkpoint_and_a_copy_of_the_folder_keep_the_override(encoder):
-    module = trained(subclasses.OwnEmbed(2, encoder=shutil.copytree(encoder, "encoder")))
+@pytest.mark.parametrize(("kind", "arguments"), [(subclasses.OwnEmbed, [2]), (subclasses.NoBias, [])])
+def test_a_checkpoint_and_a_copy_of_the_folder_keep_the_override(encoder, kind, arguments):
+    module = trained(kind(*arguments, encoder=shutil.copytree(encoder, "encoder")))
+    assert type(module.to_classifier().model) is kind
     module.trainer.save_checkpoint("last.ckpt")
-    subclasses.OwnEmbed.load_from_checkpoint("last.ckpt").to_classifier().save("model")
+    kind.load_from_checkpoint("last.ckpt").to_classifier().save("model")
     shutil.rmtree("encoder")
     llp.TextClassifier.load("model").save("copy")
     found = llp.TextClassifier.load("copy", "cpu", "32-true").predict_proba(TEXTS)

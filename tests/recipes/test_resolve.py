@@ -73,6 +73,7 @@ def test_a_switch_to_single_says_why_and_how_to_undo_it(fit, encoder, capsys):
         ({"settings": {"model.lr": 0.1}}, r"^settings\['model.lr'\] has no effect.*finetune=True or recipe='single'"),
         ({"settings": {"model.lr": -1}, "recipe": "single"}, r"^settings\['model.lr'\] must be above 0"),
         ({"settings": {"model.lr": object()}}, "is a object"),
+        ({"loss": DLLPLoss(), "settings": {"model.loss.alpha": 2}}, "cannot change a loss that is an object"),
         ({"pooling": "sum"}, "pooling"),
     ],
 )
@@ -90,14 +91,14 @@ def test_a_table_that_is_an_object_stays_out_of_the_config(encoder):
 
 def process_state():
     generators = (torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate())
-    ours = {name: value for name, value in os.environ.items() if name.startswith(("PL_", "JSONARG"))}
-    return generators, ours, torch.get_float32_matmul_precision(), list(sys.path)
+    ours = {name: value for name, value in os.environ.items() if name.startswith(("PL_", "JSONARG", "CUBLAS"))}
+    return generators, ours, torch.get_float32_matmul_precision(), torch.get_deterministic_debug_mode(), list(sys.path)
 
 
 def test_a_fit_leaves_the_process_as_it_was(fit, encoder, monkeypatch):
     monkeypatch.delenv("PL_GLOBAL_SEED")
     before = process_state()
-    settings = {"tf32": True, "self_train.rounds": 1, **ONE_STEP}
+    settings = {"tf32": True, "trainer.deterministic": True, "self_train.rounds": 1, **ONE_STEP}
     llp.fit("texts.csv", keywords=KEYWORDS, encoder=encoder, seed=2**40, settings=settings)
     fit("--recipe=single", "--trainer.max_steps=1", "--seed_everything=5")
     assert process_state() == before

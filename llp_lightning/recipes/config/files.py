@@ -1,5 +1,6 @@
 """Config files, composed with omegaconf: ``extends`` names the files to start from, and ``vars`` holds values."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
@@ -11,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from llp_lightning.common.errors import InputError, require
+from llp_lightning.model import folder
 
 Layer = dict[str, Any]
 
@@ -42,6 +44,11 @@ def _with_parents(path: Path, children: tuple[Path, ...]) -> list[Layer]:
         raise InputError(f"{path} is not a valid YAML config: {' '.join(str(error).split())[:300]}") from error
     require(isinstance(loaded, DictConfig), f"{path} must hold keys such as `model`, `data` and `trainer`.")
     layer: Any = OmegaConf.to_container(loaded)
+    if path.name == "config.yaml" and folder.is_model_folder(path.parent):
+        # Release 0.1.0 left the pooling out of this file, and pooled by the mean whatever its encoder declared.
+        recorded = json.loads((path.parent / folder.DESCRIPTION).read_bytes())
+        if recorded.get("written_by") == "0.1.0" and "model.pooling" not in flattened(layer):
+            nested({"model.pooling": recorded["encoder"]["pooling"]}, into=layer)
     parents = layer.pop("extends", None) or []
     parents = [parents] if isinstance(parents, str) else parents
     inherited = [found for name in parents for found in _with_parents(path.parent / name, (*children, path.resolve()))]

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -22,7 +22,7 @@ from llp_lightning.common.messages import muted
 from llp_lightning.data import BagDataModule
 from llp_lightning.model import folder
 from llp_lightning.modules import LLPModule
-from llp_lightning.modules.stored import own_part, read_checkpoint
+from llp_lightning.modules.stored import module_in, read_checkpoint
 from llp_lightning.recipes import RECIPES
 from llp_lightning.recipes.config.files import Layer, flattened, full_key, nested
 from llp_lightning.recipes.config.resolve import KEYS, TABLE_KEYS, Plan
@@ -105,18 +105,16 @@ def _defaults(layers: str) -> dict[str, Any]:
 
 
 def _parsed(parser: _Parser, layers: Sequence[Layer], words: Sequence[str]) -> Namespace:
-    return parser.parse_args([*(f"--config={json.dumps(layer)}" for layer in layers if layer), *words])
+    return parser.parse_args(
+        [*(f"--config={json.dumps(layer, ensure_ascii=False)}" for layer in layers if layer), *words]
+    )
 
 
 def _layers(plan: Plan) -> list[Layer]:
     """What a checkpoint or a folder says of its module comes before the user's settings, which so override it."""
     path, module = Path(str(plan.settings.get("ckpt_path"))).expanduser(), None
     if path.is_file():
-        checkpoint = read_checkpoint(path)
-        module = {"class_path": own_part(checkpoint)["class_path"], "init_args": dict(checkpoint["hyper_parameters"])}
-        if module["init_args"]["loss"]["class_path"] == "llp_lightning.losses.CountLoss":
-            # The default, which a subclass that fixes its loss does not take as an argument.
-            del module["init_args"]["loss"]
+        module = module_in(read_checkpoint(path))
     elif plan.request.command != "fit":
         path = Path(str(plan.settings.get("ckpt_path") or plan.settings.get("out"))).expanduser()
         module = folder.read_description(path).get("module") if folder.is_model_folder(path) else None
@@ -126,7 +124,7 @@ def _layers(plan: Plan) -> list[Layer]:
 @contextmanager
 def started(plan: Plan, writes_logs: bool) -> Iterator[tuple[Plan, Run]]:
     """The run, within its seed and its settings for torch. Afterwards those are the caller's again."""
-    with quiet_lightning(), isolate_rng(), _own_environment(), ExitStack() as stack:
+    with quiet_lightning(), isolate_rng(), _own_settings():
         plan, config = parse(plan)
         if config.seed_everything is not False:
             seed = None if config.seed_everything is True else config.seed_everything
@@ -135,7 +133,6 @@ def started(plan: Plan, writes_logs: bool) -> Iterator[tuple[Plan, Run]]:
             config.seed_everything = seed or drawn
             os.environ["PL_GLOBAL_SEED"] = str(config.seed_everything)
         if config.tf32:
-            stack.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
             torch.set_float32_matmul_precision("high")
         run = _run(plan, config, writes_logs)
         run.trainers.start_processes()
@@ -144,11 +141,16 @@ def started(plan: Plan, writes_logs: bool) -> Iterator[tuple[Plan, Run]]:
 
 
 @contextmanager
-def _own_environment() -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in ("PL_GLOBAL_SEED", "PL_SEED_WORKERS")}
+def _own_settings() -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in ("PL_GLOBAL_SEED", "PL_SEED_WORKERS", "CUBLAS_WORKSPACE_CONFIG")}
+    precision, benchmark = torch.get_float32_matmul_precision(), torch.backends.cudnn.benchmark
+    determinism = torch.get_deterministic_debug_mode()
     try:
         yield
     finally:
+        torch.set_float32_matmul_precision(precision)
+        torch.set_deterministic_debug_mode(determinism)
+        torch.backends.cudnn.benchmark = benchmark
         for name, value in before.items():
             os.environ.pop(name, None)
             os.environ.update({} if value is None else {name: value})

@@ -64,7 +64,9 @@ def _check_module(module: LLPModule) -> None:
     """The head is fitted on what ``embed`` gives, by L-BFGS. A Trainer follows only to fine-tune."""
     name, single = type(module).__name__, option("recipe", "single")
     needed = module.overridden("forward", *["bag_losses"] * (not module.finetune), of=LLPModule)
-    for part in needed + ["head"] * (not is_linear(module.head)):
+    # A hook shows only where nothing else is the subclass's own.
+    needed += ["forward"] * (module.own_parts == ["forward"]) + ["head"] * (not is_linear(module.head))
+    for part in needed:
         require(False, f"The recipe 'select' fits a linear head, without {name}.{part}. Pass {single}.")
     trained = {key.partition(".")[0] for key, value in module.named_parameters() if value.requires_grad} - {"head"}
     if not module.finetune and (unused := module.overridden(*_TRAINER_HOOKS, of=LLPModule) + sorted(trained)):

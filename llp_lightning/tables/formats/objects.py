@@ -117,7 +117,8 @@ def beside(source: Any, header: list[str], rows: list[Any], added: int) -> Any:
     """``rows`` as a frame. Where all but the last ``added`` columns came from one, they keep their types and index."""
     frame = nw.from_native(source, pass_through=True)
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        return as_frame(header, rows, source)
+        made = as_frame(header, rows, source)
+        return made.set_axis(source.index) if nw.dependencies.is_pandas_series(source) else made
     frame = frame.lazy().collect()
     names = zip(frame.columns, header[:-added][-len(frame.columns) :], strict=True)
     frame = frame.rename({old: new for old, new in names if cell_text(old).strip() != new})
