@@ -40,6 +40,7 @@ def fit(
     recipe: str | None = None,
     selector: Selector | str | None = None,
     pooling: Pooling | None = None,
+    encoding: str | None = None,
     config: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> TextClassifier:
@@ -62,6 +63,7 @@ def fit(
         recipe: ``select``, ``self_train`` or ``single``. By default the usual one for the evidence.
         selector: For ``self_train``, a selector or its name. By default LOPS.
         pooling: How a text's tokens become one vector. By default the encoder's files decide.
+        encoding: That of the text files that are not UTF-8 or UTF-16.
         config: Config files to start from. Without a ``recipe``, here or in them, that is ``single``.
         settings: Any other config keys, such as ``{"trainer.max_epochs": 3, "model": MyModule}``.
     """
@@ -71,7 +73,7 @@ def fit(
     options |= {"finetune": bool(finetune) or None, "report_texts": None if report_texts else False, "recipe": recipe}
     options |= {"encoder": describe(encoder), "max_length": describe(max_length), "seed": describe(seed)}
     objects = {name: value for name, value in named.items() if not isinstance(value, str)}
-    objects |= {"texts": texts, "proportions": proportions, "keywords": keywords}
+    objects |= {"texts": texts, "proportions": proportions, "keywords": keywords, "encoding": encoding}
     objects |= {"text_column": text_column, "pair_column": pair_column, "group_column": names_in(group_column) or None}
     objects |= {"classes": classes if isinstance(classes, str) else names_in(classes) or None}
     with spelling(_as_argument_of_fit):
@@ -109,6 +111,6 @@ def _described(value: Any) -> Any:
 
 def _as_argument_of_fit(name: str, value: object) -> str:
     name = _ARGUMENTS.get(name, name)
-    if name in (*KEYS, "recipe", "config", "report_texts"):
+    if name in (*KEYS, "recipe", "config", "report_texts", "scale", "multi_label"):
         return as_argument(name, value)
     return "help(llp.fit)" if name == "help" else f"settings[{name!r}]" + ("" if value is None else f" = {value!r}")

@@ -74,3 +74,19 @@ def test_fine_tuning_is_timed_beside_the_trainer(benchmark, encoders, monkeypatc
     rows = benchmark("finetuning", "--repeats=1", f"--encoder={encoders['distilbert']}")
     ours, theirs, ratio = (float(cell.split()[0]) for cell in rows[0][1:4])
     assert ratio == pytest.approx(ours / theirs, abs=0.01)
+
+
+def test_large_and_bad_tables_are_timed(benchmark, lightning, monkeypatch):
+    said = []
+
+    def in_this_process(folder, *arguments, code):
+        with chdir(folder):
+            result = lightning(*arguments, code=code)
+        said.append(result.out + result.err)
+        return Finished(2.0 * len(said), 0)
+
+    monkeypatch.setattr("experiments.benchmark.tables.command", in_this_process)
+    rows = benchmark("tables", "--repeats=1")
+    assert [row[2][:3] for row in rows] == ["1.0", "2.0", "3.0", "4.0", "5.0", "6.0"]
+    parts = ["2 groups", "1,000 groups", "10,000 classes", "130%", "130%", "nonsense"]
+    assert all(part in text for part, text in zip(parts, said, strict=True))

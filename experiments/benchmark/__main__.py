@@ -11,7 +11,7 @@ from pathlib import Path
 
 from experiments.benchmark.settings import Settings
 
-PARTS = ("finetuning", "labelling", "encoders", "cache", "scaling", "accuracy")
+PARTS = ("finetuning", "labelling", "encoders", "cache", "scaling", "tables", "accuracy")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -16,8 +16,9 @@ DEVICE = best_device()
 PRECISION = best_precision(DEVICE)
 # A process inherits the peak memory of the one that starts it, so a small one has to.
 _GO_BETWEEN = """import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+code = subprocess.run(sys.argv[1:]).returncode
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(code)"""
 
 
 def now() -> float:
@@ -63,11 +64,11 @@ class Finished:
     megabytes: float
 
 
-def command(folder: Path, *arguments: object) -> Finished:
-    """Run ``lightning`` in a process of its own, so that its start and its peak memory count."""
+def command(folder: Path, *arguments: object, code: int = 0) -> Finished:
+    """Run ``lightning`` in a process of its own, so that its start and peak memory count, and expect ``code``."""
     started = now()
     line = [sys.executable, "-c", _GO_BETWEEN, sys.executable, "-m", "llp_lightning", *map(str, arguments)]
     done = subprocess.run(line, cwd=folder, capture_output=True, text=True, check=False)
-    if done.returncode:
+    if done.returncode != code:
         raise ChildProcessError(done.stderr)
     return Finished(now() - started, int(done.stdout.split()[-1]) / (1e6 if sys.platform == "darwin" else 1e3))

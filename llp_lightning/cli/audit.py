@@ -36,7 +36,7 @@ def run(command: str, arguments: list[str]) -> None:
         for name in ("size", "seed", "overwrite", "text_column", "pair_column"):
             value = getattr(flags, name)
             require(value is None or value is False, f"{option(name)} is for drawing a sample. Add --out.")
-        texts, labels = read_sheet(flags.texts, classes)
+        texts, labels = read_sheet(flags.texts, classes, flags.encoding)
 
         from llp_lightning.inference.classifier import TextClassifier
 
@@ -45,8 +45,10 @@ def run(command: str, arguments: list[str]) -> None:
     require(not flags.json, "--json is for scoring a filled sheet. Remove it, or --out.")
     check_table_path(flags.out.expanduser(), flags.overwrite)
     size = _USUAL_SIZE if flags.size is None else flags.size
-    header, rows = draw_sample(flags.texts, description, size, flags.seed or 0, flags.text_column, flags.pair_column)
-    write_table(flags.out.expanduser(), header, rows, choices=classes)
+    header, rows = draw_sample(
+        flags.texts, description, size, flags.seed or 0, flags.text_column, flags.pair_column, flags.encoding
+    )
+    write_table(flags.out.expanduser(), header, rows, choices=classes, overwrite=flags.overwrite)
     print(
         f"Wrote {counted(len(rows), 'random text')} to {flags.out}. Fill in its column {LABEL} with "
         f"{listed(classes)}, from the top down. Then run:\n"

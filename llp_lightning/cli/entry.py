@@ -1,5 +1,6 @@
 """Pick the command, and turn a failure into one message and an exit code."""
 
+import io
 import os
 import signal
 import sys
@@ -40,6 +41,9 @@ example:
 def main(argv: Sequence[str] | None = None) -> None:
     """Exits with 2 for a user's mistake, with 1 for a fault of the system, and with 128 + n on signal n."""
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console's encoding may lack the letters of a class's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         with on_the_command_line():

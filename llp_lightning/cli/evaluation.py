@@ -47,17 +47,23 @@ def evaluate(invocation: Invocation) -> None:
         else:
             scores = getattr(trainer, request.command)(module, verbose=False, **arguments)
     if run.trainers.is_first_process and request.command == "predict":
-        _write_predictions(invocation.table, run, probabilities)
+        _write_predictions(invocation, run, probabilities)
     elif run.trainers.is_first_process:
         print(json.dumps(scores[0] if scores else {}, indent=2))
 
 
-def _write_predictions(table: Path | None, run: Run, probabilities: Floats) -> None:
+def _write_predictions(invocation: Invocation, run: Run, probabilities: Floats) -> None:
     texts, classes = list(map(parts_of, run.data.predict_texts())), run.module.classes
     header = [*["text", "text_pair"][: len(texts[0])], *prediction_header(classes)]
     rows = ([*text, *cells] for text, cells in zip(texts, prediction_cells(probabilities, classes), strict=True))
-    if table:
-        write_table(table, header, rows, [None] * (len(texts[0]) + 1) + ["float64"] * (len(classes) + 1))
+    if table := invocation.table:
+        write_table(
+            table,
+            header,
+            rows,
+            [None] * (len(texts[0]) + 1) + ["float64"] * (len(classes) + 1),
+            overwrite=invocation.overwrite,
+        )
         print(f"Wrote {table}.")
     else:
         csv.writer(sys.stdout, lineterminator="\n").writerows(map(guarded, row) for row in (header, *rows))

@@ -31,7 +31,7 @@ def run(command: str, arguments: list[str]) -> None:
     check_table_path(out, flags.overwrite)
     source = folder.locate(flags.model)
     description = folder.read_description(source)
-    labelling = Labelling(flags.texts, description, flags.text_column, flags.pair_column)
+    labelling = Labelling(flags.texts, description, flags.text_column, flags.pair_column, flags.encoding)
     groups, groups_out = None, _beside(out)
     if names := split_names(flags.group_column):
         check_table_path(groups_out, flags.overwrite)
@@ -39,13 +39,19 @@ def run(command: str, arguments: list[str]) -> None:
 
     from llp_lightning.inference.classifier import TextClassifier
 
-    write_table(out, labelling.header, labelling.rows(TextClassifier.of_folder(source, description)), labelling.types)
+    write_table(
+        out,
+        labelling.header,
+        labelling.rows(TextClassifier.of_folder(source, description)),
+        labelling.types,
+        overwrite=flags.overwrite,
+    )
     total = labelling.counts.total()
     print(f"Wrote {counted(total, 'row')} to {out}.")
     for name, count in labelling.counts.most_common(10):
         print(f"  {count:>9,}  {count / total:6.1%}  {name or '(empty text)'}")
     if groups is not None:
-        write_table(groups_out, groups.header, rows := groups.rows(), groups.types)
+        write_table(groups_out, groups.header, rows := groups.rows(), groups.types, overwrite=flags.overwrite)
         how = "with 90% intervals" if groups.intervals else "without intervals, as too few groups checked the model"
         print(f"Wrote the shares of {counted(len(rows), 'group')} to {groups_out}, {how}.")
 

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from llp_lightning.common.errors import InputError, spelling
 
-INPUTS = ("texts", "proportions", "keywords", "text_column", "pair_column", "group_column", "classes")
+INPUTS = ("texts", "proportions", "keywords", "text_column", "pair_column", "group_column", "classes", "encoding")
 # Config keys keep their underscores.
 _KEYS = ("ckpt_path", "save_model", "seed_everything", "report_texts", "self_train")
 
@@ -50,11 +50,12 @@ def add_text_columns(parser: Parser) -> None:
         "--text-column", metavar="NAME", help="the column of texts, if it is not `text` or the only prose"
     )
     parser.add_argument("--pair-column", metavar="NAME", help="the column of second texts, if it is not `text_pair`")
+    parser.add_argument("--encoding", metavar="NAME", help="of text files that are not UTF-8 or UTF-16, such as cp1251")
 
 
 def add_inputs(parser: Parser, required: bool) -> None:
     parser.add_argument(
-        "--texts", metavar="FILE", required=required, help="a table of texts: CSV, TSV, JSONL, xlsx or Parquet"
+        "--texts", metavar="FILE", required=required, help="a table of texts: CSV, TSV, JSONL, a workbook or Parquet"
     )
     parser.add_argument("--proportions", metavar="FILE", help="a table with a row a group and a column a class")
     parser.add_argument(

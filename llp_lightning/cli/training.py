@@ -5,9 +5,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from llp_lightning.cli.options import INPUTS
 from llp_lightning.cli.shortcuts import Invocation, parse_invocation
 from llp_lightning.common.errors import require
+from llp_lightning.evidence import Corpus
+from llp_lightning.evidence.reading import read_corpus
 from llp_lightning.model.folder import check_model_path
+from llp_lightning.recipes.config.resolve import Plan
 
 if TYPE_CHECKING:
     from llp_lightning.inference.classifier import TextClassifier
@@ -28,7 +32,9 @@ def fit(invocation: Invocation) -> "TextClassifier":
     if request.options["out"] and not request.only_looks:
         # Now, and not after the seconds that Lightning takes to import.
         check_model_path(Path(request.options["out"]).expanduser(), invocation.overwrite)
+    corpus = _read_early(invocation.plan)
 
+    from llp_lightning.model.storage import save_model
     from llp_lightning.recipes.config.parser import started
     from llp_lightning.recipes.train import train
     from llp_lightning.report.page import REPORT
@@ -37,6 +43,7 @@ def fit(invocation: Invocation) -> "TextClassifier":
     with started(invocation.plan, writes_logs=True) as (plan, run), redirect_stdout(sys.stderr):
         given, saves, trainers = run.config["out"], run.config["save_model"], run.trainers
         require(saves or not given, "--out has no effect with --save_model false. Remove one of them.")
+        run.data.early_corpus = corpus
         run.data.training_bags(0)
         out = Path(given).expanduser() if given else trainers.log_folder / "model"
         if saves and trainers.is_first_process:
@@ -47,7 +54,20 @@ def fit(invocation: Invocation) -> "TextClassifier":
         classifier = train(plan, run, will_be_saved=saves)
     if trainers.is_first_process:
         if saves:
-            classifier.save(out, invocation.overwrite)
+            # Unlike `save`, this keeps the model under another name if the place has been taken meanwhile.
+            save_model(classifier.model, out, classifier.record, classifier.attachments, invocation.overwrite)
             print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
         print(*classifier.record["summary"], sep="\n")
     return classifier
+
+
+def _read_early(plan: Plan) -> Corpus | None:
+    """A bad file is refused as fast as by ``check``, unless only the parser can tell which files are meant."""
+    request = plan.request
+    inputs = {name: request.options[name] for name in INPUTS}
+    is_overridden = any(
+        key in request.typed or plan.settings.get(key) != inputs[key[5:]] for key in map("data.{}".format, INPUTS)
+    )
+    if request.only_looks or is_overridden or "${" in str(inputs) or {"data", "data.source"} & set(plan.settings):
+        return None
+    return read_corpus(**inputs)

@@ -33,6 +33,8 @@ class BagDataModule(LightningDataModule):
 
     #: Whether :meth:`true_labels` gives any.
     has_true_labels = False
+    #: What :meth:`load_corpus` would give, if the command has read it already.
+    early_corpus: Corpus | None = None
 
     def __init__(
         self, batch_size: int | None = None, validation_fraction: float = 0.0, seed: int | None = None
@@ -82,7 +84,7 @@ class BagDataModule(LightningDataModule):
 
     @cached_property
     def corpus(self) -> Corpus:
-        corpus = self.load_corpus()
+        corpus = self.early_corpus or self.load_corpus()
         say(*corpus.notes)
         warn(*corpus.warnings)
         if corpus.train is None or corpus.validation is not None:

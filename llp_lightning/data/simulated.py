@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from llp_lightning.common.errors import counted, listed, option, require
+from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import Text
 from llp_lightning.data import sources
 from llp_lightning.data.base import BagDataModule
@@ -50,6 +51,7 @@ class SimulatedDataModule(BagDataModule):
         test_split: The split to score on. With None, or without a ``test``, the training split's last fifth.
         max_texts: The most texts of each split, drawn at random.
         keywords: A few words a class. Without ``bag_size`` or ``group_column``, they are all there is to learn from.
+        encoding: That of the text files that are not UTF-8 or UTF-16.
     """
 
     has_true_labels = True
@@ -68,6 +70,7 @@ class SimulatedDataModule(BagDataModule):
         test_split: str | None = "test",
         max_texts: int | None = None,
         keywords: TableSource | None = None,
+        encoding: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -87,7 +90,7 @@ class SimulatedDataModule(BagDataModule):
             f"{option('data.keywords')} need fixed bags. Remove {option('data.protocol')}.",
         )
         self.keywords, self._has_bags = keywords, keywords is None or bool(bag_size or group_column)
-        self.source, self.subset, self.protocol = source, subset, protocol
+        self.source, self.subset, self.protocol, self.encoding = source, subset, protocol, encoding
         self.bag_size = bag_size or _DEFAULT_BAG_SIZE
         self.group_columns = names_in(group_column)
         self.text_column, self.pair_column, self.label_column = text_column, pair_column, label_column
@@ -129,7 +132,8 @@ class SimulatedDataModule(BagDataModule):
         return {name: self._limited(split) for name, split in splits.items()}
 
     def _read(self, source: Any) -> _Split:
-        read = read_texts(source, self.text_column, self.pair_column)
+        read = read_texts(source, self.text_column, self.pair_column, self.encoding)
+        warn(*read.table.warnings)
         labels = [
             self.class_of(label.strip())
             for label in read.table.strings(read.table.need(self.label_column, "data.label_column"))
@@ -169,7 +173,7 @@ class SimulatedDataModule(BagDataModule):
     def load_corpus(self) -> Corpus:
         texts = [text for split in self._seen for text in split.texts]
         if not self._has_bags:
-            return Corpus(self._classes, texts).with_keywords(self.keywords)
+            return Corpus(self._classes, texts).with_keywords(self.keywords, self.encoding)
         ends = np.cumsum([len(split.texts) for split in self._seen])
         bags = [
             self._bags(np.arange(end - len(split.texts), end), 0) for split, end in zip(self._seen, ends, strict=True)
@@ -180,7 +184,7 @@ class SimulatedDataModule(BagDataModule):
             f"with the classes {listed(self._classes)}."
         )
         corpus = Corpus(self._classes, texts, bags[0], bags[1] if len(bags) > 1 else None, notes=[note])
-        return corpus if self.keywords is None else corpus.with_keywords(self.keywords)
+        return corpus if self.keywords is None else corpus.with_keywords(self.keywords, self.encoding)
 
     def _bags(self, rows: Integers, draw: int) -> Bags:
         """Labels play no part in which texts share a bag."""

@@ -1,12 +1,13 @@
 """Data modules for a user's own tables."""
 
-from functools import cached_property
 from typing import Any
 
 from llp_lightning.common.errors import option, require
+from llp_lightning.common.messages import warn
 from llp_lightning.data.base import BagDataModule
-from llp_lightning.evidence import Corpus, Evidence, Keywords, LabelledTexts, Proportions, gather
-from llp_lightning.tables import TableSource, TextTable, read_texts
+from llp_lightning.evidence import Corpus, LabelledTexts
+from llp_lightning.evidence.reading import read_corpus
+from llp_lightning.tables import TableSource, read_texts
 
 
 class TextsDataModule(BagDataModule):
@@ -18,6 +19,7 @@ class TextsDataModule(BagDataModule):
         pair_column: Its column of second texts, for pairs, if that is not ``text_pair``.
         test_texts: A table of texts with true labels, which only score the finished model.
         label_column: The column of those labels.
+        encoding: That of the text files that are not UTF-8 or UTF-16.
     """
 
     def __init__(
@@ -27,6 +29,7 @@ class TextsDataModule(BagDataModule):
         pair_column: str | None = None,
         test_texts: TableSource | None = None,
         label_column: str = "label",
+        encoding: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -36,23 +39,20 @@ class TextsDataModule(BagDataModule):
             f"{option('data.label_column')} is only read from {option('data.test_texts')}.",
         )
         self.texts, self.text_column, self.pair_column = texts, text_column, pair_column
-        self.test_texts, self.label_column = test_texts, label_column
+        self.test_texts, self.label_column, self.encoding = test_texts, label_column, encoding
 
-    @cached_property
-    def table(self) -> TextTable:
-        return read_texts(self.texts, self.text_column, self.pair_column)
-
-    def evidence(self) -> list[Evidence]:
-        """What is known about the texts."""
-        return []
+    def _evidence(self) -> dict[str, Any]:
+        return {}
 
     def load_corpus(self) -> Corpus:
-        return gather(self.table, self.evidence())
+        columns = {"text_column": self.text_column, "pair_column": self.pair_column}
+        return read_corpus(self.texts, encoding=self.encoding, **columns, **self._evidence())
 
     def load_test(self) -> LabelledTexts | None:
         if self.test_texts is None:
             return None
-        test = read_texts(self.test_texts, self.text_column, self.pair_column)
+        test = read_texts(self.test_texts, self.text_column, self.pair_column, self.encoding)
+        warn(*test.table.warnings)
         column = test.table.need(self.label_column, "data.label_column")
         labels = [label.strip() for label in test.table.strings(column)]
         rows = [row for row, label in enumerate(labels) if label and not test.empty[row]]
@@ -72,8 +72,8 @@ class KeywordsDataModule(TextsDataModule):
         require(keywords is not None, f"Name the keywords with {option('keywords')}.")
         self.keywords = keywords
 
-    def evidence(self) -> list[Evidence]:
-        return [Keywords(self.keywords)]
+    def _evidence(self) -> dict[str, Any]:
+        return {"keywords": self.keywords}
 
 
 class ProportionsDataModule(TextsDataModule):
@@ -100,6 +100,6 @@ class ProportionsDataModule(TextsDataModule):
         self.proportions, self.group_column, self._class_names = proportions, group_column, classes
         self.keywords = keywords
 
-    def evidence(self) -> list[Evidence]:
-        shares = Proportions(self.proportions, self.table, self.group_column, self._class_names)
-        return [shares] if self.keywords is None else [shares, Keywords(self.keywords)]
+    def _evidence(self) -> dict[str, Any]:
+        grouping = {"group_column": self.group_column, "classes": self._class_names}
+        return {"proportions": self.proportions, "keywords": self.keywords, **grouping}

@@ -59,11 +59,11 @@ class Corpus:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
-    def with_keywords(self, keywords: TableSource) -> "Corpus":
+    def with_keywords(self, keywords: TableSource, encoding: str | None = None) -> "Corpus":
         """This corpus with the keywords' matches. If it has no bags, each matched text becomes one."""
         from llp_lightning.evidence.keywords import Keywords
 
-        return Keywords(keywords).add_to(self)
+        return Keywords(keywords, encoding).add_to(self)
 
     def row_number(self, row: int) -> int:
         return self.row_numbers[row] if self.row_numbers else row + 1
@@ -77,7 +77,14 @@ class Evidence(Protocol):
 
 
 def gather(texts: TextTable, evidence: Iterable[Evidence] = ()) -> Corpus:
-    corpus = Corpus([], texts.texts, row_numbers=texts.table.row_numbers, columns=texts.columns, notes=texts.describe())
+    corpus = Corpus(
+        [],
+        texts.texts,
+        row_numbers=texts.table.row_numbers,
+        columns=texts.columns,
+        notes=texts.describe(),
+        warnings=texts.table.warnings,
+    )
     for kind in evidence:
         corpus = kind.add_to(corpus)
     return corpus

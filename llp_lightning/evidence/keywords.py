@@ -12,9 +12,10 @@ from llp_lightning.tables.group_warnings import given_keywords
 @dataclass(frozen=True)
 class Keywords:
     source: TableSource
+    encoding: str | None = None
 
     def add_to(self, corpus: Corpus) -> Corpus:
-        found = read_keywords(self.source, corpus.texts, corpus.classes or None)
+        found = read_keywords(self.source, corpus.texts, corpus.classes or None, self.encoding)
         labels = found.matches.labels
         corpus = replace(
             corpus,

@@ -16,9 +16,10 @@ class Proportions:
     texts: TextTable
     group_column: str | Sequence[str] | None = None
     classes: Sequence[str] | None = None
+    encoding: str | None = None
 
     def add_to(self, corpus: Corpus) -> Corpus:
-        groups = read_proportions(self.source, self.texts, self.group_column, self.classes)
+        groups = read_proportions(self.source, self.texts, self.group_column, self.classes, self.encoding)
         notes, warnings = corpus.notes + groups.notes, corpus.warnings + groups.warnings
         return replace(corpus, classes=groups.classes, train=groups.bags, groups=groups, notes=notes, warnings=warnings)
 

@@ -68,10 +68,13 @@ def draw_sample(
     seed: int,
     text_column: str | None,
     pair_column: str | None,
+    encoding: str | None,
 ) -> tuple[list[str], list[list[Any]]]:
     """The header and the rows of a sheet to fill in. ``known`` is as for ``Labelling``."""
     require(size > 0, f"{option('size')} must be at least 1, not {size}.")
-    stream, blocks = stream_texts(source, text_column, pair_column, known["record"].get("columns", ()), known["pairs"])
+    stream, blocks = stream_texts(
+        source, text_column, pair_column, known["record"].get("columns", ()), known["pairs"], encoding
+    )
     generator = random.Random(seed)
     numbered = (entry for b in blocks for entry in zip(b.table.row_numbers, b.texts, b.empty, strict=True))
     drawn = heapq.nsmallest(size, ((generator.random(), row, text) for row, text, empty in numbered if not empty))
@@ -81,9 +84,10 @@ def draw_sample(
     return ["row", *["text", "text_pair"][: len(rows[0]) - 2], LABEL], rows
 
 
-def read_sheet(source: TableSource, classes: Sequence[str]) -> tuple[list[Text], list[str]]:
+def read_sheet(source: TableSource, classes: Sequence[str], encoding: str | None) -> tuple[list[Text], list[str]]:
     """The texts of a filled sheet that have a label, and those labels."""
-    read = read_texts(source)
+    read = read_texts(source, encoding=encoding)
+    warn(*read.table.warnings)
     table, column = read.table, read.table.find(LABEL)
     if column is None:
         raise InputError(

@@ -88,12 +88,19 @@ class TextClassifier:
                 probabilities[places] = self.model(block).cpu().double().softmax(-1).numpy()
         return probabilities
 
-    def label(self, table: TableSource, *, text_column: str | None = None, pair_column: str | None = None) -> Any:
+    def label(
+        self,
+        table: TableSource,
+        *,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        encoding: str | None = None,
+    ) -> Any:
         """What ``lightning label`` writes: the table, with ``predicted_label``, ``confidence`` and ``p_<class>``.
 
         A frame comes back as a frame of its own library, and any other table as a pandas DataFrame.
         """
-        labelling = Labelling(table, self._known, text_column, pair_column)
+        labelling = Labelling(table, self._known, text_column, pair_column, encoding)
         return beside(table, labelling.header, list(labelling.rows(self)), len(labelling.added))
 
     def shares(
@@ -103,9 +110,10 @@ class TextClassifier:
         *,
         text_column: str | None = None,
         pair_column: str | None = None,
+        encoding: str | None = None,
     ) -> Any:
         """Each group's ``texts`` and ``share_<class>``, with 90% intervals where enough groups checked the model."""
-        labelling = Labelling(table, self._known, text_column, pair_column)
+        labelling = Labelling(table, self._known, text_column, pair_column, encoding)
         groups = labelling.count_by(group_column)
         for _ in labelling.rows(self):
             pass
@@ -119,13 +127,14 @@ class TextClassifier:
         *,
         text_column: str | None = None,
         pair_column: str | None = None,
+        encoding: str | None = None,
     ) -> Any:
         """A frame of random texts, with an empty column ``your_label`` to fill in for :meth:`audit`."""
-        return as_frame(*draw_sample(table, self._known, size, seed, text_column, pair_column), table)
+        return as_frame(*draw_sample(table, self._known, size, seed, text_column, pair_column, encoding), table)
 
-    def audit(self, sheet: TableSource) -> Audit:
+    def audit(self, sheet: TableSource, *, encoding: str | None = None) -> Audit:
         """The accuracy, and each class's precision and recall, on a filled sample."""
-        texts, labels = read_sheet(sheet, self.classes)
+        texts, labels = read_sheet(sheet, self.classes, encoding)
         return Audit.of(labels, self.predict(texts), self.classes)
 
     @property
@@ -136,7 +145,7 @@ class TextClassifier:
         """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""
         target = Path(path).expanduser()
         folder.check_model_path(target, overwrite)
-        save_model(self.model, target, self.record, self.attachments)
+        save_model(self.model, target, self.record, self.attachments, overwrite)
 
     @classmethod
     def load(

@@ -21,10 +21,15 @@ class Labelling:
     """``known`` has a model's ``classes``, ``pairs`` and ``record``, as its folder's description does."""
 
     def __init__(
-        self, source: TableSource, known: Mapping[str, Any], text_column: str | None, pair_column: str | None
+        self,
+        source: TableSource,
+        known: Mapping[str, Any],
+        text_column: str | None,
+        pair_column: str | None,
+        encoding: str | None,
     ) -> None:
         self._known, columns = known, known["record"].get("columns", ())
-        self._stream, self._blocks = stream_texts(source, text_column, pair_column, columns, known["pairs"])
+        self._stream, self._blocks = stream_texts(source, text_column, pair_column, columns, known["pairs"], encoding)
         self._groups: GroupShares | None = None
         #: How many texts have got each label so far.
         self.counts: Counter[str | None] = Counter()

@@ -92,7 +92,9 @@ def write_description(folder: Path, fields: dict[str, Any]) -> None:
     files = [folder / HEAD, *sorted((folder / ENCODER).rglob("*"))]
     checksums = {file.relative_to(folder).as_posix(): _checksum(file) for file in files if file.is_file()}
     description = {"format": FORMAT, **fields, "checksums": checksums}
-    (folder / DESCRIPTION).write_text(json.dumps(description, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    (folder / DESCRIPTION).write_text(
+        json.dumps(description, indent=2, ensure_ascii=False) + "\n", encoding="utf-8", errors="backslashreplace"
+    )
 
 
 def read_description(folder: Path) -> dict[str, Any]:

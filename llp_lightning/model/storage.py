@@ -25,7 +25,9 @@ from llp_lightning.model.text_model import TextModel
 _PROBES = ["A great and lovely film, if a long one.", "The plot is dull.", "Shares fell by 3% on Monday"]
 
 
-def save_model(model: TextModel, target: Path, record: Mapping[str, Any], attachments: Mapping[str, str]) -> None:
+def save_model(
+    model: TextModel, target: Path, record: Mapping[str, Any], attachments: Mapping[str, str], overwrite: bool = False
+) -> None:
     """``model`` is from ``for_inference``. Other files in a model folder at ``target`` stay."""
     encoder, is_own = model.encoder, type(model) is not TextModel
     fields = {
@@ -42,7 +44,7 @@ def save_model(model: TextModel, target: Path, record: Mapping[str, Any], attach
     }
     state = (model if is_own else model.head).state_dict()
     weights = {n: value.cpu().contiguous().clone() for n, value in state.items() if not n.startswith("encoder.")}
-    with staged(target) as draft:
+    with staged(target, may_replace=lambda found: overwrite and folder.is_model_folder(found)) as draft:
         draft.mkdir()
         try:
             encoder.save(draft / folder.ENCODER)
@@ -57,7 +59,8 @@ def save_model(model: TextModel, target: Path, record: Mapping[str, Any], attach
             shutil.copymode(draft / folder.DESCRIPTION, file)
         if is_own or model.is_subclassed:
             _check_comes_back(model, draft)
-        folder.copy_other_files(target, draft)
+        if overwrite:
+            folder.copy_other_files(target, draft)
 
 
 def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:

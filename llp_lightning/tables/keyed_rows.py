@@ -34,7 +34,7 @@ def read_keyed_rows(keys: Any, proportions: Any, count: int) -> tuple[Groups, ND
     # A row's number stands in for its text.
     rows: list[Any] = [[*key, str(number)] for number, key in enumerate(table.rows)]
     table = replace(table, name="X", header=[*table.header, _ROW], rows=rows)
-    groups = read_proportions(proportions, TextTable(table, (_ROW,)), keys_by_values=True)
+    groups = read_proportions(proportions, TextTable(table, (_ROW,)), table.header[:-1])
     if is_nested(proportions):
         given = [name for numbers in proportions.values() for name in numbers]
     else:

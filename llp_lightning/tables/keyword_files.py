@@ -13,7 +13,8 @@ from llp_lightning.common.texts import cell_text
 from llp_lightning.tables.formats.reading import existing_file, file_format, read_table
 from llp_lightning.tables.formats.text_files import TextFile
 from llp_lightning.tables.limits import MAX_KEYWORD_FILE_CHARACTERS, MAX_KEYWORDS
-from llp_lightning.tables.table import TableSource
+from llp_lightning.tables.table import Table, folded, is_saved_index
+from llp_lightning.tables.wording import KEYWORD_TABLE, says
 
 _HASHTAG = re.compile(r"""(?:\s*-|[^#"]*[,:\[]) +(#\w+)""")
 _EXAMPLE = "Write a line a class, such as  sports: [football, world cup]"
@@ -27,22 +28,25 @@ class Entry(NamedTuple):
     place: str
 
 
-def read_entries(source: Any) -> tuple[str, list[Entry]]:
-    """What to call the source in messages, and its keywords."""
+def read_entries(source: Any, encoding: str | None) -> tuple[str, list[Entry], list[str]]:
+    """What to call the source in messages, its keywords, and warnings on the file."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the keywords"
+    warnings: list[str] = []
     if type(source).__name__ == "Series" and hasattr(source, "items"):
         source = dict(source.items())
     if isinstance(source, Mapping) and set(source) != {"class", "keyword"}:
         entries = _from_mapping(source, name)
     elif isinstance(source, str | os.PathLike) and file_format(Path(source)) in (".yaml", ".yml", ".json"):
-        entries = _from_document(existing_file(source)[0])
+        file = TextFile(existing_file(source)[0], encoding)
+        entries, warnings = _from_document(file), file.warnings
     else:
-        entries = _from_table(source)
+        table = read_table(source, "keywords", ["class", "keyword", "keywords"], encoding)
+        entries, warnings = _from_table(table), table.warnings
     found = []
     for entry in entries:
         found.append(entry)
         require(len(found) <= MAX_KEYWORDS, f"{name} has over {MAX_KEYWORDS:,} keywords. Remove some.")
-    return name, found
+    return name, found, warnings
 
 
 def _from_mapping(source: Mapping[Any, Any], name: str) -> Iterator[Entry]:
@@ -61,10 +65,10 @@ def _entries(class_name: str, written: str, place: str, in_list: bool) -> Iterat
     return (Entry(class_name, word.strip().strip("“”"), place) for word in words)
 
 
-def _from_document(path: Path) -> Iterator[Entry]:
+def _from_document(file: TextFile) -> Iterator[Entry]:
     lines: list[str] = []
-    size = 0
-    for line in TextFile(path).lines():
+    path, size = file.path, 0
+    for line in file.lines():
         size += len(line)
         require(size <= MAX_KEYWORD_FILE_CHARACTERS, f"{path} is too large for a list of keywords. Shorten it.")
         hashtag = _HASHTAG.match(line)
@@ -101,13 +105,29 @@ def _scalar(node: yaml.Node, path: Path) -> str:
     return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
 
 
-def _from_table(source: TableSource) -> Iterator[Entry]:
-    table = read_table(source, "keywords", ["class", "keyword", "keywords"], short_rows=True)
+def _from_columns(table: Table) -> Iterator[Entry]:
+    """A column a class, unless it looks like a row a keyword under other headers."""
+    headers = [header for header in table.header if not is_saved_index(header)]
+    first = list(filter(None, map(folded, table.strings(headers[0])))) if headers else []
+    repeats = len(set(first)) < len(first)
+    require(
+        len(headers) > 1
+        and not any(says(KEYWORD_TABLE, header) for header in headers)
+        and not (repeats and len(headers) == 2),
+        f"{table.name} has the columns {listed(table.header)}. It needs 'class' and 'keyword', and a row a keyword; "
+        "or a column for each class, in which no keyword repeats.",
+    )
+    for header in headers:
+        yield Entry(header, None, table.name)
+        for row, cell in enumerate(table.strings(header)):
+            yield from _entries(header, cell, table.where(row, header), in_list=False)
+
+
+def _from_table(table: Table) -> Iterator[Entry]:
     classes, keywords = table.find("class"), table.find("keyword") or table.find("keywords")
     if classes is None or keywords is None:
-        raise InputError(
-            f"{table.name} has the columns {listed(table.header)}. It needs 'class' and 'keyword', and a row a keyword."
-        )
+        yield from _from_columns(table)
+        return
     first = table.header.index(keywords) + 1
     last = next((place for place in range(first, len(table.header)) if table.header[place]), None)
     for row, (class_name, written) in enumerate(zip(table.strings(classes), table.strings(keywords), strict=True)):

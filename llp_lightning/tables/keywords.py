@@ -10,7 +10,7 @@ import numpy as np
 from llp_lightning.common.errors import InputError, counted, listed, require
 from llp_lightning.common.texts import Text, joined
 from llp_lightning.supervision.matching import NO_LABEL, Matches, match_keywords, normalized, words_in
-from llp_lightning.tables.keyword_files import read_entries
+from llp_lightning.tables.keyword_files import Entry, read_entries
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.table import TableSource, folded
 
@@ -28,13 +28,16 @@ class Keywords:
     warnings: list[str]
 
 
-def read_keywords(source: TableSource, texts: Sequence[Text], classes: Sequence[str] | None = None) -> Keywords:
+def read_keywords(
+    source: TableSource, texts: Sequence[Text], classes: Sequence[str] | None = None, encoding: str | None = None
+) -> Keywords:
     """Read keywords and find them in ``texts``. If ``classes`` are known already, they may cover only some.
 
     >>> read_keywords({"fresh": ["fine"], "rotten": ["dull*"]}, ["Dullest.", "Fine.", "Hm."]).matches.labels
     array([ 1,  0, -1])
     """
-    name, words = _by_class(source, classes)
+    name, entries, warnings = read_entries(source, encoding)
+    words = _by_class(name, entries, classes)
     matches = match_keywords(texts, list(words.values()))
     labelled = np.bincount(matches.labels[matches.labels != NO_LABEL], minlength=len(words))
     for number, (class_name, own) in enumerate(words.items()):
@@ -51,14 +54,13 @@ def read_keywords(source: TableSource, texts: Sequence[Text], classes: Sequence[
     if not all(words.values()):
         notes.append(f"  Without keywords: {listed(c for c, own in words.items() if not own)}.")
     scarce = [c for c, count in zip(words, labelled, strict=True) if 0 < count < _FEW_TEXTS]
-    warnings = _keyword_warnings(matches, texts)
+    warnings = warnings + _keyword_warnings(matches, texts)
     if scarce:
         warnings.append(f"Keywords label fewer than {_FEW_TEXTS} texts of {listed(scarce)}. Add more common words.")
     return Keywords(list(words), matches, notes, warnings)
 
 
-def _by_class(source: TableSource, classes: Sequence[str] | None) -> tuple[str, dict[str, list[str]]]:
-    name, entries = read_entries(source)
+def _by_class(name: str, entries: list[Entry], classes: Sequence[str] | None) -> dict[str, list[str]]:
     spelling = {folded(known): known for known in classes or ()}
     words: dict[str, dict[str, str]] = {known: {} for known in classes or ()}
     for class_name, keyword, place in entries:
@@ -75,7 +77,7 @@ def _by_class(source: TableSource, classes: Sequence[str] | None) -> tuple[str, 
     require(len(words) > 1, f"{name} has only the class {listed(words)}. Add keywords for a second one.")
     bare = [known for known, own in words.items() if not own]
     require(classes is not None or not bare, f"{name} has no keywords for {listed(bare)}. Add some, or remove it.")
-    return name, {known: list(own.values()) for known, own in words.items()}
+    return {known: list(own.values()) for known, own in words.items()}
 
 
 def _keyword_warnings(matches: Matches, texts: Sequence[Text]) -> list[str]:

@@ -3,19 +3,22 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from llp_lightning.common.errors import InputError
 from llp_lightning.common.texts import cell_text
 from llp_lightning.supervision.bags import Floats
+from llp_lightning.tables.table import Percent, is_blank
 
-DECIMAL_MARKS = (".", ",")
-
+_BOTH = re.compile(r"([^(]{1,30}?) ?\((?:n ?= ?)?([<>]?\d[^)]{0,30})\)")
 _UNKNOWN = re.compile(
     r"|[*.?x:#–—-]+|#?n/?a|nan|null|none|unknown|suppressed|withheld|missing|\[[cxz]\]|#(div/0|value|ref|num)!"
 )
@@ -37,32 +40,46 @@ _FORMS = {
 
 
 class Amount(NamedTuple):
-    """A cell's value lies from ``least`` to ``most``. ``decimals`` is how finely it is written."""
+    """A cell's value lies from ``least`` to ``most``. ``decimals`` is how finely it is written.
+
+    ``mark`` is what the cell itself says of its unit: ``%``, ``n`` for a count, or ``/`` for a fraction.
+    """
 
     least: float
     most: float
     decimals: int = 0
-    percent: bool = False
+    mark: str = ""
 
 
 UNKNOWN = Amount(0.0, math.inf)
 
 
-def parse_amount(cell: Any, decimal_mark: str) -> Amount | None:
+def parse_amount(cell: Any, decimal_mark: str, counts: bool = True) -> Amount | None:
     """Read a cell, or return None if it is no number, range or mark for an unknown value.
 
+    Of a cell with both a count and a percentage, ``counts`` says which is read.
+
     >>> parse_amount("45,5 %", ",")
-    Amount(least=45.5, most=45.5, decimals=1, percent=True)
-    >>> parse_amount("1,204", ".").least, parse_amount("10-20", ".")[:2], parse_amount("*", ".")[:2]
-    (1204.0, (10.0, 20.0), (0.0, inf))
+    Amount(least=45.5, most=45.5, decimals=1, mark='%')
+    >>> [parse_amount(cell, ".")[:2] for cell in ("1,204", "10-20", "*", "3 (75%)")]
+    [(1204.0, 1204.0), (10.0, 20.0), (0.0, inf), (3.0, 3.0)]
     """
-    if isinstance(cell, float) and math.isfinite(cell):
-        # Twelve digits hide the noise of binary fractions, as in 0.1 + 0.2.
-        cell = f"{cell:.12g}"
-        decimal_mark = "."
-    elif not isinstance(cell, str):
-        decimal_mark = "."
-    text = unicodedata.normalize("NFKC", cell_text(cell)).strip().lower().replace("−", "-")
+    if isinstance(cell, str):
+        return _parsed(cell, decimal_mark, counts)
+    # Twelve digits hide the noise of binary fractions, as in 0.1 + 0.2.
+    amount = _parsed(
+        f"{cell:.12g}" if isinstance(cell, float) and math.isfinite(cell) else cell_text(cell), ".", counts
+    )
+    return amount._replace(mark="/") if amount and isinstance(cell, Percent) else amount
+
+
+@lru_cache(100_000)
+def _parsed(cell: str, decimal_mark: str, counts: bool) -> Amount | None:
+    text = unicodedata.normalize("NFKC", cell).strip().lower().replace("−", "-")
+    if both := _BOTH.fullmatch(text):
+        count, percent = (both[2], both[1]) if "%" in both[1] else (both[1], both[2])
+        amount = _parsed(count if counts else percent, decimal_mark, counts)
+        return amount and amount._replace(mark="n" if counts else "%")
     if _UNKNOWN.fullmatch(text):
         return UNKNOWN
     for sign, words in _WORDS.items():
@@ -81,35 +98,92 @@ def parse_amount(cell: Any, decimal_mark: str) -> Amount | None:
         ">=": (value, math.inf),
         "-": (-value, -value),
     }.get({"≤": "<=", "≥": ">="}.get(sign, sign), (value, float(last)))
-    return Amount(least, most, max(0, -int(first.as_tuple().exponent)), "%" in text)
+    return Amount(least, most, max(0, -int(first.as_tuple().exponent)), "%" * ("%" in text))
 
 
 def _plain(number: str, decimal_mark: str) -> str:
     return re.sub(rf"[^\de+\-{decimal_mark}]", "", number).replace(",", ".")
 
 
+def comparable(cell: Any) -> Any:
+    """A cell's range under either decimal mark, or else the cell."""
+    amount = parse_amount(cell, ".") or parse_amount(cell, ",")
+    return amount[:2] if amount else cell
+
+
+def states_nothing(cell: Any) -> bool:
+    return bool(comparable(cell) == UNKNOWN[:2])
+
+
+def is_number(cell: Any) -> bool:
+    return isinstance(comparable(cell), tuple) and not states_nothing(cell)
+
+
+def is_numeric(cells: Sequence[Any]) -> bool:
+    """Whether most of a column's filled cells are numbers or ranges."""
+    stated = [cell for cell in cells if not states_nothing(cell)]
+    return not all(map(is_blank, cells)) and 2 * sum(map(is_number, stated)) >= len(stated)
+
+
 @dataclass(frozen=True)
 class Amounts:
-    """A block of cells, ``[rows, columns]``, each as in :class:`Amount`."""
+    """A block of cells: ``[rows, columns]`` ranges, and each column's most ``decimals`` and its ``marks``."""
 
     least: Floats
     most: Floats
     decimals: NDArray[np.int64]
-    percent: NDArray[np.bool_]
-
-    @classmethod
-    def of(cls, columns: Sequence[Sequence[Amount]]) -> "Amounts":
-        block = np.array(columns, dtype=np.float64).transpose(2, 1, 0)
-        return cls(block[0], block[1], block[2].astype(np.int64), block[3] > 0)
+    marks: NDArray[np.str_]
 
     def __getitem__(self, places: Any) -> "Amounts":
-        return Amounts(self.least[places], self.most[places], self.decimals[places], self.percent[places])
-
-    @property
-    def exact(self) -> NDArray[np.bool_]:
-        return self.least == self.most
+        columns = places[1] if isinstance(places, tuple) else slice(None)
+        if isinstance(columns, list) and columns == list(range(len(self.marks))):
+            return self
+        return Amounts(self.least[places], self.most[places], self.decimals[columns], self.marks[columns])
 
     @property
     def whole(self) -> bool:
         """Whether these could be counts."""
-        return not self.percent.any() and bool((self.least[self.exact] % 1 == 0).all())
+        return "%" not in self.marks and not ((self.least == self.most) & (self.least != np.floor(self.least))).any()
+
+
+def possible_amounts(rows: Sequence[Sequence[Any]], where: Callable[[int, int], str]) -> Iterator[Amounts]:
+    """The cells under each decimal mark that reads them all. ``where`` names a row and a column."""
+    columns = _with_percent_signs(list(zip(*rows, strict=True)))
+    written = {cell for column in columns for cell in column if isinstance(cell, str)}
+    marks = ".," if any("," in cell or "." in cell for cell in written) else "."
+    faults = []
+    for counts, mark in product((True, False) if any("(" in cell for cell in written) else (True,), marks):
+        read: list[list[Any]] = [[parse_amount(cell, mark, counts) for cell in column] for column in columns]
+        faults.append(
+            [(row, place) for place, column in enumerate(read) for row, cell in enumerate(column) if not cell]
+        )
+        if not faults[-1]:
+            least, most, decimals = (
+                np.array([[cell[part] for cell in column] for column in read]).T for part in range(3)
+            )
+            yield Amounts(
+                least, most, decimals.max(0), np.array([max(cell.mark for cell in column) for column in read])
+            )
+    if all(faults):
+        row, place = min(sorted(faults, key=len)[0])
+        raise InputError(
+            f"{where(row, place)}: cannot read {cell_text(rows[row][place])[:40]!r}. Write a number with the same "
+            "decimal mark as the others, a range such as 10-20 or <5, or * if it is unknown."
+        )
+
+
+def _with_percent_signs(columns: list[Any]) -> list[Any]:
+    """A workbook stores 20% as 0.2, but a typed <5% as it stands. Beside one, the fractions get their sign back."""
+
+    def are_fractions(column: Sequence[Any]) -> bool:
+        return not any(isinstance(cell, int | float) and cell > 1 for cell in column)
+
+    signed = [column for column in columns if any(isinstance(cell, str) and "%" in cell for cell in column)]
+    if not signed or not all(map(are_fractions, signed)):
+        return columns
+    return [
+        [f"{100 * cell:.10g}%" if isinstance(cell, int | float) and cell == cell else cell for cell in column]
+        if are_fractions(column)
+        else column
+        for column in columns
+    ]

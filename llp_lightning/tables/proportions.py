@@ -1,30 +1,38 @@
-"""Join a table of proportions to its texts."""
+"""Read a table of proportions: list the readings that it allows, and take the one that its numbers confirm."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from llp_lightning.common.errors import InputError, counted, listed, option, require
-from llp_lightning.supervision.bags import Bags, Floats, Integers
-from llp_lightning.tables.class_columns import numeric_columns, read_class_columns
-from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.tables import wording
+from llp_lightning.tables.formats.grid import check_header
+from llp_lightning.tables.formats.reading import open_grid
 from llp_lightning.tables.group_warnings import group_warnings
-from llp_lightning.tables.keys import (
-    Key,
-    check_shared_by_chance,
-    key_columns,
-    keys_of,
-    match_keys,
-    shown,
-    with_named_keys,
+from llp_lightning.tables.joining import Join
+from llp_lightning.tables.keys import Key, check_shared_by_chance, possible_keys, possible_matches, shown
+from llp_lightning.tables.layouts import Layout, filled_down, possible_headers, possible_layouts
+from llp_lightning.tables.numbers import is_numeric, possible_amounts
+from llp_lightning.tables.periods import names_a_time
+from llp_lightning.tables.readings import (
+    Block,
+    Reading,
+    Refusal,
+    Support,
+    choose_reading,
+    same_shares,
+    shares_of,
+    targets_of,
 )
-from llp_lightning.tables.long_form import filled_down, is_total, widen
-from llp_lightning.tables.numbers import UNKNOWN, parse_amount
-from llp_lightning.tables.table import Table, TableSource, names_in
+from llp_lightning.tables.table import Table, TableSource, folded, is_saved_index, names_in
 from llp_lightning.tables.texts import TextTable
+from llp_lightning.tables.wording import says
+
+_PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
 
 
 @dataclass(frozen=True)
@@ -53,9 +61,9 @@ def read_proportions(
     texts: TextTable,
     group_column: str | Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
-    keys_by_values: bool = False,
+    encoding: str | None = None,
 ) -> Groups:
-    """Read each group's proportions, and find its texts. With ``keys_by_values``, the key's headers need not agree.
+    """Read each group's proportions, and find its texts.
 
     >>> from llp_lightning.tables import read_texts
     >>> texts = read_texts({"film": ["Up", "Up", "Cats"], "text": ["Lovely.", "Flat.", "Dire."]})
@@ -65,81 +73,230 @@ def read_proportions(
     """
     require(not isinstance(classes, str), f"{option('classes')} must be a list of names.")
     named, classes = names_in(group_column), names_in(classes)
-    table = read_table(source, "proportions", named or texts.table.header, short_rows=True)
-    table = with_named_keys(
-        table, texts.table, named or [h for h in texts.table.header if h not in texts.columns], keys_by_values
-    )
-    key = key_columns(texts.table, table, texts.columns, named)
-    table = filled_down(table, key)
-    table, key = widen(table, key, bool(named), texts.table)
-    whole = table
-    table, bag_of_text, join_notes = _join(table, texts, key, numeric_columns(table, key, classes))
-    if not named:
-        check_shared_by_chance(texts.table, whole, key, int((bag_of_text >= 0).sum()))
-    sizes = np.bincount(bag_of_text[bag_of_text >= 0], minlength=len(table))
-    bag_of_text[np.array(texts.empty)] = -1
-    filled = np.bincount(bag_of_text[bag_of_text >= 0], minlength=len(table))
-    found = read_class_columns(table, key, classes, sizes, filled)
-    bags = Bags.from_counts(bag_of_text, *found.targets)
-    how = f" ({', '.join(table.notes)})" if table.notes else ""
-    headline = (
-        f"{table.name}: {found.unit} of {listed(found.classes)} for {counted(len(table), 'group')} by "
-        f"{' and '.join(map(repr, key))}{how}."
-    )
-    span = f"{filled.min():,} to {filled.max():,}" if filled.min() < filled.max() else f"{filled.max():,}"
-    notes = [f"The groups hold {counted(int(filled.sum()), 'text')}, {span} each.", *found.notes, *join_notes]
-    lines = [headline, *(f"  {note}" for note in notes)]
-    keys = keys_of(table, key)
-    warnings = group_warnings(found.classes, bags, list(map(shown, keys)), texts.texts)
-    return Groups(found.classes, key, keys, found.shares, bags, lines, warnings)
-
-
-def _join(table: Table, texts: TextTable, key: list[str], numeric: list[str]) -> tuple[Table, Integers, list[str]]:
-    """Keep a row for each group that has texts. Also returns each text's row in that table, or −1, and notes."""
-    match = match_keys(texts.table, table, key)
-    text_keys, row_keys = keys_of(texts.table, key), keys_of(table, key)
-    with_texts = {match.in_texts[written] for written, empty in zip(text_keys, texts.empty, strict=True) if not empty}
-    numbers = [[_comparable(cell) for cell in row] for row in zip(*map(table.column, numeric), strict=True)]
-    row_of: dict[Key, int] = {}
-    skipped: dict[str, list[str]] = {}
-    for row, written in enumerate(row_keys):
-        form = match.in_proportions[written]
-        if all(cell == UNKNOWN for cell in numbers[row]):
-            reason = "without numbers"
-        elif form not in with_texts or not any(form):
-            reason = "of totals" if any(map(is_total, form)) or not any(form) else "without texts"
-        elif (first := row_of.setdefault(form, row)) == row:
-            continue
-        elif numbers[first] == numbers[row]:
-            reason = "given twice"
-        else:
-            raise InputError(
-                f"{table.name}, rows {table.row_numbers[first]} and {table.row_numbers[row]} give different numbers "
-                f"for the group {shown(written)!r}. Remove one, or give both tables a column that tells them apart."
-            )
-        skipped.setdefault(reason, []).append(shown(written)[:60])
     require(
-        row_of,
-        f"No group in {table.name} has both numbers and texts. By {listed(key)}, it has {shown(row_keys[0])!r}, and "
-        f"{texts.table.name} has {shown(text_keys[0])!r}. Spell the groups alike, or pass another "
-        f"{option('group_column')}.",
+        len(set(map(folded, classes))) == len(classes) != 1,
+        f"{option('classes')} needs two names or more, all different.",
     )
-    bag_of = {form: bag for bag, form in enumerate(row_of)}
-    bag_of_text = np.array([bag_of.get(match.in_texts[written], -1) for written in text_keys], dtype=np.int64)
-    notes = [f"Left out: {counted(len(keys), 'row')} {reason}, {listed(keys, 3)}." for reason, keys in skipped.items()]
-    strays = Counter(shown(written) for written, bag in zip(text_keys, bag_of_text, strict=True) if bag < 0)
-    if strays:
-        notes.append(f"Left out: {counted(strays.total(), 'text')} with no proportions, in {listed(strays, 3)}.")
-    pairs = ((written, row_keys[row_of[form]]) for written, form in match.in_texts.items() if form in row_of)
-    respelled = [(shown(ours), shown(theirs)) for ours, theirs in pairs if ours != theirs]
-    if respelled:
-        ours, theirs = respelled[0]
-        notes.append(f"Matched despite the spelling: {counted(len(respelled), 'key')}, such as {ours!r} to {theirs!r}.")
-    rows = list(row_of.values())
-    kept = replace(table, rows=[table.rows[row] for row in rows], row_numbers=[table.row_numbers[row] for row in rows])
-    return kept, bag_of_text, notes
+    expected = {folded(name) for name in named or texts.table.header if name}
+    grid = open_grid(source, "proportions", expected, encoding, has_prose=False).take()
+    require(grid.rows or not grid.header, f"{grid.name} has no rows of data. Add some below its header.")
+    found: list[_Found | InputError] = []
+    for alike in _tries(grid, texts, expected, named, classes):
+        found += alike
+        if any(_rank(one)[0] >= Support.FLAWED for one in alike):
+            break
+    best = _best(found)
+    if not named:
+        check_shared_by_chance(
+            texts.table, best.join.table, best.join.layout.key, int((best.join.group_of_text >= 0).sum())
+        )
+    return _groups(best, classes)
 
 
-def _comparable(cell: Any) -> Any:
-    amount = parse_amount(cell, ".") or parse_amount(cell, ",")
-    return cell if amount is None else amount._replace(decimals=0)
+@dataclass(frozen=True)
+class _Found:
+    join: Join
+    block: Block
+    reading: Reading
+
+
+def _rank(one: _Found | InputError) -> tuple[int, int, int]:
+    """By the numbers, then wide before long before one column, then by the wording. No sum confirms one column."""
+    if isinstance(one, InputError):
+        return getattr(one, "support", Support.NONE), 0, 0
+    layout, is_sure = one.join.layout, one.reading.doubt is None
+    if len(one.reading.columns) == 1:
+        return Support.UNCONFIRMED, 0, is_sure
+    return Support.CONFIRMED if is_sure else Support.UNCONFIRMED, 1 if layout.class_column else 2, layout.wording
+
+
+def _tries(
+    grid: Table, texts: TextTable, expected: set[str], named: list[str], classes: list[str]
+) -> Iterator[list[_Found | InputError]]:
+    """Every reading or the reason against it, a header and a way to find the key at a time, the plainest first."""
+    for table in possible_headers(grid, expected):
+        try:
+            check_header(table.name, table.header)
+            # The user may have named the key as either table does.
+            own = [texts.table.find(name) or table.need(name, "group_column") for name in named]
+            candidates = own if all(map(texts.table.find, own)) else []
+            others = [header for header in texts.table.header if header not in texts.columns]
+            for keyed in possible_keys(table, texts.table, candidates or others, bool(candidates)):
+                yield [one for renamed, key in keyed for one in _readings(renamed, texts, key, bool(named), classes)]
+        except InputError as error:
+            yield [error]
+
+
+def _readings(
+    table: Table, texts: TextTable, key: list[str], is_given: bool, classes: list[str]
+) -> list[_Found | InputError]:
+    table = filled_down(table, key)
+    found: list[_Found | InputError] = []
+    for layout in possible_layouts(table, key, is_given, classes):
+        own = list(_read(table, texts, layout, layout.class_column in key, classes))
+        if any(_rank(one)[:2] == (Support.CONFIRMED, 2) for one in own):
+            return own
+        # Of a table that has several rows a group, what is wrong with the long form says more.
+        found = found + own if layout.class_column in (None, *key) or not layout.wording else own + found
+    return found
+
+
+def _read(
+    table: Table, texts: TextTable, layout: Layout, is_in_key: bool, classes: list[str]
+) -> Iterator[_Found | InputError]:
+    """``is_in_key`` says that the texts have a column with the header of a long table's classes."""
+    column = layout.class_column or ""
+    finer = f"{table.name} has a row for each {column!r}" + (
+        f" too. Add it to {option('group_column')}."
+        if texts.table.find(column)
+        else f", but {texts.table.name} has no such column. Give that column the same header in both."
+    )
+    # Such a column, or one of numbers, is taken for the classes only on good grounds.
+    is_unlikely = (
+        column and (is_in_key or is_numeric(table.column(column)[:500])) and not says(wording.CLASS_LIKE, column)
+    )
+    if column and not classes and (_holds_times(table, column) or (not is_in_key and _rows_sum_up(table, layout))):
+        yield Refusal(
+            finer, Support.NONE if is_in_key or (is_unlikely and not _holds_times(table, column)) else Support.FLAWED
+        )
+        return
+    try:
+        for match in possible_matches(texts.table, table, layout.key):
+            join = Join(table, texts, layout, match)
+            for block in join.blocks():
+                try:
+                    reading = _read_block(block, classes, not column)
+                except Refusal as error:
+                    yield InputError(str(error)) if is_unlikely else error
+                    continue
+                is_weak = reading.doubt and (is_unlikely or says(wording.SHARE, layout.numeric[0]))
+                if column and not classes and (is_weak or len(reading.columns) == 1 < len(block.headers)):
+                    yield Refusal(
+                        f"{finer} If those are classes, each group's numbers must sum to 1, 100 or its texts."
+                    )
+                else:
+                    yield _Found(join, block, reading)
+    except InputError as error:
+        yield error
+
+
+def _holds_times(table: Table, column: str) -> bool:
+    values = {folded(value) for value in table.strings(column)[:500]}
+    return all(names_a_time(value) or not value or says(wording.TOTAL_ROW, value) for value in values)
+
+
+def _rows_sum_up(table: Table, layout: Layout) -> bool:
+    """Whether the other numbers are those of a column a class. No column names classes then."""
+    sample = replace(table, rows=table.rows[:500])
+    headers = [
+        h for h in table.header if h and h not in (*layout.key, layout.class_column) and is_numeric(sample.column(h))
+    ]
+    rows, nowhere = list(zip(*map(sample.column, headers), strict=True)), np.full(len(sample), -1)
+    with suppress(InputError):
+        for amounts in possible_amounts(rows, lambda *_: "") if len(headers) > 1 else ():
+            reading = choose_reading(Block(table.name, table.row_numbers, headers, amounts, nowhere, nowhere))
+            return len(reading.columns) > 1 and not reading.doubt
+    return False
+
+
+def _read_block(block: Block, classes: list[str], is_wide: bool) -> Reading:
+    places = {folded(header): place for place, header in enumerate(block.headers)}
+    found = [places[folded(name)] for name in classes if folded(name) in places]
+    if classes and len(found) == len(classes):
+        return choose_reading(block, found, is_wide)
+    reading = choose_reading(block, None, is_wide, is_share=bool(classes))
+    # Two names for one column of shares need not be headers.
+    if classes and (len(reading.columns), len(classes)) != (1, 2):
+        missing = next(name for name in classes if folded(name) not in places)
+        message = f"{block.name} has no column {missing!r}. Set {option('classes')} to some of {listed(block.headers)}."
+        raise Refusal(message, Support.FLAWED)
+    return reading
+
+
+def _best(found: list[_Found | InputError]) -> _Found:
+    """The first of the best, unless another as good says otherwise."""
+    top = max(map(_rank, found))
+    first, *others = (one for one in found if _rank(one) == top)
+    if isinstance(first, InputError):
+        raise first
+    # Where one reading's classes are the other's groups, and a header had to be guessed, wording does not decide.
+    others += [
+        one
+        for one in found
+        if isinstance(one, _Found) and _rank(one)[:2] == top[:2] and one.join.table.header != first.join.table.header
+        if first.join.layout.class_column in one.join.layout.key
+    ]
+    for other in (one for one in others if isinstance(one, _Found)):
+        same_texts = np.array_equal(first.join.group_of_text, other.join.group_of_text)
+        if first.join.layout == other.join.layout and (not same_texts or first.reading.doubt):
+            # Months come before their first days, a point before a comma, and a count before its percentage.
+            continue
+        if not same_texts or not same_shares(*(shares_of(one.block, one.reading) for one in (first, other))):
+            raise InputError(
+                f"{first.block.name} can be read as {_described(first)}, and as {_described(other)}. Name the groups "
+                f"with {option('group_column')}, or remove the column that is not meant."
+            )
+    return first
+
+
+def _described(found: _Found) -> str:
+    by = " and ".join(map(repr, found.join.layout.key))
+    numbers = f" in {found.join.layout.numeric[0]!r}" if found.join.layout.class_column else ""
+    return f"{found.reading.unit} of {found.block.listed(found.reading.columns)}{numbers} by {by}"
+
+
+def _groups(found: _Found, classes: list[str]) -> Groups:
+    join, block, reading = found.join, found.block, found.reading
+    table, layout, used = join.table, join.layout, [block.headers[place] for place in reading.columns]
+    names = (
+        _without_percent_signs(used)
+        if len(used) > 1
+        else classes or [used[0], "rest" if folded(used[0]) == "other" else "other"]
+    )
+    if len(used) == 1 and classes and folded(classes[1]) == folded(used[0]):
+        names = names[::-1]
+    targets = targets_of(block, reading)
+    bags = Bags.from_counts(np.where(join.texts.empty, -1, join.group_of_text), *targets)
+
+    how = table.notes + [f"classes in column {layout.class_column!r}, numbers in {layout.numeric[0]!r}"] * bool(
+        layout.class_column
+    )
+    by = " and ".join(map(repr, layout.key))
+    headline = f"{table.name}: {reading.unit} of {listed(names)} for {counted(len(bags), 'group')} by {by}"
+    span = " to ".join(dict.fromkeys(f"{size:,}" for size in (bags.sizes.min(), bags.sizes.max())))
+    size = [] if reading.size_column is None else [block.headers[reading.size_column]]
+    read = {*layout.key, *used, *size, *([layout.class_column, layout.numeric[0]] if layout.class_column else [])}
+    unused = [
+        header
+        for header in dict.fromkeys(table.header + block.headers)
+        if header not in read and not is_saved_index(header)
+    ]
+    amounts, sampled = block.amounts[:, reading.columns], int((targets.sampling > 0).sum())
+    inexact = int((amounts.least != amounts.most).sum())
+    more = "the numbers describe more texts than are here; their shares are used."
+    notes = {
+        f"The groups hold {counted(len(bags.rows), 'text')}, {span} each.": True,
+        f"Column {listed(size)} is a total, not a class.": size,
+        f"Left out, as not classes: {counted(len(unused), 'column')}, {listed(unused)}.": unused,
+        f"Read as a range or as unknown, not as 0: {counted(inexact, 'cell')}.": inexact,
+        f"In {counted(sampled, 'group')} {more}": sampled,
+    }
+    join_notes, warnings = join.notes()
+    lines = [
+        headline + (f" ({', '.join(how)})." if how else "."),
+        *(f"  {note}" for note in [*filter(notes.get, notes), *join_notes]),
+    ]
+    warnings = table.warnings + [f"{table.name}: {reading.doubt}"] * bool(reading.doubt) + warnings
+    warnings += group_warnings(names, bags, list(map(shown, join.keys)), join.texts.texts)
+    return Groups(names, layout.key, join.keys, shares_of(block, reading), bags, lines, warnings)
+
+
+def _without_percent_signs(headers: list[str]) -> list[str]:
+    """A sign that every header has is their unit, and no part of a class's name.
+
+    >>> _without_percent_signs(["Good %", "Bad (%)"]), _without_percent_signs(["0-50%", "51-100%"])
+    (['Good', 'Bad'], ['0-50%', '51-100%'])
+    """
+    names = [_PERCENT_SIGN.sub("", header) for header in headers]
+    all_signed = all(name and name != header for name, header in zip(names, headers, strict=True))
+    return names if all_signed and len(set(map(folded, names))) == len(names) else headers

@@ -14,10 +14,21 @@ from llp_lightning.common.texts import cell_text, is_missing
 #: A path, a ``pandas.DataFrame``, a ``datasets.Dataset``, a dict of columns, or a list of texts or of dicts.
 TableSource = str | os.PathLike[str] | Any
 NumberedRow = tuple[int, Sequence[Any]]
-#: The header of keys that came without one. They find their column among the texts' by their values.
-NAMELESS_KEY = "(key)"
 
 _SAVED_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|index|level_0|__index_level_\d+__")
+
+
+class Percent(float):
+    """A fraction that a workbook shows as a percentage."""
+
+
+class Uncomputed(float):
+    """A workbook's formula without a stored value. Where no number is needed, it passes for a blank."""
+
+    FAULT = "is a formula without a stored value, not a blank. Open the workbook in Excel or Calc, and save it."
+
+    def __new__(cls) -> "Uncomputed":
+        return super().__new__(cls, "nan")
 
 
 def names_in(given: Any) -> list[str]:
@@ -46,13 +57,14 @@ def is_saved_index(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under a header. ``name`` and ``row_numbers`` are for messages; ``notes`` say how the file was read."""
+    """Rows under a header. ``name`` and ``row_numbers`` are for messages; the notes are on the file."""
 
     name: str
     header: list[str]
     rows: list[Sequence[Any]]
     row_numbers: list[int]
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -84,15 +96,18 @@ class Table:
 
 @dataclass(frozen=True)
 class TableStream:
-    """A table whose rows are read on demand, once. ``schema`` is a Parquet file's own."""
+    """A table whose rows are read on demand, once. A grid has no ``header`` yet. ``schema`` is a Parquet file's own."""
 
     name: str
     header: list[str]
     rows: Iterator[NumberedRow]
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     schema: Any = None
 
     def take(self, count: int | None = None) -> Table:
         """The next ``count`` rows, or all that are left."""
         numbered = list(islice(self.rows, count))
-        return Table(self.name, self.header, [row for _, row in numbered], [n for n, _ in numbered], self.notes)
+        return Table(
+            self.name, self.header, [row for _, row in numbered], [n for n, _ in numbered], self.notes, self.warnings
+        )

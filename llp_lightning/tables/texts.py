@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from llp_lightning.common.errors import InputError, counted, listed, option, require
+from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import Text, is_empty, why_no_text
 from llp_lightning.tables.formats.reading import open_table, read_table
 from llp_lightning.tables.limits import MAX_TEXT_CHARACTERS
-from llp_lightning.tables.table import Table, TableSource, TableStream, is_saved_index, names_in
+from llp_lightning.tables.table import Table, TableSource, TableStream, Uncomputed, is_saved_index, names_in
 
 _ROWS_SAMPLED, _ROWS_A_BLOCK = 1000, 4096
 
@@ -29,7 +30,7 @@ class TextTable:
 
     def _checked(self, column: str) -> list[str]:
         for row, cell in enumerate(self.table.column(column)):
-            if fault := why_no_text(cell):
+            if fault := Uncomputed.FAULT if isinstance(cell, Uncomputed) else why_no_text(cell):
                 raise InputError(f"{self.table.where(row, column)} {fault}")
             if isinstance(cell, str) and len(cell) > MAX_TEXT_CHARACTERS:
                 raise InputError(
@@ -52,13 +53,15 @@ class TextTable:
         return lines
 
 
-def read_texts(source: TableSource, text_column: str | None = None, pair_column: str | None = None) -> TextTable:
+def read_texts(
+    source: TableSource, text_column: str | None = None, pair_column: str | None = None, encoding: str | None = None
+) -> TextTable:
     """Read a table of texts. A column named ``text_pair`` makes pairs of them, as ``pair_column`` does.
 
     >>> read_texts({"id": [1, 2], "review": ["A fine, funny film.", "Dull from the start."]}).texts
     ['A fine, funny film.', 'Dull from the start.']
     """
-    table = read_table(source, "texts", ["text", *names_in(text_column)])
+    table = read_table(source, "texts", ["text", *names_in(text_column)], encoding)
     texts = TextTable(table, _text_columns(table, text_column, pair_column))
     require(
         not all(texts.empty),
@@ -68,10 +71,15 @@ def read_texts(source: TableSource, text_column: str | None = None, pair_column:
 
 
 def stream_texts(
-    source: TableSource, text_column: str | None, pair_column: str | None, usual: Sequence[str], pairs: bool | None
+    source: TableSource,
+    text_column: str | None,
+    pair_column: str | None,
+    usual: Sequence[str],
+    pairs: bool | None,
+    encoding: str | None,
 ) -> tuple[TableStream, Iterator[TextTable]]:
     """Read a table a block at a time, for a model that was trained on the ``usual`` columns, and maybe on ``pairs``."""
-    stream = open_table(source, "texts", ["text", *names_in(text_column), *usual])
+    stream = open_table(source, "texts", ["text", *names_in(text_column), *usual], encoding)
     first = stream.take(_ROWS_A_BLOCK)
     require(first.rows, f"{first.name} has no rows of data. Add some below its header.")
     known = [first.find(column) for column in usual] + [None, None]
@@ -85,7 +93,10 @@ def stream_texts(
     columns = columns[:1] if pairs is False else columns
 
     def chunks(table: Table) -> Iterator[TextTable]:
+        told = 0
         while table.rows:
+            warn(*table.warnings[told:])
+            told = len(table.warnings)
             yield TextTable(table, columns)
             table = stream.take(_ROWS_A_BLOCK)
 

@@ -128,7 +128,7 @@ def test_the_recipe_select_gives_this_estimators_head(reviews, encoder):
     [
         (lambda: quick().fit(X, GROUPS), "STEP__proportions"),
         (lambda: quick().fit(X, GROUPS[1:], NESTED), "600 rows, and groups has 599"),
-        (lambda: quick().fit(X, GROUPS + 100, NESTED), "holds the groups' keys, such as '100'"),
+        (lambda: quick().fit(X, GROUPS + 100, NESTED), "holds its keys, such as '100'"),
         (lambda: quick().fit(X, GROUPS, COUNTS.values), "without headers"),
         (lambda: quick(folds=2).fit(X, GROUPS, NESTED), "^`folds` must be at least 3"),
         (lambda: quick(scaling="none").fit(X, GROUPS, NESTED), "scaling must be"),

@@ -135,4 +135,6 @@ def test_a_sweep_that_cannot_run_here_is_refused(changes, message):
 
 def test_runs_that_fail_by_a_users_mistake_exit_with_2(lightning, base, forked):
     Path("grid.yaml").write_text("axes: {alpha: {flag: model.loss.alpah, values: [1]}}\nseeds: [0]")
+    assert "--model.loss.alpha?" in lightning("grid", "grid.yaml", "--config=base.yaml", code=2).err
+    Path("grid.yaml").write_text("axes: {rate: {flag: model.lr, values: [fast]}}\nseeds: [0]")
     assert "1 run failed" in lightning("grid", "grid.yaml", "--config=base.yaml", code=2).err

@@ -127,7 +127,7 @@ def test_classes_picks_and_orders_the_columns():
         ("film,class,count|A,x,1|A,y,3|A,x,2|B,x,10", "rows 2 and 4 give different numbers"),
         ("film,year,a,b|A,1999,100,300|B,2004,600,400|C,2010,500,500", "'year'.*`classes`"),
         ("film,a,b|X,1,3|Y,6,4", "it has 'X', and the texts table has 'A'"),
-        ("movie,a,b|A,1,3", "share no column"),
+        ("movie,x,y|Z,1,3", "share no column"),
         ("film,a,A|A,1,3", "2 columns named 'a'"),
         ("film,a,b", "no rows"),
         ("film,notes|A,fine", "no column of numbers"),
@@ -142,14 +142,11 @@ def test_a_faulty_table_is_refused_with_its_place(table, message):
 def test_what_is_left_out_is_reported():
     groups = read("film,a,b,n,notes|A,1,3,4,x|B,6,4,10,|Z,1,1,2,|Total,8,8,16,")
     notes = "\n".join(groups.notes)
-    for part in (
-        "'n' is a total",
-        "'notes'",
-        "1 row without texts, 'Z'",
-        "1 row of totals",
-        "20 texts with no proportions",
-    ):
+    for part in ("'n' is a total", "'notes'", "1 row without texts, 'Z'", "1 row of totals"):
         assert part in notes
+    assert "20 texts with no proportions, in 'C'. That is 59%" in groups.warnings[0]
+    few = read("film,a,b|A,1,3|B,6,4", {"A": 4, "B": 10, "C": 1})
+    assert "1 text with no proportions" in few.notes[-1] and "no proportions" not in "".join(few.warnings)
     assert groups.keys == [("A",), ("B",)]
 
 

@@ -52,7 +52,7 @@ def test_the_right_classes_and_shares(table, classes):
         ("film,shop,a,b,reviews|A,x,1,1,2|A,y,0,2,2|B,x,3,2,5|B,y,1,4,5", "row for each 'shop'"),
         ("class,A,B,C|good,0.25,0.6,0.5|bad,0.75,0.4,0.5", "transpose it"),
         ("film,a %,b %|A,30,15|B,25,20|C,10,30", "Is a class missing"),
-        ("film,late,lost,wrong size|A,150,50,30|B,100,200,40|C,30,170,100", "'wrong size' is too small for a total"),
+        ("film,late,lost,total|A,150,50,30|B,100,200,40|C,30,170,100", "whether 'total' is a class"),
         ("film,a,b|A,1950,300|B,2050,500|C,2000,900", "whether 'a' is a class"),
         ("film,date,rate|A,2015-02-17,0.2|A,2015-02-18,0.3|B,2015-02-17,0.1|B,2015-02-18,0.3", "same header in both"),
     ],

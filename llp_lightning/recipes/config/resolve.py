@@ -9,11 +9,12 @@ from llp_lightning.common.errors import listed, option, require
 from llp_lightning.evidence.proportions import check_ungrouped
 from llp_lightning.recipes import RECIPES, Recipe
 from llp_lightning.recipes.config.files import Layer, flattened, nested, read_layers
+from llp_lightning.recipes.config.known import check_known
 
 #: The config keys that have an option of their own.
 KEYS = {
     **{name: f"data.{name}" for name in ("texts", "proportions", "keywords", "text_column", "pair_column")},
-    **{name: f"data.{name}" for name in ("group_column", "classes")},
+    **{name: f"data.{name}" for name in ("group_column", "classes", "encoding")},
     **{name: f"model.{name}" for name in ("encoder", "finetune", "loss", "pooling", "max_length")},
     "selector": "self_train.selector",
     "seed": "seed_everything",
@@ -76,6 +77,7 @@ def resolve(request: Request) -> Plan:
     settings |= {**dict.fromkeys(objects, _PLACEHOLDER), **request.typed}
     if request.command == "test" and "data.texts" in options and not settings.get("data.test_texts"):
         layers.append(nested({"data.test_texts": options["data.texts"]}))
+    check_known(settings)
     recipe, announcement = _choose_recipe(request, settings)
     finetune = str(settings.get("model.finetune", request.finetunes_by_default)).lower() == "true"
     defaults = read_layers(recipe.default_files(finetune))

@@ -6,6 +6,7 @@ from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from itertools import islice
+from statistics import median
 from typing import cast
 
 from llp_lightning.common.errors import InputError
@@ -24,9 +25,11 @@ cast(Loader, _SPEC.loader).exec_module(csv)
 csv.field_size_limit(MAX_TEXT_CHARACTERS)
 
 
-def delimited_rows(file: TextFile, expected_headers: Collection[str]) -> tuple[Iterator[NumberedRow], str]:
+def delimited_rows(
+    file: TextFile, expected_headers: Collection[str], has_prose: bool
+) -> tuple[Iterator[NumberedRow], str]:
     """The file's rows, numbered as a spreadsheet shows them, and the name of its delimiter."""
-    delimiter = _find_delimiter(list(islice(file.lines(), _SAMPLE_LINES)), expected_headers)
+    delimiter = _find_delimiter(list(islice(file.lines(), _SAMPLE_LINES)), expected_headers, has_prose)
     quoted = delimiter != "\t" or _tabs_use_quotes(file)
     return _rows(file, delimiter, quoted), _DELIMITER_NAMES[delimiter]
 
@@ -57,7 +60,7 @@ def _pads_quotes(file: TextFile, delimiter: str) -> bool:
     return bool(lines) and all(part.startswith(" ") for part in lines[0].split(delimiter)[1:])
 
 
-def _find_delimiter(lines: list[str], expected_headers: Collection[str]) -> str:
+def _find_delimiter(lines: list[str], expected_headers: Collection[str], has_prose: bool) -> str:
     """The delimiter that cuts the most rows into the same number of cells."""
     scores = {}
     for delimiter in "\t;,":
@@ -66,7 +69,7 @@ def _find_delimiter(lines: list[str], expected_headers: Collection[str]) -> str:
         width, agreeing = widths.most_common(1)[0] if rows else (1, 0)
         headers = [row for row in rows[:30] if any(folded(cell) in expected_headers for cell in row)]
         named = max(headers, key=len, default=None)
-        if named is not None and len(named) == 1:
+        if has_prose and (len(named) == 1 if named else _is_punctuation(lines, delimiter)):
             # A header of one cell: this mark is punctuation within the texts.
             continue
         if width > 1 and agreeing > len(rows) / 2:
@@ -74,6 +77,20 @@ def _find_delimiter(lines: list[str], expected_headers: Collection[str]) -> str:
         elif rows and len(named or rows[0]) > 1:
             scores[delimiter] = (named is not None, 0.0)
     return max(scores, key=lambda delimiter: scores[delimiter], default=_ONE_COLUMN)
+
+
+def _is_punctuation(lines: list[str], mark: str) -> bool:
+    """Whether the first line is a header of one cell, and not a title above a header that has this mark."""
+    header, first, *rest = [*lines, "", ""]
+    cut = [line for line in (first, *rest) if mark in line]
+    if mark in header or not first.strip() or not cut or mark == "\t":
+        return False
+    is_spaced = sum(f"{mark} " in line for line in cut) > len(cut) / 2
+    return (
+        is_spaced
+        and 2 * len(first.split()) >= median(len(line.split()) for line in cut)
+        and len(first.split()) > first.count(mark) + 1
+    )
 
 
 def _sample(lines: list[str], delimiter: str) -> list[list[str]]:

@@ -7,8 +7,9 @@ import narwhals.stable.v2 as nw
 
 from llp_lightning.common.errors import InputError, listed, require
 from llp_lightning.common.texts import as_texts, cell_text
+from llp_lightning.tables.formats.grid import merged_header
 from llp_lightning.tables.formats.records import from_records
-from llp_lightning.tables.table import NAMELESS_KEY, TableStream
+from llp_lightning.tables.table import TableStream
 
 
 def is_table(source: Any) -> bool:
@@ -66,20 +67,20 @@ def _nested_table(name: str, source: Mapping[Any, Mapping[Any, Any]]) -> TableSt
     keys = [group if isinstance(group, tuple) else (group,) for group in source]
     require(len(set(map(len, keys))) == 1, f"{name} has keys of different lengths. Give each the same parts.")
     rows = ([*key, *(row.get(c, 0) for c in classes)] for key, row in zip(keys, source.values(), strict=True))
-    return _from_rows(name, [*_nameless(len(keys[0])), *classes], rows)
-
-
-def _nameless(count: int) -> list[str]:
-    return [NAMELESS_KEY + "'" * place for place in range(count)]
+    return _from_rows(name, [*[""] * len(keys[0]), *classes], rows)
 
 
 def _pandas_table(name: str, frame: Any, role: str) -> TableStream:
     # An index, as groupby, value_counts and crosstab leave it, holds the groups' keys.
-    if role == "proportions" and all(level is None for level in frame.index.names):
-        frame = frame.rename_axis(_nameless(frame.index.nlevels))
-    named = [level for level in frame.index.names if level is not None and level not in frame.columns]
-    frame = frame.reset_index(named) if named else frame
-    return _from_rows(name, frame.columns, frame.itertuples(index=False, name=None))
+    levels = [
+        n
+        for n, level in enumerate(frame.index.names)
+        if (level not in frame.columns if level is not None else role == "proportions")
+    ]
+    names = merged_header(list(zip(*frame.columns, strict=True))) if frame.columns.nlevels > 1 else frame.columns
+    keys = map(frame.index.get_level_values, levels)
+    rows = ([*key, *row] for *key, row in zip(*keys, frame.itertuples(index=False, name=None), strict=True))
+    return _from_rows(name, [*(frame.index.names[level] for level in levels), *names], rows)
 
 
 def _dataset_table(name: str, dataset: Any) -> TableStream:
@@ -100,7 +101,9 @@ def _class_name(number: int | None, names: list[str]) -> str | None:
 
 
 def _from_rows(name: str, header: Iterable[Any], rows: Iterable[Any]) -> TableStream:
-    return TableStream(name, [cell_text(cell).strip() for cell in header], enumerate(rows))
+    names = [cell_text(cell).strip() for cell in header]
+    require(names, f"{name} has no columns. Pass one that has.")
+    return TableStream(name, names, enumerate(rows))
 
 
 def as_frame(header: list[str], rows: Iterable[Any], like: Any) -> Any:

@@ -1,18 +1,17 @@
 """Open any supported table."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from llp_lightning.common.errors import InputError, require
+from llp_lightning.common.errors import option, require
 from llp_lightning.tables.formats.delimited import delimited_rows
-from llp_lightning.tables.formats.grid import table_in_grid
+from llp_lightning.tables.formats.grid import below_header, check_header
 from llp_lightning.tables.formats.records import json_lines_table, parquet_table
 from llp_lightning.tables.formats.text_files import TextFile
-from llp_lightning.tables.formats.workbooks import workbook_rows
-from llp_lightning.tables.limits import MAX_COLUMNS
+from llp_lightning.tables.formats.workbooks import WORKBOOKS, workbook_grid
 from llp_lightning.tables.table import Table, TableSource, TableStream, folded
 
 FORMATS = ".csv, .tsv, .jsonl (each also .gz), .xlsx or .parquet"
@@ -31,7 +30,7 @@ def existing_file(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """The file and the sheet that ``book.xlsx#Sheet`` or a plain path names."""
     path, sheet = Path(source).expanduser(), None
     book, mark, rest = str(path).rpartition("#")
-    if mark and book.lower().endswith((".xlsx", ".xlsm")):
+    if mark and book.lower().endswith(WORKBOOKS):
         path, sheet = Path(book), rest
     require(not path.is_dir(), f"{path} is a folder. Name a file in it.")
     require(path.exists(), f"{path} does not exist. Check its name and folder.")
@@ -41,58 +40,57 @@ def existing_file(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
 
 
 def open_table(
-    source: TableSource, role: str, expected_headers: Iterable[str] = (), short_rows: bool = False
+    source: TableSource, role: str, expected_headers: Iterable[str] = (), encoding: str | None = None
 ) -> TableStream:
     """Read a table's header now, and its rows on demand.
 
     Args:
         source: A path or an object.
-        role: What to call an object in messages, such as ``"texts"``.
+        role: What to call an object in messages. Only a table of ``"keywords"`` may have short rows.
         expected_headers: Names that help to tell the header from title rows.
-        short_rows: Whether a CSV row may have fewer cells than the header, as a footnote has.
+        encoding: That of a text file that is not UTF-8 or UTF-16.
     """
-    if isinstance(source, str | os.PathLike):
-        stream = _open_file(source, {folded(name) for name in expected_headers if name}, short_rows)
-    else:
-        from llp_lightning.tables.formats.objects import object_table
-
-        stream = object_table(source, role)
-    require(len(stream.header) <= MAX_COLUMNS, f"{stream.name} has over {MAX_COLUMNS:,} columns. Remove some.")
-    for name, count in Counter(folded(name) for name in stream.header if name).most_common(1):
-        require(count == 1, f"{stream.name} has {count} columns named {name!r}. Rename all but one.")
+    expected = {folded(name) for name in expected_headers if name}
+    stream = open_grid(source, role, expected, encoding, has_prose=role != "keywords")
+    if not stream.header:
+        is_workbook = file_format(existing_file(source)[0]) in WORKBOOKS
+        stream = below_header(stream, expected, pad=is_workbook or role == "keywords")
+    check_header(stream.name, stream.header)
     return stream
 
 
 def read_table(
-    source: TableSource, role: str = "given", expected_headers: Iterable[str] = (), short_rows: bool = False
+    source: TableSource, role: str = "given", expected_headers: Iterable[str] = (), encoding: str | None = None
 ) -> Table:
     """Read a whole table; the arguments are those of :func:`open_table`."""
-    table = open_table(source, role, expected_headers, short_rows).take()
+    table = open_table(source, role, expected_headers, encoding).take()
     require(table.rows, f"{table.name} has no rows of data. Add some below its header.")
     return table
 
 
-def _open_file(source: str | os.PathLike[str], expected_headers: set[str], short_rows: bool) -> TableStream:
+def open_grid(source: TableSource, role: str, expected: set[str], encoding: str | None, has_prose: bool) -> TableStream:
+    """The rows, under a header only where the format itself has one."""
+    if not isinstance(source, str | os.PathLike):
+        from llp_lightning.tables.formats.objects import object_table
+
+        return object_table(source, role)
     path, sheet = existing_file(source)
     suffix = file_format(path)
-    if suffix in (".xlsx", ".xlsm"):
-        rows, note = workbook_rows(path, sheet)
-        return table_in_grid(str(source), rows, expected_headers, [note], pad=True)
-    if suffix == ".parquet":
-        return parquet_table(path)
-    if suffix in (".jsonl", ".ndjson"):
-        return json_lines_table(TextFile(path))
-    if suffix == ".txt" and not _is_tab_delimited(TextFile(path)):
-        file = TextFile(path)
-        lines = enumerate(([line.rstrip("\r\n")] for line in file.lines()), 1)
-        return TableStream(str(path), ["text"], lines, [file.encoding_name, "a text a line"])
-    if suffix in (".csv", ".tsv", ".txt"):
-        file = TextFile(path)
-        rows, delimiter = delimited_rows(file, expected_headers)
-        return table_in_grid(str(path), rows, expected_headers, [file.encoding_name, delimiter], pad=short_rows)
-    raise InputError(
-        f"{path} is not in a format that can be read. Save it as {FORMATS}, or as .txt with a text a line."
+    if suffix in (*WORKBOOKS, ".parquet"):
+        stream = parquet_table(path) if suffix == ".parquet" else workbook_grid(str(source), path, sheet)
+        return replace(stream, notes=stream.notes + [f"which needs no {option('encoding')}"] * bool(encoding))
+    require(
+        suffix in (".csv", ".tsv", ".txt", ".jsonl", ".ndjson"),
+        f"{path} is not in a format that can be read. Save it as {FORMATS}, or as .txt with a text a line.",
     )
+    file = TextFile(path, encoding)
+    if suffix in (".jsonl", ".ndjson"):
+        return json_lines_table(file)
+    if suffix == ".txt" and not _is_tab_delimited(file):
+        lines = enumerate(([line.rstrip("\r\n")] for line in file.lines()), 1)
+        return TableStream(str(path), ["text"], lines, [file.encoding_name, "a text a line"], file.warnings)
+    rows, delimiter = delimited_rows(file, expected, has_prose)
+    return TableStream(str(path), [], rows, [file.encoding_name, delimiter], file.warnings)
 
 
 def _is_tab_delimited(file: TextFile) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +27,13 @@ def json_lines_table(file: TextFile) -> TableStream:
                     raise InputError(f'{file.path}, line {number} is not one JSON object. Write it as {{"text": "…"}}.')
                 yield number, record
 
-    return from_records(str(file.path), records, ["JSON Lines"])
+    return replace(from_records(str(file.path), records, ["JSON Lines"]), warnings=file.warnings)
 
 
 def from_records(name: str, records: Callable[[], _Records], notes: list[str]) -> TableStream:
     keys = list(dict.fromkeys(key for _, record in records() for key in record))
     rows = ((number, [record.get(key) for key in keys]) for number, record in records())
+    require(keys, f"{name} has no rows of data. Add some.")
     return TableStream(name, [cell_text(key).strip() for key in keys], rows, notes)
 
 
@@ -56,4 +58,4 @@ def parquet_table(path: Path) -> TableStream:
             raise damaged from error
 
     header = [name.strip() for name in file.schema_arrow.names]
-    return TableStream(str(path), header, enumerate(rows(), 1), ["Parquet"], file.schema_arrow)
+    return TableStream(str(path), header, enumerate(rows(), 1), ["Parquet"], schema=file.schema_arrow)

@@ -1,4 +1,4 @@
-"""Lines out of a text file, gzipped or not, in the encodings that spreadsheets save."""
+"""Lines out of a text file, gzipped or not."""
 
 import codecs
 import gzip
@@ -8,69 +8,77 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from llp_lightning.common.errors import InputError, require
+from bs4.dammit import UnicodeDammit
+
+from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.tables.limits import MAX_LINE_CHARACTERS, most_unpacked
 
-_BLOCK = 1 << 20
-_ENCODING_NAMES = {"utf-8-sig": "UTF-8", "utf-16": "UTF-16", "cp1252": "Windows-1252"}
-_SAVE_AS_UTF8 = 'Save it again as UTF-8 (in Excel, "CSV UTF-8").'
+_NAMES = {"utf-8": "UTF-8", "utf-16le": "UTF-16", "utf-16be": "UTF-16", "cp1252": "Windows-1252"}
 
 
 class TextFile:
-    """A file that can be read line by line, any number of times."""
+    """A file that can be read line by line, any number of times.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._encoding = self._find_encoding()
-        self.encoding_name = _ENCODING_NAMES[self._encoding]
+    A byte order mark decides, then UTF-8, then ``encoding`` or else Windows-1252. So one ``encoding`` serves a
+    command's files, though some of them are UTF-8.
+    """
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
+        self.path, data = path, self._bytes(path)
+        last = _codec(encoding or "cp1252")
+        # Some encodings use only the bytes of ASCII, which would always pass for UTF-8.
+        candidates = [last] if encoding and data.isascii() else ["utf-8", last]
+        self._encoding = UnicodeDammit(data, user_encodings=candidates).original_encoding or "utf-8"
+        self.encoding_name = _NAMES.get(self._encoding, self._encoding)
+        advice = f"Name its encoding with {option('encoding')}, or save it again as UTF-8 (in Excel, 'CSV UTF-8')."
+        require(not data.startswith(b"PK\x03\x04"), f"{path} is a workbook or a zip file. Name it .xlsx, or unzip it.")
+        require(self._encoding in (*_NAMES, last), f"{path} is not UTF-8, UTF-16 or {_NAMES.get(last, last)}. {advice}")
+        start = next(self.lines(), "")
+        require(start.count("\0") <= len(start) // 20, f"{path} is not plain text. {advice}")
+        self.warnings = []
+        if self._encoding == "cp1252" and not encoding:
+            number, line = next((n, line) for n, line in enumerate(self.lines(), 1) if not line.isascii())
+            first = next(place for place, character in enumerate(line) if not character.isascii())
+            self.warnings.append(
+                f"{path} is not UTF-8, so it was read as Windows-1252. Line {number} then has "
+                f"{line[max(0, first - 20) : first + 50].strip()!r}. If that is garbled, name the file's encoding, as "
+                f"in {option('encoding', 'cp1251')}; if not, {option('encoding', 'cp1252')} confirms it."
+            )
 
     def lines(self) -> Iterator[str]:
         """Each line with its line break."""
-        number = 0
         try:
-            with io.TextIOWrapper(self._open(), self._encoding, newline="") as file:
+            with io.TextIOWrapper(_opened(self.path), self._encoding, newline="") as file:
                 for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), 1):
                     if len(line) == MAX_LINE_CHARACTERS:
                         raise InputError(f"{self.path}, line {number} has over {len(line):,} characters. Shorten it.")
-                    yield line
+                    yield line.removeprefix("\ufeff") if number == 1 else line
         except UnicodeError as error:
-            raise InputError(f"{self.path} is not {self.encoding_name} after line {number}. {_SAVE_AS_UTF8}") from error
+            raise InputError(f"{self.path} is not all {self.encoding_name}. Save it again as UTF-8.") from error
 
-    def _open(self) -> io.BufferedReader | gzip.GzipFile:
-        return gzip.GzipFile(self.path) if self.path.suffix.lower() == ".gz" else self.path.open("rb")
-
-    def _blocks(self) -> Iterator[bytes]:
-        allowed = most_unpacked(self.path.stat().st_size)
+    @staticmethod
+    def _bytes(path: Path) -> bytes:
+        allowed = most_unpacked(path.stat().st_size)
         try:
-            with self._open() as file:
-                while block := file.read(_BLOCK):
-                    require(file.tell() <= allowed, f"{self.path} unpacks to over {allowed:,} bytes. Unzip it first.")
-                    yield block
+            with _opened(path) as file:
+                # Seeking unpacks without keeping anything.
+                file.seek(allowed)
+                require(not file.read(1), f"{path} unpacks to over {allowed:,} bytes. Unzip it first.")
+                file.seek(0)
+                return file.read()
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(f"{self.path} is not a whole gzip file ({error}). Copy or zip it again.") from error
+            raise InputError(f"{path} is not a whole gzip file ({error}). Copy or zip it again.") from error
 
-    def _find_encoding(self) -> str:
-        decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
-        start = b""
-        size = invalid = valid = 0
-        for block in self._blocks():
-            start = start or block[:4096]
-            size += len(block)
-            if not block.isascii():
-                text = decoder.decode(block)
-                decodable = len(text.encode("utf-8", "ignore").decode())
-                invalid += len(text) - decodable
-                valid += decodable - len(text.encode("ascii", "ignore"))
-        invalid += len(decoder.decode(b"", final=True))
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            return "utf-16"
-        require(
-            not start.startswith(b"PK\x03\x04"), f"{self.path} is a workbook or a zip file. Name it .xlsx, or unzip it."
-        )
-        require(start.count(0) <= len(start) // 20, f"{self.path} is not plain text. {_SAVE_AS_UTF8}")
-        if not invalid:
-            return "utf-8-sig"
-        # Western text is mostly ASCII, and almost never valid UTF-8 by chance. Anything else would be read as nonsense.
-        require(valid <= invalid / 4, f"{self.path} mixes UTF-8 with other bytes. {_SAVE_AS_UTF8}")
-        require(invalid < size / 4, f"{self.path} is not UTF-8, UTF-16 or Windows-1252. {_SAVE_AS_UTF8}")
-        return "cp1252"
+
+def _opened(path: Path) -> io.BufferedReader | gzip.GzipFile:
+    return gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def _codec(name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except (LookupError, ValueError) as error:
+        raise InputError(
+            f"{option('encoding')}: there is no encoding {name!r}. Try cp1251, gbk or shift_jis."
+        ) from error

@@ -1,0 +1,46 @@
+"""Time and peak memory of reading large tables, and of refusing bad input, beside a check of a tiny table."""
+
+from pathlib import Path
+
+from experiments.benchmark.settings import Settings
+from experiments.benchmark.timing import command, spread
+from llp_lightning.tables.formats.markdown import markdown_table
+from llp_lightning.tables.limits import MAX_CLASSES
+
+
+def run(settings: Settings) -> str:
+    folder, groups, classes = settings.scratch, 1_000, settings.scaled(1_000)
+    _write(folder / "texts.csv", "shop,text", [f"shop {n // 10},text number {n}" for n in range(10 * groups)])
+    for name, count, rows in (("long", classes, 10 * groups), ("many", MAX_CLASSES + 1, MAX_CLASSES + 1)):
+        _write(folder / f"{name}.csv", "shop,class,count", [f"shop {n // 10},c{n % count},1" for n in range(rows)])
+    _write(folder / "tiny.csv", "shop,good,bad", ["shop 0,2,8", "shop 1,7,3"])
+    _write(folder / "bad.csv", "shop,good,bad", ["shop 0,20%,80%", "shop 1,70%,60%"])
+    cases = {
+        "`check`, two rows": (0, "check", "tiny"),
+        f"`check`, a long table of {10 * groups:,} rows and {classes:,} classes": (0, "check", "long"),
+        f"`check` refuses {MAX_CLASSES + 1:,} classes": (2, "check", "many"),
+        "`check` refuses a wrong sum": (2, "check", "bad"),
+        "`fit` refuses it": (2, "fit", "bad"),
+        "`fit` refuses an unknown flag": (2, "fit", "tiny", "--nonsense=1"),
+    }
+    rounds = [
+        [
+            command(folder, verb, "--texts=texts.csv", f"--proportions={name}.csv", *flags, code=code)
+            for code, verb, name, *flags in cases.values()
+        ]
+        for _ in range(settings.repeats)
+    ]
+    lines = [
+        [
+            name,
+            spread([done[place].seconds for done in rounds]),
+            spread([done[place].seconds / done[0].seconds for done in rounds], ".1f"),
+            f"{max(done[place].megabytes for done in rounds):,.0f}",
+        ]
+        for place, name in enumerate(cases)
+    ]
+    return markdown_table(["command", "s", "times the first", "MB"], lines)
+
+
+def _write(path: Path, header: str, rows: list[str]) -> None:
+    path.write_text("\n".join([header, *rows, ""]), encoding="utf-8")

@@ -1,0 +1,193 @@
+"""A layout's rows, joined to the texts as a block of numbers with a row a group."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from llp_lightning.common.errors import counted, listed, option, require
+from llp_lightning.supervision.bags import Integers
+from llp_lightning.tables import wording
+from llp_lightning.tables.formats.grid import filled, wrong_width
+from llp_lightning.tables.keys import Key, KeyMatch, keys_of, shown
+from llp_lightning.tables.layouts import Layout
+from llp_lightning.tables.limits import MAX_CLASSES
+from llp_lightning.tables.numbers import Amounts, comparable, is_number, possible_amounts, states_nothing
+from llp_lightning.tables.readings import Block, Refusal, Support
+from llp_lightning.tables.table import Table, Uncomputed, folded
+from llp_lightning.tables.texts import TextTable
+from llp_lightning.tables.wording import says
+
+
+@dataclass(frozen=True)
+class Join:
+    table: Table
+    texts: TextTable
+    layout: Layout
+    match: KeyMatch
+
+    @cached_property
+    def _text_keys(self) -> list[Key]:
+        return keys_of(self.texts.table, self.layout.key)
+
+    @cached_property
+    def _row_keys(self) -> list[Key]:
+        return keys_of(self.table, self.layout.key)
+
+    @cached_property
+    def _numbers(self) -> list[list[Any]]:
+        places = {header: place for place, header in enumerate(self.table.header)}
+        return [[row[places[header]] for header in self.layout.numeric] for row in self.table.rows]
+
+    @cached_property
+    def _sorted(self) -> tuple[dict[Key, list[int]], dict[str, list[str]]]:
+        """The rows of each group that has both texts and numbers, and the keys of the others by the reason."""
+        table, forms = self.table, [self.match.in_table[key] for key in self._row_keys]
+        with_texts = {
+            self.match.in_texts[k] for k, empty in zip(self._text_keys, self.texts.empty, strict=True) if not empty
+        }
+        rows_of, groups, skipped = defaultdict(list), {}, defaultdict[str, list[str]](list)
+        for row, form in enumerate(forms):
+            rows_of[form].append(row)
+        for form, rows in rows_of.items():
+            has_texts = form in with_texts and any(form)
+            for row in rows if has_texts else ():
+                self._check_cells(row)
+            if all(states_nothing(cell) for row in rows for cell in self._numbers[row]):
+                reason = "without numbers"
+            elif not has_texts:
+                reason = (
+                    "of totals"
+                    if any(says(wording.TOTAL_ROW, part) for part in form) or not any(form)
+                    else "without texts"
+                )
+            else:
+                groups[form] = rows
+                continue
+            skipped[reason].append(shown(self._row_keys[rows[0]])[:60])
+        require(
+            groups,
+            f"No group in {table.name} has both numbers and texts. By {listed(self.layout.key)}, it has "
+            f"{shown(self._row_keys[0])!r}, and {self.texts.table.name} has {shown(self._text_keys[0])!r}. "
+            f"Spell the groups alike, or pass another {option('group_column')}.",
+        )
+        return groups, skipped
+
+    def _check_cells(self, row: int) -> None:
+        table, cells = self.table, self.table.rows[row]
+        if filled(cells[len(table.header) :]):
+            raise wrong_width(table.name, table.row_numbers[row], len(cells), len(table.header))
+        for header, cell in zip(table.header, cells, strict=False) if table.warnings else ():
+            if isinstance(cell, Uncomputed) and not says(wording.SIZE, header):
+                raise Refusal(f"{table.where(row, header)} {Uncomputed.FAULT}", Support.FLAWED)
+
+    @cached_property
+    def first_rows(self) -> list[int]:
+        return [rows[0] for rows in self._sorted[0].values()]
+
+    @property
+    def keys(self) -> list[Key]:
+        return [self._row_keys[row] for row in self.first_rows]
+
+    @cached_property
+    def group_of_text(self) -> Integers:
+        """−1 for none. Empty texts count."""
+        numbers = {form: number for number, form in enumerate(self._sorted[0])}
+        known = {key: numbers.get(form, -1) for key, form in self.match.in_texts.items()}
+        return np.array([known[key] for key in self._text_keys], dtype=np.int64)
+
+    def blocks(self) -> Iterator[Block]:
+        """One for each way in which the cells can be read."""
+        beside = f"{self.table.name} has no column of numbers beside {listed(self.layout.key)}"
+        require(self.layout.numeric, f"{beside}. Add a column for each class.")
+        table, groups, long = self.table, self.group_of_text, self.layout.class_column is not None
+        headers, cells = self._long_cells() if long else (self.layout.numeric, {})
+        if len(headers) > MAX_CLASSES:
+            raise Refusal(f"{table.name} has over {MAX_CLASSES:,} classes. Merge some.", Support.FLAWED)
+        for first, *others in () if long else self._sorted[0].values():
+            for row in others:
+                self._check_same(first, row, "the group")
+        rows = list(cells.values()) if long else self.first_rows
+        sizes = np.bincount(groups[groups >= 0])
+        with_text = np.bincount(groups[(groups >= 0) & ~np.array(self.texts.empty)], minlength=len(sizes))
+        numbers = [table.row_numbers[row] for row in self.first_rows]
+        for amounts in possible_amounts(
+            [self._numbers[row] for row in rows], lambda r, c: table.where(rows[r], self.layout.numeric[c])
+        ):
+            yield Block(
+                table.name,
+                numbers,
+                headers,
+                _widened(amounts, list(cells), (len(sizes), len(headers))) if long else amounts,
+                sizes,
+                with_text,
+            )
+
+    def _long_cells(self) -> tuple[list[str], dict[tuple[int, int], int]]:
+        """The classes, and the row that each group and class has."""
+        names = self.table.strings(self.layout.class_column or "")
+        classes: dict[str, tuple[int, str]] = {}
+        cells: dict[tuple[int, int], int] = {}
+        in_groups = {row for rows in self._sorted[0].values() for row in rows}
+        # A note below the table names no class.
+        stated = (name for row, name in enumerate(names) if row in in_groups or is_number(self._numbers[row][0]))
+        for name in filter(None, map(str.strip, dict.fromkeys(stated))):
+            classes.setdefault(folded(name), (len(classes), name))
+        for group, rows in enumerate(self._sorted[0].values()):
+            for row in rows:
+                if names[row].strip():
+                    self._check_same(
+                        cells.setdefault((group, classes[folded(names[row])][0]), row), row, f"{names[row]!r} in"
+                    )
+                else:
+                    require(
+                        states_nothing(self._numbers[row][0]),
+                        f"{self.table.where(row, self.layout.class_column)} is blank. Fill in the class.",
+                    )
+        return [*(name for _, name in classes.values()), *self.layout.numeric[1:]], cells
+
+    def _check_same(self, first: int, row: int, what: str) -> None:
+        if first != row and list(map(comparable, self._numbers[first])) != list(map(comparable, self._numbers[row])):
+            raise Refusal(
+                f"{self.table.name}, rows {self.table.row_numbers[first]} and {self.table.row_numbers[row]} give "
+                f"different numbers for {what} {shown(self._row_keys[row])!r}. Remove one, or give both tables a "
+                "column that tells them apart."
+            )
+
+    def notes(self) -> tuple[list[str], list[str]]:
+        """On what was left out or respelled, and the warning if that is much."""
+        (groups, skipped), match = self._sorted, self.match
+        twice = (
+            [] if self.layout.class_column else [shown(self._row_keys[r]) for rows in groups.values() for r in rows[1:]]
+        )
+        reasons = skipped | ({"given twice": twice} if twice else {})
+        notes = [
+            f"Left out: {counted(len(keys), 'row')} {reason}, {listed(keys, 3)}." for reason, keys in reasons.items()
+        ]
+        pairs = ((ours, self._row_keys[groups[form][0]]) for ours, form in match.in_texts.items() if form in groups)
+        if respelled := [(shown(ours), shown(theirs)) for ours, theirs in pairs if ours != theirs]:
+            example = f"such as {respelled[0][0]!r} to {respelled[0][1]!r}"
+            notes.append(
+                f"Matched despite the spelling, or by the period: {counted(len(respelled), 'key')}, {example}."
+            )
+        strays = Counter(shown(self._text_keys[row]) for row in np.flatnonzero(self.group_of_text < 0))
+        line = f"Left out: {counted(strays.total(), 'text')} with no proportions, in {listed(strays, 3)}."
+        if strays.total() <= len(self._text_keys) / 10:
+            return notes + [line] * bool(strays), []
+        share = strays.total() / len(self._text_keys)
+        return notes, [
+            f"{line} That is {share:.0%} of the texts. Check that {self.table.name} spells its groups alike."
+        ]
+
+
+def _widened(amounts: Amounts, places: list[tuple[int, int]], shape: tuple[int, int]) -> Amounts:
+    """From a row for each group and class to a row a group. An absent pair is 0, and any size column comes last."""
+    (groups, classes), sizes = np.array(places, dtype=np.int64).reshape(-1, 2).T, amounts.least.shape[1] - 1
+    least, most = np.zeros((2, *shape))
+    for wide, long in ((least, amounts.least), (most, amounts.most)):
+        wide[groups, classes], wide[groups, shape[1] - sizes :] = long[:, 0], long[:, 1:]
+    source = [0] * (shape[1] - sizes) + [1] * sizes
+    return Amounts(least, most, amounts.decimals[source], amounts.marks[source])

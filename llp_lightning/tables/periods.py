@@ -1,0 +1,158 @@
+"""Keys that are dates: their spellings, and the period that holds a text's moment."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+from dateutil import parser as date_parser
+
+from llp_lightning.common.errors import InputError
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"([ t,]+(?P<time>\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?) ?(z|utc|gmt|[+-]\d\d:?\d\d)?)?"
+_DAY = re.compile(
+    rf"(?P<day>\d{{4}}[-/.]\d\d?[-/.]\d\d?|(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)\d\d(\d\d)?"
+    rf"|([a-z]+,? )?(\d\d?(\.|st|nd|rd|th)?[ /-]?{_MONTH}[ ,/-]*\d\d(\d\d)?"
+    rf"|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}})){_TIME}"
+)
+_QUARTER = re.compile(r"(\d{4})[ /-]?q([1-4])|q([1-4])[ /-]?(\d{4})")
+_WEEK = re.compile(r"(\d{4})-?w(\d\d?)")
+# A spreadsheet turns a typed month into its first day, and saves that as 'Feb-15'.
+_MONTH_FORMS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y")
+_MAYBE_MONTH = re.compile(rf"\d{{4}}[-/]\d\d|\d\d?[/.]\d{{4}}|{_MONTH}[ -]\d+")
+_TIME_NAME = re.compile(
+    r"[qh][1-4]|(19|20)\d\d|(week|quarter) ?\d\d?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+    r"|(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?"
+)
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+
+#: From the finest to the widest, each with the start of the one that holds a moment.
+_GRAINS: dict[str, Callable[[datetime], datetime]] = {
+    "moment": lambda at: at,
+    "hour": lambda at: datetime(at.year, at.month, at.day, at.hour),
+    "day": lambda at: datetime(at.year, at.month, at.day),
+    "week": lambda at: datetime(at.year, at.month, at.day) - timedelta(at.weekday()),
+    "month": lambda at: datetime(at.year, at.month, 1),
+    "quarter": lambda at: datetime(at.year, at.month - (at.month - 1) % 3, 1),
+    "year": lambda at: datetime(at.year, 1, 1),
+}
+_WIDTH = list(_GRAINS).index
+
+
+class _Period(NamedTuple):
+    start: datetime
+    grain: str
+
+
+def is_period(value: str) -> bool:
+    """Of a value in lower case. A plain number is none, though it may stand for one."""
+    return any(form.fullmatch(value) for form in (_DAY, _QUARTER, _WEEK)) or _month(value) is not None
+
+
+def names_a_time(value: str) -> bool:
+    """Also a year, and a quarter, month, week or weekday without its year. No class is called so."""
+    return is_period(value) or bool(_TIME_NAME.fullmatch(value))
+
+
+def same_moments(values: Collection[str]) -> dict[str, str]:
+    """One spelling for each of the dates among ``values``, unless day and month cannot be told apart."""
+    day_first = _day_first(values)
+    periods = {} if day_first is None else _periods(filter(is_period, values), day_first)
+    return {value: f"{grain} {start}" for value, (start, grain) in periods.items()}
+
+
+def shared_periods(
+    in_texts: Collection[str], in_table: Collection[str], places: tuple[str, str], firsts_are_months: bool
+) -> tuple[dict[str, str], dict[str, str]]:
+    """For each side's dates, the table's period that holds them. Nothing where the keys are no dates.
+
+    ``places`` start a message about each side. A table of first days may be one of months, or of those days.
+    """
+    sides = (in_texts, in_table)
+    if set(in_texts) - {""} <= set(in_table) or not any(is_period(value) for side in sides for value in side):
+        return {}, {}
+    orders = [_day_first(side) for side in sides]
+    if None in orders and all(any(_two_way(value) for value in side) for side in sides):
+        # Dates that are spelled alike are in the same order, whichever it is.
+        orders = [any(orders)] * 2
+    for side, order, place in zip(sides, orders, places, strict=True):
+        if order is None:
+            unclear = next(value for value in side if (form := _two_way(value)) and form[0] != form[1])
+            raise InputError(
+                f"{place}: in {unclear!r}, either the day or the month could come first. Write the dates as YYYY-MM-DD."
+            )
+    ours, theirs = (_periods(side, bool(order)) for side, order in zip(sides, orders, strict=True))
+    if not (ours and theirs):
+        return {}, {}
+    grain = max((period.grain for period in theirs.values()), key=_WIDTH)
+    are_months = any(period.grain == "month" for period in ours.values()) or (firsts_are_months and len(theirs) > 1)
+    for wider in ("hour", "day", "month") if are_months else ("hour", "day"):
+        if _WIDTH(wider) > _WIDTH(grain) and all(_GRAINS[wider](start) == start for start, _ in theirs.values()):
+            grain = wider
+
+    def held(periods: dict[str, _Period], widest: str) -> dict[str, str]:
+        within = ((value, start) for value, (start, own) in periods.items() if _WIDTH(own) <= _WIDTH(widest))
+        return {value: f"{grain} {_GRAINS[grain](start)}" for value, start in within}
+
+    # A date without its time is that day's first moment.
+    return held(ours, max(grain, "day", key=_WIDTH)), held(theirs, "year")
+
+
+def _two_way(value: str) -> tuple[int, int, str] | None:
+    form = _DAY.fullmatch(value)
+    return (int(form["first"]), int(form["second"]), form["mark"]) if form and form["first"] else None
+
+
+def _day_first(values: Collection[str]) -> bool | None:
+    """None where it matters and nothing shows it."""
+    forms = set(filter(None, map(_two_way, values)))
+    day_first, month_first = any(a > 12 or mark == "." for a, _, mark in forms), any(b > 12 for _, b, _ in forms)
+    return None if day_first == month_first and any(a != b for a, b, _ in forms) else day_first
+
+
+def _periods(values: Iterable[str], day_first: bool) -> dict[str, _Period]:
+    found = {}
+    for value in values:
+        with suppress(ValueError, OverflowError):
+            if period := _period(value, day_first):
+                found[value] = period
+    return found
+
+
+def _period(value: str, day_first: bool) -> _Period | None:
+    if form := _DAY.fullmatch(value):
+        day = _parsed(form["day"], day_first and bool(form["first"]))
+        return (
+            _Period(datetime.combine(day, _parsed(form["time"]).time()), "moment")
+            if form["time"]
+            else _Period(day, "day")
+        )
+    if form := _QUARTER.fullmatch(value):
+        return _Period(datetime(int(form[1] or form[4]), 3 * int(form[2] or form[3]) - 2, 1), "quarter")
+    if form := _WEEK.fullmatch(value):
+        return _Period(datetime.fromisocalendar(int(form[1]), int(form[2]), 1), "week")
+    if re.fullmatch(r"[2-7]\d{4}([.,]\d+)?", value):
+        seconds = round(float(value.replace(",", ".")) * 86_400)
+        return _Period(_SPREADSHEET_EPOCH + timedelta(seconds=seconds), "day" if value.isdigit() else "moment")
+    if re.fullmatch(r"(19|20)\d\d(\d\d){0,2}", value):
+        return _Period(
+            datetime(int(value[:4]), int(value[4:6] or 1), int(value[6:] or 1)),
+            ("year", "month", "day")[len(value) // 2 - 2],
+        )
+    return _month(value)
+
+
+def _month(value: str) -> _Period | None:
+    for form in _MONTH_FORMS if _MAYBE_MONTH.fullmatch(value) else ():
+        with suppress(ValueError):
+            return _Period(datetime.strptime(value, form), "month")
+    return None
+
+
+@lru_cache(100_000)
+def _parsed(part: str, day_first: bool = False) -> datetime:
+    """A day or a time. Apart, each recurs, and is parsed once."""
+    return date_parser.parse(part.upper(), dayfirst=day_first)

@@ -1,0 +1,355 @@
+"""Which of a block's columns are classes, and in what unit: the reading that its sums confirm."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from llp_lightning.common.errors import InputError, listed, option
+from llp_lightning.supervision.bags import Floats, Integers
+from llp_lightning.supervision.shares import Targets, counts_from_shares, counts_in_sample, without_texts
+from llp_lightning.tables import wording
+from llp_lightning.tables.numbers import Amounts
+from llp_lightning.tables.wording import says
+
+Unit = Literal["counts", "fractions", "percentages"]
+_WHOLES = {"fractions": 1.0, "percentages": 100.0}
+_ROWS_TRIED = 500
+
+
+class Support(IntEnum):
+    """How far the numbers bear a reading out. A few wrong rows in a sound reading outweigh one that nothing checks."""
+
+    NONE = 0
+    UNCONFIRMED = 1
+    FLAWED = 2
+    CONFIRMED = 3
+
+
+class Refusal(InputError):
+    def __init__(self, message: str, support: Support = Support.NONE) -> None:
+        super().__init__(message)
+        self.support = support
+
+
+@dataclass(frozen=True)
+class Block:
+    """A row for each group that has texts. ``sizes`` counts those, and ``filled`` the ones that are not empty."""
+
+    name: str
+    row_numbers: Sequence[int]
+    headers: list[str]
+    amounts: Amounts
+    sizes: Integers
+    filled: Integers
+
+    def says(self, words: re.Pattern[str], place: int) -> bool:
+        return says(words, self.headers[place])
+
+    def listed(self, places: Sequence[int]) -> str:
+        return listed(self.headers[place] for place in places)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """``columns`` are places in the block. With one, the rest of each group is a second class.
+
+    ``doubt`` says what nothing confirms.
+    """
+
+    columns: list[int]
+    unit: Unit
+    size_column: int | None = None
+    doubt: str | None = None
+
+
+def choose_reading(
+    block: Block, named: list[int] | None = None, may_leave_out: bool = True, is_share: bool = False
+) -> Reading:
+    """``named`` are the columns that the user picked. ``is_share`` is their word that a lone column is a class's."""
+    everything = list(range(len(block.headers)))
+    sizes = [place for place in everything if _seems_a_size(block, place) and place not in (named or [])]
+    suspect = [place for place in everything if place not in sizes and may_leave_out and _seems_no_class(block, place)]
+    likely = named or [place for place in everything if place not in sizes and place not in suspect]
+    top = replace(
+        block, amounts=block.amounts[:_ROWS_TRIED], sizes=block.sizes[:_ROWS_TRIED], filled=block.filled[:_ROWS_TRIED]
+    )
+    for sets, quorum in _column_sets(top, named or everything, likely, may_leave_out and not named):
+        found = [reading for columns in sets if len(columns) > 1 and (reading := _summing(top, columns, sizes, quorum))]
+        if found:
+            return _checked(block, _only(top, found), Support.FLAWED)
+    return _checked(block, _unconfirmed(block, likely, sizes, suspect, named is not None, is_share), Support.NONE)
+
+
+def _seems_a_size(block: Block, place: int) -> bool:
+    names = [header.lower() for header in block.headers[:3]]
+    # In n_cats and n_dogs, the prefix tells no column from the others.
+    stands_out = block.says(wording.SIZE, place) and (
+        len(names) == 1 or not all(says(wording.SIZE, h) for h in block.headers)
+    )
+    is_no = block.headers[place].lower() == "n" and "y" in names
+    return (stands_out and not is_no) or bool((block.amounts.least[:, place] == block.sizes).all())
+
+
+def _seems_no_class(block: Block, place: int) -> bool:
+    least, most = block.amounts.least[:, place], block.amounts.most[:, place]
+    are_years = ((least >= 1900) & (least <= 2100) & (least % 1 == 0)).all()
+    return bool(block.says(wording.NO_CLASS, place) or are_years or (not least.any() and np.isinf(most).all()))
+
+
+def _column_sets(
+    block: Block, everything: list[int], likely: list[int], may_leave_out: bool
+) -> Iterator[tuple[list[list[int]], float]]:
+    """The likeliest first, each with the share of the rows that must sum up for it to be believed."""
+    yield [likely], 1.0
+    yield [everything], 1.0
+    yield [likely], 0.5
+    largest = likely[int(block.amounts.least[:, likely].sum(0).argmax())] if likely else None
+    yield [[place for place in likely if place != largest]], 1.0 if not may_leave_out else 0.8
+    if may_leave_out:
+        count = len(likely)
+        kept = [
+            kept
+            for fewer in range(1, 4 if count <= 12 else 2 * (count <= 200))
+            for kept in combinations(likely, max(count - fewer, 0))
+        ]
+        # Two sets of classes side by side, or counts and percentages in turns.
+        kept += [
+            tuple(likely[a:b:step]) for step in (1, 2) for a, b in combinations(range((count + 1) * (count <= 40)), 2)
+        ]
+        # A class may be called 'N', or 'code'.
+        kept += [tuple(sorted([*likely, place])) for place in everything[:200] if place not in likely]
+        yield [list(columns) for columns in dict.fromkeys(kept)], 0.8
+
+
+def _summing(block: Block, columns: list[int], sizes: list[int], quorum: float) -> Reading | None:
+    """The reading under which these columns sum to a whole, to the groups' texts, or to another column."""
+    amounts, others = block.amounts[:, columns], sorted(set(range(len(block.headers))) - set(columns))
+    least, most = amounts.least.sum(1), amounts.most.sum(1)
+    totals = block.amounts.least[:, others]
+    is_total = ((least[:, None] - 1e-6 <= totals) & (totals <= most[:, None] + 1e-6)).all(0) & (
+        np.isfinite(most).sum() > 1
+    )
+    size_column = next(
+        iter([place for place in sizes if place in others] + np.compress(is_total, others).tolist()), None
+    )
+    units: list[Unit] = ["counts", "fractions", "percentages"]
+    if "%" in amounts.marks or not amounts.whole or all(block.says(wording.PERCENT, place) for place in columns):
+        units = units[2:] if "%" in amounts.marks else units[1:]
+    readings = [Reading(columns, unit, size_column) for unit in (units[:1] if "n" in amounts.marks else units)]
+    best = max(readings, key=lambda reading: _fitting_rows(block, reading).sum())
+    # A size of 100 beside a fraction sums to about 100 too, but does so alone.
+    is_lopsided = (amounts.least == _WHOLES.get(best.unit)).all(0).any() and (least > _WHOLES.get(best.unit, 0)).any()
+    if is_lopsided or _fitting_rows(block, best).mean() < quorum:
+        return None
+    return (
+        best
+        if np.isfinite(most).any()
+        else replace(best, doubt="Every row has an unknown cell, so no sum confirms the unit.")
+    )
+
+
+def _only(block: Block, readings: list[Reading]) -> Reading:
+    """Of several that are confirmed. A column of zeros changes no sum, so the widest stands for those within it."""
+    widest = [r for r in readings if not any(set(r.columns) < set(other.columns) for other in readings)]
+    first, *others = sorted(widest, key=lambda reading: (reading.doubt is not None, reading.unit != "counts"))
+    for other in others:
+        if other.doubt == first.doubt and not same_shares(shares_of(block, first), shares_of(block, other)):
+            raise Refusal(
+                f"{block.name}: {block.listed(first.columns)} sum up, and so do {block.listed(other.columns)}. "
+                f"Name the classes with {option('classes')}.",
+                Support.FLAWED,
+            )
+    return first
+
+
+def same_shares(first: Floats, second: Floats) -> bool:
+    """But for rounding."""
+    return first.shape == second.shape and not (np.abs(first - second) > 0.051).any()
+
+
+def _rounding(amounts: Amounts, unit: Unit) -> float:
+    """Half a unit of the last written digit, as a share."""
+    decimals = max(int(amounts.decimals.max()), 1 if unit == "fractions" else 0)
+    return 0.5 * 10.0 ** -min(decimals, 12) / _WHOLES[unit]
+
+
+def _fitting_rows(block: Block, reading: Reading) -> NDArray[np.bool_]:
+    amounts = block.amounts[:, reading.columns]
+    least, most = amounts.least.sum(1), amounts.most.sum(1) + (np.inf if len(reading.columns) == 1 else 0)
+    if reading.unit == "counts":
+        totals = [block.sizes, block.filled, _stated_sizes(block, reading)]
+        return np.any([(least <= total) & (total <= most) for total in totals], axis=0)
+    whole = _WHOLES[reading.unit]
+    margin = whole * np.clip(0.999 * len(reading.columns) * _rounding(amounts, reading.unit), 0.0101, 0.1001)
+    return (least <= whole + margin) & (whole - margin <= most)
+
+
+def _stated_sizes(block: Block, reading: Reading) -> Floats:
+    if reading.size_column is None:
+        return block.sizes.astype(np.float64)
+    least, most = (side[:, reading.size_column] for side in (block.amounts.least, block.amounts.most))
+    return np.where((least == most) & (least >= block.filled), least, block.sizes)
+
+
+def _totals(block: Block, reading: Reading) -> Floats:
+    """Each whole group, in the reading's unit. For counts with ranges and no size column, the least that it can be."""
+    if reading.unit != "counts":
+        return np.full(len(block.sizes), _WHOLES[reading.unit])
+    amounts = block.amounts[:, reading.columns]
+    most = np.floor(amounts.most).sum(1) if len(reading.columns) > 1 else np.inf
+    return np.clip(_stated_sizes(block, reading), np.ceil(amounts.least).sum(1), most)
+
+
+def _checked(block: Block, reading: Reading, support: Support) -> Reading:
+    amounts = block.amounts[:, reading.columns]
+    for row, place in np.argwhere(amounts.least < 0)[:1]:
+        where = f"{block.name}, row {block.row_numbers[row]}, column {block.headers[reading.columns[place]]!r}"
+        raise Refusal(f"{where} is negative. Correct it.", support)
+    are_samples = reading.unit == "counts" and len(reading.columns) > 1
+    fits = _totals(block, reading) >= block.filled if are_samples else _fitting_rows(block, reading)
+    if not fits.all():
+        raise Refusal(_bad_rows(block, reading, ~fits), support)
+    return reading
+
+
+def _bad_rows(block: Block, reading: Reading, bad: NDArray[np.bool_], advice: str = "") -> str:
+    row = int(bad.argmax())
+    total = block.amounts.least[row, reading.columns].sum()
+    sums = {
+        "counts": f"{total:,.0f}, but the group has {block.sizes[row]:,} texts",
+        "fractions": f"{total:g}, not 1",
+        "percentages": f"{total:g}%, not 100%",
+    }[reading.unit]
+    more = f" So it is with {bad.sum():,} of {len(bad):,} rows." if bad.sum() > 1 else ""
+    advice = advice or f"Correct the row, or name the class columns with {option('classes')}."
+    return f"{block.name}, row {block.row_numbers[row]}: {block.listed(reading.columns)} sum to {sums}.{more} {advice}"
+
+
+def _unconfirmed(
+    block: Block, likely: list[int], sizes: list[int], suspect: list[int], are_named: bool, is_share: bool
+) -> Reading:
+    """No sum confirms any reading. What is left is one class with the rest, or counts of larger groups."""
+    least, name_them = block.amounts.least, f"Name the classes with {option('classes')}."
+    shares = [place for place in likely if block.says(wording.SHARE, place) or block.amounts.marks[place] == "%"]
+    if len(shares) == 1 and not are_named and (least[:, [p for p in likely if p not in shares]] > 1).all():
+        likely = shares
+    if not likely:
+        raise Refusal(f"{block.name}: none of {listed(block.headers)} looks like a class. {name_them}")
+    unsure = [place for place in suspect if not block.says(wording.NO_CLASS, place) and least[:, place].any()]
+    if len(likely) == 1 and (are_named or not unsure or least[:, likely].max() <= 100):
+        return _one_class(block, likely[0], sizes[0] if sizes else None, is_share)
+    amounts = block.amounts[:, likely]
+    totals, is_whole = amounts.least.sum(1), amounts.whole and not all(block.says(wording.PERCENT, p) for p in likely)
+    # Sums a little under 100 could as well be percentages that lack a class, unless they follow the groups' sizes.
+    follows_sizes = np.ptp(block.sizes) > 0 and np.ptp(totals / block.sizes) < 0.1 * np.mean(totals / block.sizes)
+    near_100 = (totals.max() <= 102 and np.median(totals) > 50) or abs(np.median(totals) - 100) <= 1
+    several = f"If a text can have several classes, that needs {option('multi_label', True)}, which is not here yet."
+    if is_whole and np.mean(amounts.most.sum(1) >= block.filled) > 0.5 and (follows_sizes or not near_100):
+        # A column that is too small for a total is a class, whatever it is called.
+        maybe = [p for p in likely if block.says(wording.MAYBE_SIZE, p) and (2 * least[:, p] >= totals).all()]
+        too_small = [
+            p for p in sizes if (block.amounts.most[:, p] < totals).any() and (least[:, p] != block.sizes).any()
+        ]
+        doubtful = suspect + too_small + maybe * (not all(block.says(wording.MAYBE_SIZE, p) for p in likely))
+        if doubtful and not are_named:
+            raise Refusal(f"{block.name}: no sum shows whether {block.listed(doubtful)} is a class. {name_them}")
+        could_overlap = (amounts.least <= np.maximum(100, block.sizes[:, None])).all()
+        doubt = (
+            f"{block.listed(likely)} are read as counts of larger groups, which no sum confirms. If one is no class, "
+            f"name the others with {option('classes')}. A column 'total' of each row's sum would confirm them."
+        )
+        return Reading(likely, "counts", doubt=doubt + f" {several}" * bool(could_overlap))
+    unit: Unit = "fractions" if np.median(totals) < 2 and "%" not in amounts.marks else "percentages"
+    reading = Reading(likely, "counts" if is_whole and np.mean(totals < block.filled) > 0.5 else unit)
+    advice = ""
+    if _could_be_ratings(amounts) and not is_whole:
+        advice = _ratings_advice()
+    elif np.mean(totals < _WHOLES.get(reading.unit, block.filled)) > 0.5:
+        advice = "Is a class missing? Add a column for it, such as 'other'."
+        advice += " If these are counts of larger groups, add a column 'total' with each row's sum." * (
+            is_whole and reading.unit == unit
+        )
+    elif np.mean(totals > 1.02 * _WHOLES[unit]) > 0.5:
+        advice = f"{several} If a column is no class, name the others with {option('classes')}."
+    raise Refusal(_bad_rows(block, reading, ~_fitting_rows(block, reading), advice))
+
+
+def _could_be_ratings(amounts: Amounts) -> bool:
+    stated = amounts.least[amounts.least == amounts.most]
+    return bool(stated.size and not any(amounts.marks) and stated.min() >= 1 and 1 < stated.max() <= 10)
+
+
+def _ratings_advice() -> str:
+    return f"Mean ratings need {option('scale')}, which is not here yet. If these are percentages, write them with %."
+
+
+def _one_class(block: Block, place: int, size_column: int | None, is_named: bool) -> Reading:
+    """No sum can check one column. The groups' sizes can: a size column holds them, or its shares give whole counts."""
+    amounts, where = block.amounts[:, [place]], f"{block.name}, column {block.headers[place]!r}"
+    # One slip, such as 1.3 among fractions, must not turn all the others into percentages.
+    is_small, is_share = np.mean(amounts.least <= 1) > 0.8, block.says(wording.SHARE, place) or "%" in amounts.marks
+    as_counts = Reading([place], "counts", size_column)
+    fits_groups = amounts.whole and not is_share and _fitting_rows(block, as_counts).all()
+    is_rating = _could_be_ratings(amounts) or (block.says(wording.RATING, place) and not is_small)
+    unit: Unit = "percentages"
+    if fits_groups and (size_column is not None or block.says(wording.COUNT, place) or amounts.least.max() > 100):
+        unit = "counts"
+    elif "n" in amounts.marks or fits_groups or (amounts.whole and not is_share and amounts.least.max() > 100):
+        raise Refusal(
+            f"{where} could hold shares or counts. For shares, write them with %. For counts, add a column 'total' "
+            f"with each group's size.{f' {_ratings_advice()}' * is_rating}"
+        )
+    elif is_rating and not (is_share or is_named):
+        raise Refusal(f"{where} could hold mean ratings, such as {amounts.least.max():g}. {_ratings_advice()}")
+    elif is_small and "%" not in amounts.marks:
+        if block.says(wording.PERCENT, place) and "/" not in amounts.marks:
+            largest = amounts.least.max()
+            doubt = f"By its header, {largest:g} in {block.headers[place]!r} is {largest:g}%."
+            doubt += f" If it is {largest:.0%}, write it so."
+            return Reading([place], unit, size_column, doubt)
+        unit = "fractions"
+    reading = _checked(block, Reading([place], unit, size_column), Support.NONE)
+    if not targets_of(block, reading).sampling.any() and (unit != "counts" or size_column is not None):
+        return reading
+    of = f" out of {block.headers[size_column]!r}" if unit == "counts" and size_column is not None else ""
+    doubt = f"{block.headers[place]!r} is read as one class's {unit}{of}, which the groups' sizes do not confirm."
+    return replace(reading, doubt=f"{doubt} A column for the other class would.")
+
+
+def _ranges(block: Block, reading: Reading) -> tuple[Floats, Floats, Floats]:
+    """The least and the most of each class, ``[B, C]``, out of the ``[B]`` totals."""
+    amounts, totals = block.amounts[:, reading.columns], _totals(block, reading)
+    least, most = (
+        (np.ceil(amounts.least), np.floor(amounts.most)) if reading.unit == "counts" else (amounts.least, amounts.most)
+    )
+    most = np.minimum(most, np.maximum(totals[:, None], least))
+    if len(reading.columns) == 1:
+        least, most = np.c_[least, (totals - most[:, 0]).clip(min=0)], np.c_[most, (totals - least[:, 0]).clip(min=0)]
+    return least, most, totals
+
+
+def shares_of(block: Block, reading: Reading) -> Floats:
+    """``[B, C]``, with NaN where a share is not stated exactly."""
+    (least, _, totals), amounts = _ranges(block, reading), block.amounts[:, reading.columns]
+    exact = amounts.least == amounts.most
+    complete = exact.all(1, keepdims=True)
+    is_known = complete if reading.unit == "counts" and reading.doubt and len(reading.columns) > 1 else exact
+    return np.where(is_known, least / np.where(complete[:, 0], least.sum(1), totals)[:, None], np.nan)
+
+
+def targets_of(block: Block, reading: Reading) -> Targets:
+    """The counts that the numbers allow among each group's texts."""
+    least, most, totals = _ranges(block, reading)
+    if reading.unit == "counts":
+        sizes = np.where(totals >= block.sizes, block.sizes, block.filled)
+        targets = counts_in_sample(least, most, totals, sizes)
+    else:
+        sizes, rounding = block.sizes, _rounding(block.amounts[:, reading.columns], reading.unit)
+        targets = counts_from_shares(least / totals[:, None], most / totals[:, None], rounding, sizes)
+    return without_texts(targets, sizes, sizes - block.filled) if (sizes > block.filled).any() else targets

@@ -1,0 +1,122 @@
+"""Bytes and cells: what is read, and what is written."""
+
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import llp_lightning as llp
+from llp_lightning import InputError
+from llp_lightning.tables import read_proportions, read_table, read_texts
+from llp_lightning.tables.formats.writing import write_table
+from tests.tables.test_spreadsheet_habits import workbook
+
+LONG = "The parcel came late again this week."
+TWO_SHOPS = {"shop": list("AAAABBBBB"), "text": ["Fine."] * 9}
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Очень хорошо", "cp1251"), ("Bardzo źle", "cp1250"), ("很好", "gbk")])
+def test_another_encoding_is_warned_of_and_right_when_named(lightning, text, encoding):
+    Path("t.csv").write_text(f"id,text\n1,Fine.\n2,{text}\n", encoding=encoding)
+    result = lightning("check", "--texts=t.csv")
+    garbled = text.encode(encoding).decode("cp1252")
+    assert all(part in result.out + result.err for part in ("Line 3", garbled, "--encoding"))
+    result = lightning("check", "--texts=t.csv", "--encoding", encoding)
+    assert "--encoding" not in result.out + result.err
+    assert read_table("t.csv", encoding=encoding).strings("text") == ["Fine.", text]
+
+
+def test_one_encoding_serves_files_of_which_some_are_utf8():
+    Path("t.csv").write_text("shop,text\nЮг,Хорошо\nСевер,Плохо\n", encoding="cp1251")
+    Path("p.csv").write_text("shop,да,нет\nЮг,1,0\nСевер,0,1\n", encoding="utf-8")
+    assert llp.check("t.csv", "p.csv", encoding="cp1251")["classes"] == ["да", "нет"]
+    with pytest.raises(InputError, match="no encoding 'klingon'"):
+        llp.check("t.csv", encoding="klingon")
+
+
+def test_fit_and_label_take_the_encoding(lightning, reviews, encoder):
+    for name in ("texts.csv", "shares.csv"):
+        Path(name).write_text(Path(name).read_text().replace("fresh", "свежий") + "\n", encoding="cp1251")
+    files = ("--texts=texts.csv", "--proportions=shares.csv", "--encoding=cp1251")
+    lightning("fit", *files, "--encoder", encoder, "--out=model")
+    Path("new.csv").write_text("text\ngreat фильм\n", encoding="cp1251")
+    lightning("label", "model", "new.csv", "--encoding=cp1251", "--out=out.csv")
+    table = read_table("out.csv")
+    assert (table.strings("text"), "p_свежий" in table.header) == (["great фильм"], True)
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        (f"id,message\n1,text\n2,{LONG}\n3,{LONG}\n", ["text", LONG, LONG]),
+        ("review\nGood, but late\nBad, and cold\nFine, really\n", ["Good, but late", "Bad, and cold", "Fine, really"]),
+    ],
+)
+def test_no_text_is_taken_for_the_header(content, texts):
+    Path("t.csv").write_text(content)
+    assert read_texts("t.csv").texts == texts
+
+
+def test_keywords_in_a_column_a_class():
+    Path("k.csv").write_text("delivery,quality\nlate,broken\nslow,\n")
+    found = llp.check({"text": ["It came late", "So slow", "All broken"]}, keywords="k.csv")
+    as_dict = {"delivery": ["late", "slow"], "quality": ["broken"]}
+    same = llp.check({"text": ["It came late", "So slow", "All broken"]}, keywords=as_dict)
+    assert found["keywords"] == same["keywords"]
+    assert found["classes"] == ["delivery", "quality"]
+
+
+def test_an_ods_sheet():
+    pd.DataFrame({"shop": ["A", "B"], "x": [1, 3], "y": [3, 2]}).to_excel("p.ods", index=False)
+    assert read_proportions("p.ods", read_texts(TWO_SHOPS)).bags.counts.tolist() == [[1, 3], [3, 2]]
+
+
+def test_a_formula_without_a_value_is_no_blank():
+    with pytest.raises(InputError, match=r"row 3, column 'y'.*formula"):
+        read_proportions(workbook([["shop", "x", "y"], ["A", 1, 3], ["B", 3, "=5-B3"]]), read_texts(TWO_SHOPS))
+    with pytest.raises(InputError, match=r"row 3, column 'text'.*formula"):
+        llp.check(workbook([["id", "text"], [1, "Fine."], [2, "=B2"]]))
+    found = llp.check(workbook([["id", "text"], [1, "Fine."], ["=A2+1", "Bad."]]))
+    assert any("A3" in warning and "formula" in warning for warning in found["warnings"])
+
+
+def test_a_cell_shown_in_percent_is_what_it_shows():
+    book = openpyxl.load_workbook(workbook([["shop", "late (%)"], ["A", 0.25], ["B", 0.6]]))
+    for cell in book.active["B"]:
+        cell.number_format = "0%"
+    book.save("book.xlsx")
+    assert read_proportions("book.xlsx", read_texts(TWO_SHOPS)).shares[:, 0] == pytest.approx([0.25, 0.6])
+
+
+@given(st.text(st.sampled_from("_x01F=<r>/&é😀\uffff\x01\n "), max_size=12).filter(str.strip))
+@example("img_x1080_a")
+@example("a_x000D_b_x005F_")
+@example("<r>bold</r>")
+@example("=1+1")
+def test_a_text_survives_a_round_trip_through_xlsx(text):
+    write_table(Path("t.xlsx"), ["id", "text"], [[1, text]], overwrite=True)
+    assert read_table("t.xlsx").rows == [[1, text]]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "jsonl"])
+def test_half_an_emoji_is_written(model, lightning, suffix):
+    Path("new.jsonl").write_text('{"text": "great \\ud83d"}\n')
+    lightning("label", "model", "new.jsonl", f"--out=out.{suffix}")
+    assert read_table(f"out.{suffix}").strings("predicted_label") == ["fresh"]
+
+
+def test_label_says_what_a_spreadsheet_will_show_otherwise(model, lightning):
+    def said(text, out):
+        Path("new.csv").write_text(f"id,text\n1,{text}\n", encoding="utf-8")
+        return lightning("label", "model", "new.csv", "--out", out, "--overwrite").err
+
+    assert all(part in said("@you great", "out.csv") for part in ("apostrophe keeps 1 cell", ".xlsx"))
+    assert Path("out.csv").read_bytes().split(b"\r\n")[1].startswith(b"1,'@you great,fresh,")
+    assert all(part in said("great café", "out.csv") for part in ("accents", ".xlsx"))
+    assert (
+        "spreadsheet" not in (plain := said("great", "out.csv") + said("@you café", "out.xlsx"))
+        and "Excel" not in plain
+    )
