@@ -86,7 +86,7 @@ def test_large_and_bad_tables_are_timed(benchmark, lightning, monkeypatch):
         return Finished(2.0 * len(said), 0)
 
     monkeypatch.setattr("experiments.benchmark.tables.command", in_this_process)
-    rows = benchmark("tables", "--repeats=1")
-    assert [row[2][:3] for row in rows] == ["1.0", "2.0", "3.0", "4.0", "5.0", "6.0"]
-    parts = ["2 groups", "1,000 groups", "10,000 classes", "130%", "130%", "nonsense"]
+    rows = benchmark("tables", "--repeats=1", "--scale=0.1")
+    assert [row[2][:3] for row in rows] == ["1.0", "2.0", "3.0", "4.0", "5.0", "6.0", "7.0"]
+    parts = ["2 groups", "100 groups", "1,000 groups", "10,000 classes", "130%", "130%", "nonsense"]
     assert all(part in text for part, text in zip(parts, said, strict=True))

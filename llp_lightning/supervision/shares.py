@@ -51,6 +51,8 @@ def counts_in_sample(least: Floats, most: Floats, totals: Floats, sizes: Integer
     >>> counts_in_sample(counts, counts, np.array([9.0]), np.array([3]))[1:]
     (array([[3., 0.]]), array([0.75]))
     """
+    if least is most and (totals == sizes).all():
+        return Targets(least, most, np.zeros(len(sizes)))
     lower, upper = _scaled(least / totals[:, None], most / totals[:, None], sizes)
     whole_group = (totals == sizes)[:, None]
     return Targets(

@@ -186,7 +186,9 @@ class Join:
 def _widened(amounts: Amounts, places: list[tuple[int, int]], shape: tuple[int, int]) -> Amounts:
     """From a row for each group and class to a row a group. An absent pair is 0, and any size column comes last."""
     (groups, classes), sizes = np.array(places, dtype=np.int64).reshape(-1, 2).T, amounts.least.shape[1] - 1
-    least, most = np.zeros((2, *shape))
+    least = np.zeros(shape)
+    # A wide block can have millions of cells. Without ranges, one array serves for both ends.
+    most = least if np.array_equal(amounts.least, amounts.most) else np.zeros(shape)
     for wide, long in ((least, amounts.least), (most, amounts.most)):
         wide[groups, classes], wide[groups, shape[1] - sizes :] = long[:, 0], long[:, 1:]
     source = [0] * (shape[1] - sizes) + [1] * sizes

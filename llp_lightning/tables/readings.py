@@ -202,6 +202,8 @@ def _totals(block: Block, reading: Reading) -> Floats:
     if reading.unit != "counts":
         return np.full(len(block.sizes), _WHOLES[reading.unit])
     amounts = block.amounts[:, reading.columns]
+    if amounts.least is amounts.most and len(reading.columns) > 1:
+        return amounts.least.sum(1)
     most = np.floor(amounts.most).sum(1) if len(reading.columns) > 1 else np.inf
     return np.clip(_stated_sizes(block, reading), np.ceil(amounts.least).sum(1), most)
 
@@ -325,6 +327,8 @@ def _one_class(block: Block, place: int, size_column: int | None, is_named: bool
 def _ranges(block: Block, reading: Reading) -> tuple[Floats, Floats, Floats]:
     """The least and the most of each class, ``[B, C]``, out of the ``[B]`` totals."""
     amounts, totals = block.amounts[:, reading.columns], _totals(block, reading)
+    if amounts.least is amounts.most and len(reading.columns) > 1:
+        return amounts.least, amounts.most, totals
     least, most = (
         (np.ceil(amounts.least), np.floor(amounts.most)) if reading.unit == "counts" else (amounts.least, amounts.most)
     )
@@ -340,7 +344,9 @@ def shares_of(block: Block, reading: Reading) -> Floats:
     exact = amounts.least == amounts.most
     complete = exact.all(1, keepdims=True)
     is_known = complete if reading.unit == "counts" and reading.doubt and len(reading.columns) > 1 else exact
-    return np.where(is_known, least / np.where(complete[:, 0], least.sum(1), totals)[:, None], np.nan)
+    shares = least / np.where(complete[:, 0], least.sum(1), totals)[:, None]
+    np.copyto(shares, np.nan, where=~is_known)
+    return shares
 
 
 def targets_of(block: Block, reading: Reading) -> Targets:
