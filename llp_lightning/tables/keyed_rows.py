@@ -12,7 +12,8 @@ from llp_lightning.common.errors import require
 from llp_lightning.common.texts import cell_text
 from llp_lightning.tables.formats.objects import is_nested, is_table
 from llp_lightning.tables.formats.reading import read_table
-from llp_lightning.tables.proportions import Groups, read_proportions
+from llp_lightning.tables.groups import Groups
+from llp_lightning.tables.proportions import read_proportions
 from llp_lightning.tables.texts import TextTable
 
 _ROW = "row of X"

@@ -88,7 +88,7 @@ def _pairs_by_values(table: Table, texts: Table, free: Sequence[str], are_named:
                 share = len(a & b) / (len(a | b) if is_number else min(len(a), len(b)) or 1)
                 if (
                     share > 0.5
-                    and (are_named or len(a & b) > 1 or len(b) == 1)
+                    and (are_named or len(a & b) >= (3 if is_number else min(2, len(b))))
                     and (not counts_rows or (are_named and a == b))
                     and (are_named or place < 2 or not is_number)
                 ):

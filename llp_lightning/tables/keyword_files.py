@@ -113,10 +113,16 @@ def _from_columns(table: Table) -> Iterator[Entry]:
     require(
         len(headers) > 1
         and not any(says(KEYWORD_TABLE, header) for header in headers)
-        and not (repeats and len(headers) == 2),
+        and not (repeats and len(headers) == 2)
+        and not (len(headers) == 2 and all("," in cell or ";" in cell for cell in table.strings(headers[1]))),
         f"{table.name} has the columns {listed(table.header)}. It needs 'class' and 'keyword', and a row a keyword; "
         "or a column for each class, in which no keyword repeats.",
     )
+    if len(first) == len(table) and not repeats:
+        table.warnings.append(
+            f"{table.name} is read as a column a class: {listed(headers)}. If a class has a row, head the columns "
+            "'class' and 'keywords'."
+        )
     for header in headers:
         yield Entry(header, None, table.name)
         for row, cell in enumerate(table.strings(header)):

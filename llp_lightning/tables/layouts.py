@@ -1,5 +1,6 @@
 """The ways in which a sheet can hold proportions: where its header is, and whether a class has a column or rows."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -66,16 +67,33 @@ def filled_down(table: Table, key: list[str]) -> Table:
     for header in key:
         place = table.header.index(header)
         blanks = [number for number, row in enumerate(rows) if is_blank(row[place])]
-        if len(blanks) < 2:
+        if not blanks:
             continue
         words = [p for p, h in enumerate(table.header) if h in key or (h and not is_numeric(table.column(h)))]
+        # Classes such as 1 to 5 stand right after the key.
+        if len(words) == len(key) == len(table.header) - 2 and len(blanks) > 1:
+            words += [len(key)]
         gaps = [number for number in blanks if not all(is_blank(rows[number][other]) for other in words)]
         # One or two may be a note or a total; merged cells leave many.
-        if len(gaps) >= max(2, len(rows) / 4) and gaps[0]:
+        if len(gaps) < max(2, len(rows) / 4):
+            gaps = _continuing(rows, gaps, place, [other for other in words if table.header[other] not in key])
+        if gaps and gaps[0]:
             for number in gaps:
                 rows[number][place] = rows[number - 1][place]
             notes.append(f"blanks in {header!r} filled from above")
     return replace(table, rows=list(rows), notes=[*table.notes, *notes])
+
+
+def _continuing(rows: list[list[Any]], gaps: list[int], place: int, others: list[int]) -> list[int]:
+    """The rows without a key that give the group above them a class which it lacks. The last row may be a total."""
+    names = [tuple(cell_text(row[other]) for other in others) for row in rows]
+    known = {name for name, row in zip(names, rows, strict=True) if any(name) and not is_blank(row[place])}
+    gaps = [number for number in gaps if names[number] in known or (others and number < len(rows) - 2)]
+    keys = [row[place] for row in rows]
+    for number in gaps:
+        keys[number] = keys[number - 1]
+    pairs = Counter(zip(map(cell_text, keys), names, strict=True))
+    return gaps * all(pairs[cell_text(keys[number]), names[number]] == 1 for number in gaps)
 
 
 @dataclass(frozen=True)
@@ -118,7 +136,7 @@ def _is_constant(table: Table, key: list[str], header: str) -> bool:
 
 
 def _class_columns(table: Table, key: list[str], others: list[str], numeric: list[str]) -> list[str]:
-    """What tells a group's rows apart: the column of words with the fewest values that does, or else any of numbers."""
+    """What tells a group's rows apart: the column with the fewest values that does, and of words if one does."""
     keys = keys_of(table, key)
     is_total = [any(says(wording.TOTAL_ROW, part) for part in parts) for parts in keys]
     repeats, found = len(set(keys)) < len(keys), {}
@@ -131,6 +149,7 @@ def _class_columns(table: Table, key: list[str], others: list[str], numeric: lis
             says(wording.CLASS_LIKE, header) and len(others) == 2 and any(says(wording.VALUE, h) for h in numeric)
         )
         if blanks <= len(names) / 4 and (pairs > len(set(keys)) if repeats else is_worded and header not in numeric):
-            found[header] = (header in numeric, not says(wording.CLASS_LIKE, header), -pairs, len(set(names)))
+            words = (not says(wording.CLASS_LIKE, header), says(wording.VALUE, header))
+            found[header] = (header in numeric, *words, -pairs, len(set(names)))
     best = sorted(found, key=found.__getitem__)
-    return best if best and best[0] in numeric else best[:1]
+    return [header for header in best if found[header] == found[best[0]] and header in (best[0], *numeric)]

@@ -24,7 +24,7 @@ _WEEK = re.compile(r"(\d{4})-?w(\d\d?)")
 _MONTH_FORMS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y")
 _MAYBE_MONTH = re.compile(rf"\d{{4}}[-/]\d\d|\d\d?[/.]\d{{4}}|{_MONTH}[ -]\d+")
 _TIME_NAME = re.compile(
-    r"[qh][1-4]|(19|20)\d\d|(week|quarter) ?\d\d?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+    r"[qh][1-4]|(19|20)\d\d|(week|quarter|wave|fy|[kc]?w) ?\d+|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
     r"|(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?"
 )
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)

@@ -1,23 +1,19 @@
 """Read a table of proportions: list the readings that it allows, and take the one that its numbers confirm."""
 
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
 
 import numpy as np
 
-from llp_lightning.common.errors import InputError, counted, listed, option, require
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.tables import wording
+from llp_lightning.tables.finer_rows import has_a_part, holds_times, rows_sum_up
 from llp_lightning.tables.formats.grid import check_header
 from llp_lightning.tables.formats.reading import open_grid
-from llp_lightning.tables.group_warnings import group_warnings
+from llp_lightning.tables.groups import Found, Groups, groups_of
 from llp_lightning.tables.joining import Join
-from llp_lightning.tables.keys import Key, check_shared_by_chance, possible_keys, possible_matches, shown
+from llp_lightning.tables.keys import check_shared_by_chance, possible_keys, possible_matches
 from llp_lightning.tables.layouts import Layout, filled_down, possible_headers, possible_layouts
-from llp_lightning.tables.numbers import is_numeric, possible_amounts
-from llp_lightning.tables.periods import names_a_time
+from llp_lightning.tables.numbers import is_numeric
 from llp_lightning.tables.readings import (
     Block,
     Reading,
@@ -26,34 +22,10 @@ from llp_lightning.tables.readings import (
     choose_reading,
     same_shares,
     shares_of,
-    targets_of,
 )
-from llp_lightning.tables.table import Table, TableSource, folded, is_saved_index, names_in
+from llp_lightning.tables.table import Table, TableSource, folded, names_in
 from llp_lightning.tables.texts import TextTable
 from llp_lightning.tables.wording import says
-
-_PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
-
-
-@dataclass(frozen=True)
-class Groups:
-    """The groups that have both texts and proportions, in the order of the proportions.
-
-    Attributes:
-        keys: Each group's key, as the proportions spell it.
-        shares: ``[B, C]``, with NaN where a share is not stated exactly.
-        bags: The groups' texts, as rows of their table, and the counts that the numbers allow.
-        notes: How the file was read.
-        warnings: What makes it a weak teacher.
-    """
-
-    classes: list[str]
-    key_columns: list[str]
-    keys: list[Key]
-    shares: Floats
-    bags: Bags
-    notes: list[str]
-    warnings: list[str]
 
 
 def read_proportions(
@@ -80,7 +52,7 @@ def read_proportions(
     expected = {folded(name) for name in named or texts.table.header if name}
     grid = open_grid(source, "proportions", expected, encoding, has_prose=False).take()
     require(grid.rows or not grid.header, f"{grid.name} has no rows of data. Add some below its header.")
-    found: list[_Found | InputError] = []
+    found: list[Found | InputError] = []
     for alike in _tries(grid, texts, expected, named, classes):
         found += alike
         if any(_rank(one)[0] >= Support.FLAWED for one in alike):
@@ -90,17 +62,10 @@ def read_proportions(
         check_shared_by_chance(
             texts.table, best.join.table, best.join.layout.key, int((best.join.group_of_text >= 0).sum())
         )
-    return _groups(best, classes)
+    return groups_of(best, classes)
 
 
-@dataclass(frozen=True)
-class _Found:
-    join: Join
-    block: Block
-    reading: Reading
-
-
-def _rank(one: _Found | InputError) -> tuple[int, int, int]:
+def _rank(one: Found | InputError) -> tuple[int, int, int]:
     """By the numbers, then wide before long before one column, then by the wording. No sum confirms one column."""
     if isinstance(one, InputError):
         return getattr(one, "support", Support.NONE), 0, 0
@@ -112,7 +77,7 @@ def _rank(one: _Found | InputError) -> tuple[int, int, int]:
 
 def _tries(
     grid: Table, texts: TextTable, expected: set[str], named: list[str], classes: list[str]
-) -> Iterator[list[_Found | InputError]]:
+) -> Iterator[list[Found | InputError]]:
     """Every reading or the reason against it, a header and a way to find the key at a time, the plainest first."""
     for table in possible_headers(grid, expected):
         try:
@@ -129,9 +94,9 @@ def _tries(
 
 def _readings(
     table: Table, texts: TextTable, key: list[str], is_given: bool, classes: list[str]
-) -> list[_Found | InputError]:
+) -> list[Found | InputError]:
     table = filled_down(table, key)
-    found: list[_Found | InputError] = []
+    found: list[Found | InputError] = []
     for layout in possible_layouts(table, key, is_given, classes):
         own = list(_read(table, texts, layout, layout.class_column in key, classes))
         if any(_rank(one)[:2] == (Support.CONFIRMED, 2) for one in own):
@@ -143,7 +108,7 @@ def _readings(
 
 def _read(
     table: Table, texts: TextTable, layout: Layout, is_in_key: bool, classes: list[str]
-) -> Iterator[_Found | InputError]:
+) -> Iterator[Found | InputError]:
     """``is_in_key`` says that the texts have a column with the header of a long table's classes."""
     column = layout.class_column or ""
     finer = f"{table.name} has a row for each {column!r}" + (
@@ -155,9 +120,9 @@ def _read(
     is_unlikely = (
         column and (is_in_key or is_numeric(table.column(column)[:500])) and not says(wording.CLASS_LIKE, column)
     )
-    if column and not classes and (_holds_times(table, column) or (not is_in_key and _rows_sum_up(table, layout))):
+    if column and not classes and (holds_times(table, column) or (not is_in_key and rows_sum_up(table, layout))):
         yield Refusal(
-            finer, Support.NONE if is_in_key or (is_unlikely and not _holds_times(table, column)) else Support.FLAWED
+            finer, Support.NONE if is_in_key or (is_unlikely and not holds_times(table, column)) else Support.FLAWED
         )
         return
     try:
@@ -167,36 +132,21 @@ def _read(
                 try:
                     reading = _read_block(block, classes, not column)
                 except Refusal as error:
-                    yield InputError(str(error)) if is_unlikely else error
+                    may_be_finer = column and not (layout.wording or classes)
+                    message = f"{finer} If those are classes: {error}" if may_be_finer else str(error)
+                    yield Refusal(message, Support.NONE if is_unlikely else error.support)
                     continue
                 is_weak = reading.doubt and (is_unlikely or says(wording.SHARE, layout.numeric[0]))
                 if column and not classes and (is_weak or len(reading.columns) == 1 < len(block.headers)):
                     yield Refusal(
                         f"{finer} If those are classes, each group's numbers must sum to 1, 100 or its texts."
                     )
+                elif column and not classes and reading.unit == "counts" and has_a_part(table, layout):
+                    yield Refusal(f"{finer} If those are classes, name them with {option('classes')}.", Support.FLAWED)
                 else:
-                    yield _Found(join, block, reading)
+                    yield Found(join, block, reading)
     except InputError as error:
         yield error
-
-
-def _holds_times(table: Table, column: str) -> bool:
-    values = {folded(value) for value in table.strings(column)[:500]}
-    return all(names_a_time(value) or not value or says(wording.TOTAL_ROW, value) for value in values)
-
-
-def _rows_sum_up(table: Table, layout: Layout) -> bool:
-    """Whether the other numbers are those of a column a class. No column names classes then."""
-    sample = replace(table, rows=table.rows[:500])
-    headers = [
-        h for h in table.header if h and h not in (*layout.key, layout.class_column) and is_numeric(sample.column(h))
-    ]
-    rows, nowhere = list(zip(*map(sample.column, headers), strict=True)), np.full(len(sample), -1)
-    with suppress(InputError):
-        for amounts in possible_amounts(rows, lambda *_: "") if len(headers) > 1 else ():
-            reading = choose_reading(Block(table.name, table.row_numbers, headers, amounts, nowhere, nowhere))
-            return len(reading.columns) > 1 and not reading.doubt
-    return False
 
 
 def _read_block(block: Block, classes: list[str], is_wide: bool) -> Reading:
@@ -213,7 +163,7 @@ def _read_block(block: Block, classes: list[str], is_wide: bool) -> Reading:
     return reading
 
 
-def _best(found: list[_Found | InputError]) -> _Found:
+def _best(found: list[Found | InputError]) -> Found:
     """The first of the best, unless another as good says otherwise."""
     top = max(map(_rank, found))
     first, *others = (one for one in found if _rank(one) == top)
@@ -223,10 +173,10 @@ def _best(found: list[_Found | InputError]) -> _Found:
     others += [
         one
         for one in found
-        if isinstance(one, _Found) and _rank(one)[:2] == top[:2] and one.join.table.header != first.join.table.header
+        if isinstance(one, Found) and _rank(one)[:2] == top[:2] and one.join.table.header != first.join.table.header
         if first.join.layout.class_column in one.join.layout.key
     ]
-    for other in (one for one in others if isinstance(one, _Found)):
+    for other in (one for one in others if isinstance(one, Found)):
         same_texts = np.array_equal(first.join.group_of_text, other.join.group_of_text)
         if first.join.layout == other.join.layout and (not same_texts or first.reading.doubt):
             # Months come before their first days, a point before a comma, and a count before its percentage.
@@ -239,64 +189,7 @@ def _best(found: list[_Found | InputError]) -> _Found:
     return first
 
 
-def _described(found: _Found) -> str:
+def _described(found: Found) -> str:
     by = " and ".join(map(repr, found.join.layout.key))
     numbers = f" in {found.join.layout.numeric[0]!r}" if found.join.layout.class_column else ""
     return f"{found.reading.unit} of {found.block.listed(found.reading.columns)}{numbers} by {by}"
-
-
-def _groups(found: _Found, classes: list[str]) -> Groups:
-    join, block, reading = found.join, found.block, found.reading
-    table, layout, used = join.table, join.layout, [block.headers[place] for place in reading.columns]
-    names = (
-        _without_percent_signs(used)
-        if len(used) > 1
-        else classes or [used[0], "rest" if folded(used[0]) == "other" else "other"]
-    )
-    if len(used) == 1 and classes and folded(classes[1]) == folded(used[0]):
-        names = names[::-1]
-    targets = targets_of(block, reading)
-    bags = Bags.from_counts(np.where(join.texts.empty, -1, join.group_of_text), *targets)
-
-    how = table.notes + [f"classes in column {layout.class_column!r}, numbers in {layout.numeric[0]!r}"] * bool(
-        layout.class_column
-    )
-    by = " and ".join(map(repr, layout.key))
-    headline = f"{table.name}: {reading.unit} of {listed(names)} for {counted(len(bags), 'group')} by {by}"
-    span = " to ".join(dict.fromkeys(f"{size:,}" for size in (bags.sizes.min(), bags.sizes.max())))
-    size = [] if reading.size_column is None else [block.headers[reading.size_column]]
-    read = {*layout.key, *used, *size, *([layout.class_column, layout.numeric[0]] if layout.class_column else [])}
-    unused = [
-        header
-        for header in dict.fromkeys(table.header + block.headers)
-        if header not in read and not is_saved_index(header)
-    ]
-    amounts, sampled = block.amounts[:, reading.columns], int((targets.sampling > 0).sum())
-    inexact = int((amounts.least != amounts.most).sum())
-    more = "the numbers describe more texts than are here; their shares are used."
-    notes = {
-        f"The groups hold {counted(len(bags.rows), 'text')}, {span} each.": True,
-        f"Column {listed(size)} is a total, not a class.": size,
-        f"Left out, as not classes: {counted(len(unused), 'column')}, {listed(unused)}.": unused,
-        f"Read as a range or as unknown, not as 0: {counted(inexact, 'cell')}.": inexact,
-        f"In {counted(sampled, 'group')} {more}": sampled,
-    }
-    join_notes, warnings = join.notes()
-    lines = [
-        headline + (f" ({', '.join(how)})." if how else "."),
-        *(f"  {note}" for note in [*filter(notes.get, notes), *join_notes]),
-    ]
-    warnings = table.warnings + [f"{table.name}: {reading.doubt}"] * bool(reading.doubt) + warnings
-    warnings += group_warnings(names, bags, list(map(shown, join.keys)), join.texts.texts)
-    return Groups(names, layout.key, join.keys, shares_of(block, reading), bags, lines, warnings)
-
-
-def _without_percent_signs(headers: list[str]) -> list[str]:
-    """A sign that every header has is their unit, and no part of a class's name.
-
-    >>> _without_percent_signs(["Good %", "Bad (%)"]), _without_percent_signs(["0-50%", "51-100%"])
-    (['Good', 'Bad'], ['0-50%', '51-100%'])
-    """
-    names = [_PERCENT_SIGN.sub("", header) for header in headers]
-    all_signed = all(name and name != header for name, header in zip(names, headers, strict=True))
-    return names if all_signed and len(set(map(folded, names))) == len(names) else headers

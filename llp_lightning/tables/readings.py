@@ -75,6 +75,10 @@ def choose_reading(
     everything = list(range(len(block.headers)))
     sizes = [place for place in everything if _seems_a_size(block, place) and place not in (named or [])]
     suspect = [place for place in everything if place not in sizes and may_leave_out and _seems_no_class(block, place)]
+    # A small class could pass for rounding, but not if the rows sum exactly with it.
+    with_suspect = block.amounts.least[:_ROWS_TRIED, [place for place in everything if place not in sizes]].sum(1)
+    if any(np.allclose(with_suspect, whole) for whole in _WHOLES.values()):
+        suspect = [place for place in suspect if not block.amounts.least[:, place].any()]
     likely = named or [place for place in everything if place not in sizes and place not in suspect]
     top = replace(
         block, amounts=block.amounts[:_ROWS_TRIED], sizes=block.sizes[:_ROWS_TRIED], filled=block.filled[:_ROWS_TRIED]
@@ -239,13 +243,21 @@ def _unconfirmed(
     """No sum confirms any reading. What is left is one class with the rest, or counts of larger groups."""
     least, name_them = block.amounts.least, f"Name the classes with {option('classes')}."
     shares = [place for place in likely if block.says(wording.SHARE, place) or block.amounts.marks[place] == "%"]
-    if len(shares) == 1 and not are_named and (least[:, [p for p in likely if p not in shares]] > 1).all():
+    beside = [place for place in likely if place not in shares]
+    is_its_count = len(beside) == 1 and bool(sizes) and block.amounts[:, beside].whole
+    if len(shares) == 1 and not are_named and (is_its_count or (least[:, beside] > 1).all()):
         likely = shares
+    could_be_counts = likely == shares and len(beside) > 1 and block.amounts[:, beside].whole
+    doubt = f"No sum shows whether the classes are {block.listed(beside)} or {block.listed(shares)}."
+    # Shares that sum down the column compare the groups, and not the classes.
+    if could_be_counts and any(abs(least[:, shares].sum() / whole - 1) < 0.02 for whole in _WHOLES.values()):
+        raise Refusal(f"{block.name}: {doubt} {name_them}")
     if not likely:
         raise Refusal(f"{block.name}: none of {listed(block.headers)} looks like a class. {name_them}")
     unsure = [place for place in suspect if not block.says(wording.NO_CLASS, place) and least[:, place].any()]
     if len(likely) == 1 and (are_named or not unsure or least[:, likely].max() <= 100):
-        return _one_class(block, likely[0], sizes[0] if sizes else None, is_share)
+        reading = _one_class(block, likely[0], sizes[0] if sizes else None, is_share)
+        return replace(reading, doubt=f"{doubt} The last is used. {name_them}") if could_be_counts else reading
     amounts = block.amounts[:, likely]
     totals, is_whole = amounts.least.sum(1), amounts.whole and not all(block.says(wording.PERCENT, p) for p in likely)
     # Sums a little under 100 could as well be percentages that lack a class, unless they follow the groups' sizes.
@@ -310,7 +322,7 @@ def _one_class(block: Block, place: int, size_column: int | None, is_named: bool
     elif is_rating and not (is_share or is_named):
         raise Refusal(f"{where} could hold mean ratings, such as {amounts.least.max():g}. {_ratings_advice()}")
     elif is_small and "%" not in amounts.marks:
-        if block.says(wording.PERCENT, place) and "/" not in amounts.marks:
+        if block.says(wording.PERCENT, place) and "/" not in amounts.marks and not _gives_counts(block, amounts):
             largest = amounts.least.max()
             doubt = f"By its header, {largest:g} in {block.headers[place]!r} is {largest:g}%."
             doubt += f" If it is {largest:.0%}, write it so."
@@ -322,6 +334,13 @@ def _one_class(block: Block, place: int, size_column: int | None, is_named: bool
     of = f" out of {block.headers[size_column]!r}" if unit == "counts" and size_column is not None else ""
     doubt = f"{block.headers[place]!r} is read as one class's {unit}{of}, which the groups' sizes do not confirm."
     return replace(reading, doubt=f"{doubt} A column for the other class would.")
+
+
+def _gives_counts(block: Block, amounts: Amounts) -> bool:
+    """Whether one column's fractions are whole counts of the groups' texts, and hardly by chance."""
+    counts, slack = amounts.least[:, 0] * block.sizes, _rounding(amounts, "fractions") * block.sizes
+    chance = np.prod((2 * slack).clip(max=1)[counts > 0])
+    return bool((np.abs(counts - counts.round()) < 0.99 * slack).all() and chance < 0.01)
 
 
 def _ranges(block: Block, reading: Reading) -> tuple[Floats, Floats, Floats]:

@@ -118,11 +118,14 @@ def _prose_column(table: Table, pair: str | None) -> str:
     wordy = [header for header in candidates if _is_wordy(sample.strings(header))]
     # A film's title has several words too, but stands beside each of its reviews.
     prose = [header for header in wordy if _is_varied(sample.strings(header))] or wordy
-    if len(candidates) == 1 and _is_wordy(candidates, words=6):
+    # A survey's column is headed by its question.
+    if len(candidates) == 1 and _is_wordy(candidates, words=6) and not candidates[0].endswith(("?", ":")):
         raise InputError(f"{table.name} has no header: it starts with {candidates[0][:60]!r}. Add a first row, 'text'.")
     repeated = [header for header in candidates if header and header in sample.strings(header)]
     if len(prose) == 1 and repeated and _is_wordy(prose):
         raise InputError(f"{table.name} has no header: it starts with {prose[0][:60]!r}. Add a first row of names.")
+    if len(prose) == 1 and _is_wordy(prose, words=4) and not prose[0].endswith(("?", ":")):
+        table.warnings.append(f"{table.name}: {prose[0][:60]!r} is taken for a header. If it is a text, add a header.")
     if len(prose) == 1 or len(candidates) == 1:
         return (prose or candidates)[0]
     for header in () if prose else candidates:

@@ -14,10 +14,11 @@ CLASS_LIKE = re.compile(rf"{_LABEL}|(.*[ _])?(sentiment|category|topic|polarity|
 KEYWORD_TABLE = re.compile(rf"{CLASS_LIKE.pattern}|(.*[ _])?((key|seed)? ?words?|terms?|phrases?)")
 NOTES = re.compile(r"notes?|remarks?")
 COUNT = re.compile(rf"(.*[ _])?(count|freq(uency)?)|n|{_TEXTS}")
-PERCENT = re.compile(r".*(percent|pct|%).*")
-SHARE = re.compile(r".*(rate|share|ratio(?!n)|proportion|fraction|percent|pct|%).*")
+PERCENT = re.compile(r".*(p(er|our|or|ro) ?[cz]ent|pct|%).*")
+SHARE = re.compile(rf".*(rate|share|ratio(?!n)|proportion|fraction).*|{PERCENT.pattern}")
 VALUE = re.compile(rf"{COUNT.pattern}|(.*[ _])?(share|proportion|fraction|percent(age)?|pct|value)|%")
 RATING = re.compile(r"(.*[ _])?(rating|stars?|score|mean|average|avg)([ _].*)?")
+TIME = re.compile(r"(.*[ _])?(period|date|day|week|month|quarter|year|season|wave|monat|quartal|jahr)")
 NO_CLASS = re.compile(r"(.*[ _])?(year|yr|month|week|id|code|rank)|#|nr\.?|no\.")
 SIZE = re.compile(
     rf"n|size|count|sum|all|gesamt|summe|{_TEXTS}|((grand|row|overall|{_PLURAL})[ _])?totals?"

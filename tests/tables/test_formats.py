@@ -52,6 +52,7 @@ def test_fit_and_label_take_the_encoding(lightning, reviews, encoder):
     ("content", "texts"),
     [
         (f"id,message\n1,text\n2,{LONG}\n3,{LONG}\n", ["text", LONG, LONG]),
+        (f"What did you think of our service today?\n{LONG}\nFine.\n", [LONG, "Fine."]),
         ("review\nGood, but late\nBad, and cold\nFine, really\n", ["Good, but late", "Bad, and cold", "Fine, really"]),
     ],
 )
@@ -67,6 +68,17 @@ def test_keywords_in_a_column_a_class():
     same = llp.check({"text": ["It came late", "So slow", "All broken"]}, keywords=as_dict)
     assert found["keywords"] == same["keywords"]
     assert found["classes"] == ["delivery", "quality"]
+
+
+def test_keywords_in_a_row_a_class_under_other_headers_are_refused():
+    Path("k.csv").write_text('Theme,Examples\nsport,"goal, match"\npolitics,"vote, senate"\n')
+    with pytest.raises(InputError, match="needs 'class' and 'keyword'"):
+        llp.check({"text": ["A sport goal", "A vote"]}, keywords="k.csv")
+
+
+def test_a_text_that_may_have_become_the_header_is_warned_of():
+    Path("t.csv").write_text("A,this is a fine place\nB,this is a bad place\nC,this is an odd place\n")
+    assert "'this is a fine place' is taken for a header" in llp.check("t.csv")["warnings"][0]
 
 
 def test_an_ods_sheet():

@@ -67,6 +67,8 @@ def test_a_column_that_the_sums_need_is_a_class_whatever_it_is_called(name, numb
         ("film,late,lost|A,50,150|B,180,120|C,300,300", "no sum confirms"),
         ("film,a,b,c|A,60,40,30|B,50,50,30|C,70,40,20", "multi_label"),
         ("film,complaints (%)|A,0.5|B,0.2|C,0.9", "is 0.9%"),
+        ("film,Anteil in Prozent|A,0.5|B,0.2|C,0.9", "is 0.9%"),
+        ("film,a,b,response rate|A,50,150,25%|B,180,120,60%|C,20,80,50%", "'a', 'b' or 'response rate'"),
         ("film,good,bad|A,1,3|B,6,4", "59% of the texts"),
     ],
 )
@@ -78,11 +80,57 @@ def test_a_confirmed_table_gets_no_such_warning():
     assert not any("confirm" in line for line in read("film,a,b,asked|A,50,150,200|B,6,4,10|C,30,30,60").warnings)
 
 
+@pytest.mark.parametrize(
+    ("table", "classes"),
+    [
+        ("film,pct_good|A,0.25|B,0.6|C,0.5", ["pct_good", "other"]),
+        ("film,total,good,good %|A,4,1,25%|B,10,6,60%|C,20,10,50%", ["good %", "other"]),
+        ("film,good,,bad,|,n,%,n,%|A,1,25,3,75|B,6,60,4,40|C,10,50,10,50", ["good", "bad"]),
+        ("Film,All|Period,March||film,good,bad|A,1,3|B,6,4|C,10,10", ["good", "bad"]),
+        ("film,star,0|A,1,1|,5,3|B,1,6|,5,4|C,1,10|,5,10", ["1", "5"]),
+        ("film,spam,count|A,0,1|A,1,3|B,0,6|B,1,4|C,0,10|C,1,10", ["0", "1"]),
+        ("film,mood,count,percent|A,x,1,25|A,y,3,75|B,x,6,60|B,y,4,40|C,x,10,50|C,y,10,50", ["x", "y"]),
+        ("film,mood,share|A,x,25%|,y,75%|B,x,60%|B,y,40%|C,x,50%|C,y,50%", ["x", "y"]),
+    ],
+)
+def test_the_numbers_decide_between_readings(table, classes):
+    groups = read(table)
+    assert (groups.classes, groups.shares.tolist()) == (classes, SHARES)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("film,spam,count|A,0,100|A,1,300|B,0,600|B,1,400|C,0,150|C,1,450", "row for each 'spam'"),
+        ("film,via,late,total|A,web,1,3|A,app,0,1|B,web,2,4|B,app,3,6|C,web,1,9|C,app,4,11", "row for each 'via'"),
+        ("film,via,rate,n|A,web,.9,3|A,app,0,1|B,web,.2,4|B,app,.9,6|C,web,.1,9|C,app,.4,11", "row for each 'via'"),
+        ("film,via,a,b|A,web,1,1|A,app,0,2|B,web,3,2|B,app,3,2|C,web,1,1|C,app,0,3", "row for each 'via'"),
+        ("film,a,b,% of total|A,50,150,33%|B,180,120,50%|C,20,80,17%", "Name the classes"),
+        ("cluster,x,y|0,25%,75%|1,60%,40%", "share no column"),
+    ],
+)
+def test_a_sum_that_fits_by_chance_confirms_nothing(table, message):
+    with pytest.raises(InputError, match=message):
+        read(table, extra={"is_good": [0, 1] * 17})
+
+
+def test_a_small_class_is_not_taken_for_rounding():
+    assert read("film,a,b,Promo code|A,50%,49%,1%|B,60%,39%,1%|C,20%,79%,1%").classes == ["a", "b", "Promo code"]
+
+
+def test_a_period_that_is_no_part_of_the_key_is_warned_of():
+    table = "film,month,a,b|A,2024-03,25%,75%|B,2024-03,60%,40%|C,2024-03,50%,50%"
+    warnings = read(table, extra={"date": ["2024-03-09", "2024-04-09"] * 17}).warnings
+    assert any("'month' is no part of the key" in line for line in warnings)
+
+
 def test_a_header_in_percent_is_believed():
     assert read("film,complaints (%)|A,0.5|B,0.2|C,0.9").shares[:, 0] == pytest.approx([0.005, 0.002, 0.009])
 
 
-@pytest.mark.parametrize("parts", [("Q1", "Q2"), ("2023", "2024"), ("Jan", "Feb"), ("2024-01", "2024-02")])
+@pytest.mark.parametrize(
+    "parts", [("Q1", "Q2"), ("2023", "2024"), ("Jan", "Feb"), ("KW 1", "KW 2"), ("2024-01", "2024-02")]
+)
 def test_periods_never_become_classes(parts):
     rows = "|".join(f"{film},{part},{share}" for film in "ABC" for part, share in zip(parts, (0.4, 0.6), strict=True))
     with pytest.raises(InputError, match="row for each 'when'"):

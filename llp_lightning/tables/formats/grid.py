@@ -48,6 +48,7 @@ def header_place(name: str, top: Sequence[NumberedRow], expected_headers: Collec
         # A pivot table's filter stands above it, as in 'Airline, (All)'.
         is_named = set(map(folded, cells)) & set(expected_headers) and not {"(All)", "(Multiple Items)"} & set(cells)
         is_data = fullest >= count - 1 and fullest and _likeness(top, place) > _likeness(top, full[0][0])
+        is_data = is_data or _is_a_filter(top, place, expected_headers)
         if is_named and (count > fullest or count == 1) and count >= usual / 2 and not is_data:
             return place
         fullest = max(fullest, count)
@@ -57,6 +58,14 @@ def header_place(name: str, top: Sequence[NumberedRow], expected_headers: Collec
         if not (set_apart and all(map(_NAME.fullmatch, next_cells)) and not all(map(_NAME.fullmatch, cells))):
             return place
     return full[min(len(full), 5) - 1][0]
+
+
+def _is_a_filter(top: Sequence[NumberedRow], place: int, expected_headers: Collection[str]) -> bool:
+    """A name and a value, such as 'Shop, All', above a wider header that has that name too."""
+    cells, below = filled(top[place][1]), (filled(row) for _, row in top[place + 1 : place + 10])
+    return len(cells) == 2 and any(
+        len(row) > 2 and folded(cells[0]) in {*map(folded, row)} & {*expected_headers} for row in below
+    )
 
 
 def _likeness(top: Sequence[NumberedRow], place: int) -> int:

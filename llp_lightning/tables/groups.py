@@ -1,0 +1,130 @@
+"""The groups that a reading gives, with how it was read and what is doubtful."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from llp_lightning.common.errors import counted, listed
+from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.tables import wording
+from llp_lightning.tables.group_warnings import group_warnings
+from llp_lightning.tables.joining import Join
+from llp_lightning.tables.keys import Key, shown
+from llp_lightning.tables.periods import is_period
+from llp_lightning.tables.readings import (
+    Block,
+    Reading,
+    shares_of,
+    targets_of,
+)
+from llp_lightning.tables.table import folded, is_saved_index
+from llp_lightning.tables.wording import says
+
+_PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups that have both texts and proportions, in the order of the proportions.
+
+    Attributes:
+        keys: Each group's key, as the proportions spell it.
+        shares: ``[B, C]``, with NaN where a share is not stated exactly.
+        bags: The groups' texts, as rows of their table, and the counts that the numbers allow.
+        notes: How the file was read.
+        warnings: What makes it a weak teacher.
+    """
+
+    classes: list[str]
+    key_columns: list[str]
+    keys: list[Key]
+    shares: Floats
+    bags: Bags
+    notes: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Found:
+    """A reading of a table."""
+
+    join: Join
+    block: Block
+    reading: Reading
+
+
+def groups_of(found: Found, classes: list[str]) -> Groups:
+    join, block, reading = found.join, found.block, found.reading
+    table, layout, used = join.table, join.layout, [block.headers[place] for place in reading.columns]
+    names = (
+        _without_units(used, any(note.startswith("a header of") for note in table.notes))
+        if len(used) > 1
+        else classes or [used[0], "rest" if folded(used[0]) == "other" else "other"]
+    )
+    if len(used) == 1 and classes and folded(classes[1]) == folded(used[0]):
+        names = names[::-1]
+    targets = targets_of(block, reading)
+    bags = Bags.from_counts(np.where(join.texts.empty, -1, join.group_of_text), *targets)
+
+    how = table.notes + [f"classes in column {layout.class_column!r}, numbers in {layout.numeric[0]!r}"] * bool(
+        layout.class_column
+    )
+    by = " and ".join(map(repr, layout.key))
+    headline = f"{table.name}: {reading.unit} of {listed(names)} for {counted(len(bags), 'group')} by {by}"
+    span = " to ".join(dict.fromkeys(f"{size:,}" for size in (bags.sizes.min(), bags.sizes.max())))
+    size = [] if reading.size_column is None else [block.headers[reading.size_column]]
+    read = {*layout.key, *used, *size, *([layout.class_column, layout.numeric[0]] if layout.class_column else [])}
+    unused = [
+        header
+        for header in dict.fromkeys(table.header + block.headers)
+        if header not in read and not is_saved_index(header)
+    ]
+    amounts, sampled = block.amounts[:, reading.columns], int((targets.sampling > 0).sum())
+    inexact = int((amounts.least != amounts.most).sum())
+    more = "the numbers describe more texts than are here; their shares are used."
+    notes = {
+        f"The groups hold {counted(len(bags.rows), 'text')}, {span} each.": True,
+        f"Column {listed(size)} is a total, not a class.": size,
+        f"Left out, as not classes: {counted(len(unused), 'column')}, {listed(unused)}.": unused,
+        f"Read as a range or as unknown, not as 0: {counted(inexact, 'cell')}.": inexact,
+        f"In {counted(sampled, 'group')} {more}": sampled,
+    }
+    join_notes, warnings = join.notes()
+    lines = [
+        headline + (f" ({', '.join(how)})." if how else "."),
+        *(f"  {note}" for note in [*filter(notes.get, notes), *join_notes]),
+    ]
+    warnings = table.warnings + [f"{table.name}: {reading.doubt}"] * bool(reading.doubt) + warnings
+    warnings += _ignored_periods(join, unused) if sampled or reading.unit != "counts" else []
+    warnings += group_warnings(names, bags, list(map(shown, join.keys)), join.texts.texts)
+    return Groups(names, layout.key, join.keys, shares_of(block, reading), bags, lines, warnings)
+
+
+def _ignored_periods(join: Join, unused: list[str]) -> list[str]:
+    """Dates under two headers may be one key, or a film's release and its reviews' days."""
+    dated = [
+        [h for h in headers if all(is_period(folded(value)) for value in replace(side, rows=side.rows[:20]).strings(h))]
+        for side, headers in (
+            (join.table, [header for header in unused if header in join.table.header]),
+            (join.texts.table, [header for header in join.texts.table.header if not join.table.find(header)]),
+        )
+    ]
+    return [
+        f"{join.table.name}: {theirs!r} is no part of the key, so a group has its texts of any {ours!r}. If it should "
+        "be, give both columns one header."
+        for theirs, ours in zip(*(side[:1] for side in dated), strict=False)
+    ]
+
+
+def _without_units(headers: list[str], is_stacked: bool = False) -> list[str]:
+    """A sign that every header has is their unit, and no part of a class's name. So is a stacked header's last word.
+
+    >>> _without_units(["Good %", "Bad (%)"]), _without_units(["0-50%", "51-100%"])
+    (['Good', 'Bad'], ['0-50%', '51-100%'])
+    """
+    ends = {header.rpartition(" ")[2] for header in headers}
+    is_unit = is_stacked and len(ends) == 1 and says(wording.VALUE, min(ends))
+    names = [header.rpartition(" ")[0] if is_unit else _PERCENT_SIGN.sub("", header) for header in headers]
+    all_signed = all(name and name != header for name, header in zip(names, headers, strict=True))
+    return names if all_signed and len(set(map(folded, names))) == len(names) else headers
