@@ -8,6 +8,7 @@ from typing import Any
 from llp_lightning.common.descriptions import Described, class_path, describe
 from llp_lightning.common.errors import InputError, as_argument, spelling
 from llp_lightning.common.messages import say
+from llp_lightning.common.precisions import Precision
 from llp_lightning.encoders import Pooling
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.losses import BagLoss
@@ -41,6 +42,7 @@ def fit(
     selector: Selector | str | None = None,
     pooling: Pooling | None = None,
     encoding: str | None = None,
+    precision: Precision | None = None,
     config: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> TextClassifier:
@@ -64,6 +66,7 @@ def fit(
         selector: For ``self_train``, a selector or its name. By default LOPS.
         pooling: How a text's tokens become one vector. By default the encoder's files decide.
         encoding: That of the text files that are not UTF-8 or UTF-16.
+        precision: On a CPU, int8 by default. ``32-true`` is the exact one.
         config: Config files to start from. Without a ``recipe``, here or in them, that is ``single``.
         settings: Any other config keys, such as ``{"trainer.max_epochs": 3, "model": MyModule}``.
     """
@@ -84,7 +87,7 @@ def fit(
                 raise InputError(f"settings cannot change a {name} that is an object. Give it its arguments yourself.")
         configs = [str(path) for path in ([config] if isinstance(config, str | os.PathLike) else config or ())]
         words = [f"--{key}={word}" for key, word in typed.items()]
-        request = Request("fit", configs, options | {"pooling": pooling}, objects, words, typed)
+        request = Request("fit", configs, options | {"pooling": pooling, "precision": precision}, objects, words, typed)
         with started(resolve(request), writes_logs=False) as (plan, run):
             model = train(plan, run)
     say(*model.record["summary"])
@@ -111,6 +114,6 @@ def _described(value: Any) -> Any:
 
 def _as_argument_of_fit(name: str, value: object) -> str:
     name = _ARGUMENTS.get(name, name)
-    if name in (*KEYS, "recipe", "config", "report_texts", "scale", "multi_label"):
+    if name in (*KEYS, "recipe", "precision", "config", "report_texts", "scale", "multi_label"):
         return as_argument(name, value)
     return "help(llp.fit)" if name == "help" else f"settings[{name!r}]" + ("" if value is None else f" = {value!r}")

@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 import llp_lightning as llp
 from llp_lightning.cli import main
+from llp_lightning.common.hardware import best_device
 from llp_lightning.recipes import Recipe
 from tests import brief, samples
 
@@ -41,6 +42,11 @@ def pytest_collection_finish():
 def _brief_recipes(request, monkeypatch):
     if not request.node.get_closest_marker("real_defaults"):
         monkeypatch.setattr(Recipe, "default_files", brief.default_files)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cpu_only") and best_device().type != "cpu":
+        pytest.skip("tests the defaults of a machine without a GPU")
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 
 
 @pytest.fixture
-def benchmark(monkeypatch, capsys):
+def measure(monkeypatch, capsys):
     for name in ("rotten_tomatoes", "imdb", "airline_tweets"):
         Path("data", name).mkdir(parents=True)
         for seed, split in enumerate(("train", "test")):
@@ -34,22 +34,24 @@ def benchmark(monkeypatch, capsys):
     logger.setLevel(level)
 
 
-def test_the_suite_scores_each_cell_and_draws(benchmark, encoder):
-    (row,) = benchmark("accuracy", "--sets=rotten_tomatoes", "--bags=8", "--repeats=1", f"--encoder={encoder}")
+def test_the_suite_scores_each_cell_and_draws(measure, encoder):
+    (row,) = measure("accuracy", "--sets=rotten_tomatoes", "--bags=8", "--repeats=1", f"--encoder={encoder}")
     ours, ceiling, gap = map(float, row[2:5])
     assert ours > 95
     assert gap == pytest.approx(ceiling - ours, abs=0.11)
     assert Path("results/benchmark/accuracy.png").exists()
 
 
-def test_later_fits_encode_only_new_texts(benchmark, encoder):
-    first, again, reordered, added = (int(row[2]) for row in benchmark("cache", "--scale=0.1", f"--encoder={encoder}"))
+def test_later_fits_encode_only_new_texts(measure, encoder):
+    first, again, reordered, added = (int(row[2]) for row in measure("cache", "--scale=0.1", f"--encoder={encoder}"))
     assert (first, again, reordered, added) == (360 + 2, 0, 0, 40)
 
 
-def test_the_peer_gives_the_same_probabilities(benchmark, encoder):
-    rows = benchmark("labelling", "--repeats=1", f"--encoder={encoder}")
-    assert [float(row[-1]) < 0.02 for row in rows] == [True, True]
+def test_labelling_is_timed_beside_the_peer(measure, encoder, monkeypatch):
+    monkeypatch.setattr("experiments.benchmark.labelling._start", lambda _: "")
+    ours, _, peer, *_ = measure("labelling", "--repeats=1", f"--encoder={encoder}")
+    assert (ours[0], peer[0]) == ("ours", "sentence-transformers")
+    assert float(peer[2].split()[0]) == pytest.approx(float(ours[1]) / float(peer[1]), abs=0.01)
 
 
 def test_a_command_is_measured_in_a_process_of_its_own():
@@ -65,18 +67,20 @@ def test_calibration_error():
     assert calibration_error(np.stack([confidence, 1 - confidence], 1), labels) == pytest.approx(0.25)
 
 
-def test_fine_tuning_is_timed_beside_the_trainer(benchmark, encoders, monkeypatch):
+def test_fine_tuning_is_timed_beside_the_trainer(measure, encoders, monkeypatch):
     def in_this_process(folder, *arguments):
         with chdir(folder):
             return Finished(seconds(lambda: lightning(list(arguments))), 0)
 
     monkeypatch.setattr("experiments.benchmark.finetuning.command", in_this_process)
-    rows = benchmark("finetuning", "--repeats=1", f"--encoder={encoders['distilbert']}")
+    rows = measure(
+        "finetuning", "--sets=rotten_tomatoes", "--scale=0.1", "--repeats=1", f"--encoder={encoders['distilbert']}"
+    )
     ours, theirs, ratio = (float(cell.split()[0]) for cell in rows[0][1:4])
     assert ratio == pytest.approx(ours / theirs, abs=0.01)
 
 
-def test_large_and_bad_tables_are_timed(benchmark, lightning, monkeypatch):
+def test_large_and_bad_tables_are_timed(measure, lightning, monkeypatch):
     said = []
 
     def in_this_process(folder, *arguments, code):
@@ -86,7 +90,7 @@ def test_large_and_bad_tables_are_timed(benchmark, lightning, monkeypatch):
         return Finished(2.0 * len(said), 0)
 
     monkeypatch.setattr("experiments.benchmark.tables.command", in_this_process)
-    rows = benchmark("tables", "--repeats=1", "--scale=0.1")
+    rows = measure("tables", "--repeats=1", "--scale=0.1")
     assert [row[2][:3] for row in rows] == ["1.0", "2.0", "3.0", "4.0", "5.0", "6.0", "7.0"]
     parts = ["2 groups", "100 groups", "1,000 groups", "10,000 classes", "130%", "130%", "nonsense"]
     assert all(part in text for part, text in zip(parts, said, strict=True))

@@ -22,6 +22,8 @@ def check_result(arguments, printed, reviews):
     elif command == "fit":
         model = TextClassifier.load(re.match(r"Saved the model in (.*?)\. ", printed)[1])
         assert samples.accuracy(model, samples.reviews(seed=1)) > 0.85
+    elif command == "export":
+        assert Path(out, "model.onnx").exists()
     elif command == "label":
         labels = read_table(out).strings("predicted_label")
         assert sum(label == row["label"] for label, row in zip(labels, reviews, strict=True)) > 0.95 * 240

@@ -10,6 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from experiments.benchmark.settings import Settings
+from llp_lightning.common.precisions import PRECISIONS
 
 PARTS = ("finetuning", "labelling", "encoders", "cache", "scaling", "tables", "accuracy")
 
@@ -22,7 +23,12 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--repeats", type=int, default=Settings.repeats, help="timed rounds, and seeds for accuracy")
     parser.add_argument("--scale", type=float, default=Settings.scale, help="multiplies the number of timed texts")
     parser.add_argument("--pooling", choices=["mean", "cls"], default=Settings.pooling, help="for accuracy")
-    parser.add_argument("--sets", nargs="+", metavar="NAME", help="for accuracy: only these data sets")
+    parser.add_argument("--precision", choices=PRECISIONS, help="for accuracy; by default, that of a new fit")
+    parser.add_argument("--no-rivals", dest="rivals", action="store_false", help="for accuracy: only ours")
+    parser.add_argument(
+        "--peer-python", type=Path, help="for labelling: a Python with sentence-transformers[onnx,openvino]"
+    )
+    parser.add_argument("--sets", nargs="+", metavar="NAME", help="for accuracy and finetuning: only these data sets")
     parser.add_argument("--bags", nargs="+", type=int, default=Settings.bags, metavar="N", help="for accuracy")
     flags = vars(parser.parse_args(arguments))
     parts = flags.pop("parts") or PARTS

@@ -3,37 +3,40 @@
 import json
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xxhash
 
-from experiments.benchmark.accuracy_report import draw, summary, table
+from experiments.benchmark.accuracy_report import draw, our_scores, summary, table
 from experiments.benchmark.scores import Cell
-from experiments.benchmark.sets import NATURAL_BAGS, RANDOM_BAGS, natural_bags
+from experiments.benchmark.sets import NATURAL_BAGS, RANDOM_BAGS, UNSEEN_GROUPS, natural_bags
 from experiments.benchmark.settings import Settings
-from experiments.benchmark.timing import DEVICE, PRECISION
+from experiments.benchmark.timing import DEVICE, VECTOR_PRECISION
 from llp_lightning.data import SimulatedDataModule
 from llp_lightning.encoders.embedder import DEFAULT_ENCODER
 from llp_lightning.modules import LLPModule
 
 
 def run(settings: Settings) -> str:
-    known = [*RANDOM_BAGS, *NATURAL_BAGS]
+    known = [*NATURAL_BAGS, *RANDOM_BAGS]
     if unknown := set(settings.sets or []) - set(known):
         raise SystemExit(f"There is no data set {', '.join(sorted(unknown))}. Choose from {', '.join(known)}.")
     results = pd.DataFrame([row for name in settings.sets or known for row in _results(settings, name)])
+    if not settings.rivals:
+        return our_scores(results)
     draw(results, settings.out / "accuracy.png")
     return f"{table(results)}\n\n{summary(results)}"
 
 
 def _results(settings: Settings, name: str) -> Iterator[dict[str, Any]]:
-    encoder = settings.encoder or DEFAULT_ENCODER
+    encoder, precision = settings.encoder or DEFAULT_ENCODER, settings.precision or VECTOR_PRECISION
     module = LLPModule(encoder=encoder, pooling=settings.pooling)
     folder = (
-        settings.out / "cells" / f"{Path(encoder).name}-{xxhash.xxh32_hexdigest(encoder.encode())}-{settings.pooling}"
+        settings.out
+        / "cells"
+        / f"{Path(encoder).name}-{xxhash.xxh32_hexdigest(encoder.encode())}-{settings.pooling}-{precision}"
     )
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -42,15 +45,20 @@ def _results(settings: Settings, name: str) -> Iterator[dict[str, Any]]:
             RANDOM_BAGS[name](bag_size=size, seed=seed) if size else natural_bags(name, settings.out, seed=seed)
         )
         module.build(data.classes)
-        module.to(DEVICE).vectors(PRECISION)
+        module.to(DEVICE).vectors(precision)
         return Cell(data, module)
 
+    def kept(part: str, size: int | None, seed: int) -> dict[str, float]:
+        return _kept(folder / f"{name}-{size}-{seed}-{part}.json", lambda: getattr(cell(size, seed), part)())
+
     sizes = settings.bags if name in RANDOM_BAGS else [None]
-    ceiling = _kept(folder / f"{name}.json", lambda: cell(sizes[0], 0).ceiling())
     for size in sizes:
         for seed in range(settings.repeats):
-            scores = _kept(folder / f"{name}-{size}-{seed}.json", partial(lambda *of: cell(*of).scores(), size, seed))
-            yield {"data": name, "bags": size or "natural", "seed": seed, "ceiling": ceiling, **scores}
+            scores = kept("ours", size, seed)
+            if settings.rivals:
+                # The ceiling depends on the seed only where that draws the split.
+                scores |= kept("rivals", size, seed) | kept("ceiling", sizes[0], seed * (name in UNSEEN_GROUPS))
+            yield {"data": name, "bags": size or "natural", "seed": seed, **scores}
 
 
 def _kept(path: Path, compute: Callable[[], Any]) -> Any:

@@ -8,6 +8,11 @@ from matplotlib.figure import Figure
 from llp_lightning.tables.formats.markdown import markdown_table
 
 _TITLES = {
+    "topic_tweets": "tweets by topic",
+    "restaurant_reviews": "reviews by restaurant",
+    "clothing_reviews": "reviews by garment",
+    "demo": "reviews by film (the demo)",
+    "tweets": "tweets by airline and day",
     "rotten_tomatoes": "Rotten Tomatoes",
     "ag_news": "AG News",
     "financial_phrasebank": "Financial PhraseBank",
@@ -29,11 +34,17 @@ def table(results: pd.DataFrame) -> str:
             _TITLES.get(cell.data, cell.data),
             str(cell.bags),
             f"{cell.ours:.1f}" + ("" if pd.isna(cell.deviation) else f" ± {cell.deviation:.1f}"),
-            *(f"{value:.1f}" for value in (cell.ceiling, cell.gap, cell.dllp, cell.copy, cell.best, cell.calibration)),
+            *(f"{value:.1f}" for value in (cell.ceiling, cell.gap, cell.dllp, cell.copy, cell.calibration)),
         ]
         for cell in _means(results).itertuples()
     ]
-    return markdown_table(["data", "bags", "ours", "true labels", "gap", "DLLP", "copy", "best", "ECE"], rows)
+    return markdown_table(["data", "bags", "ours", "true labels", "gap", "DLLP", "copy", "ECE"], rows)
+
+
+def our_scores(results: pd.DataFrame) -> str:
+    means = results.groupby(["data", "bags"], sort=False)["ours"].mean()
+    rows = [[_TITLES[data], str(bags), f"{score:.1f}"] for (data, bags), score in means.items()]
+    return f"{markdown_table(['data', 'bags', 'ours'], rows)}\n\nThe mean is {means.mean():.2f}."
 
 
 def summary(results: pd.DataFrame) -> str:
@@ -42,8 +53,7 @@ def summary(results: pd.DataFrame) -> str:
     return (
         f"Mean gap by bags, Banking77 aside: {'; '.join(f'{bags}, {gap:.2f}' for bags, gap in gaps.items())}. "
         f"The least lead over DLLP is {(means['ours'] - means['dllp']).min():.2f}. "
-        f"The best candidate is {(means['best'] - means['ours']).mean():.2f} ahead of ours on average. "
-        f"The mean ECE is {means['calibration'].mean():.1f}."
+        f"Our mean is {means['ours'].mean():.2f}. The mean ECE is {means['calibration'].mean():.1f}."
     )
 
 

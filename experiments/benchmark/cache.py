@@ -5,7 +5,7 @@ from unittest.mock import patch
 import llp_lightning as llp
 from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.settings import Settings
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders import VectorStore
 from llp_lightning.tables.formats.markdown import markdown_table
 
 
@@ -20,10 +20,16 @@ def run(settings: Settings) -> str:
         "rows added": (texts, counts),
     }
     rows = []
-    for_real = TextEncoder.encode_chunk
+    for_real = VectorStore.fetch
     with settings.empty_cache():
         for name, (table, shares) in fits.items():
-            with patch.object(TextEncoder, "encode_chunk", autospec=True, side_effect=for_real) as spy:
+            with patch.object(VectorStore, "fetch", autospec=True, side_effect=for_real) as spy:
                 llp.fit(table, shares, encoder=settings.encoder or TWO_LAYERS)
-            rows.append([name, f"{len(table):,}", f"{sum(len(call.args[1]) for call in spy.call_args_list):,}"])
+            rows.append(
+                [
+                    name,
+                    f"{len(table):,}",
+                    f"{sum(store.encoded for store in {call.args[0] for call in spy.call_args_list}):,}",
+                ]
+            )
     return markdown_table(["fit", "texts", "encoded, with the class names"], rows)

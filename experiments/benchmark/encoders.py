@@ -3,7 +3,7 @@
 from functools import partial
 
 from experiments.benchmark.settings import Settings
-from experiments.benchmark.timing import DEVICE, PRECISION, seconds, spread
+from experiments.benchmark.timing import DEVICE, VECTOR_PRECISION, seconds, spread
 from llp_lightning.data import RottenTomatoes
 from llp_lightning.encoders import TextEncoder
 from llp_lightning.encoders.embedder import DEFAULT_ENCODER
@@ -17,10 +17,11 @@ NAMES = (
 
 
 def run(settings: Settings) -> str:
-    texts = RottenTomatoes().corpus.texts[: settings.scaled(200)]
+    texts = RottenTomatoes().corpus.texts[: settings.scaled(800)]
     encoders = [TextEncoder(name).to(DEVICE) for name in ([settings.encoder] if settings.encoder else NAMES)]
+    embedders = [encoder.embedder_for(VECTOR_PRECISION) for encoder in encoders]
     rates = [
-        [len(texts) / seconds(partial(encoder.encode, texts, PRECISION)) for encoder in encoders]
+        [len(texts) / seconds(partial(embedder.encode, texts, precision)) for embedder, precision in embedders]
         for _ in range(settings.repeats)
     ]
     rows = [[encoder.name, spread(each, ".0f")] for encoder, *each in zip(encoders, *rates, strict=True)]

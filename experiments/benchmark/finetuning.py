@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle
 from statistics import geometric_mean, median
 from typing import Any
 
@@ -23,8 +24,9 @@ from llp_lightning.losses import TVLoss
 from llp_lightning.modules import DistilBertModule
 from llp_lightning.tables.formats.markdown import markdown_table
 
-#: The data, the texts in a bag, and the steps in a round. Padded, 32 IMDB reviews would need 15 GB.
-CASES = {"Rotten Tomatoes": (RottenTomatoes, 32, 2), "tweets": (AirlineTweets, 32, 2), "IMDB": (IMDB, 16, 1)}
+#: The data, and the texts in a bag. Padded, 32 IMDB reviews would need 15 GB.
+CASES = {"rotten_tomatoes": (RottenTomatoes, 32), "tweets": (AirlineTweets, 32), "imdb": (IMDB, 16)}
+STEPS_A_ROUND = 20
 PAPERS_EPOCHS, PAPERS_F1 = 10, 0.77
 
 
@@ -40,7 +42,9 @@ class Round:
 def run(settings: Settings) -> str:
     encoder = TextEncoder(settings.encoder or "distilbert/distilbert-base-uncased", "cls")
     encoder.max_length = min(512, encoder.transformer.config.max_position_embeddings)
-    rounds = {name: _rounds(settings, encoder, *case) for name, case in CASES.items()}
+    rounds = {
+        name: _rounds(settings, encoder, *case) for name, case in CASES.items() if name in (settings.sets or CASES)
+    }
     rows = [
         [
             name,
@@ -54,13 +58,13 @@ def run(settings: Settings) -> str:
     means = [geometric_mean(r.theirs / r.ours for r in each) for each in zip(*rounds.values(), strict=True)]
     rows.append(["geometric mean", "", "", spread(means), ""])
     table = markdown_table(["data", "our texts/s", "Trainer's texts/s", "ratio", "our share of the matmul rate"], rows)
-    return f"{table}\n\n{_time_to_f1(settings, rounds['Rotten Tomatoes'])}"
+    return f"{table}\n\n{_time_to_f1(settings, rounds['rotten_tomatoes'])}" if "rotten_tomatoes" in rounds else table
 
 
-def _rounds(settings: Settings, encoder: TextEncoder, source: Any, bag_size: int, steps: int) -> list[Round]:
-    loader, done = iter(source(bag_size=bag_size).train_dataloader()), []
+def _rounds(settings: Settings, encoder: TextEncoder, source: Any, bag_size: int) -> list[Round]:
+    loader, done = cycle(source(bag_size=bag_size).train_dataloader()), []
     for number in range(settings.repeats):
-        batches = [next(loader) for _ in range(settings.scaled(steps))]
+        batches = [next(loader) for _ in range(settings.scaled(STEPS_A_ROUND))]
         # The first step allocates the optimizer's state, and is not timed.
         warmed = [replace(batches[0], texts=["a"] * len(batches[0].texts)), *batches]
         rate = matmul_rate()

@@ -1,74 +1,111 @@
-"""``lightning label`` against sentence-transformers' ``encode``. Both load their model within the time."""
+"""Labelling against sentence-transformers' ``encode``, with the models loaded; and the start of ``lightning label``."""
 
-from contextlib import redirect_stderr, redirect_stdout
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
-from io import StringIO
-from pathlib import Path
 from statistics import median
 
 import numpy as np
 import pandas as pd
 import torch
-from sentence_transformers import SentenceTransformer
 
 import llp_lightning as llp
+from experiments.benchmark import peers
 from experiments.benchmark.settings import Settings
-from experiments.benchmark.timing import DEVICE, PRECISION, in_turns, seconds, spread
-from llp_lightning.cli import main
-from llp_lightning.common.hardware import autocast
+from experiments.benchmark.timing import DEVICE, PRECISION, command, int8_rate, matmul_rate, seconds, spread
+from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.data import IMDB, RottenTomatoes
 from llp_lightning.encoders.embedder import DEFAULT_ENCODER
 from llp_lightning.encoders.pretrained import quiet_transformers
 from llp_lightning.tables.formats.markdown import markdown_table
 
-CASES = {"short (Rotten Tomatoes)": (RottenTomatoes, 800), "long (IMDB)": (IMDB, 96)}
+CASES = {"short": (RottenTomatoes, 800), "long": (IMDB, 96)}
+OURS, DEFAULT_PEER = "ours", "sentence-transformers"
+
+Timer = Callable[[list[str]], float]
 
 
 def run(settings: Settings) -> str:
-    folder, rows = settings.scratch, []
     with settings.empty_cache():
-        model = _trained_model(settings)
-    model.save(folder / "model")
-    for name, (source, most) in CASES.items():
-        texts = list(map(str, source().corpus.texts[: settings.scaled(most)]))
-        pd.DataFrame({"text": texts}).to_csv(folder / "texts.csv", index=False)
-        vectors: list[torch.Tensor] = []
-        ours, theirs = partial(_ours, settings), partial(_theirs, model, texts, vectors)
-        times = np.array(
-            [in_turns(n, partial(seconds, ours), partial(seconds, theirs)) for n in range(settings.repeats)]
-        )
-        expected = model.head(vectors[-1]).softmax(-1).detach().numpy()
-        difference = np.abs(_probabilities(folder, model) - expected).max()
-        rates = [f"{median(len(texts) / column):.1f}" for column in times.T]
-        rows.append([name, *rates, spread(times[:, 1] / times[:, 0]), f"{difference:.0e}"])
-    return markdown_table(
-        ["texts", "our texts/s", "their texts/s", "ratio", "largest difference in a probability"], rows
-    )
+        _trained_model(settings).save(settings.scratch / "model")
+    texts = {name: list(map(str, source().corpus.texts[: settings.scaled(n)])) for name, (source, n) in CASES.items()}
+    with settings.empty_cache(), ExitStack() as stack:
+        model = llp.TextClassifier.load(settings.scratch / "model")
+        exact = llp.TextClassifier.load(settings.scratch / "model", precision=EXACT)
+        timers = {OURS: _timer(model), f"{OURS}, {EXACT}": _timer(exact), **_peers(settings, model, stack)}
+        for timer in timers.values():
+            timer(texts["short"][:32])
+        times = {name: _rounds(settings, timers, own) for name, own in texts.items()}
+        notes = [_note(name, model, exact, own, median(times[name][OURS])) for name, own in texts.items()]
+        start = _start(settings)
+    rows = [[name] for name in timers]
+    for case, own in times.items():
+        for row in rows:
+            row += [f"{median(len(texts[case]) / own[row[0]]):.1f}", spread(own[row[0]] / own[OURS])]
+    header = ["", *(cell for name in texts for cell in (f"{name} texts/s", "our lead"))]
+    return "\n\n".join([markdown_table(header, rows), *notes, start])
 
 
 def _trained_model(settings: Settings) -> llp.TextClassifier:
-    data = RottenTomatoes(bag_size=4, max_texts=128)
+    data = RottenTomatoes(bag_size=8, max_texts=settings.scaled(1024))
     bags = data.training_bags(0)
     texts = pd.DataFrame({"text": data.texts_in(bags), "bag": bags.index})
     counts = pd.DataFrame(bags.lower, columns=data.classes).assign(bag=range(len(bags)))
     return llp.fit(texts, counts, encoder=settings.encoder or DEFAULT_ENCODER)
 
 
-def _ours(settings: Settings) -> None:
-    model, texts, out = (str(settings.scratch / name) for name in ("model", "texts.csv", "labelled.csv"))
-    with settings.empty_cache(), redirect_stdout(None), redirect_stderr(StringIO()):
-        main(["label", model, texts, "--out", out, "--overwrite"])
+def _timer(model: llp.TextClassifier) -> Timer:
+    return lambda texts: seconds(partial(model.predict_proba, texts))
 
 
-def _theirs(model: llp.TextClassifier, texts: list[str], vectors: list[torch.Tensor]) -> None:
-    with quiet_transformers():
-        peer = SentenceTransformer(model.encoder.name, device=str(DEVICE), local_files_only=True)
-    # Our head reads the mean of the tokens, before it is normalised.
-    del peer[2:]
-    peer.max_seq_length = model.encoder.max_length
-    with autocast(DEVICE, PRECISION):
-        vectors.append(torch.from_numpy(peer.encode(texts, prompt=model.encoder.prefix, show_progress_bar=False)))
+def _peers(settings: Settings, model: llp.TextClassifier, stack: ExitStack) -> dict[str, Timer]:
+    encoder, found = model.encoder, {}
+    for backend in [DEFAULT_PEER, *["bf16"] * (PRECISION == "bf16-mixed")]:
+        with quiet_transformers():
+            peer = peers.load(backend, encoder.name, settings.scratch, [], str(DEVICE))
+        found[backend] = peers.timer(peer, encoder.prefix, encoder.max_length)
+    for backend in peers.ELSEWHERE if settings.peer_python else ():
+        arguments = [backend, encoder.name, settings.scratch, encoder.prefix, encoder.max_length]
+        line = map(str, [settings.peer_python, "-P", peers.__file__, *arguments])
+        process = subprocess.Popen(list(line), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        found[backend] = partial(_ask, stack.enter_context(process))
+    return {name if name == DEFAULT_PEER else f"{DEFAULT_PEER}, {name}": timer for name, timer in found.items()}
 
 
-def _probabilities(folder: Path, model: llp.TextClassifier) -> np.ndarray:
-    return pd.read_csv(folder / "labelled.csv")[[f"p_{name}" for name in model.classes]].to_numpy()
+def _ask(process: subprocess.Popen, texts: list[str]) -> float:
+    assert process.stdin and process.stdout
+    print(json.dumps(texts), file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
+def _rounds(settings: Settings, timers: dict[str, Timer], texts: list[str]) -> dict[str, np.ndarray]:
+    """The order is reversed in every other round, so that a machine's drift favours none."""
+    rounds = [{name: timers[name](texts) for name in list(timers)[:: (-1) ** n]} for n in range(settings.repeats)]
+    return {name: np.array([one[name] for one in rounds]) for name in timers}
+
+
+def _note(name: str, model: llp.TextClassifier, exact: llp.TextClassifier, texts: list[str], taken: float) -> str:
+    config, found, expected = model.encoder.transformer.config, model.predict_proba(texts), exact.predict_proba(texts)
+    lengths, width = np.array([len(tokens.ids) for tokens in model.encoder.tokenize(texts)]), config.hidden_size
+    operations = 2 * config.num_hidden_layers * (12 * width**2 * lengths + 2 * width * lengths**2).sum()
+    rate = int8_rate(torch.get_num_threads()) if model.precision == INT8 else matmul_rate()
+    tokenizing = seconds(partial(model.encoder.tokenize, texts)) / taken
+    return (
+        f"{len(texts)} {name} texts of {lengths.mean():.0f} tokens, in {model.precision}: "
+        f"{operations / taken / rate:.0%} of its matmul rate of {rate / 1e9:.0f} GOP/s, and {tokenizing:.0%} of the "
+        "time "
+        f"is tokenising. {(found.argmax(1) == expected.argmax(1)).mean():.1%} of the labels are those of {EXACT}, and "
+        "a "
+        f"probability differs by {np.abs(found - expected).mean():.3f} on average."
+    )
+
+
+def _start(settings: Settings) -> str:
+    (settings.scratch / "line.txt").write_text("A lovely film.\n", encoding="utf-8")
+    label = partial(command, settings.scratch, "label", "model", "line.txt", "--out=line.csv", "--overwrite")
+    bare = partial(subprocess.run, [sys.executable, "-c", "import torch"], check=True)
+    ours, theirs = np.array([(label().seconds, seconds(bare)) for _ in range(settings.repeats)]).T
+    return f"`label` on one line takes {spread(ours, '.1f')} s, {spread(ours / theirs)} times a bare `import torch`."

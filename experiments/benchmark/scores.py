@@ -11,13 +11,13 @@ from llp_lightning.data import SimulatedDataModule
 from llp_lightning.evidence import ClassNames
 from llp_lightning.heads.features import Features
 from llp_lightning.heads.linear import fit_path
-from llp_lightning.losses import BagLoss, CountLoss, DLLPLoss, PredictedBags
+from llp_lightning.losses import BagLoss, DLLPLoss, PredictedBags
 from llp_lightning.modules import LLPModule
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.recipes.run import Run
 from llp_lightning.recipes.runtime.trainers import Trainers
 from llp_lightning.recipes.select import SelectOptions
-from llp_lightning.recipes.select.head_fit import center_of, fit_head, install
+from llp_lightning.recipes.select.head_fit import fit_head, install
 from llp_lightning.supervision import Bags
 
 _BINS = 10
@@ -47,28 +47,28 @@ class Cell:
         self.test_labels = np.array(class_numbers(data.test_set.labels, data.classes))
         self.features = Features.replacing(module.vectors()(data.texts_in(self.bags)))
 
-    def scores(self) -> dict[str, float]:
+    def ours(self) -> dict[str, float]:
         run = Run(self.data, self.module, Trainers({"logger": False, "devices": 1}), SelectOptions())
         (names,) = ClassNames().add_to(self.data.corpus).priors
         fit_head(run, self.module, self.bags, [names], judge=False)
-        ours = {"ours": self._f1(), "calibration": 100 * calibration_error(self._probabilities(), self.test_labels)}
+        return {"ours": self._f1(), "calibration": 100 * calibration_error(self._probabilities(), self.test_labels)}
+
+    def rivals(self) -> dict[str, float]:
         bags = replace(self.bags, rows=np.arange(len(self.bags.rows)))
         penalties = [strength / len(self.data.classes) for strength in SelectOptions().strengths]
-        centers = [None, center_of(names, self.module, self.bags.rows, self.features)]
-        return ours | {
-            "best": self._best(bags, CountLoss(), penalties, centers),
-            "dllp": self._best(bags, DLLPLoss(), penalties, [None]),
-            "copy": self._best(bags, CopyLoss(), penalties, [None]),
+        return {
+            "dllp": self._best(bags, DLLPLoss(), penalties),
+            "copy": self._best(bags, CopyLoss(), penalties),
         }
 
-    def ceiling(self) -> float:
+    def ceiling(self) -> dict[str, float]:
         bags = Bags.of_single_texts(self.data.true_labels()[self.bags.rows], len(self.data.classes))
-        return self._best(bags, DLLPLoss(), [10, 3, 1, 0.3, 0.1, 0.03, 0.01, 0.003], [None])
+        return {"ceiling": self._best(bags, DLLPLoss(), [10, 3, 1, 0.3, 0.1, 0.03, 0.01, 0.003])}
 
-    def _best(self, bags: Bags, loss: BagLoss, penalties: list[float], centers: list[Tensor | None]) -> float:
+    def _best(self, bags: Bags, loss: BagLoss, penalties: list[float]) -> float:
         """Rivals get what no user has: the test labels choose their penalty."""
         scores = []
-        for linear in fit_path(self.features.values, bags, loss, penalties, centers):
+        for linear in fit_path(self.features.values, bags, loss, penalties, basis=self.features.total_basis):
             install(self.features.head(linear), self.module)
             scores.append(self._f1())
         return max(scores)

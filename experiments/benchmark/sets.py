@@ -1,11 +1,13 @@
 """The data sets, from ``$LLP_LIGHTNING_DATA`` or the hub."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from datasets import Dataset
 
 from experiments import demo
@@ -24,7 +26,25 @@ class AirlineTweets(SimulatedDataModule):
     """Tweets to US airlines (CrowdFlower 2015), from a table of ``text``, ``label``, ``airline`` and ``day``."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(Path(os.environ.get("LLP_LIGHTNING_DATA", "data"), "airline_tweets").absolute(), **options)
+        super().__init__(_local("airline_tweets"), **options)
+
+
+class UnseenGroups(SimulatedDataModule):
+    """A table of ``text``, ``label`` and ``group``. The seed draws a quarter of the groups to score on."""
+
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(_local(name), group_column="group", **options)
+
+    def load_splits(self) -> Mapping[str, Any]:
+        (path,) = super().load_splits().values()
+        table = pd.read_json(path, lines=True, dtype=False)[["text", "label", "group"]]
+        groups = np.random.default_rng(self.seed).permutation(table["group"].unique().tolist())
+        unseen = table["group"].isin(groups[: len(groups) // 4])
+        return {"train": table[~unseen], "test": table[unseen]}
+
+
+def _local(name: str) -> Path:
+    return Path(os.environ.get("LLP_LIGHTNING_DATA", "data"), name).absolute()
 
 
 #: These take a ``bag_size``.
@@ -35,12 +55,15 @@ RANDOM_BAGS: dict[str, Callable[..., SimulatedDataModule]] = {
     "20news_coarse": partial(data.NewsgroupsCoarse, train_split="test", test_split=None, max_texts=4000),
     "banking77": Banking77,
 }
-NATURAL_BAGS = ("tweets", "demo")
+UNSEEN_GROUPS = ("topic_tweets", "restaurant_reviews", "clothing_reviews")
+NATURAL_BAGS = (*UNSEEN_GROUPS, "demo", "tweets")
 
 
 def natural_bags(name: str, folder: Path, **options: Any) -> SimulatedDataModule:
     if name == "tweets":
         return AirlineTweets(group_column=["airline", "day"], **options)
+    if name in UNSEEN_GROUPS:
+        return UnseenGroups(name, **options)
     seen, unseen = demo.split_films(demo.fetch_reviews(folder), 0)
     splits = {"train": Dataset.from_list(seen), "test": Dataset.from_list(unseen)}
     return SimulatedDataModule(splits, group_column="film", **options)

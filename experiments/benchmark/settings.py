@@ -18,6 +18,9 @@ class Settings:
     repeats: int = 3
     scale: float = 1.0
     pooling: Literal["mean", "cls"] = "mean"
+    precision: str | None = None
+    rivals: bool = True
+    peer_python: Path | None = None
     sets: Sequence[str] | None = None
     bags: Sequence[int] = (16, 32, 128, 512)
 

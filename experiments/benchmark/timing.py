@@ -4,16 +4,23 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+import onnx
 import torch
 
 from llp_lightning.common.hardware import autocast, best_device, best_precision
+from llp_lightning.encoders.graph import open_session
 
 DEVICE = best_device()
 PRECISION = best_precision(DEVICE)
+#: What a new fit encodes in.
+VECTOR_PRECISION = "int8" if DEVICE.type == "cpu" else PRECISION
+_INSTRUCTION_SETS = ("avx2", "avx_vnni", "avx512_f", "avx512_vnni", "avx512_bf16", "amx_int8", "amx_bf16", "neon")
 # A process inherits the peak memory of the one that starts it, so a small one has to.
 _GO_BETWEEN = """import resource, subprocess, sys
 code = subprocess.run(sys.argv[1:]).returncode
@@ -48,12 +55,26 @@ def matmul_rate() -> float:
         return 2 * left.numel() * right.shape[1] / median(seconds(lambda: left @ right) for _ in range(9))
 
 
+def int8_rate(threads: int) -> float:
+    """The same for ONNX Runtime's int8 products, with a call on each thread."""
+    model = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["": 20]> product (uint8[256, 768] x) => (int32[256, 768] y) '
+        "{ y = MatMulInteger(x, w) }"
+    )
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((768, 768), np.int8), "w"))
+    session, calls = open_session(model.SerializeToString()), [{"x": np.ones((256, 768), np.uint8)}] * 20 * threads
+    with ThreadPoolExecutor(threads) as pool:
+        taken = median(seconds(lambda: list(pool.map(lambda x: session.run(None, x), calls))) for _ in range(5))
+    return 2 * 256 * 768**2 * len(calls) / taken
+
+
 def describe_machine() -> str:
-    name = torch.cuda.get_device_name() if DEVICE.type == "cuda" else DEVICE.type
+    sets = [name for name in _INSTRUCTION_SETS if torch.cpu.get_capabilities().get(name)]
+    name = torch.cuda.get_device_name() if DEVICE.type == "cuda" else f"{DEVICE.type} ({', '.join(sets)})"
     return f"On {name} with {torch.get_num_threads()} threads, in {PRECISION}, at {matmul_rate() / 1e9:.0f} GFLOP/s."
 
 
-def spread(values: Sequence[float], form: str = ".2f") -> str:
+def spread(values: Sequence[float] | np.ndarray, form: str = ".2f") -> str:
     """The median, and the range."""
     return f"{median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from llp_lightning.cli.options import Parser, add_text_columns
 from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.inference.audit import LABEL, Audit, draw_sample, read_sheet
+from llp_lightning.inference.predictor import open_predictor
 from llp_lightning.model import folder
 from llp_lightning.tables.formats.markdown import markdown_table
 from llp_lightning.tables.formats.writing import check_table_path, write_table
@@ -37,10 +38,7 @@ def run(command: str, arguments: list[str]) -> None:
             value = getattr(flags, name)
             require(value is None or value is False, f"{option(name)} is for drawing a sample. Add --out.")
         texts, labels = read_sheet(flags.texts, classes, flags.encoding)
-
-        from llp_lightning.inference.classifier import TextClassifier
-
-        _show(Audit.of(labels, TextClassifier.of_folder(source, description).predict(texts), classes), flags.json)
+        _show(Audit.of(labels, open_predictor(source, description).predict(texts), classes), flags.json)
         return
     require(not flags.json, "--json is for scoring a filled sheet. Remove it, or --out.")
     check_table_path(flags.out.expanduser(), flags.overwrite)

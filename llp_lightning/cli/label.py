@@ -4,7 +4,9 @@ from pathlib import Path
 
 from llp_lightning.cli.options import Parser, add_text_columns, split_names
 from llp_lightning.common.errors import counted
+from llp_lightning.common.precisions import PRECISIONS
 from llp_lightning.inference.labelling import Labelling
+from llp_lightning.inference.predictor import open_predictor
 from llp_lightning.model import folder
 from llp_lightning.tables.formats.reading import file_format
 from llp_lightning.tables.formats.writing import check_table_path, write_table
@@ -26,6 +28,8 @@ def run(command: str, arguments: list[str]) -> None:
         action="extend",
         help="also write each group's estimated shares, with 90%% intervals, to a second file: NAME_groups beside FILE",
     )
+    parser.add_argument("--device", metavar="NAME", help="cpu, cuda, cuda:1 or mps; for an int8 model, cpu by default")
+    parser.add_argument("--precision", choices=PRECISIONS, help="by default the model's own; 32-true is the exact one")
     flags = parser.parse_args(arguments)
     out = flags.out.expanduser()
     check_table_path(out, flags.overwrite)
@@ -37,12 +41,10 @@ def run(command: str, arguments: list[str]) -> None:
         check_table_path(groups_out, flags.overwrite)
         groups = labelling.count_by(names)
 
-    from llp_lightning.inference.classifier import TextClassifier
-
     write_table(
         out,
         labelling.header,
-        labelling.rows(TextClassifier.of_folder(source, description)),
+        labelling.rows(open_predictor(source, description, flags.device, flags.precision)),
         labelling.types,
         overwrite=flags.overwrite,
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 from llp_lightning.cli.options import INPUTS, Parser, add_inputs, split_names
 from llp_lightning.common.errors import require
+from llp_lightning.common.precisions import PRECISIONS
 from llp_lightning.recipes import RECIPES
 from llp_lightning.recipes.config.files import short_key
 from llp_lightning.recipes.config.resolve import Plan, Request, resolve
@@ -55,7 +56,7 @@ def parse_invocation(command: str, arguments: list[str]) -> Invocation:
     for name in typed if command != "fit" else ():
         require(name.partition(".")[0] not in _ONLY_FOR_FIT, f"--{name} is for `fit`, not `{command}`. Remove it.")
     options = {name: getattr(flags, name) or None for name in (*INPUTS, "encoder", "finetune")}
-    options |= {name: getattr(flags, name) or None for name in ("out", "wandb", "recipe", "ckpt_path")}
+    options |= {name: getattr(flags, name) or None for name in ("out", "wandb", "recipe", "ckpt_path", "precision")}
     options |= {name: split_names(options[name]) for name in ("group_column", "classes")}
     options |= {"report_texts": False} if flags.no_report_texts else {}
     overrides = ["--help" if word == "--help-all" else word for word in overrides]
@@ -84,6 +85,7 @@ def _parser(command: str) -> Parser:
         if fits
         else "as given to `fit`; a checkpoint or a model folder knows it",
     )
+    parser.add_argument("--precision", choices=PRECISIONS, help="on a CPU, new fits are int8; 32-true is the exact one")
     parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
     if fits:
         parser.add_argument("--no-report-texts", action="store_true", help="leave the texts out of report.html")

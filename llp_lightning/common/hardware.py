@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Literal
 
 import torch
 
-from llp_lightning.common.errors import require
-
-Precision = Literal["32-true", "bf16-mixed", "16-mixed"]
+from llp_lightning.common.errors import InputError, option, reason_of, require
+from llp_lightning.common.precisions import TorchPrecision
 
 _AUTOCAST_TYPES = {"32-true": None, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
@@ -20,7 +18,16 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
-def best_precision(device: torch.device) -> Precision:
+def usable_device(name: str | torch.device) -> torch.device:
+    try:
+        return torch.zeros(1, device=name).cpu().new_empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(
+            f"Cannot use the device {str(name)!r}: {reason_of(error)}. Pass {option('device', 'cpu')}, or leave it out."
+        ) from error
+
+
+def best_precision(device: torch.device) -> TorchPrecision:
     """Mixed precision only where the hardware has instructions for it: emulated bf16 is 4 to 5 times slower."""
     if device.type == "cuda":
         generation = torch.cuda.get_device_capability(device)[0]

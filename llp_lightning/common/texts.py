@@ -1,14 +1,14 @@
 """What counts as a text."""
 
 import datetime
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from llp_lightning.common.errors import InputError
+from llp_lightning.common.errors import InputError, require
 
 #: One string, or two for a task on pairs.
 Text = str | tuple[str, str]
@@ -36,6 +36,21 @@ def are_pairs(texts: Iterable[Text]) -> bool | None:
     """None for a mix of pairs and single texts."""
     kinds = {not isinstance(text, str) for text in texts}
     return kinds.pop() if len(kinds) == 1 else None
+
+
+def single_texts(texts: Iterable[Text]) -> list[Text]:
+    """Each pair as two texts, one after the other."""
+    return [part for text in texts for part in parts_of(text)]
+
+
+def check_pairing(texts: Sequence[Text], takes_pairs: bool | None) -> None:
+    require(not isinstance(texts, str), "Pass a list of texts, not one string.")
+    require(
+        takes_pairs is None or not len(texts) or are_pairs(texts) == takes_pairs,
+        "The model was trained on pairs of texts, and was given single ones. Pass two strings for each."
+        if takes_pairs
+        else "The model was trained on single texts, and was given pairs. Pass one string for each.",
+    )
 
 
 def is_missing(value: Any) -> bool:

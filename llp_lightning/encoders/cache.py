@@ -1,21 +1,35 @@
 """Vectors on disk, by the digest of their text. It holds no texts, and a fault in it never stops a run."""
 
 import os
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 import xxhash
 
-from llp_lightning.common.messages import warn
+from llp_lightning.common.errors import require
+from llp_lightning.common.messages import say, warn
 
 _KEYS_A_QUERY = 500
+# SQLite's pages are not quite full.
+_OVERHEAD = 1.4
+_LIMIT, _USUAL_GIGABYTES = "LLP_LIGHTNING_CACHE_GB", "5"
+# The folder may be one that the user keeps other databases in.
+_OUR_FILES = "[0-9a-f]" * 32 + "-*.sqlite"
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("LLP_LIGHTNING_CACHE") or platformdirs.user_cache_dir("llp-lightning"))
+
+
+def _limit() -> float:
+    """In bytes."""
+    given = os.environ.get(_LIMIT) or _USUAL_GIGABYTES
+    require(re.fullmatch(r"\d+\.?\d*|\.\d+", given), f"{_LIMIT} is {given!r}. Set it to gigabytes, such as 5.")
+    return 1e9 * float(given)
 
 
 class DiskCache:
@@ -23,7 +37,7 @@ class DiskCache:
 
     def __init__(self, name: str) -> None:
         self.path = cache_folder() / f"{name}.sqlite"
-        self._usable = True
+        self._usable, self._is_full, self._most_bytes = True, False, _limit()
 
     def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
         """Those of the keys that are stored and undamaged, with their values."""
@@ -34,15 +48,34 @@ class DiskCache:
                     asked = keys[place : place + _KEYS_A_QUERY]
                     query = f"SELECT key, value, checksum FROM entries WHERE key IN ({','.join('?' * len(asked))})"
                     rows += connection.execute(query, asked).fetchall()
+            with suppress(OSError):
+                os.utime(self.path)
             for key, value, checksum in rows:
                 if isinstance(key, bytes) and isinstance(value, bytes) and checksum == _checksum(key, value):
                     yield key, value
 
     def write(self, entries: Sequence[tuple[bytes, bytes]]) -> None:
+        if not self._made_room(sum(len(value) for _, value in entries)):
+            return
         with self._connection() as connection:
             rows = [(key, value, _checksum(key, value)) for key, value in entries]
             connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
             connection.commit()
+
+    def _made_room(self, size: int) -> bool:
+        """By removing the files that were used longest ago."""
+        with suppress(OSError):
+            files = {path: path.stat() for path in self.path.parent.glob(_OUR_FILES)}
+            needed = _OVERHEAD * size + (files.pop(self.path).st_size if self.path in files else 0)
+            if needed > self._most_bytes and not self._is_full:
+                say(f"The vector cache is full, so new vectors are not kept. {_LIMIT} sets its size.")
+                self._is_full = True
+            excess = needed + sum(file.st_size for file in files.values()) - self._most_bytes
+            for path in () if self._is_full else sorted(files, key=lambda path: files[path].st_mtime):
+                if excess > 0:
+                    path.unlink()
+                    excess -= files[path].st_size
+        return not self._is_full
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

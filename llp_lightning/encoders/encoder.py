@@ -14,17 +14,20 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 from llp_lightning.common.errors import listed, option, require
-from llp_lightning.common.hardware import autocast, evaluating
+from llp_lightning.common.hardware import autocast, best_precision, evaluating
+from llp_lightning.common.messages import say
+from llp_lightning.common.precisions import INT8
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.declared import Declarations, Dense, Layout, declare
+from llp_lightning.encoders.embedder import Embedder
+from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.encoders.packing import PACKABLE, allow_kept_tokens, plan_runs, use_packed_attention
 from llp_lightning.encoders.pooling import Pooling, pool
 from llp_lightning.encoders.pretrained import first_position, load_pretrained, most_tokens, quiet_transformers
-from llp_lightning.encoders.tokens import Tokens, chunks_by_length, tokenize
+from llp_lightning.encoders.tokens import Tokenizer, Tokens, chunks_by_length
 from llp_lightning.encoders.two_pass import in_two_passes
 
 _DEFAULT_MAX_LENGTH = 256
-_TEXTS_SAMPLED = 1000
 
 
 class TextEncoder(nn.Module):
@@ -34,6 +37,10 @@ class TextEncoder(nn.Module):
         pack: Whether to run texts without padding, where the architecture allows it.
         safetensors_only: Whether to refuse weights in a pickle.
     """
+
+    #: The last int8 graph that was traced or stored. :meth:`int8_graph` checks that it is still of these weights.
+    graph: GraphEmbedder | None = None
+    _is_untraceable = False
 
     def __init__(
         self,
@@ -58,12 +65,13 @@ class TextEncoder(nn.Module):
         self.max_length = min(_DEFAULT_MAX_LENGTH, limit) if max_length is None else max_length
         require(8 <= self.max_length <= limit, f"{name} takes a max_length from 8 to {limit}, not {max_length}.")
         config = self.transformer.config
+        self._trained_as = list(config.architectures or ())
         widths = [layer.linear.out_features for layer in self.layout.layers if isinstance(layer, Dense)]
         self.dimension: int = widths[-1] if widths else config.hidden_size * len(self.layout.modes)
-        self._skipped_tokens = 0
+        self.skipped_tokens = 0
         if self.prefix and not self.layout.pools_prefix:
             ids = self.tokenize([""])[0].ids
-            self._skipped_tokens = len(ids) - (ids[-1] in self.tokenizer.all_special_ids)
+            self.skipped_tokens = len(ids) - (ids[-1] in self.tokenizer.all_special_ids)
         self.packs = pack and config.model_type in PACKABLE and not getattr(config, "is_decoder", False)
         if self.packs:
             use_packed_attention(self.transformer)
@@ -85,13 +93,20 @@ class TextEncoder(nn.Module):
         pooling = None if self.layout.extras else self.layout.modes[0]
         return {"pooling": pooling, "max_length": self.max_length, "prefix": self.prefix}
 
+    @property
+    def is_cross_encoder(self) -> bool:
+        """Whether it was trained to classify, and so to read a pair as one input."""
+        return any(name.endswith("ForSequenceClassification") for name in self._trained_as)
+
+    @property
+    def to_tokens(self) -> Tokenizer:
+        return Tokenizer(self.tokenizer, self.prefix, self.max_length, self.layout.lower_case)
+
     def tokenize(self, texts: Sequence[Text]) -> list[Tokens]:
-        return tokenize(self.tokenizer, texts, self.prefix, self.max_length, self.layout.lower_case)
+        return self.to_tokens(texts)
 
     def truncated_share(self, texts: Sequence[Text]) -> float:
-        """The share of the texts that is cut, or of an even sample of them."""
-        sample = texts[:: -(-len(texts) // _TEXTS_SAMPLED)]
-        return sum(tokens.truncated for tokens in self.tokenize(sample)) / len(sample)
+        return self.to_tokens.truncated_share(texts)
 
     def forward(self, texts: Sequence[Text]) -> Tensor:
         tokens = self.tokenize(texts)
@@ -120,6 +135,9 @@ class TextEncoder(nn.Module):
         return chunks_by_length(tokens, budget, padded=not self.packs)
 
     def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> Tensor:
+        embedder, precision = self.embedder_for(precision)
+        if embedder is not self:
+            return torch.as_tensor(embedder.encode(texts, precision, bar))
         tokens, vectors = self.tokenize(texts), torch.empty(len(texts), self.dimension)
         with evaluating(self), autocast(self.device, precision):
             for chunk in self.chunks(tokens):
@@ -128,21 +146,41 @@ class TextEncoder(nn.Module):
                     bar.update(len(chunk))
         return vectors
 
+    def embedder_for(self, precision: str) -> tuple[Embedder, str]:
+        """What runs this precision. Where int8 cannot be had, that is torch, in the precision that is given back."""
+        if precision != INT8:
+            return self, precision
+        graph = self.int8_graph() if self.device.type == "cpu" else None
+        return (graph, INT8) if graph else (self, best_precision(self.device))
+
+    def int8_graph(self) -> GraphEmbedder | None:
+        from llp_lightning.encoders.compiling import UntraceableError, cached_graph
+
+        if not self._is_untraceable and (self.graph is None or self.graph.source != self.identity()):
+            try:
+                if type(self) is not TextEncoder:
+                    raise UntraceableError(f"it is a {type(self).__name__}")
+                self.graph = cached_graph(self)
+            except UntraceableError as error:
+                say(f"The encoder {self.name} runs in torch, which is slower. It has no int8 graph: {error}.")
+                self.graph, self._is_untraceable = None, True
+        return self.graph
+
     def encode_chunk(self, tokens: Sequence[Tokens]) -> Tensor:
         """One call of the model: ``[len(tokens), dimension]``, in float32."""
         lengths, modes = torch.tensor([len(text.ids) for text in tokens]), self.layout.modes
-        kept = self._moved(lengths.cumsum(0) - lengths) if modes == ["cls"] and not self._skipped_tokens else None
+        kept = self._moved(lengths.cumsum(0) - lengths) if modes == ["cls"] and not self.skipped_tokens else None
         states = (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept).float()
         with torch.autocast(self.device.type, enabled=False):
             if kept is None:
-                states = torch.cat([pool(states, lengths, mode, self._skipped_tokens) for mode in modes], -1)
+                states = torch.cat([pool(states, lengths, mode, self.skipped_tokens) for mode in modes], -1)
             return self.layers(states)
 
     def _moved(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, non_blocking=True)
 
     @property
-    def _has_token_types(self) -> bool:
+    def has_token_types(self) -> bool:
         return getattr(self.transformer.config, "type_vocab_size", 0) > 1
 
     def _packed_states(self, tokens: Sequence[Tokens], lengths: Tensor, kept: Tensor | None) -> Tensor:
@@ -151,7 +189,7 @@ class TextEncoder(nn.Module):
             "input_ids": torch.tensor([token for text in tokens for token in text.ids]),
             "position_ids": torch.arange(len(starts)) - starts + first_position(self.transformer),
         }
-        if self._has_token_types:
+        if self.has_token_types:
             inputs["token_type_ids"] = torch.tensor([kind for text in tokens for kind in text.types])
         # A GPU would rather pad attention a little than start a kernel for every length.
         runs = plan_runs(lengths.tolist(), self.device, slack=0.0 if self.device.type == "cpu" else 0.5)
@@ -165,7 +203,7 @@ class TextEncoder(nn.Module):
         ids = pad_sequence([torch.tensor(text.ids) for text in tokens], batch_first=True, padding_value=padding)
         present = torch.arange(ids.shape[1]) < lengths[:, None]
         inputs = {"input_ids": ids, "attention_mask": present.long()}
-        if self._has_token_types:
+        if self.has_token_types:
             inputs["token_type_ids"] = pad_sequence([torch.tensor(text.types) for text in tokens], batch_first=True)
         if self.transformer.config.model_type == "longformer":
             inputs["global_attention_mask"] = (torch.arange(ids.shape[1]) == 0).long().expand_as(ids)
@@ -183,10 +221,12 @@ class TextEncoder(nn.Module):
 
     def fingerprint(self) -> str:
         """:meth:`identity` with the tokenizer's rules: equal digests give equal vectors."""
-        backend = getattr(self.tokenizer, "backend_tokenizer", None)
-        # These two remember the last call.
-        rules = json.loads(backend.to_str()) | {"truncation": None, "padding": None} if backend else None
+        rules = json.loads(self.tokenizer_rules()) if hasattr(self.tokenizer, "backend_tokenizer") else None
         return xxhash.xxh3_128_hexdigest(json.dumps([self.identity(), rules], sort_keys=True).encode())
+
+    def tokenizer_rules(self) -> str:
+        """What a ``tokenizer.json`` holds, without the two settings that remember the last call."""
+        return json.dumps(json.loads(self.tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None})
 
     def save(self, folder: Path) -> None:
         with quiet_transformers():

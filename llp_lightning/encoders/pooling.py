@@ -17,11 +17,8 @@ def pool(states: Tensor, lengths: Tensor, mode: str, skipped: int = 0) -> Tensor
     """
     owners = torch.repeat_interleave(lengths)
     positions = torch.arange(len(owners)) - (lengths.cumsum(0) - lengths)[owners]
-    last = positions == lengths[owners] - 1
-    # A text that is all prefix keeps its last token.
-    read = (positions >= skipped) | last
-    weights = {"cls": positions == skipped, "lasttoken": last, "weightedmean": read * (positions + 1)}.get(mode, read)
-    totals = torch.zeros(len(lengths)).index_add(0, owners, weights.float())[owners]
+    read, weights = _weights(positions, positions == lengths[owners] - 1, mode, skipped)
+    totals = torch.zeros(len(lengths)).index_add(0, owners, weights)[owners]
     shares = weights / (totals.sqrt() if mode == "mean_sqrt_len_tokens" else totals.clamp(min=1))
     owners, read, shares = (tensor.to(states.device, non_blocking=True) for tensor in (owners, read, shares))
     if mode == "max":
@@ -31,3 +28,21 @@ def pool(states: Tensor, lengths: Tensor, mode: str, skipped: int = 0) -> Tensor
         )
     # A product, because index_add on a GPU sums in an order that varies from run to run.
     return ((owners == torch.arange(len(lengths), device=states.device)[:, None]) * shares) @ states
+
+
+def pool_rows(states: Tensor, mode: str, skipped: int = 0) -> Tensor:
+    """:func:`pool` for ``[texts, tokens, D]`` states of texts of one length, in a form that can be traced."""
+    positions = torch.ones_like(states[0, :, 0]).cumsum(0) - 1
+    read, weights = _weights(positions, positions == positions[-1], mode, skipped)
+    if mode == "max":
+        return states.masked_fill(~read[:, None], -torch.inf).max(1).values
+    total = weights.sum()
+    return (weights / (total.sqrt() if mode == "mean_sqrt_len_tokens" else total.clamp(min=1))) @ states
+
+
+def _weights(positions: Tensor, last: Tensor, mode: str, skipped: int) -> tuple[Tensor, Tensor]:
+    """Which tokens are read, and how much each counts."""
+    # A text that is all prefix keeps its last token.
+    read = (positions >= skipped) | last
+    special = {"cls": positions == skipped, "lasttoken": last, "weightedmean": read.float() * (positions + 1)}
+    return read, special.get(mode, read).float()

@@ -1,13 +1,17 @@
 """Texts as tokens, and tokens in chunks of like length."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+import tokenizers
 
 from llp_lightning.common.texts import Text
 
 # No tokenizer needs more characters than this a token, so the rest of a very long text is never read.
 _CHARACTERS_A_TOKEN = 64
+_TEXTS_SAMPLED = 1000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -17,30 +21,51 @@ class Tokens(NamedTuple):
     truncated: bool
 
 
-def tokenize(tokenizer: Any, texts: Sequence[Text], prefix: str, max_length: int, lower_case: bool) -> list[Tokens]:
-    """Single texts and pairs may be mixed. A pair loses tokens from its longer side first."""
-    most = _CHARACTERS_A_TOKEN * max_length
+@dataclass(frozen=True)
+class Tokenizer:
+    """Maps texts to what an encoder is given. ``backend`` is of transformers, or of tokenizers and set to truncate."""
 
-    def cleaned(text: str, start: str = "") -> str:
+    backend: Any
+    prefix: str
+    max_length: int
+    lower_case: bool
+
+    def __call__(self, texts: Sequence[Text]) -> list[Tokens]:
+        """Single texts and pairs may be mixed. A pair loses tokens from its longer side first."""
+        inputs = [
+            self._cleaned(text, self.prefix)
+            if isinstance(text, str)
+            else (self._cleaned(text[0], self.prefix), self._cleaned(text[1]))
+            for text in texts
+        ]
+        found: dict[int, Tokens] = {}
+        for is_pair in (False, True):
+            if places := [place for place, text in enumerate(inputs) if isinstance(text, tuple) == is_pair]:
+                for place, (ids, types) in zip(places, self._encoded([inputs[p] for p in places]), strict=True):
+                    found[place] = Tokens(ids, types, len(ids) == self.max_length)
+        return [found[place] for place in range(len(inputs))]
+
+    def _cleaned(self, text: str, start: str = "") -> str:
         # Half an emoji, as a cut-off JSON string has, stops the tokenizer.
-        text = start + _SURROGATE.sub("\ufffd", text.strip()[:most])
-        return text.lower() if lower_case else text
+        text = start + _SURROGATE.sub("\ufffd", text.strip()[: _CHARACTERS_A_TOKEN * self.max_length])
+        return text.lower() if self.lower_case else text
 
-    inputs = [cleaned(t, prefix) if isinstance(t, str) else (cleaned(t[0], prefix), cleaned(t[1])) for t in texts]
-    found: dict[int, Tokens] = {}
-    for is_pair in (False, True):
-        places = [place for place, text in enumerate(inputs) if isinstance(text, tuple) == is_pair]
-        if places:
-            encoded = tokenizer(
-                [inputs[place] for place in places],
-                truncation=True,
-                max_length=max_length,
-                return_token_type_ids=True,
-                return_attention_mask=False,
-            )
-            for number, (place, ids) in enumerate(zip(places, encoded["input_ids"], strict=True)):
-                found[place] = Tokens(ids, encoded["token_type_ids"][number], len(ids) == max_length)
-    return [found[place] for place in range(len(inputs))]
+    def _encoded(self, inputs: list[Text]) -> Iterable[tuple[list[int], list[int]]]:
+        if isinstance(self.backend, tokenizers.Tokenizer):
+            return ((one.ids, one.type_ids) for one in self.backend.encode_batch_fast(inputs))
+        encoded = self.backend(
+            inputs, truncation=True, max_length=self.max_length, return_token_type_ids=True, return_attention_mask=False
+        )
+        return zip(encoded["input_ids"], encoded["token_type_ids"], strict=True)
+
+    def truncated_share(self, texts: Sequence[Text]) -> float:
+        """The share of the texts that is cut, or of an even sample of them."""
+        sample = even_sample(texts)
+        return sum(tokens.truncated for tokens in self(sample)) / len(sample)
+
+
+def even_sample(texts: Sequence[Text]) -> Sequence[Text]:
+    return texts[:: -(-len(texts) // _TEXTS_SAMPLED)]
 
 
 def chunks_by_length(tokens: Sequence[Tokens], budget: int, padded: bool) -> Iterator[list[int]]:

@@ -20,17 +20,17 @@ from torch import Tensor
 
 from llp_lightning.common.errors import listed, require
 from llp_lightning.common.messages import say, warn
-from llp_lightning.heads.features import Features
-from llp_lightning.heads.linear import Linear, Rows, SparseRows, fit_path
-from llp_lightning.heads.search import FOLDS, STRENGTHS, check_search, search
+from llp_lightning.heads.candidates import STRENGTHS, Candidates
+from llp_lightning.heads.features import Basis, Features
+from llp_lightning.heads.linear import Linear, Rows, SparseRows
+from llp_lightning.heads.refining import refined
+from llp_lightning.heads.search import FOLDS, check_search, search
 from llp_lightning.losses import BagLoss, CountLoss
 from llp_lightning.supervision.bags import Bags, Floats
 from llp_lightning.tables import TableSource
 from llp_lightning.tables.keyed_rows import read_keyed_rows
 
 _FOLDS_STREAM = 4
-# The prior over strengths is log-normal.
-_USUAL_STRENGTH, _STRENGTH_SPREAD = 1.5, 1.2
 
 
 class Center(NamedTuple):
@@ -50,12 +50,16 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         scaling: ``rows`` scales each row to unit length, as suits embeddings and word counts. ``columns`` gives each
             column unit variance, as suits tabular data. ``auto`` is the first for a sparse matrix, and else the second.
         random_state: Decides the folds.
+        basis: The covariance along which the penalty is milder: ``total``, ``within`` the groups, or ``none``. By
+            default held-out groups choose.
+        refine: Whether held-out groups may add a second stage, which learns from where the single rows lie.
 
     Attributes:
         classes_: The classes, sorted.
         held_out_error_: How far the shares of groups that had no say in the fit are off. None for one group.
         constant_error_: The same for always guessing the average.
         strength_: The penalty, as a weighted geometric mean.
+        basis_: The basis with the most weight.
 
     >>> counts = {"a": {"high": 3, "low": 1}, "b": {"high": 1, "low": 3}}
     >>> X = [[5], [6], [7], [1], [6], [0], [1], [2]]
@@ -72,9 +76,12 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         loss: BagLoss | None = None,
         scaling: Literal["auto", "rows", "columns"] = "auto",
         random_state: Any = 0,
+        basis: Basis | None = None,
+        refine: bool = True,
     ) -> None:
         self.strengths, self.folds, self.loss = strengths, folds, loss
         self.scaling, self.random_state = scaling, random_state
+        self.basis, self.refine = basis, refine
 
     def fit(self, X: Any, groups: Any, proportions: TableSource = None) -> Self:
         """``groups`` has a key for each row of ``X``. ``proportions`` is a table, or maps group to class to number."""
@@ -96,30 +103,29 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         self, features: Features, bags: Bags, centers: Mapping[str, Center] | None = None, judge: bool = True
     ) -> Self:
         """Set ``head_``, and ``trust_`` in each centre. With ``judge``, ``held_out_`` has the nested error."""
-        check_search(self.strengths, self.folds)
+        check_search(self.strengths, self.folds, self.basis)
         loss, centers = self.loss or CountLoss(), centers or {}
         require(
             isinstance(loss, BagLoss) and not (loss.needs_labels or loss.needs_embeddings),
             f"loss must be a BagLoss that reads only predictions and proportions, such as TVLoss(), not {loss!r}.",
         )
-        strengths = np.unique(self.strengths)[::-1]
-        penalties = (strengths / bags.lower.shape[1]).tolist()
-        starts = [None, *(center.weights(features) for center in centers.values())]
-        log_prior = np.add.outer(
-            [0.0, *(center.log_odds for center in centers.values())],
-            -0.5 * (np.log(strengths / _USUAL_STRENGTH) / _STRENGTH_SPREAD) ** 2,
-        )
+        starts = [(None, 0.0), *((center.weights(features), center.log_odds) for center in centers.values())]
+        strengths = tuple(np.unique(self.strengths)[::-1].tolist())
+        candidates = Candidates(features.values, loss, features.bases(bags, self.basis), starts, strengths)
         state = self.random_state
         seed = state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31)
-        fit = partial(fit_path, features.values, loss=loss, penalties=penalties, centers=starts)
         generator = np.random.default_rng([int(seed), _FOLDS_STREAM])
-        found = search(features.values, bags, fit, log_prior.ravel(), self.folds, generator, judge)
-        weights = found.weights.reshape(log_prior.shape)
-        self.head_, self.held_out_ = features.head(found.head), found.held_out
-        self.held_out_error_ = found.held_out.error if found.held_out else None
-        self.constant_error_ = found.held_out.constant_error if found.held_out else None
-        self.strength_ = math.exp(weights.sum(0) @ np.log(strengths))
-        self.trust_ = dict(zip(centers, weights.sum(1)[1:].tolist(), strict=True))
+        refine = partial(refined, features) if self.refine and features.covariance is not None else None
+        choice, self.held_out_ = search(candidates, refine, bags, self.folds, generator, judge)
+        self.head_, self.refinement_, weights = features.head(choice.head), choice.refinement, choice.weights.items()
+        self.held_out_error_ = self.held_out_.error if self.held_out_ else None
+        self.constant_error_ = self.held_out_.constant_error if self.held_out_ else None
+        self.strength_ = math.exp(sum(own @ np.log(path.strengths) for path, own in weights))
+        self.basis_ = max(candidates.bases, key=lambda name: sum(w.sum() for path, w in weights if path.basis == name))
+        self.trust_ = {
+            name: float(sum(own.sum() for path, own in weights if path.center == place))
+            for place, name in enumerate(centers, 1)
+        }
         return self
 
     @torch.no_grad()

@@ -2,63 +2,93 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from llp_lightning.common.errors import require
 from llp_lightning.heads.head import Head
 from llp_lightning.heads.linear import Linear, Rows, SparseRows
+from llp_lightning.supervision.bags import Bags
 
-_ROWS_A_BLOCK = 16_384
+Basis = Literal["total", "within", "none"]
+
 # The covariance of more columns than this would take minutes to decompose.
 _WIDEST_BASIS = 4096
+# Where bags explain less of the variance than this, beyond chance, the two covariances are as good as one.
+_LEAST_BETWEEN = 0.02
 
 
 @dataclass(frozen=True)
 class Features:
-    """``values`` are ``[N, D]`` vectors of about unit length, times the ``[D, D]`` ``basis`` if there is one.
+    """``values`` are ``[N, D]`` vectors of about unit length. With a ``mean``, that was taken away before scaling.
 
-    With a ``mean``, each vector had it taken away and was then scaled to unit length.
-    The basis stretches the directions in which vectors vary most. Classes tend to differ along those, so an L2 penalty
-    needs fewer bags. It is the fourth root of the covariance, scaled to keep the mean squared length at 1.
+    A basis stretches the directions in which vectors vary most, among all texts or within a bag. Topics and sentiments
+    differ along those, so an L2 penalty needs fewer bags. It is the fourth root of the covariance, scaled to keep the
+    mean squared length at 1.
     """
 
     values: Rows
     mean: Tensor | None = None
-    basis: Tensor | None = None
 
     @classmethod
     def replacing(cls, vectors: Rows, standardize: bool = True) -> "Features":
         """Works in place, as ``vectors`` may be most of the memory in use. Sparse ones stay as they are."""
-        if isinstance(vectors, SparseRows):
+        if isinstance(vectors, SparseRows) or not standardize:
             return cls(vectors)
-        mean = vectors.mean(0) if standardize else None
-        if mean is not None:
-            normalize(vectors.sub_(mean), dim=-1, out=vectors)
-        if vectors.shape[1] > _WIDEST_BASIS:
-            return cls(vectors, mean)
-        variances, directions = torch.linalg.eigh((vectors.T @ vectors).cpu().double() / len(vectors))
-        variances = variances.clamp(min=0)
-        stretch = variances**0.25 / (variances**1.5).sum().sqrt().clamp(min=1e-12)
-        basis = ((directions * stretch) @ directions.T).to(vectors)
-        for block in vectors.split(_ROWS_A_BLOCK):
-            block.copy_(block @ basis)
-        return cls(vectors, mean, basis)
+        mean = vectors.mean(0)
+        return cls(normalize(vectors.sub_(mean), dim=-1, out=vectors), mean)
+
+    @cached_property
+    def covariance(self) -> Tensor | None:
+        """``[D, D]``, about zero and on the CPU. None for rows that are sparse or very wide."""
+        if isinstance(self.values, SparseRows) or self.values.shape[1] > _WIDEST_BASIS:
+            return None
+        return (self.values.T @ self.values).cpu().double() / len(self.values)
+
+    @cached_property
+    def total_basis(self) -> Tensor | None:
+        return None if self.covariance is None else self._basis(self.covariance)
+
+    def bases(self, bags: Bags, only: Basis | None = None) -> dict[Basis, Tensor | None]:
+        """Those that differ for these bags, the usual one first."""
+        if self.covariance is None or only == "none":
+            require(only in (None, "none"), f"The basis {only!r} needs dense rows of up to {_WIDEST_BASIS:,} columns.")
+            return {"none": None}
+        found: dict[Basis, Tensor | None] = {"total": self.total_basis, "none": None}
+        values, bag = torch.as_tensor(self.values), np.full(self.values.shape[0], len(bags))
+        bag[bags.rows] = bags.index
+        sums = torch.zeros(len(bags) + 1, values.shape[1]).index_add(0, torch.from_numpy(bag), values.cpu())[:-1]
+        between = ((sums.T / torch.from_numpy(bags.sizes)) @ sums).double() / len(values)
+        share = between.trace() / self.covariance.trace()
+        if only == "within" or _LEAST_BETWEEN + len(bags) / len(values) < share < 1 - _LEAST_BETWEEN:
+            found["within"] = self._basis(self.covariance - between)
+        return {only: found[only]} if only else found
+
+    def _basis(self, covariance: Tensor) -> Tensor:
+        variances, directions = torch.linalg.eigh(covariance)
+        basis = (directions * variances.clamp(min=0) ** 0.25) @ directions.T
+        length = ((basis @ self.covariance) * basis).sum().sqrt()
+        return (basis / length.clamp(min=1e-12)).float().to(self.values.device)
+
+    def likeness(self, targets: Tensor) -> Tensor:
+        """``[C, D]`` weights that give a text's product with each of C vectors, in the total basis."""
+        targets, basis = targets.to(self.values.device), self.total_basis
+        return targets if basis is None else targets @ basis @ basis
 
     def toward(self, targets: Tensor) -> Tensor:
         """``[C, D]`` weights that score a text by its likeness to each of C vectors. The scores' spread is 1."""
-        weight = self._stretched(normalize(targets - targets.mean(0), dim=-1, eps=1e-4).to(self.values.device))
+        weight = self.likeness(normalize(targets - targets.mean(0), dim=-1, eps=1e-4))
         spread = Linear(weight, weight.new_zeros(len(weight)))(self.values).square().mean().sqrt()
         return weight / spread.clamp(min=1e-2)
 
     def head(self, linear: Linear) -> Head:
         """The head that gives, from plain vectors, the logits that ``linear`` gives from features."""
-        weight = self._stretched(linear.weight)
         # A head that standardizes scales its vectors to length √D.
-        weight = weight if self.mean is None else weight / math.sqrt(len(self.mean))
+        weight = linear.weight if self.mean is None else linear.weight / math.sqrt(len(self.mean))
         center = weight.new_zeros(weight.shape[1]) if self.mean is None else self.mean
         return Head.of({"center": center, "linear.weight": weight, "linear.bias": linear.bias}, self.mean is not None)
-
-    def _stretched(self, weight: Tensor) -> Tensor:
-        return weight if self.basis is None else weight @ self.basis

@@ -57,7 +57,7 @@ class Linear:
     def __call__(self, features: Rows) -> Tensor:
         if isinstance(features, SparseRows):
             return features @ self.weight.T + self.bias
-        return torch.nn.functional.linear(features, self.weight, self.bias)
+        return torch.addmm(self.bias[:, None], self.weight, features.T).T
 
     @staticmethod
     def average(heads: list["Linear"], weights: list[float]) -> "Linear":
@@ -72,11 +72,17 @@ def predict_bags(head: Linear, features: Rows, bags: Bags) -> PredictedBags:
 
 
 def fit_path(
-    features: Rows, bags: Bags, loss: BagLoss, penalties: Sequence[float], centers: Sequence[Tensor | None] = (None,)
+    features: Rows,
+    bags: Bags,
+    loss: BagLoss,
+    penalties: Sequence[float],
+    centers: Sequence[Tensor | None] = (None,),
+    basis: Tensor | None = None,
 ) -> list[Linear]:
-    """For each ``[C, D]`` centre and each penalty, the minimum of Σ_bags loss + penalty/2 · ‖weight − centre‖².
+    """For each ``[C, D]`` centre and each penalty, the minimum of Σ_bags loss + penalty/2 · ‖u‖².
 
-    Features have about unit length. Each fit starts from the one before, so give the strongest penalty first.
+    The weight is centre + u @ ``basis``. Features have about unit length. Each fit starts from the one before, so give
+    the strongest penalty first.
     """
     device = features.device
     rows, index = (torch.from_numpy(array).to(device) for array in (bags.rows, bags.index))
@@ -85,20 +91,22 @@ def fit_path(
     bag_weights = bag_weights.to(device)
     log_counts = torch.from_numpy(bags.counts.sum(0) + 0.5).float().log().to(device)
 
+    def head_of(change: Linear, center: Tensor) -> Linear:
+        return Linear(center + (change.weight if basis is None else change.weight @ basis), change.bias)
+
     def minimum(start: Linear, center: Tensor, penalty: float) -> Linear:
-        def objective(head: Linear) -> Tensor:
-            losses = loss(PredictedBags(head(features), index, ranges))
-            return (losses @ bag_weights + penalty / 2 * (head.weight - center).square().sum()) / len(bags)
+        def objective(change: Linear) -> Tensor:
+            losses = loss(PredictedBags(head_of(change, center)(features), index, ranges))
+            return (losses @ bag_weights + penalty / 2 * change.weight.square().sum()) / len(bags)
 
         return _minimize(objective, start)
 
-    path = []
-    for given in centers:
-        center = log_counts.new_zeros(len(log_counts), features.shape[1]) if given is None else given
-        head = Linear(center, log_counts - log_counts.mean())
+    path, zero = [], log_counts.new_zeros(len(log_counts), features.shape[1])
+    for center in (zero if given is None else given for given in centers):
+        change = Linear(zero, log_counts - log_counts.mean())
         for penalty in penalties:
-            head = minimum(head, center, penalty)
-            path.append(head)
+            change = minimum(change, center, penalty)
+            path.append(head_of(change, center))
     return path
 
 

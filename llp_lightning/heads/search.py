@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from typing import get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from scipy.special import expit, logsumexp
+from tqdm.auto import tqdm
 
-from llp_lightning.common.errors import option, require
+from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.messages import progress_bar
+from llp_lightning.heads.candidates import Candidates, Path
+from llp_lightning.heads.features import Basis
 from llp_lightning.heads.held_out import HeldOut, average_shares
-from llp_lightning.heads.linear import Linear, Rows, predict_bags
+from llp_lightning.heads.linear import Linear, predict_bags
 from llp_lightning.losses import CountLoss
 from llp_lightning.supervision.bags import Bags, Floats
 
-STRENGTHS, FOLDS = (20.0, 6.0, 2.0, 0.6, 0.2), 4
+FOLDS = 4
 # Held-out scores are noisy, so they count for less than their nats say.
 _TEMPERATURE = 2.0
 #: With fewer bags, held-out ones say too little to choose by.
@@ -22,76 +25,125 @@ FEWEST_TO_CHOOSE = 5
 # More texts and bags than this make the choice no surer, only slower.
 _ENOUGH_TEXTS, _ENOUGH_BAGS = 40_000, 400
 
-#: Fits every candidate to the given bags.
-FitCandidates = Callable[[Bags], list[Linear]]
+# How much likelier the second stage is to help than not, before the bags have their say.
+_LOG_ODDS_OF_REFINING = 3.0
+
+Refine = Callable[[Linear, Bags], Linear]
 
 
 @dataclass(frozen=True)
-class Search:
-    """``head`` averages the candidates by ``weights``. ``held_out`` is None for a single bag, or if not asked for."""
+class Choice:
+    """``head`` averages the paths' heads by ``weights``. ``refinement`` is the share of the second stage in it."""
 
     head: Linear
-    weights: Floats
-    held_out: HeldOut | None
+    weights: dict[Path, Floats]
+    refinement: float
 
 
-def check_search(strengths: Sequence[float], folds: int, group: str = "") -> None:
+def check_search(strengths: Sequence[float], folds: int, basis: str | None, group: str = "") -> None:
+    require(basis in (None, *get_args(Basis)), f"{option(group + 'basis')} is one of {listed(get_args(Basis))}.")
     require(np.size(strengths) and np.min(strengths) > 0, f"{option(group + 'strengths')} must be numbers above 0.")
     require(folds >= 3, f"{option(group + 'folds')} must be at least 3, not {folds}.")
 
 
 def search(
-    features: Rows,
+    candidates: Candidates,
+    refine: Refine | None,
     bags: Bags,
-    fit: FitCandidates,
-    log_prior: ArrayLike,
     folds: int,
     generator: np.random.Generator,
     judge: bool = True,
-) -> Search:
+) -> tuple[Choice, HeldOut | None]:
     """Weight candidate heads by their prior and by the count likelihood of held-out bags, and average them.
 
     The error, which ``judge`` asks for, is nested. For each fold, the whole choice is made again from the other folds
     alone, with heads that were fitted without the judging fold and without the choosing one. Of a very large corpus,
     a sample of the bags chooses and judges, and only the final heads are fitted to all.
     """
-    everything, bags = bags, _sample(bags, generator)
-    folds = min(folds, len(bags))
-    chooses = len(bags) >= FEWEST_TO_CHOOSE and folds >= 3 and np.size(log_prior) > 1
-    fold_of = generator.permutation(len(bags)) % folds
-    parts = [bags.take(np.flatnonzero(fold_of == fold)) for fold in range(folds)]
-    omissions = [c for count in range(min(folds, 1 + chooses + judge)) for c in combinations(range(folds), count)]
-    bar = progress_bar("Fitting the head", "folds", iterable=omissions)
-    heads = {
-        frozenset(omitted): fit(bags.take(np.flatnonzero(~np.isin(fold_of, omitted))) if omitted else everything)
-        for omitted in bar
-    }
+    with progress_bar("Fitting the head", "paths") as bar:
+        split = _Folds(candidates, refine, bags, folds, generator, bar)
+        choice, bags = split.choose(frozenset()), split.bags
+        if len(split.parts) < 2 or not judge:
+            return choice, None
+        shares, constant_shares = np.zeros((2, *bags.lower.shape))
+        for fold, part in enumerate(split.parts):
+            unseen, own = frozenset({fold}), split.fold_of == fold
+            predicted = predict_bags(split.choose(unseen).head, candidates.features, part)
+            shares[own], constant_shares[own] = predicted.predicted_shares.cpu(), average_shares(split.without(unseen))
+    return choice, HeldOut(bags, shares, constant_shares)
 
-    def choose(unseen: frozenset[int]) -> tuple[Linear, Floats]:
-        scores = np.array(log_prior, dtype=np.float64)
-        members = [heads[unseen]]
-        for fold in sorted(set(range(folds)) - unseen) if chooses else []:
-            members.append(heads[unseen | {fold}])
-            scores -= [
-                CountLoss()(predict_bags(h, features, parts[fold])).sum().item() / _TEMPERATURE for h in members[-1]
-            ]
-        weights = np.exp(scores - scores.max())
-        weights /= weights.sum()
+
+class _Folds:
+    """The bags in parts. Each path is fitted once to each set of parts that a choice needs."""
+
+    def __init__(
+        self,
+        candidates: Candidates,
+        refine: Refine | None,
+        bags: Bags,
+        folds: int,
+        generator: np.random.Generator,
+        bar: tqdm,
+    ) -> None:
+        self.candidates, self.refine, self.bar = candidates, refine, bar
+        self.everything, self.bags = bags, _sample(bags, generator)
+        folds = min(folds, len(self.bags))
+        self.fold_of = generator.permutation(len(self.bags)) % folds
+        self.parts = [self.bags.take(np.flatnonzero(self.fold_of == fold)) for fold in range(folds)]
+        self._fitted: dict[tuple[Path, frozenset[int]], list[Linear]] = {}
+
+    def without(self, omitted: frozenset[int]) -> Bags:
+        return self.bags.take(np.flatnonzero(~np.isin(self.fold_of, list(omitted)))) if omitted else self.everything
+
+    def choose(self, unseen: frozenset[int]) -> Choice:
+        chooses = len(self.bags) >= FEWEST_TO_CHOOSE and len(self.parts) >= 3
+        omissions = {fold: unseen | {fold} for fold in range(len(self.parts)) if chooses and fold not in unseen}
+        losses: dict[Path, Floats] = {}
+        paths = self.candidates.first_paths()
+        while paths:
+            for path in paths:
+                by_fold = (
+                    [self._losses(h, fold).sum() / _TEMPERATURE for h in self._heads(path, omitted)]
+                    for fold, omitted in omissions.items()
+                )
+                losses[path] = sum(map(np.array, by_fold), np.zeros(len(path.strengths)))
+            paths = self.candidates.more_paths(losses) if chooses else []
+        scores = {path: self.candidates.log_prior(path) - loss for path, loss in losses.items()}
+        total = logsumexp(np.concatenate(list(scores.values())))
+        weights = {path: np.exp(score - total) for path, score in scores.items()}
+
+        def averaged(omitted: frozenset[int]) -> Linear:
+            heads = [head for path in weights for head in self._heads(path, omitted)]
+            return Linear.average(heads, np.concatenate(list(weights.values())).tolist())
+
+        of_folds = {fold: averaged(omitted) for fold, omitted in omissions.items()}
         # The folds' heads are averaged in as well: each has fitted other noise.
-        return Linear.average([head for member in members for head in member], weights.tolist() * len(members)), weights
-
-    head, weights = choose(frozenset())
-    if bags is not everything:
-        head = Linear.average(heads[frozenset()], weights.tolist())
-    if folds < 2 or not judge:
-        return Search(head, weights, None)
-    shares, constant_shares = np.zeros((2, *bags.lower.shape))
-    for fold, part in enumerate(parts):
-        shares[fold_of == fold] = (
-            predict_bags(choose(frozenset({fold}))[0], features, part).predicted_shares.cpu().numpy()
+        members = [averaged(unseen), *(of_folds.values() if unseen or self.bags is self.everything else ())]
+        head = Linear.average(members, [1.0] * len(members))
+        if self.refine is None:
+            return Choice(head, weights, 0.0)
+        gains = [
+            self._losses(own, fold) - self._losses(self.refine(own, self.without(omissions[fold])), fold)
+            for fold, own in of_folds.items()
+        ]
+        share = float(expit(_LOG_ODDS_OF_REFINING + _standard_errors(np.concatenate([[], *gains]))))
+        return Choice(
+            Linear.average([head, self.refine(head, self.without(unseen))], [1 - share, share]), weights, share
         )
-        constant_shares[fold_of == fold] = average_shares(bags.take(np.flatnonzero(fold_of != fold)))
-    return Search(head, weights, HeldOut(bags, shares, constant_shares))
+
+    def _heads(self, path: Path, omitted: frozenset[int]) -> list[Linear]:
+        if (path, omitted) not in self._fitted:
+            self._fitted[path, omitted] = self.candidates.fit(path, self.without(omitted))
+            self.bar.update()
+        return self._fitted[path, omitted]
+
+    def _losses(self, head: Linear, fold: int) -> Floats:
+        return CountLoss()(predict_bags(head, self.candidates.features, self.parts[fold])).cpu().double().numpy()
+
+
+def _standard_errors(gains: Floats) -> float:
+    """How far their mean is above 0. Real groups differ by more than chance, so a sum of nats would claim too much."""
+    return float(gains.mean() / (gains.std(ddof=1) / len(gains) ** 0.5 + 1e-9)) if len(gains) else 0.0
 
 
 def _sample(bags: Bags, generator: np.random.Generator) -> Bags:

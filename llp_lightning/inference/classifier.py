@@ -1,7 +1,7 @@
 """A trained classifier: strings in, class names out."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +9,23 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from llp_lightning.common.hardware import Precision, autocast, best_device, best_precision, check_precision
-from llp_lightning.common.texts import Text, as_texts, filled_rows
+from llp_lightning.common.hardware import autocast, best_device, best_precision, usable_device
+from llp_lightning.common.precisions import EXACT, INT8, Precision, check_placement, is_cpu
+from llp_lightning.common.texts import Text
 from llp_lightning.encoders import TextEncoder, VectorStore
+from llp_lightning.encoders.tokens import Tokenizer
 from llp_lightning.inference.audit import Audit, draw_sample, read_sheet
 from llp_lightning.inference.labelling import Labelling
+from llp_lightning.inference.predictor import Predictor
 from llp_lightning.model import folder
+from llp_lightning.model.export import export_model
 from llp_lightning.model.storage import load_model, save_model
 from llp_lightning.model.text_model import TextModel
-from llp_lightning.supervision.bags import Floats
 from llp_lightning.tables import TableSource
 from llp_lightning.tables.formats.objects import as_frame, beside
 
-_TEXTS_A_BLOCK = 4096
 
-
-class TextClassifier:
+class TextClassifier(Predictor):
     """What :func:`llp_lightning.fit` returns and a model folder holds.
 
     Attributes:
@@ -42,9 +43,9 @@ class TextClassifier:
     ) -> None:
         self.model = model.to(model.encoder.device).eval()
         self.record, self.attachments = dict(record or {}), dict(attachments or {})
-        self.precision = precision or best_precision(self.encoder.device)
-        check_precision(self.precision)
         self._store: VectorStore | None = None
+        if precision:
+            self.precision = precision
 
     @property
     def classes(self) -> list[str]:
@@ -65,28 +66,28 @@ class TextClassifier:
     def __repr__(self) -> str:
         return f"TextClassifier(classes={self.classes}, encoder={self.encoder.name!r})"
 
-    def predict(self, texts: Iterable[Text]) -> list[str | None]:
-        """Each text's likeliest class, or None for an empty text. A pair is a tuple of two strings."""
-        return [None if np.isnan(row[0]) else self.classes[row.argmax()] for row in self.predict_proba(texts)]
+    @property
+    def precision(self) -> str:
+        """The one that was asked for or recorded, if the device has it, and else the device's fastest."""
+        device, chosen = self.encoder.device, self.model.vector_precision
+        return chosen if chosen and (chosen != INT8 or is_cpu(device)) else best_precision(device)
 
-    def predict_proba(self, texts: Iterable[Text]) -> Floats:
-        """``[N, C]`` probabilities, with a row of NaN for an empty text."""
-        return self.probabilities(as_texts(texts))
+    @precision.setter
+    def precision(self, precision: str) -> None:
+        check_placement(precision, self.encoder.device)
+        self.model.vector_precision, self._store = precision, None
+
+    @property
+    def to_tokens(self) -> Tokenizer:
+        return self.encoder.to_tokens
 
     @torch.no_grad()
-    def probabilities(self, texts: Sequence[Text], bar: tqdm | None = None) -> Floats:
-        """What a fit has left in the cache is not encoded again."""
-        if self._store is None or self._store.precision != self.precision:
-            self._store = VectorStore(self.encoder, self.precision, keeps=False)
-        self.model.embed_with(self._store)
-        probabilities, filled = np.full((len(texts), len(self.classes)), np.nan), filled_rows(texts)
-        for start in range(0, len(filled), _TEXTS_A_BLOCK):
-            places = filled[start : start + _TEXTS_A_BLOCK]
-            block = [texts[place] for place in places]
-            self.model.check_texts(block)
-            with autocast(self.encoder.device, self.precision), self._store.counting(bar):
-                probabilities[places] = self.model(block).cpu().double().softmax(-1).numpy()
-        return probabilities
+    def _logits(self, texts: Sequence[Text], bar: tqdm | None) -> np.ndarray:
+        self._store = store = self._store or self.model.new_store(self.precision, keeps=False)
+        self.model.embed_with(store)
+        self.model.check_texts(texts)
+        with autocast(self.encoder.device, EXACT if store.precision == INT8 else store.precision), store.counting(bar):
+            return self.model(texts).cpu().double().numpy()
 
     def label(
         self,
@@ -139,13 +140,20 @@ class TextClassifier:
 
     @property
     def _known(self) -> dict[str, Any]:
-        return {"classes": self.classes, "pairs": self.model.takes_pairs, "record": self.record}
+        pairs = {"pairs": self.model.takes_pairs, "pairs_apart": self.model.pairs_apart}
+        return {"classes": self.classes, "record": self.record, **pairs}
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""
         target = Path(path).expanduser()
         folder.check_model_path(target, overwrite)
         save_model(self.model, target, self.record, self.attachments, overwrite)
+
+    def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write ``model.onnx``, ``tokenizer.json`` and ``classes.json``, which need only onnxruntime and tokenizers."""
+        target = Path(path).expanduser()
+        folder.check_export_path(target, overwrite)
+        export_model(self.model, self.model.vector_precision or EXACT, target, overwrite)
 
     @classmethod
     def load(
@@ -167,7 +175,11 @@ class TextClassifier:
         device: str | torch.device | None = None,
         precision: Precision | None = None,
     ) -> "TextClassifier":
-        model = load_model(source, description).to(best_device() if device is None else device)
+        check_placement(precision, device)
+        if device is None:
+            # A model stays in the precision that it was fitted in, and so labels alike on every machine.
+            device = "cpu" if (precision or description.get("precision")) == INT8 else best_device()
+        model = load_model(source, description).to(usable_device(device))
         files = [source / name for name in description["attachments"]]
         attachments = {file.name: file.read_bytes().decode(errors="replace") for file in files if file.is_file()}
         return cls(model, description["record"], attachments, precision)

@@ -2,19 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from llp_lightning.common.errors import listed
-from llp_lightning.common.messages import progress_bar, say
+from llp_lightning.common.messages import progress_bar, say, warn
+from llp_lightning.common.texts import single_texts
+from llp_lightning.encoders.language import language_warnings
 from llp_lightning.inference.predictions import prediction_cells, prediction_header, without_clashes
+from llp_lightning.inference.predictor import Predictor
 from llp_lightning.inference.shares import GroupShares
 from llp_lightning.supervision.share_intervals import ShareIntervals
 from llp_lightning.tables import TableSource
 from llp_lightning.tables.table import names_in
 from llp_lightning.tables.texts import stream_texts
-
-if TYPE_CHECKING:
-    from llp_lightning.inference.classifier import TextClassifier
 
 
 class Labelling:
@@ -47,14 +47,16 @@ class Labelling:
         self._groups = GroupShares(columns, self._known["classes"], intervals and ShareIntervals(**intervals))
         return self._groups
 
-    def rows(self, model: "TextClassifier") -> Iterator[list[Any]]:
+    def rows(self, model: Predictor) -> Iterator[list[Any]]:
         truncated = 0.0
         with progress_bar("Labelling", "texts") as bar:
             for block in self._blocks:
                 if not self.counts:
                     say(f"{block.table.name}: labelling column {' and '.join(map(repr, block.columns))}.")
+                    warn(*language_warnings(model.to_tokens, block.texts, "the model's encoder"))
                 probabilities = model.probabilities(block.texts, bar)
-                truncated += model.encoder.truncated_share(block.texts) * len(block.texts)
+                inputs = single_texts(block.texts) if self._known.get("pairs_apart") else block.texts
+                truncated += model.to_tokens.truncated_share(inputs) * len(block.texts)
                 if self._groups is not None:
                     self._groups.add(block.table, probabilities)
                 for row, cells in zip(block.table.rows, prediction_cells(probabilities, model.classes), strict=True):
@@ -62,4 +64,4 @@ class Labelling:
                     yield [*row, *cells]
         if truncated:
             share = truncated / self.counts.total()
-            say(f"About {share:.1%} of the texts were truncated to {model.encoder.max_length} tokens.")
+            say(f"About {share:.1%} of the texts were truncated to {model.to_tokens.max_length} tokens.")

@@ -88,7 +88,8 @@ class PredictedBags:
     @cached_property
     def probabilities(self) -> Tensor:
         """``[N, C]``, each text's predicted distribution."""
-        return self.logits.softmax(-1)
+        # Along a short last axis, a CPU's softmax is many times slower.
+        return self.logits.T.softmax(0).T
 
     @cached_property
     def predicted_counts(self) -> Tensor:

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,8 @@ DESCRIPTION = "model.json"
 HEAD = "head.safetensors"
 ENCODER = "encoder"
 CARD = "README.md"
+ENCODER_GRAPH, HEAD_GRAPH = "encoder.onnx", "head.onnx"
+EXPORTED = ("model.onnx", "tokenizer.json", "classes.json")
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
@@ -42,26 +44,38 @@ def is_model_folder(path: Path) -> bool:
         return False
 
 
+def is_export(path: Path) -> bool:
+    return all((path / name).is_file() for name in EXPORTED) and not is_model_folder(path)
+
+
 def check_model_path(path: Path, overwrite: bool) -> None:
     """Fail now, rather than after training, if a model cannot be saved here."""
+    _check_path(path, overwrite, is_model_folder(path), "a model")
+
+
+def check_export_path(path: Path, overwrite: bool) -> None:
+    _check_path(path, overwrite, is_export(path), "an export")
+
+
+def _check_path(path: Path, overwrite: bool, holds_one: bool, kind: str) -> None:
     another = f"Choose another {option('out')}"
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        require(
-            is_model_folder(path),
-            f"{path} exists and is not a model folder, so it is left alone. {another}.",
-        )
-        require(overwrite, f"{path} already holds a model. {another}, or pass {option('overwrite', True)}.")
+        require(holds_one, f"{path} exists and is not {kind} folder, so it is left alone. {another}.")
+        require(overwrite, f"{path} already holds {kind}. {another}, or pass {option('overwrite', True)}.")
     require(not Path.cwd().is_relative_to(path.resolve()), f"{path} is the working folder. {another}.")
     check_writable(path)
 
 
 def copy_other_files(old: Path, new: Path) -> None:
     """Carry over what was put into a model folder later, rather than saved with its model."""
-    if not is_model_folder(old):
-        return
-    ours = json.loads((old / DESCRIPTION).read_bytes()).get("attachments", [])
-    for entry in old.iterdir():
-        if entry.name not in ours and not (new / entry.name).exists():
+    if is_model_folder(old):
+        description = json.loads((old / DESCRIPTION).read_bytes())
+        carry_over(old, new, replaced=[*description.get("attachments", []), *description.get("checksums", [])])
+
+
+def carry_over(old: Path, new: Path, replaced: Collection[str]) -> None:
+    for entry in old.iterdir() if old.is_dir() else ():
+        if entry.name not in replaced and not (new / entry.name).exists():
             if entry.is_dir() and not entry.is_symlink():
                 shutil.copytree(entry, new / entry.name, symlinks=True)
             else:
@@ -89,7 +103,7 @@ def locate(name: str | os.PathLike[str], revision: str | None = None) -> Path:
 
 def write_description(folder: Path, fields: dict[str, Any]) -> None:
     """Call it last: it records the checksums of the weights and the tokenizer."""
-    files = [folder / HEAD, *sorted((folder / ENCODER).rglob("*"))]
+    files = [folder / HEAD, folder / ENCODER_GRAPH, folder / HEAD_GRAPH, *sorted((folder / ENCODER).rglob("*"))]
     checksums = {file.relative_to(folder).as_posix(): _checksum(file) for file in files if file.is_file()}
     description = {"format": FORMAT, **fields, "checksums": checksums}
     (folder / DESCRIPTION).write_text(
@@ -98,7 +112,7 @@ def write_description(folder: Path, fields: dict[str, Any]) -> None:
 
 
 def read_description(folder: Path) -> dict[str, Any]:
-    """The folder's description, once its files are known to be whole."""
+    """The folder's description, once its files are known to be there. Whoever reads one checks that it is whole."""
     require(folder.is_dir(), f"{folder} is not a folder. Name the one that `lightning fit` or `save` wrote.")
     require((folder / DESCRIPTION).exists(), f"{folder} is not a model folder: it has no {DESCRIPTION}.")
     if not is_model_folder(folder):
@@ -114,13 +128,25 @@ def read_description(folder: Path) -> dict[str, Any]:
     for name in [*description["checksums"], *description["attachments"]]:
         if not isinstance(name, str) or Path(name).is_absolute() or ".." in Path(name).parts:
             raise _damaged(folder / DESCRIPTION)
-    for name, checksum in description["checksums"].items():
-        if not (folder / name).is_file() or _checksum(folder / name) != checksum:
+    for name in description["checksums"]:
+        if not (folder / name).is_file():
             raise _damaged(folder / name)
     for path in _class_paths(description.get("module")):
         _check_lies_outside(path, folder)
     columns = description["record"].get("columns")
     return {"pairs": len(columns) == 2 if columns else None} | description
+
+
+def check_whole(folder: Path, description: Mapping[str, Any], names: Collection[str] | None = None) -> None:
+    """Those of the folder's files, or all."""
+    for name in description["checksums"] if names is None else names:
+        if not (folder / name).is_file() or _checksum(folder / name) != description["checksums"].get(name):
+            raise _damaged(folder / name)
+
+
+def read_checked(folder: Path, description: Mapping[str, Any], name: str) -> bytes:
+    check_whole(folder, description, [name])
+    return (folder / name).read_bytes()
 
 
 def _class_paths(description: Any) -> Iterator[str]:
@@ -158,5 +184,5 @@ def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         while block := file.read(1 << 22):
             # Git on Windows may change a text file's line ends.
-            digest.update(block if path.suffix == ".safetensors" else block.replace(b"\r", b""))
+            digest.update(block if path.suffix in (".safetensors", ".onnx") else block.replace(b"\r", b""))
     return digest.hexdigest()

@@ -15,11 +15,14 @@ from llp_lightning.common.descriptions import build, describe
 from llp_lightning.common.errors import InputError, reason_of, require
 from llp_lightning.common.hardware import evaluating
 from llp_lightning.common.messages import warn
+from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.common.staging import staged
 from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.heads.head import Head
 from llp_lightning.model import folder
 from llp_lightning.model.card import model_card
+from llp_lightning.model.head_graph import trace_head
 from llp_lightning.model.text_model import TextModel
 
 _PROBES = ["A great and lovely film, if a long one.", "The plot is dull.", "Shares fell by 3% on Monday"]
@@ -30,12 +33,16 @@ def save_model(
 ) -> None:
     """``model`` is from ``for_inference``. Other files in a model folder at ``target`` stay."""
     encoder, is_own = model.encoder, type(model) is not TextModel
+    graph = encoder.int8_graph() if model.vector_precision == INT8 else None
     fields = {
         # Format 1 wherever it suffices, so that earlier releases open the folder too.
-        "format_version": folder.FORMAT_VERSION if is_own or encoder.layout.extras else 1,
+        "format_version": folder.FORMAT_VERSION if is_own or encoder.layout.extras or graph or model.pairs_apart else 1,
         "written_by": __version__,
         "classes": model.classes,
         "pairs": model.takes_pairs,
+        "pairs_apart": model.pairs_apart,
+        # Half precisions are left to the hardware that opens the folder: elsewhere they may be very slow.
+        "precision": INT8 if graph else EXACT if model.vector_precision == EXACT else None,
         "encoder": {"name": encoder.name, **encoder.settings},
         "standardize": bool(getattr(model.head, "standardize", False)),
         "module": _described(model) if is_own else None,
@@ -51,6 +58,8 @@ def save_model(
             save_file(weights, draft / folder.HEAD)
         except SafetensorError as error:
             raise OSError(f"Cannot write {target}: {error}") from error
+        if graph:
+            _write_graphs(model, graph, draft)
         for name, text in {folder.CARD: model_card(fields), **attachments}.items():
             (draft / name).write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
         folder.write_description(draft, fields)
@@ -63,15 +72,24 @@ def save_model(
             folder.copy_other_files(target, draft)
 
 
+def _write_graphs(model: TextModel, graph: GraphEmbedder, draft: Path) -> None:
+    (draft / folder.ENCODER_GRAPH).write_bytes(graph.graph)
+    # A user's forward pass may read the texts in ways that no check of a trace would show.
+    if type(model) is TextModel:
+        (draft / folder.HEAD_GRAPH).write_bytes(trace_head(model).SerializeToString())
+
+
 def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
     """On the CPU. ``description`` is the folder's."""
     own = description.get("module")
+    folder.check_whole(source, description)
     try:
         settings = {name: description["encoder"][name] for name in ("pooling", "max_length", "prefix")}
         encoder = TextEncoder(str((source / folder.ENCODER).resolve()), safetensors_only=True, **settings)
         encoder.name, weights = description["encoder"]["name"], load_file(source / folder.HEAD)
         with torch.random.fork_rng(devices=[]):
             model: TextModel = build(own, TextModel) if own else TextModel()
+            model.pairs_apart = bool(description.get("pairs_apart"))
             model.assemble(description["classes"], encoder)
         if own:
             model.load_state_dict(weights | encoder.state_dict(prefix="encoder."))
@@ -82,7 +100,9 @@ def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
         raise InputError(f"{source / folder.DESCRIPTION} does not fit its weights. {advice}") from error
     if isinstance(model.head, Head):
         model.head.standardize = description["standardize"]
-    model.takes_pairs = description["pairs"]
+    model.takes_pairs, model.vector_precision = description["pairs"], description.get("precision")
+    if folder.ENCODER_GRAPH in description["checksums"]:
+        encoder.graph = GraphEmbedder((source / folder.ENCODER_GRAPH).read_bytes())
     return model
 
 

@@ -8,11 +8,11 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from llp_lightning.common.errors import require
 from llp_lightning.common.hardware import evaluating
-from llp_lightning.common.texts import Text, are_pairs
+from llp_lightning.common.texts import Text, check_pairing, single_texts
 from llp_lightning.encoders import TextEncoder, VectorStore
 from llp_lightning.heads.head import Head, is_linear
+from llp_lightning.model.pairs import compared, compared_dimension
 
 Embed = Callable[[Sequence[Text]], Tensor]
 
@@ -22,6 +22,8 @@ class TextModel(nn.Module):
 
     Attributes:
         takes_pairs: Whether it was trained on pairs of texts, if that is known.
+        pairs_apart: Whether a pair's texts are encoded each alone, and their vectors compared.
+        vector_precision: What the encoder runs in, where it is not being trained. None leaves it to the hardware.
         is_subclassed: Whether a user's class made it, which may have changed any part. Its folder is then checked.
     """
 
@@ -29,6 +31,8 @@ class TextModel(nn.Module):
     head: nn.Module
     classes: list[str]
     takes_pairs: bool | None = None
+    pairs_apart: bool | None = False
+    vector_precision: str | None = None
     is_subclassed = False
     _stand_in: Embed | None = None
 
@@ -39,7 +43,7 @@ class TextModel(nn.Module):
     def assemble(self, classes: Sequence[str], encoder: TextEncoder) -> None:
         """Put the model together on this encoder, with an untrained head."""
         self.classes, self.encoder = list(classes), encoder
-        self.head = Head(encoder.dimension, len(classes), standardize=False)
+        self.head = Head(self.dimension, len(classes), standardize=False)
 
     def _embedder(self) -> Embed:
         return self._stand_in or self.encoder
@@ -50,6 +54,10 @@ class TextModel(nn.Module):
         before, vars(self)["_stand_in"] = self._stand_in, embedder
         return before
 
+    def new_store(self, precision: str, keeps: bool = True) -> VectorStore:
+        """The vectors of the encoder as it is now, in ``vector_precision`` if there is one."""
+        return VectorStore(*self.encoder.embedder_for(self.vector_precision or precision), keeps)
+
     @contextmanager
     def embedding_with(self, embedder: Embed) -> Iterator[None]:
         before = self.embed_with(embedder)
@@ -58,10 +66,19 @@ class TextModel(nn.Module):
         finally:
             self.embed_with(before)
 
+    @property
+    def dimension(self) -> int:
+        """That of :meth:`embed`'s vectors."""
+        return compared_dimension(self.encoder.dimension) if self.pairs_apart else self.encoder.dimension
+
+    def encoder_inputs(self, texts: Sequence[Text]) -> Sequence[Text]:
+        return single_texts(texts) if self.pairs_apart else texts
+
     def embed(self, texts: Sequence[Text]) -> Tensor:
         """``[N, D]`` vectors."""
-        vectors, device = self._embedder()(texts), self.encoder.device
-        return vectors.to(device, non_blocking=device.type == "cuda")
+        vectors, device = self._embedder()(self.encoder_inputs(texts)), self.encoder.device
+        vectors = vectors.to(device, non_blocking=device.type == "cuda")
+        return compared(vectors) if self.pairs_apart else vectors
 
     def forward(self, texts: Sequence[Text]) -> Tensor:
         """``[N, C]`` logits."""
@@ -69,13 +86,7 @@ class TextModel(nn.Module):
         return self.head(self.embed(texts))
 
     def check_texts(self, texts: Sequence[Text]) -> None:
-        require(not isinstance(texts, str), "Pass a list of texts, not one string.")
-        require(
-            self.takes_pairs is None or not len(texts) or are_pairs(texts) == self.takes_pairs,
-            "The model was trained on pairs of texts, and was given single ones. Pass two strings for each."
-            if self.takes_pairs
-            else "The model was trained on single texts, and was given pairs. Pass one string for each.",
-        )
+        check_pairing(texts, self.pairs_apart or self.takes_pairs)
 
     def overridden(self, *methods: str, of: type | None = None) -> list[str]:
         """Those of the methods that are not the ones of the class ``of``, by default this one."""
@@ -84,17 +95,19 @@ class TextModel(nn.Module):
     @property
     def own_parts(self) -> list[str]:
         """What a subclass has changed of the forward pass. With any, weights alone do not give its predictions."""
-        is_plain = is_linear(self.head) and self.head.linear.weight.shape == (len(self.classes), self.encoder.dimension)
+        is_plain = is_linear(self.head) and self.head.linear.weight.shape == (len(self.classes), self.dimension)
         own = {"head": not is_plain, "encoder": type(self.encoder) is not TextEncoder}
         parts = self.overridden("embed", "forward") + [name for name, is_own in own.items() if is_own]
         return parts or ["forward"] * self._is_hooked()
 
     def _is_hooked(self) -> bool:
         """Hooks change no class, and only the logits show them."""
-        texts: list[Any] = [("a", "b") if self.takes_pairs else "a"] * 8
-        vectors = torch.randn(8, self.encoder.dimension, generator=torch.Generator().manual_seed(0))
+        texts: list[Any] = [("a", "b") if self.takes_pairs or self.pairs_apart else "a"] * 8
+        shape = (len(self.encoder_inputs(texts)), self.encoder.dimension)
+        vectors = torch.randn(shape, generator=torch.Generator().manual_seed(0))
         with evaluating(self), self.embedding_with(lambda _: vectors):
-            return not torch.allclose(self(texts).cpu(), self._plain_head()(vectors), rtol=1e-2, atol=1e-3)
+            plain = self._plain_head()(TextModel.embed(self, texts).cpu())
+            return not torch.allclose(self(texts).cpu(), plain, rtol=1e-2, atol=1e-3)
 
     def _plain_head(self) -> Head:
         head = cast(Head, self.head)
@@ -111,5 +124,6 @@ class TextModel(nn.Module):
             return copy.deepcopy(self, known)
         plain = TextModel()
         plain.classes, plain.takes_pairs, plain.is_subclassed = list(self.classes), self.takes_pairs, self.is_subclassed
+        plain.pairs_apart, plain.vector_precision = bool(self.pairs_apart), self.vector_precision
         plain.encoder, plain.head = copy.deepcopy(self.encoder, known), self._plain_head().to(self.encoder.device)
         return plain

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from lightning import LightningModule, Trainer
 from torch import Tensor, nn
 
 from llp_lightning.common.descriptions import Described
-from llp_lightning.common.errors import listed, option, require
+from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.hardware import best_precision, check_precision, evaluating
 from llp_lightning.common.randomness import RandomState, seeded_state, swap_state
 from llp_lightning.common.texts import Text
@@ -36,6 +36,8 @@ class EncodingModule(Described, TextModel, LightningModule):
         dropout: The share of a text's vector that is dropped in training, before the head.
         activation_checkpointing: Whether fine-tuning recomputes each layer's activations, to save memory.
         freeze_word_embeddings: Whether fine-tuning leaves the word embeddings as they are.
+        pairs_apart: Whether a pair's texts are encoded each alone and their vectors compared, rather than read as one
+            input. By default the recipe select does so, unless the encoder is a cross-encoder.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class EncodingModule(Described, TextModel, LightningModule):
         dropout: float = 0.0,
         activation_checkpointing: bool = False,
         freeze_word_embeddings: bool = False,
+        pairs_apart: bool | None = None,
     ) -> None:
         super().__init__()
         require(0 <= dropout < 1, f"{option('model.dropout')} must be from 0 to below 1, not {dropout}.")
@@ -68,7 +71,7 @@ class EncodingModule(Described, TextModel, LightningModule):
             "prefix": prefix,
             "token_budget": token_budget,
         }
-        self.dropout = dropout
+        self.dropout, self.pairs_apart = dropout, pairs_apart
         self.activation_checkpointing, self.freeze_word_embeddings = activation_checkpointing, freeze_word_embeddings
         self._store: VectorStore | None = None
         self._dropout_seed = 0
@@ -119,6 +122,9 @@ class EncodingModule(Described, TextModel, LightningModule):
             f"{option('keywords')}.",
         )
         self.hparams["classes"] = self.classes
+        if self.pairs_apart:
+            # A recipe or a folder may have decided it.
+            self.hparams["pairs_apart"] = True
         if not hasattr(self, "encoder"):
             self.encoder = TextEncoder(self.encoder_name, **self.encoder_options)
         self._set_encoder_mode()
@@ -135,11 +141,12 @@ class EncodingModule(Described, TextModel, LightningModule):
 
     def build_head(self) -> nn.Module:
         """Maps ``[N, D]`` vectors to ``[N, C]`` logits."""
-        return Head(self.encoder.dimension, len(self.classes), standardize=not self.finetune, dropout=self.dropout)
+        return Head(self.dimension, len(self.classes), standardize=not self.finetune, dropout=self.dropout)
 
     def build_like(self, other: "EncodingModule", shares: bool | None = None) -> None:
         """Build with a fresh head. Frozen modules share their encoder, its vectors and their centre."""
         shares = not (self.finetune or other.finetune) if shares is None else shares
+        self.pairs_apart, self.vector_precision = other.pairs_apart, other.vector_precision
         self.assemble(other.classes, other.encoder if shares else None)
         self.takes_pairs = other.takes_pairs
         if shares:
@@ -176,7 +183,7 @@ class EncodingModule(Described, TextModel, LightningModule):
             precision = (
                 precision or (self.attached_trainer and self.attached_trainer.precision) or best_precision(self.device)
             )
-            self._store = VectorStore(self.encoder, str(precision))
+            self._store = self.new_store(str(precision))
         return self._store
 
     def embed_frozen(self, texts: Sequence[Text]) -> Tensor:
@@ -189,6 +196,10 @@ class EncodingModule(Described, TextModel, LightningModule):
         if not self.finetune and isinstance(self.head, Head) and not self.head.center.any():
             center = self.embed_frozen(texts).mean(0)
             self.head.center.copy_(self.attached_trainer.strategy.reduce(center) if self.attached_trainer else center)
+
+    def to_onnx(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Lightning's own would trace a forward pass that takes strings, and write a graph without inputs."""
+        raise InputError("A graph of this module needs its tokenizer too. Call to_classifier().export(folder).")
 
     def setup(self, stage: str) -> None:
         check_precision(str(self.trainer.precision))

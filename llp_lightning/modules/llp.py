@@ -81,7 +81,7 @@ class LLPModule(StoredModule):
 
     def build_head(self) -> nn.Module:
         project = not self.finetune and (self.lambda_ > 0 or self.loss.needs_embeddings)
-        return Head(self.encoder.dimension, len(self.classes), not self.finetune, project, self.dropout)
+        return Head(self.dimension, len(self.classes), not self.finetune, project, self.dropout)
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
@@ -175,7 +175,7 @@ class LLPModule(StoredModule):
 
     def cache_vectors(self, texts: Sequence[Text]) -> None:
         """Encode what is not cached yet. Under DDP each process takes a part, and reads the rest from the cache."""
-        filled = [text for text in texts if not is_empty(text)]
+        filled = self.encoder_inputs([text for text in texts if not is_empty(text)])
         if torch.distributed.is_available() and torch.distributed.is_initialized():
             self.vectors().add(filled[torch.distributed.get_rank() :: torch.distributed.get_world_size()])
             torch.distributed.barrier()

@@ -13,6 +13,7 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from llp_lightning.common.descriptions import class_path
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.messages import warn
+from llp_lightning.common.precisions import INT8
 from llp_lightning.encoders.declared import prefix_by_name
 from llp_lightning.heads.head import Head
 from llp_lightning.inference.classifier import TextClassifier
@@ -87,6 +88,7 @@ class StoredModule(EncodingModule):
             "class_path": class_path(type(self)),
             "standardize": getattr(self.head, "standardize", False),
             "pairs": self.takes_pairs,
+            "precision": INT8 if self.vector_precision == INT8 else None,
             "encoder": {name: self.encoder.settings[name] for name in ("pooling", "prefix")},
             "dropout_seed": self._dropout_seed,
             "frozen_encoder": None if self.finetune else self.encoder.identity(),
@@ -109,6 +111,7 @@ class StoredModule(EncodingModule):
         # Format 1 never read an encoder's own files.
         self._encode_as_recorded(ours.get("encoder", {"pooling": "mean", "prefix": prefix_by_name(self.encoder_name)}))
         self.takes_pairs, self._dropout_seed = ours.get("pairs"), ours["dropout_seed"]
+        self.vector_precision = self.vector_precision or ours.get("precision")
         if isinstance(self.head, Head):
             self.head.standardize = ours["standardize"]
         if ours["frozen_encoder"]:
@@ -141,6 +144,7 @@ class StoredModule(EncodingModule):
         stored = classifier.model
         self.encoder_name, self.takes_pairs = stored.encoder.name, stored.takes_pairs
         stored.encoder.token_budget = self.encoder_options["token_budget"]
+        self.pairs_apart, self.vector_precision = stored.pairs_apart, self.vector_precision or stored.vector_precision
         self.assemble(stored.classes, stored.encoder)
         if stored.own_parts:
             require(

@@ -35,8 +35,8 @@ class Run:
 
     def built_module(self) -> LLPModule:
         module = self.make_module()
-        module.assemble(self.data.classes)
         module.takes_pairs = are_pairs(self.data.corpus.texts)
+        module.assemble(self.data.classes)
         return module
 
     @property

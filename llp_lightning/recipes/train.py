@@ -5,9 +5,11 @@ from dataclasses import asdict
 import numpy as np
 from lightning.pytorch.utilities.seed import isolate_rng
 
-from llp_lightning.common.errors import counted, option
+from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import say, warn
-from llp_lightning.common.texts import filled_rows
+from llp_lightning.common.precisions import INT8
+from llp_lightning.common.texts import are_pairs, filled_rows
+from llp_lightning.encoders.language import language_warnings
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.recipes.config.files import flattened
@@ -29,11 +31,19 @@ def train(plan: Plan, run: Run, will_be_saved: bool = False) -> TextClassifier:
     # Read first, so that a mistake in any file shows before the long work.
     corpus, test_set, trainers = run.data.corpus, run.data.test_set, run.trainers
     run.data.training_bags(0)
+    require(
+        not run.module.pairs_apart or are_pairs(corpus.texts),
+        f"{option('model.pairs_apart')} is for pairs of texts. Remove it, or pass {option('pair_column')}.",
+    )
     class_numbers(test_set.labels if test_set else [], corpus.classes)
     say(plan.announcement, f"Loading the encoder {run.module.encoder_name}.")
     _check_saveable(run, will_be_saved)
     with logging_to(trainers.loggers if trainers.is_first_process else [], flattened(run.config)):
         outcome = plan.recipe(run)
+        module = outcome.module
+        if module.finetune and module.vector_precision == INT8:
+            # What is scored is what is saved.
+            module.embed_with(module.new_store(trainers.precision, keeps=False))
         findings = _examine(run, outcome)
         trainers.log(outcome.metrics)
         log_predictions(run, outcome.module)
@@ -73,14 +83,14 @@ def _examine(run: Run, outcome: Outcome) -> Findings:
     if outcome.held_out:
         outcome.summary.append(outcome.held_out.sentence())
         outcome.metrics |= outcome.held_out.metrics()
-    outcome.metrics["truncated_share"] = share = module.encoder.truncated_share(corpus.texts)
+    outcome.metrics["truncated_share"] = share = module.encoder.truncated_share(module.encoder_inputs(corpus.texts))
     if share:
         limit = f"{module.encoder.max_length} tokens ({option('model.max_length')})"
         say(f"About {share:.1%} of the texts were truncated to {limit}.")
     rows = filled_rows(corpus.texts)
     if not module.finetune and not corpus.pseudo_labelled:
         # Texts outside every group were never encoded.
-        encoded = np.array([corpus.texts[row] in module.vectors() for row in rows])
+        encoded = np.array([module.encoder_inputs([corpus.texts[row]])[-1] in module.vectors() for row in rows])
         rows = rows[encoded] if encoded.any() else rows
     rows = np.sort(run.data.generator(_SAMPLE_STREAM).permutation(rows)[: _TEXTS_PREDICTED[module.finetune]])
     probabilities = predict_rows(run.trainers.with_settings({}).make(), module, corpus.texts, rows)
@@ -95,4 +105,5 @@ def _examine(run: Run, outcome: Outcome) -> Findings:
             f"On {texts} with true labels: weighted F1 {100 * f1:.1f}, accuracy {100 * accuracy:.1f}."
         )
     outcome.metrics |= scores[0] if scores else {}
-    return Findings(corpus, rows, probabilities, outcome.held_out, outcome.rounds)
+    language = language_warnings(module.encoder.to_tokens, corpus.texts, module.encoder.name)
+    return Findings(corpus, rows, probabilities, outcome.held_out, outcome.rounds, language)

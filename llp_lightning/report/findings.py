@@ -1,6 +1,6 @@
 """What can be known about a trained model without labels, and the warnings that follow from it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ Verdict = Literal["better", "unclear", "no better", "unchecked"]
 
 _ONE_CLASS = 0.99
 _CHARACTERS = 260
+_CHECK_THE_TABLE = "Check that each row of proportions belongs to its texts, and add groups or keywords."
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Findings:
     probabilities: Floats
     held_out: HeldOut | None
     rounds: list[Round]
+    #: What is wrong with the encoder for these texts. It would explain any other fault.
+    encoder_warnings: Sequence[str] = ()
 
     @property
     def class_shares(self) -> Floats:
@@ -50,18 +53,19 @@ class Findings:
 
     @property
     def warnings(self) -> list[str]:
-        lines = []
+        lines = list(self.encoder_warnings)
+        first = "Change the encoder first." if lines else None
         if self.held_out and self.verdict != "better":
             lines.append(
                 f"On {counted(len(self.held_out.bags), 'held-out group')}, the model is "
                 f"{'no better' if self.verdict == 'no better' else 'not clearly better'} than always guessing the "
-                "average. Check that each row of proportions belongs to its texts, and add groups or keywords."
+                f"average. {first or _CHECK_THE_TABLE}"
             )
         if self.predicts_one_class:
             name = self.corpus.classes[self.class_shares.argmax()]
             lines.append(
                 f"The model predicts one class, {name!r}, for {self.class_shares.max():.0%} of the texts, so its "
-                "labels say little. Add groups or keywords for the other classes."
+                f"labels say little. {first or 'Add groups or keywords for the other classes.'}"
             )
         return lines
 

@@ -1,4 +1,4 @@
-"""Fewer candidates and rounds than the recipes' own: patch `Recipe.default_files` with this one."""
+"""Fewer candidates and rounds than the recipes' own, and no tracing: patch `Recipe.default_files` with this one."""
 
 from pathlib import Path
 

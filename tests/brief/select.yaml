@@ -1,1 +1,2 @@
 select: {strengths: [2.0, 0.4], folds: 3}
+trainer: {precision: 32-true}

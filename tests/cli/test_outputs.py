@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from llp_lightning import TextClassifier
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.tokens import Tokenizer
 from llp_lightning.tables import read_table
 
 
@@ -18,14 +18,14 @@ def meanwhile(monkeypatch):
     """Does something once, when the work has begun."""
 
     def plan(action):
-        original, pending = TextEncoder.tokenize, [action]
+        original, pending = Tokenizer.__call__, [action]
 
         def tokenize(*args, **kwargs):
             while pending:
                 pending.pop()()
             return original(*args, **kwargs)
 
-        monkeypatch.setattr(TextEncoder, "tokenize", tokenize)
+        monkeypatch.setattr(Tokenizer, "__call__", tokenize)
 
     return plan
 

@@ -1,9 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 import torch
 from torch.testing import assert_close
 
+from llp_lightning import InputError
 from llp_lightning.encoders import TextEncoder, VectorStore
 
 TEXTS = ["great film", "dull plot", ("great", "film"), "the cast is very flat"]
@@ -63,3 +65,25 @@ def test_a_cache_that_cannot_be_written_costs_one_warning(encoder, capsys):
     Path("cache").write_text("a file in the folder's place")
     assert filled(encoder)(TEXTS).shape == (4, 32)
     assert capsys.readouterr().err.count("Going on without the vector cache") == 1
+
+
+def test_a_full_cache_drops_what_was_used_longest_ago_and_no_file_of_anothers(encoder, monkeypatch, capsys):
+    old, used, new = (TextEncoder(encoder, prefix=word) for word in ("the ", "film ", "plot "))
+    for age, one in enumerate((used, old)):
+        filled(one)
+        os.utime(next(Path("cache").glob(f"{one.fingerprint()}*")), (age, age))
+    Path("cache/mine.sqlite").write_bytes(b"x" * 100_000)
+    size = next(Path("cache").glob("*-32-true.sqlite")).stat().st_size
+    monkeypatch.setenv("LLP_LIGHTNING_CACHE_GB", f"{2.5 * size / 1e9:.9f}")
+    assert (filled(used).encoded, filled(new).encoded, filled(used).encoded, filled(old).encoded) == (0, 4, 0, 4)
+    many = [f"text {number}" for number in range(400)]
+    assert filled(used, many)(many).shape == (400, 32)
+    assert capsys.readouterr().err.count("cache is full") == 1
+    assert sum(path.stat().st_size for path in Path("cache").iterdir()) <= 2.5 * size + 100_000
+    assert Path("cache/mine.sqlite").exists()
+
+
+def test_a_limit_that_is_no_number_is_refused(encoder, monkeypatch):
+    monkeypatch.setenv("LLP_LIGHTNING_CACHE_GB", "lots")
+    with pytest.raises(InputError, match="LLP_LIGHTNING_CACHE_GB is 'lots'"):
+        filled(encoder)

@@ -146,7 +146,8 @@ def test_the_basis_is_the_fourth_root_of_the_covariance():
     unit = (vectors - vectors.mean(0)) / np.linalg.norm(vectors - vectors.mean(0), axis=1, keepdims=True)
     expected = unit @ fractional_matrix_power(unit.T @ unit / 500, 0.25)
     expected /= np.sqrt(np.square(expected).sum(1).mean())
-    assert Features.replacing(torch.tensor(vectors).float()).values.numpy() == pytest.approx(expected, abs=1e-4)
+    features = Features.replacing(torch.tensor(vectors).float())
+    assert (features.values @ features.total_basis).numpy() == pytest.approx(expected, abs=1e-4)
 
 
 @settings(max_examples=25)

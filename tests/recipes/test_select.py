@@ -1,13 +1,16 @@
 import random
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from llp_lightning import TextClassifier
-from llp_lightning.heads.linear import Linear, fit_path
+from llp_lightning import BagClassifier, TextClassifier
+from llp_lightning.heads.candidates import STRENGTHS, Candidates
+from llp_lightning.heads.features import Features
+from llp_lightning.heads.linear import fit_path
 from llp_lightning.heads.search import search
 from llp_lightning.losses import CountLoss
 from llp_lightning.supervision import Bags
@@ -22,40 +25,59 @@ def gaussian_bags(count=40, size=10, seed=0):
     return torch.tensor(features).float(), Bags.from_labels(np.arange(len(labels)) // size, labels, 2)
 
 
+def searched(features, bags, strengths=STRENGTHS, judge=True, kind=Candidates):
+    candidates = kind(features, CountLoss(), {"none": None}, [(None, 0.0)], strengths)
+    return search(candidates, None, bags, 4, np.random.default_rng(0), judge)
+
+
 def test_held_out_bags_pick_the_good_candidate_against_the_prior():
     features, bags = gaussian_bags()
-    found = search(
-        features,
-        bags,
-        lambda some: fit_path(features, some, CountLoss(), [1e4, 1]),
-        [0, -2],
-        4,
-        np.random.default_rng(0),
+    choice, held_out = searched(features / 10, bags, (2.0, 0.02))
+    ((_, weak),) = choice.weights.values()
+    assert weak > 0.9
+    assert held_out.error < held_out.constant_error / 2
+
+
+def test_the_range_is_extended_when_its_end_wins_unless_the_user_chose_it():
+    features, bags = gaussian_bags()
+    weights = searched(features / 30, bags, judge=False)[0].weights
+    assert sum(own.sum() for path, own in weights.items() if max(path.strengths) < min(STRENGTHS)) > 0.9
+    assert len(searched(features / 30, bags, STRENGTHS[1:], judge=False)[0].weights) == 1
+
+
+def test_held_out_bags_drop_the_stretched_basis_where_the_classes_differ_in_a_quiet_direction():
+    features, bags = gaussian_bags(count=30)
+    features[:, 0] *= 0.05
+    features = torch.cat([features[:, :1], torch.randn(300, 40, generator=torch.Generator().manual_seed(0)) / 6], 1)
+    fit = partial(BagClassifier.fit_bags, features=Features(features), bags=bags, judge=False)
+    assert fit(BagClassifier([0.02, 0.005], refine=False)).basis_ == "none"
+    assert fit(BagClassifier([2.0], basis="within", refine=False)).basis_ == "within"
+
+
+def test_the_second_stage_finds_the_clouds_that_a_few_large_bags_only_hint_at():
+    generator = np.random.default_rng(0)
+    labels = generator.integers(2, size=1200)
+    rows = torch.tensor(generator.normal(size=(1200, 24)) + np.outer(2 * labels - 1, np.eye(24)[0]) * 1.5).float() / 5
+    bags = Bags.from_labels(np.arange(1200) // 100, labels, 2)
+    plain, refined = (
+        BagClassifier([1.0], basis="none", refine=refine).fit_bags(Features(rows), bags, judge=False).head_(rows)
+        for refine in (False, True)
     )
-    assert found.weights[1] > 0.9
-    assert found.held_out.error < found.held_out.constant_error / 2
+    assert (refined.argmax(1).numpy() == labels).mean() > (plain.argmax(1).numpy() == labels).mean() + 0.02
+    torch.testing.assert_close(refined.softmax(1).mean(0), plain.softmax(1).mean(0), atol=0.005, rtol=0)
 
 
 def test_a_bag_has_no_say_in_the_head_that_it_judges():
-    """The two candidates are so close that one bag's counts would tip the choice."""
     features, bags = gaussian_bags(count=12)
-    candidates = [Linear(torch.zeros(2, 20), torch.tensor([bias, 0.0])) for bias in (-0.3, 0.3)]
 
-    def predicted_share_of_first_bag(count):
+    def with_first_count(count):
         counts = np.vstack([[count, 10 - count], bags.lower[1:]])
-        found = search(
-            features,
-            replace(bags, lower=counts, upper=counts),
-            lambda _: candidates,
-            [0, 0],
-            4,
-            np.random.default_rng(0),
-        )
-        return found.weights[0], abs(count / 10 - found.held_out.errors[0])
+        fitted = BagClassifier([2.0, 0.2], folds=3)
+        fitted.fit_bags(Features(features), replace(bags, lower=counts, upper=counts))
+        return fitted.held_out_.shares[:, 0]
 
-    (low_weight, low_share), (high_weight, high_share) = map(predicted_share_of_first_bag, (0, 10))
-    assert low_weight > high_weight + 0.1
-    assert low_share == pytest.approx(high_share)
+    low, high = map(with_first_count, (0, 10))
+    assert low[0] == pytest.approx(high[0], abs=1e-6) and np.abs(low - high).max() > 0.02
 
 
 def test_shuffled_shares_are_no_better_than_the_average(fit, reviews):
@@ -93,26 +115,54 @@ def test_fine_tuning_that_helps_is_kept(fit):
     assert errors[0] < errors[1] / 2
 
 
+def test_large_groups_are_fine_tuned_on_in_small_batches(fit):
+    rows = samples.reviews(films=20, per_film=40)
+    samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
+    samples.write_csv("shares.csv", samples.shares(rows))
+    flags = ("--select.strengths=[300]", "--model.lr=3e-3", "--trainer.max_epochs=1", "--trainer.log_every_n_steps=1")
+    assert "Kept the fine-tuned" in fit("--finetune", *flags, "--out=model").out
+    logged = samples.read_csv(next(Path("lightning_logs").rglob("metrics.csv")))
+    # 17 groups of 40 texts, 32 a step.
+    assert sum(bool(row["train_step_loss"]) for row in logged) == 22
+    assert samples.accuracy(TextClassifier.load("model"), samples.reviews(seed=1)) > 0.95
+
+
+def test_pairs_are_learnt_by_comparing_their_texts(lightning, encoder):
+    generator, names = random.Random(0), list(samples.WORDS)
+    rows = []
+    for _ in range(600):
+        first, second = generator.choices(names, k=2)
+        texts = {"text": samples.review(first, generator), "text_pair": samples.review(second, generator)}
+        rows.append(texts | {"label": "alike" if first == second else "unlike"})
+    flags = ("fit", "--recipe=select", f"--data.source={samples.write_csv('pairs.csv', rows)}", "--data.bag_size=8")
+    lightning(*flags, "--encoder", encoder, "--precision=int8", "--trainer.accelerator=cpu", "--out=apart")
+    lightning(*flags, "--encoder", encoder, "--model.pairs_apart=false", "--out=joined")
+    assert samples.record("apart")["metrics"]["test_f1"] > 0.9 > 0.7 > samples.record("joined")["metrics"]["test_f1"]
+    lightning("label", "apart", "pairs.csv", "--out=out.csv")
+    predicted = TextClassifier.load("apart").predict([(row["text"], row["text_pair"]) for row in rows])
+    assert predicted == [row["predicted_label"] for row in samples.read_csv("out.csv")]
+    assert np.mean([label == row["label"] for label, row in zip(predicted, rows, strict=True)]) > 0.9
+
+
 def test_a_corpus_too_large_to_search_is_still_fitted_whole():
     features, bags = gaussian_bags(count=900, size=100)
     sizes = []
 
-    def fit(some):
-        sizes.append(len(some))
-        return fit_path(features, some, CountLoss(), [1e6, 1])
+    class Watched(Candidates):
+        def fit(self, path, some):
+            sizes.append(len(some))
+            return super().fit(path, some)
 
-    found = search(features, bags, fit, [0, 0], 4, np.random.default_rng(0))
+    choice, held_out = searched(features, bags, (1e6, 2.0), kind=Watched)
     assert sorted(set(sizes)) == [200, 300, 900]
-    assert len(found.held_out.bags) == 400
-    torch.testing.assert_close(found.head.weight, fit(bags)[1].weight)
+    assert len(held_out.bags) == 400
+    torch.testing.assert_close(choice.head.weight, fit_path(features, bags, CountLoss(), [5e5, 1])[1].weight)
 
 
 def test_the_head_is_the_same_whether_or_not_it_is_judged():
-    features, bags = gaussian_bags()
-    fit = partial(fit_path, features, loss=CountLoss(), penalties=[10, 1])
-    judged, plain = (search(features, bags, fit, [0, 0], 4, np.random.default_rng(0), judge) for judge in (True, False))
-    assert torch.equal(judged.head.weight, plain.head.weight)
-    assert plain.held_out is None
+    judged, plain = (searched(*gaussian_bags(), (20.0, 2.0), judge) for judge in (True, False))
+    assert torch.equal(judged[0].head.weight, plain[0].head.weight)
+    assert plain[1] is None
 
 
 def rename_classes(rows, fresh, rotten):

@@ -33,6 +33,7 @@ _TOP = (
     "wandb",
     "save_model",
     "report_texts",
+    "precision",
     "tf32",
     "config",
     "print_config",

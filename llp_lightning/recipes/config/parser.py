@@ -19,6 +19,7 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from llp_lightning.common.descriptions import build, describe
 from llp_lightning.common.errors import InputError, mistake_behind, option, require
 from llp_lightning.common.messages import muted
+from llp_lightning.common.precisions import INT8, Precision, is_cpu
 from llp_lightning.data import BagDataModule
 from llp_lightning.model import folder
 from llp_lightning.modules import LLPModule
@@ -60,6 +61,7 @@ def _new_parser(command: str = "fit") -> _Parser:
     parser.add_argument("--out", type=str | None, help="The model folder. By default, `model` beside the logs.")
     parser.add_argument("--save_model", type=bool, default=True, help="Whether to write it; a sweep may not want to.")
     parser.add_argument("--report_texts", type=bool, default=True, help="Whether the report quotes texts.")
+    parser.add_argument("--precision", type=Precision | None, help="By default int8 on a CPU, and else the fastest.")
     parser.add_argument("--tf32", type=bool, default=False, help="Whether a GPU multiplies float32 in TF32.")
     parser.add_argument("--wandb", type=str | None, help="A Weights & Biases project to log to.")
     parser.add_argument("--select", type=SelectOptions, default=SelectOptions(), help="Options of the recipe select.")
@@ -182,4 +184,8 @@ def _run(plan: Plan, config: Namespace, writes_logs: bool) -> Run:
     for name in () if writes_logs else ("logger", "enable_checkpointing"):
         settings[name] = settings[name] or False
     options = SelfTrainOptions(**vars(made.self_train)) if plan.recipe.name == "self_train" else made.select
-    return Run(data, made.model, Trainers(settings, config.wandb), options, stored, config.ckpt_path)
+    trainers = Trainers(settings, config.wandb, config.precision)
+    # A stored model brings its own precision.
+    is_new = plan.request.command == "fit" and not config.ckpt_path
+    made.model.vector_precision = trainers.asked_precision or (INT8 if is_new and is_cpu(trainers.device) else None)
+    return Run(data, made.model, trainers, options, stored, config.ckpt_path)

@@ -14,6 +14,7 @@ from lightning.pytorch.callbacks import ProgressBar
 from llp_lightning.callbacks.progress import Progress
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.hardware import best_precision, check_precision
+from llp_lightning.common.precisions import INT8, check_placement
 from llp_lightning.recipes.config.usable import WITHOUT_FIT
 from llp_lightning.recipes.runtime.loggers import make_loggers
 from llp_lightning.recipes.runtime.unofficial import start_ddp
@@ -25,20 +26,33 @@ class Trainers:
     Args:
         settings: The Trainer's arguments. By default the hardware decides the ``precision``, and the ``logger`` is CSV.
         wandb: A W&B project to log to as well.
+        precision: The Trainer's too, unless it is int8.
+
+    Attributes:
+        asked_precision: What the user wants an encoder to run in where it is not being trained, if they said.
     """
 
-    def __init__(self, settings: Mapping[str, Any], wandb: str | None = None) -> None:
+    def __init__(self, settings: Mapping[str, Any], wandb: str | None = None, precision: str | None = None) -> None:
         self.settings = dict(settings)
+        if precision not in (None, INT8):
+            require(
+                self.settings.get("precision") in (None, precision),
+                f"{option('precision')} and {option('trainer.precision')} differ. Remove one of them.",
+            )
+            self.settings["precision"] = precision
+        is_given = self.settings.get("precision") is not None
         given = self.settings.pop("logger", None)
         self.root = Path(self.settings.get("default_root_dir") or ".")
         self.loggers = make_loggers(given, self.root, wandb)
         self._first = self.make()
         self.device: torch.device = self._first.strategy.root_device
-        if self.settings.get("precision") is None:
+        check_placement(precision, self.device)
+        if not is_given:
             self.settings["precision"] = best_precision(self.device)
             self._first = self.make()
         self.precision = str(self._first.precision)
         check_precision(self.precision)
+        self.asked_precision = precision or (self.precision if is_given else None)
 
     def make(self, callbacks: Sequence[Callback] = (), title: str = "Training", **overrides: Any) -> Trainer:
         """A fresh Trainer, with fresh copies of the configured callbacks after ``callbacks``."""

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from llp_lightning.heads.search import FOLDS, STRENGTHS, check_search
+from llp_lightning.heads.candidates import STRENGTHS
+from llp_lightning.heads.features import Basis
+from llp_lightning.heads.search import FOLDS, check_search
 
 
 @dataclass
@@ -14,11 +16,15 @@ class SelectOptions:
             of classes.
         folds: The parts that the bags are split into.
         class_names: Whether to try the meaning of the classes' names as a starting point.
+        basis: The covariance along which the penalty is milder. By default held-out bags choose.
+        refine: Whether held-out bags may add a second stage, which learns from where the single texts lie.
     """
 
     strengths: list[float] = field(default_factory=lambda: list(STRENGTHS))
     folds: int = FOLDS
     class_names: bool = True
+    basis: Basis | None = None
+    refine: bool = True
 
     def __post_init__(self) -> None:
-        check_search(self.strengths, self.folds, "select.")
+        check_search(self.strengths, self.folds, self.basis, "select.")

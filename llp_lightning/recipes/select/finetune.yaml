@@ -1,9 +1,9 @@
 trainer:
-  max_epochs: 3
+  max_epochs: 4
 model:
   init_args:
     finetune: true
-    lr: 3.0e-5
+    lr: 1.0e-4
     freeze_word_embeddings: true
 data:
   init_args:

@@ -37,6 +37,7 @@ def fit_head(run: Run, module: LLPModule, bags: Bags, priors: Sequence[Prior], j
     features = Features.replacing(module.to(run.trainers.device).embed_frozen(texts))
     centers = {prior.name: Center(prior.log_odds, partial(center_of, prior, module, bags.rows)) for prior in priors}
     fitted = BagClassifier(options.strengths, options.folds, module.loss, random_state=run.data.seed)
+    fitted.set_params(basis=options.basis, refine=options.refine)
     fitted.fit_bags(features, replace(bags, rows=np.arange(len(texts))), centers, judge)
     install(fitted.head_, module)
 
@@ -44,7 +45,8 @@ def fit_head(run: Run, module: LLPModule, bags: Bags, priors: Sequence[Prior], j
     how = "chosen on held-out groups" if chosen else "by a fixed rule, as there are too few groups to choose by"
     penalty = f"a penalty of about {fitted.strength_:.2g} {'as given' if len(set(options.strengths)) == 1 else how}"
     outcome = Outcome(module, [f"Fitted a head to {counted(len(bags), 'group')}, with {penalty}."])
-    outcome.metrics = {"strength": fitted.strength_} | {f"{name}_trust": v for name, v in fitted.trust_.items()}
+    outcome.metrics = {"strength": fitted.strength_, "refinement": fitted.refinement_}
+    outcome.metrics |= {f"{name}_trust": v for name, v in fitted.trust_.items()}
     if parts := [f"in the {name.replace('_', ' ')}s at {trust:.0%}" for name, trust in fitted.trust_.items()][::-1]:
         outcome.summary.append(
             f"{'Held-out groups' if chosen else 'A fixed rule'} put the trust {' and '.join(parts)}."
@@ -67,12 +69,12 @@ def center_of(prior: Prior, module: LLPModule, rows: Integers, features: Feature
     labels, values, class_count = prior.pseudo_labels[rows], torch.as_tensor(features.values), len(module.classes)
     if _covers_all(prior.pseudo_labels, class_count) and (labels != NO_LABEL).any():
         bags = Bags.of_single_texts(labels, class_count)
-        return fit_path(values, bags, DLLPLoss(), [_STRENGTH_A_TEXT * len(bags)])[0].weight
+        return fit_path(values, bags, DLLPLoss(), [_STRENGTH_A_TEXT * len(bags)], basis=features.total_basis)[0].weight
     # A classifier would take every text for one of the classes that have pseudo-labels.
     center = values.new_zeros(class_count, values.shape[1])
     for number in np.unique(labels[labels != NO_LABEL]):
         center[number] = _CENTROID_SCALE * values[torch.from_numpy(labels == number)].mean(0)
-    return center
+    return features.likeness(center)
 
 
 def filtered(prior: Prior, run: Run, module: LLPModule) -> tuple[Prior, list[Round]]:

@@ -17,8 +17,11 @@ _TRAINER_HOOKS = ("predict_bags", "training_step", "configure_optimizers")
 
 def fit(run: Run) -> Outcome:
     _check_evidence(run)
-    corpus = ClassNames().add_to(run.data.corpus) if run.options.class_names else run.data.corpus
-    train, validation, module = run.data.training_bags(0), corpus.validation, run.built_module()
+    module = _built_module(run)
+    # A name says nothing of how two texts compare.
+    uses_names = run.options.class_names and not module.pairs_apart
+    corpus = ClassNames().add_to(run.data.corpus) if uses_names else run.data.corpus
+    train, validation = run.data.training_bags(0), corpus.validation
     _check_module(module)
     module.to(run.trainers.device).vectors(run.trainers.precision)
     learnt = [filtered(prior, run, module) for prior in corpus.priors]
@@ -39,6 +42,16 @@ def fit(run: Run) -> Outcome:
     if outcome.held_out is None:
         outcome.summary.append("With one group, none can be held out, so the error is unknown.")
     return outcome
+
+
+def _built_module(run: Run) -> LLPModule:
+    module = run.built_module()
+    is_open = module.takes_pairs and module.pairs_apart is None and not module.own_parts
+    if is_open and not module.encoder.is_cross_encoder and not module.overridden("build_head", of=LLPModule):
+        module.pairs_apart = True
+        del module.head
+        module.configure_model()
+    return module
 
 
 def _check_evidence(run: Run) -> None:

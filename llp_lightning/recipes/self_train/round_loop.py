@@ -37,9 +37,8 @@ def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config
     @cache
     def neighbours() -> Integers:
         pool = [texts[row] for row in rows]
-        return nearest(
-            pool, source.vectors()(pool), options.neighbours, len(data.classes), data.generator(_NEIGHBOUR_STREAM)
-        )
+        vectors = source.vectors()(source.encoder_inputs(pool)).view(len(pool), -1)
+        return nearest(pool, vectors, options.neighbours, len(data.classes), data.generator(_NEIGHBOUR_STREAM))
 
     while True:
         number = len(rounds) + 1

@@ -1,0 +1,25 @@
+"""``lightning export``: a model as a folder that needs only onnxruntime and tokenizers."""
+
+from pathlib import Path
+
+from llp_lightning.cli.options import Parser
+from llp_lightning.common.errors import listed
+from llp_lightning.common.precisions import EXACT, INT8
+from llp_lightning.model import folder
+
+
+def run(command: str, arguments: list[str]) -> None:
+    parser = Parser(command, f"Write {', '.join(folder.EXPORTED)}, to serve a model without torch.")
+    parser.add_argument("model", help="the folder that `lightning fit` wrote, or its name on the hub")
+    parser.add_argument("--out", type=Path, metavar="FOLDER", required=True, help="the folder to write")
+    parser.add_argument("--overwrite", action="store_true", help="replace the export in FOLDER")
+    parser.add_argument("--precision", choices=[INT8, EXACT], help="by default, int8 if the model was fitted in it")
+    flags = parser.parse_args(arguments)
+    folder.check_export_path(flags.out.expanduser(), flags.overwrite)
+    source = folder.locate(flags.model)
+    description = folder.read_description(source)
+
+    from llp_lightning.inference.classifier import TextClassifier
+
+    TextClassifier.of_folder(source, description, "cpu", flags.precision).export(flags.out, flags.overwrite)
+    print(f"Wrote {listed(folder.EXPORTED)} to {flags.out}.")

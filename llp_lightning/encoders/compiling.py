@@ -1,0 +1,101 @@
+"""From an encoder to its graph: traced, quantised, checked against torch, and cached."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import onnx
+import xxhash
+
+from llp_lightning.common.errors import reason_of
+from llp_lightning.common.precisions import EXACT, INT8
+from llp_lightning.common.texts import Text
+from llp_lightning.encoders.cache import DiskCache
+from llp_lightning.encoders.graph import METADATA, GraphEmbedder
+from llp_lightning.encoders.quantizing import quantize
+from llp_lightning.encoders.tokens import Tokens
+from llp_lightning.encoders.tracing import trace_encoder
+
+if TYPE_CHECKING:
+    from llp_lightning.encoders.encoder import TextEncoder
+
+# Raise it when a change here would give another graph, so that the cached ones are passed over.
+_VERSION = 1
+# How far a graph's vectors may be from torch's, as a share of how far texts are from their mean.
+_TOLERANCES = {EXACT: 0.01, INT8: 0.25}
+_CALIBRATION = [
+    "ok",
+    "Prices rose by 4.5% in March 2019, the ministry said in its report.",
+    "@anna why is my order STILL not here?! https://example.org/1 #fail",
+    "I asked for a refund twice. Nobody called back, and the parcel (which cost $40) arrived broken.\nNever again.",
+    "A warm, funny story that the whole family loved.",
+    "Das Essen war kalt. Le service est très lent. Очень хорошо! 我很喜欢这本书。",
+]
+_RANDOM_LENGTHS = (4, 12, 40, 120, 256)
+#: Texts to check a graph on. They have no say in its scales.
+PROBES = [
+    "A great and lovely film, if a long one.",
+    "The plot is dull.",
+    "Shares fell by 3% on Monday",
+    "very funny",
+    "Can I change my seat? The cast of the story is flat, and my flight leaves at 6 pm. " * 3,
+    "How do I reset the password of my account when the link in the email is awful and has expired?",
+]
+
+
+class UntraceableError(Exception):
+    """No graph gives this encoder's vectors. The message says why."""
+
+
+def cached_graph(encoder: "TextEncoder") -> GraphEmbedder:
+    """The int8 graph. It is traced only if the cache does not have it."""
+    cache, key = DiskCache(f"{encoder.fingerprint()}-graph"), f"{_VERSION}".encode()
+    for _, graph in cache.read([key]):
+        # Another version of ONNX Runtime may not open it.
+        with suppress(Exception):
+            return GraphEmbedder(graph)
+    embedder = compile_graph(encoder, INT8)
+    cache.write([(key, embedder.graph)])
+    return embedder
+
+
+def compile_graph(encoder: "TextEncoder", precision: str) -> GraphEmbedder:
+    """``precision`` is int8 or 32-true."""
+    if not hasattr(encoder.tokenizer, "backend_tokenizer"):
+        raise UntraceableError("its tokenizer is written in Python")
+    try:
+        model = trace_encoder(encoder)
+        if precision == INT8:
+            quantize(model, _calibration(encoder))
+        embedder = GraphEmbedder(_described(model, encoder))
+        texts: list[Text] = [*PROBES, (PROBES[0], PROBES[1])]
+        found, expected = embedder.encode(texts), encoder.encode(texts, EXACT).numpy()
+    except Exception as error:
+        raise UntraceableError(reason_of(error)) from error
+    error_share = np.linalg.norm(found - expected) / np.linalg.norm(expected - expected.mean(0))
+    if not error_share <= _TOLERANCES[precision]:
+        raise UntraceableError(f"its graph's vectors are off by {error_share:.0%}")
+    return embedder
+
+
+def _calibration(encoder: "TextEncoder") -> list[Tokens]:
+    """Random words stand for the languages and topics that our few sentences lack. No user's text has a say."""
+    samples = encoder.tokenize([*_CALIBRATION, (_CALIBRATION[1], _CALIBRATION[4])])
+    words = sorted(set(encoder.tokenizer.get_vocab().values()) - set(encoder.tokenizer.all_special_ids))
+    generator, frame = np.random.default_rng(0), samples[0].ids
+    for length in _RANDOM_LENGTHS:
+        drawn = generator.choice(words, min(length, encoder.max_length - len(frame))).tolist()
+        ids = [*frame[:-1], *drawn, frame[-1]]
+        samples.append(Tokens(ids, [0] * len(ids), False))
+    return samples
+
+
+def _described(model: onnx.ModelProto, encoder: "TextEncoder") -> bytes:
+    tokenizer = asdict(replace(encoder.to_tokens, backend=encoder.tokenizer_rules()))
+    metadata = {"tokenizer": tokenizer, "truncation_side": encoder.tokenizer.truncation_side}
+    metadata |= {"dimension": encoder.dimension, "source": encoder.identity()}
+    digest = xxhash.xxh3_128(model.SerializeToString() + json.dumps(metadata, sort_keys=True).encode())
+    onnx.helper.set_model_props(model, {METADATA: json.dumps(metadata | {"fingerprint": digest.hexdigest()})})
+    return model.SerializeToString()

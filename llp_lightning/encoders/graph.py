@@ -1,0 +1,94 @@
+"""An embedder that runs a traced graph in ONNX Runtime. No torch here."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import tokenizers
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from llp_lightning.common.texts import Text
+from llp_lightning.encoders.tokens import Tokenizer, Tokens
+
+#: The key of a graph's metadata: its ``tokenizer``, the ``source`` that it was traced from, and its ``fingerprint``.
+METADATA = "llp_lightning"
+# Enough rows to pay for reading the weights, and few enough for the activations to stay in a core's cache.
+_TOKENS_A_CALL = 256
+
+
+def open_session(graph: bytes) -> onnxruntime.InferenceSession:
+    """A call runs on one thread. Calls side by side share out the work better than the threads of one call do."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.enable_mem_pattern, options.log_severity_level = 1, False, 4
+    # Its fusion of a sum and a LayerNorm is three times slower than the two apart.
+    return onnxruntime.InferenceSession(
+        graph, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )
+
+
+def run_rows(session: onnxruntime.InferenceSession, tokens: Sequence[Tokens]) -> list[Any]:
+    """The graph's outputs for texts of one length."""
+    inputs = {"input_ids": [text.ids for text in tokens], "token_type_ids": [text.types for text in tokens]}
+    return session.run(None, {one.name: np.array(inputs[one.name], np.int64) for one in session.get_inputs()})
+
+
+class GraphEmbedder:
+    """Only texts of one length share a call, and all scales are fixed. So no text has a say in another's vector."""
+
+    def __init__(self, graph: bytes) -> None:
+        self.graph, self._session = graph, open_session(graph)
+        self._metadata = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA])
+        self.dimension: int = self._metadata["dimension"]
+        self.source: str = self._metadata["source"]
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return type(self), (self.graph,)
+
+    def __deepcopy__(self, known: Any) -> "GraphEmbedder":
+        return self
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        settings = self._metadata["tokenizer"]
+        backend = tokenizers.Tokenizer.from_str(settings["backend"])
+        backend.no_padding()
+        backend.enable_truncation(settings["max_length"], direction=self._metadata["truncation_side"])
+        return Tokenizer(**settings | {"backend": backend})
+
+    def fingerprint(self) -> str:
+        return self._metadata["fingerprint"]
+
+    def encode(self, texts: Sequence[Text], precision: str = "", bar: tqdm | None = None) -> NDArray[np.float32]:
+        """The graph has its precision built in."""
+        tokens, vectors = self.tokenizer(texts), np.empty((len(texts), self.dimension), np.float32)
+
+        def fill(places: list[int]) -> int:
+            vectors[places] = run_rows(self._session, [tokens[place] for place in places])[0]
+            return len(places)
+
+        with ThreadPoolExecutor(_thread_count()) as threads:
+            for count in threads.map(fill, _calls(tokens)):
+                if bar is not None:
+                    bar.update(count)
+        return vectors
+
+
+def _calls(tokens: Sequence[Tokens]) -> Iterator[list[int]]:
+    lengths = [len(text.ids) for text in tokens]
+    for length, alike in groupby(sorted(range(len(tokens)), key=lambda p: -lengths[p]), lengths.__getitem__):
+        places = list(alike)
+        count = min(len(places), -(-len(places) * length // _TOKENS_A_CALL))
+        yield from (places[start::count] for start in range(count))
+
+
+def _thread_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(asked)) if asked.isdigit() else cores

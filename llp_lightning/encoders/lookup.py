@@ -1,0 +1,53 @@
+"""An embedder's vectors by way of the disk cache. No torch here."""
+
+import json
+from collections.abc import Sequence
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from llp_lightning.common.texts import Text
+from llp_lightning.encoders.cache import DiskCache
+from llp_lightning.encoders.embedder import Embedder
+
+# Enough texts to sort by length, and few enough that an interrupted run loses little.
+_TEXTS_A_BLOCK = 1024
+
+
+class Lookup:
+    """The embedder must not change.
+
+    Args:
+        keeps: Whether new vectors stay. Training keeps them; labelling leaves no trace.
+    """
+
+    def __init__(self, embedder: Embedder, precision: str, keeps: bool = True) -> None:
+        self.embedder, self.precision, self.keeps = embedder, precision, keeps
+        self.fingerprint = embedder.fingerprint()
+        #: How many texts went through the embedder, rather than coming from the cache.
+        self.encoded = 0
+        self._disk = DiskCache(f"{self.fingerprint}-{precision}")
+
+    def fetch(self, texts: Sequence[Text], bar: tqdm | None = None) -> NDArray[np.float32]:
+        """``[N, D]``."""
+        vectors, keys = np.empty((len(texts), self.embedder.dimension), np.float32), list(map(_key, texts))
+        first = {key: place for place, key in enumerate(keys)}
+        missing = dict(first)
+        for key, value in self._disk.read(list(first)) if self.keeps or self._disk.path.exists() else ():
+            vectors[missing.pop(key)] = np.frombuffer(value, np.float32)
+        if bar is not None:
+            bar.update(len(texts) - len(missing))
+        pending = list(missing.values())
+        for start in range(0, len(pending), _TEXTS_A_BLOCK):
+            places = pending[start : start + _TEXTS_A_BLOCK]
+            vectors[places] = self.embedder.encode([texts[place] for place in places], self.precision, bar)
+            if self.keeps:
+                self._disk.write([(keys[place], vectors[place].tobytes()) for place in places])
+        self.encoded += len(pending)
+        return vectors if len(first) == len(keys) else vectors[[first[key] for key in keys]]
+
+
+def _key(text: Text) -> bytes:
+    return xxhash.xxh3_128_digest(json.dumps(text).encode())

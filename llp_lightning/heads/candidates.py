@@ -1,0 +1,63 @@
+"""The heads that held-out bags choose among: by basis, by centre and by strength."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from llp_lightning.heads.features import Basis
+from llp_lightning.heads.linear import Linear, Rows, fit_path
+from llp_lightning.losses import BagLoss
+from llp_lightning.supervision.bags import Bags, Floats
+
+STRENGTHS = (20.0, 6.0, 2.0, 0.6, 0.2)
+_STRONGER, _WEAKER = (200.0, 60.0), (0.06, 0.02, 0.006)
+# The prior over log strengths is a Student's t, whose tails leave room for the unusual.
+_USUAL_STRENGTH, _SPREAD, _DEGREES = 1.5, 1.2, 6
+
+
+class Path(NamedTuple):
+    """Heads that differ only in strength, strongest first. ``center`` is a place among the centres."""
+
+    basis: Basis
+    center: int
+    strengths: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The first of the ``bases`` is the usual one. A centre is ``[C, D]`` weights or None, with its prior log odds."""
+
+    features: Rows
+    loss: BagLoss
+    bases: Mapping[Basis, Tensor | None]
+    centers: Sequence[tuple[Tensor | None, float]]
+    strengths: tuple[float, ...]
+
+    def first_paths(self) -> list[Path]:
+        return [Path(next(iter(self.bases)), center, self.strengths) for center in range(len(self.centers))]
+
+    def more_paths(self, losses: Mapping[Path, Floats]) -> list[Path]:
+        """What is worth trying next, given the held-out losses so far: other bases, and then past an end that wins."""
+        scores = {path: self.log_prior(path) - loss for path, loss in losses.items()}
+        best = max(scores, key=lambda path: scores[path].max())
+        place = int(scores[best].argmax())
+        near = best.strengths[max(0, place - 1) : place + 2]
+        if others := [Path(name, best.center, near) for name in self.bases if all(p.basis != name for p in losses)]:
+            return others
+        beyond = {STRENGTHS[0]: _STRONGER, STRENGTHS[-1]: _WEAKER}.get(best.strengths[losses[best].argmin()], ())
+        further = best._replace(strengths=beyond)
+        # Strengths that a user chose are all that is tried.
+        return [further] if beyond and self.strengths == STRENGTHS and further not in losses else []
+
+    def log_prior(self, path: Path) -> Floats:
+        distance = np.log(np.array(path.strengths) / _USUAL_STRENGTH) / _SPREAD
+        return self.centers[path.center][1] - (_DEGREES + 1) / 2 * np.log1p(distance**2 / _DEGREES)
+
+    def fit(self, path: Path, bags: Bags) -> list[Linear]:
+        penalties = [strength / bags.lower.shape[1] for strength in path.strengths]
+        return fit_path(
+            self.features, bags, self.loss, penalties, [self.centers[path.center][0]], self.bases[path.basis]
+        )

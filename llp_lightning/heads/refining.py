@@ -1,0 +1,69 @@
+"""A second stage for a head: linear discriminants, fitted to the labels that the head and the bags' counts imply.
+
+The bags give a number a class each, but every text shows where the classes' clouds lie. This stage uses that.
+"""
+
+import numpy as np
+import torch
+from scipy.optimize import brentq
+from scipy.special import softmax
+
+from llp_lightning.heads.features import Features
+from llp_lightning.heads.linear import Linear
+from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.conditioning import conditioned
+
+# The result is right a little more often than the head, and keeps this share of its doubt.
+_DOUBT = 0.9
+_ROUNDS, _SHARPENING = 2, 2.0
+# Added to the classes' covariance, as a share of the mean variance.
+_SHRINKAGE = 0.2
+_TEXTS_CALIBRATED = 20_000
+
+
+def refined(features: Features, head: Linear, bags: Bags) -> Linear:
+    """The mean of ``head`` and the discriminants, about as sure as ``head``, and with the same overall shares."""
+    covariance, rows = features.covariance, torch.from_numpy(bags.rows)
+    if covariance is None:
+        return head
+    values = torch.as_tensor(features.values)
+    if len(rows) < len(values):
+        # Held-out texts have no labels here, so their spread is no class's.
+        values, rows = values[rows.to(values.device)], torch.arange(len(rows))
+        covariance = (values.T @ values).cpu().double() / len(values)
+
+    def logits(of: Linear) -> Floats:
+        return of(values).cpu()[rows].double().numpy()
+
+    ridge = _SHRINKAGE * covariance.diag().mean().clamp(min=1e-12) * torch.eye(len(covariance))
+    discriminants = head
+    for _ in range(_ROUNDS):
+        labels = torch.from_numpy(
+            conditioned(_SHARPENING * logits(discriminants), bags, tolerance=0.05, most_steps=15)
+        )[rows.argsort()]
+        counts = labels.sum(0) + 0.5
+        means = (labels.float().to(values.device).T @ values).cpu().double() / counts[:, None]
+        within = covariance - (means.T * counts) @ means / len(values)
+        weight = torch.linalg.solve(within + ridge, means.T).T
+        bias = counts.log() - (weight * means).sum(1) / 2
+        discriminants = Linear(*((part - part.mean(0)).float().to(values.device) for part in (weight, bias)))
+    mean = Linear.average([head, discriminants], [1, 1])
+    step = -(-len(rows) // _TEXTS_CALIBRATED)
+    scale, offsets = _calibration(logits(mean)[::step], softmax(logits(head)[::step], axis=1))
+    return Linear(scale * mean.weight, scale * mean.bias + torch.from_numpy(offsets).to(mean.bias))
+
+
+def _calibration(logits: Floats, target: Floats) -> tuple[float, Floats]:
+    """The factor and the ``[C]`` offsets that give logits about the confidence, and the mean, of ``target``."""
+    confidence, shares, offsets = 1 - _DOUBT * (1 - target.max(1).mean()), target.mean(0) + 1e-12, np.zeros(logits.shape[1])
+
+    def excess(scale: float) -> float:
+        odds = softmax(scale * logits, axis=1) + 1e-30
+        for _ in range(12):
+            totals = odds @ np.exp(offsets)
+            offsets[:] = np.log(shares * len(odds) / (odds.T @ (1 / totals)))
+        return float(((odds * np.exp(offsets)).max(1) / (odds @ np.exp(offsets))).mean() - confidence)
+
+    scale = 1.0 if excess(1.0) <= 0 else 0.0 if excess(0.0) >= 0 else brentq(excess, 0.0, 1.0, xtol=5e-3)
+    excess(scale)
+    return scale, offsets - offsets.mean()

@@ -1,0 +1,139 @@
+"""A model as a folder that needs only onnxruntime and tokenizers."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from onnx import compose, parser
+from tokenizers import Tokenizer
+
+from llp_lightning.common.errors import InputError
+from llp_lightning.common.hardware import evaluating
+from llp_lightning.common.precisions import EXACT, INT8
+from llp_lightning.common.staging import staged
+from llp_lightning.encoders.compiling import PROBES, UntraceableError, compile_graph
+from llp_lightning.encoders.graph import GraphEmbedder
+from llp_lightning.encoders.tracing import OPSET, RUNTIME_DOMAIN
+from llp_lightning.model import folder
+from llp_lightning.model.export_tokenizer import standalone_tokenizer
+from llp_lightning.model.head_graph import trace_head
+from llp_lightning.model.text_model import TextModel
+
+_HEADER = f'<ir_version: 9, opset_import: ["": {OPSET}, "{RUNTIME_DOMAIN}": 1]>'
+# Each row goes through the encoder alone and without its padding, just as it does in `label`.
+_ROW = """row (int64[tokens] row_ids, int64[tokens] row_types, bool[tokens] row_kept) => (float[width] vector) {
+    zero = Constant<value_ints = [0]>()
+    kept_ids = Compress<axis = 0>(row_ids, row_kept)
+    kept_types = Compress<axis = 0>(row_types, row_kept)
+    own_ids = Unsqueeze(kept_ids, zero)
+    own_types = Unsqueeze(kept_types, zero)
+    vector = Squeeze(own_vectors, zero)
+}"""
+_WHOLE_ROWS = """
+    ids = Identity(input_ids)
+    types = {types}
+    kept = Cast<to = 9>(attention_mask)
+"""
+# A pair's row becomes two, by its token types. Each is cut as a single text is: to its first tokens and its last ones.
+_SPLIT_ROWS = """
+    one = Constant<value_ints = [1]>()
+    twice = Constant<value_ints = [1, 2]>()
+    sides = Constant<value = int64[2, 1] {{0, 1}}>()
+    any_count = Constant<value_ints = [-1]>()
+    last_axis = Constant<value_int = 1>()
+    most = Constant<value_int = {most}>()
+    closing = Constant<value_int = {closing}>()
+    width = Shape<start = 1>(input_ids)
+    shape = Concat<axis = 0>(any_count, width)
+    both_ids = Tile(input_ids, twice)
+    ids = Reshape(both_ids, shape)
+    types = Sub(ids, ids)
+    types_apart = Unsqueeze(token_type_ids, one)
+    mask_apart = Unsqueeze(attention_mask, one)
+    is_own = Equal(types_apart, sides)
+    own = Cast<to = 7>(is_own)
+    own_present = Mul(own, mask_apart)
+    present = Reshape(own_present, shape)
+    from_start = CumSum(present, last_axis)
+    from_end = CumSum<reverse = 1>(present, last_axis)
+    is_early = LessOrEqual(from_start, most)
+    is_closing = LessOrEqual(from_end, closing)
+    fits = Or(is_early, is_closing)
+    is_present = Cast<to = 9>(present)
+    kept = And(fits, is_present)
+"""
+
+
+def export_model(model: TextModel, precision: str, target: Path, overwrite: bool = False) -> None:
+    """The graph is in int8 for that ``precision``, and else in float32."""
+    graph, tokenizer = exported(model, precision)
+    with staged(target, may_replace=lambda found: overwrite and folder.is_export(found)) as draft:
+        draft.mkdir()
+        graph_file, tokenizer_file, classes_file = (draft / name for name in folder.EXPORTED)
+        graph_file.write_bytes(graph.SerializeToString())
+        tokenizer.save(str(tokenizer_file))
+        classes_file.write_text(json.dumps(model.classes) + "\n", encoding="utf-8")
+        folder.carry_over(target, draft, replaced=folder.EXPORTED)
+
+
+def exported(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokenizer]:
+    """The whole graph and its tokenizer, once they are seen to predict as the model does."""
+    try:
+        embedder = (model.encoder.int8_graph() if precision == INT8 else None) or compile_graph(model.encoder, EXACT)
+        tokenizer = standalone_tokenizer(embedder.tokenizer, model.takes_pairs, bool(model.pairs_apart))
+        graph = _joined(model, embedder)
+        _check(model, embedder, graph, tokenizer)
+    except UntraceableError as error:
+        raise InputError(
+            f"This model cannot be exported: {error}. Serve its folder with llp_lightning.TextClassifier.load."
+        ) from error
+    return graph, tokenizer
+
+
+def _joined(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
+    needs_types = model.pairs_apart or (model.takes_pairs is not False and model.encoder.has_token_types)
+    names = ["input_ids", "attention_mask", *["token_type_ids"] * needs_types]
+    if model.pairs_apart:
+        closing = embedder.tokenizer.backend.encode("a").sequence_ids[::-1].index(0)
+        rows = _SPLIT_ROWS.format(most=model.encoder.max_length - closing, closing=closing)
+    else:
+        rows = _WHOLE_ROWS.format(types="Identity(token_type_ids)" if needs_types else "Sub(ids, ids)")
+    whole = parser.parse_model(f"""{_HEADER}
+    classifier ({", ".join(f"int64[texts, tokens] {name}" for name in names)})
+    => (float[texts, {len(model.classes)}] probabilities) {{
+        {rows}
+        vectors = Scan<num_scan_inputs = 3, body = {_ROW}>(ids, types, kept)
+        probabilities = Softmax<axis = -1>(logits)
+    }}""")
+    encoder = onnx.load_from_string(embedder.graph).graph
+    row = next(attribute.g for attribute in whole.graph.node[-2].attribute if attribute.name == "body")
+    _insert(row, encoder, "encoder/", {"input_ids": "own_ids", "token_type_ids": "own_types", "vectors": "own_vectors"})
+    _insert(whole.graph, trace_head(model).graph, "head/", {"vectors": "vectors", "logits": "logits"})
+    return whole
+
+
+def _insert(outer: onnx.GraphProto, part: onnx.GraphProto, prefix: str, links: dict[str, str]) -> None:
+    """Put ``part`` before the last node. ``links`` give the outer name of each of its inputs and outputs."""
+    inputs, outputs = ([value.name for value in values] for values in (part.input, part.output))
+    part, last = compose.add_prefix_graph(part, prefix), outer.node.pop()
+    outer.node.extend(onnx.helper.make_node("Identity", [links[name]], [prefix + name]) for name in inputs)
+    outer.node.extend(part.node)
+    outer.node.extend(onnx.helper.make_node("Identity", [prefix + name], [links[name]]) for name in outputs)
+    outer.node.append(last)
+    outer.initializer.extend(part.initializer)
+
+
+def _check(model: TextModel, embedder: GraphEmbedder, graph: onnx.ModelProto, tokenizer: Tokenizer) -> None:
+    texts: list = [(text, PROBES[1]) if model.takes_pairs else text for text in PROBES[:4]]
+    encoded = tokenizer.encode_batch(texts)
+    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+    inputs = {one.name: np.array([getattr(e, fields[one.name]) for e in encoded]) for one in graph.graph.input}
+    found = onnxruntime.InferenceSession(graph.SerializeToString(), providers=["CPUExecutionProvider"]).run(
+        None, inputs
+    )
+    with evaluating(model), model.embedding_with(lambda texts: torch.from_numpy(embedder.encode(texts))):
+        if not np.allclose(found[0], model(texts).softmax(-1).cpu(), atol=0.05):
+            raise UntraceableError("its graph predicts otherwise than it does")

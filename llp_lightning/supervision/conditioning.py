@@ -1,0 +1,43 @@
+"""What a bag's known counts say about each of its texts."""
+
+import numpy as np
+
+from llp_lightning.supervision.bags import Bags, Floats
+
+# Keeps a class that a text's logits rule out within reach of its bag's counts.
+_LEAST_ODDS, _LEAST_COUNT = 1e-30, 1e-9
+
+
+def conditioned(logits: Floats, bags: Bags, tolerance: float = 1e-3, most_steps: int = 30) -> Floats:
+    """``[N, C]`` probabilities whose sums meet the bags' counts, from logits in the order of ``bags.rows``.
+
+    Each bag adds one offset a class to its texts' logits, found by iterative scaling. A count that is in its range
+    gets none. Those of a sample are met only as far as they are surer than the prediction.
+
+    >>> conditioned(np.log([[0.8, 0.2], [0.5, 0.5]]), Bags.from_counts([0, 0], [[1, 1]])).round(2)
+    array([[0.67, 0.33],
+           [0.33, 0.67]])
+    """
+    odds = np.exp(logits - logits.max(1, keepdims=True), dtype=np.float64).clip(min=_LEAST_ODDS)
+    starts, offsets = np.cumsum(bags.sizes) - bags.sizes, np.zeros(bags.lower.shape)
+    probabilities = odds / odds.sum(1, keepdims=True)
+    lower, upper = (np.log(ends.clip(min=_LEAST_COUNT)) for ends in _ranges(probabilities, bags, starts))
+    for _ in range(most_steps):
+        counts = np.add.reduceat(probabilities, starts)
+        unshifted = np.log(counts.clip(min=1e-300)) - offsets
+        before, offsets = offsets, unshifted.clip(lower, upper) - unshifted
+        if np.abs(counts * np.expm1(offsets - before)).max() < tolerance:
+            break
+        probabilities = odds * np.exp(offsets - offsets.max(1, keepdims=True)).repeat(bags.sizes, 0)
+        probabilities /= probabilities.sum(1, keepdims=True)
+    return probabilities
+
+
+def _ranges(probabilities: Floats, bags: Bags, starts: np.ndarray) -> tuple[Floats, Floats]:
+    if not bags.sampling.any():
+        return bags.lower, bags.upper
+    predicted = np.add.reduceat(probabilities, starts)
+    own = np.add.reduceat(probabilities * (1 - probabilities), starts).sum(1)
+    sampled = bags.sampling * (bags.counts * (1 - bags.counts / bags.sizes[:, None])).sum(1)
+    doubt = (sampled / (own + sampled).clip(min=1e-12))[:, None]
+    return bags.lower + doubt * (predicted - bags.lower), bags.upper + doubt * (predicted - bags.upper)

@@ -1,0 +1,1 @@
+trainer: {precision: 32-true}
