@@ -25,8 +25,12 @@ def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, r
     common += ["--trainer.precision=32-true", "--trainer.enable_checkpointing=false"]
     proportions, keywords = "--proportions=shares.csv", f"--keywords={samples.write_keywords()}"
     tuned = ["--finetune", "--model.loss=TVLoss", "--model.lambda_=0.1", "--model.lr=1e-3", "--trainer.max_epochs=2"]
+    rows = samples.reviews(films=17, per_film=33)
+    large = [f"--texts={samples.write_csv('large.csv', rows)}", "--model.lr=1e-3"]
+    large += [f"--proportions={samples.write_csv('large_shares.csv', samples.shares(rows))}"]
     runs = {
         "tuned": ([*common, proportions, *tuned], 2),
+        "large": ([*common, *large, "--finetune", "--select.strengths=[300]", "--trainer.max_epochs=1"], None),
         "keywords": ([*common, keywords, "--self_train.rounds=2", "--trainer.max_epochs=2"], 8),
         "both": ([*common[:-1], proportions, keywords], None),
     }
@@ -39,7 +43,7 @@ def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, r
         [sys.executable, "-m", "tests.two_processes"], env=environment, capture_output=True, text=True, timeout=600
     )
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("Saved the model") == 3
+    assert done.stdout.count("Saved the model") == len(runs)
     for name, (flags, size) in runs.items():
         lightning(
             *flags, f"--out={name}1", "--trainer.accelerator=cpu", *([f"--data.batch_size={2 * size}"] if size else [])

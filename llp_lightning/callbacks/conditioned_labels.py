@@ -38,7 +38,8 @@ class ConditionedLabels(Callback):
             self._refresh(trainer, pl_module.device)
         for counts in (batch.counts.lower, batch.counts.upper):
             counts.copy_(self._labels[batch.numbers])
-        self._hook = pl_module.register_forward_hook(lambda *call: self._note(batch, call[-1]))
+        # Not on the module itself: DDP calls that for the whole step too.
+        self._hook = pl_module.get_submodule("head").register_forward_hook(lambda *call: self._note(batch, call[-1]))
 
     def on_train_batch_end(self, *_: Any) -> None:
         self._hook.remove()

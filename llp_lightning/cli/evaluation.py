@@ -7,12 +7,16 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from lightning import Trainer
+from lightning.pytorch.callbacks import LambdaCallback
+
 from llp_lightning.cli.shortcuts import Invocation
 from llp_lightning.common.errors import require
 from llp_lightning.common.messages import say
 from llp_lightning.common.texts import parts_of
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.inference.predictions import prediction_cells, prediction_header
+from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.config.parser import started
 from llp_lightning.recipes.run import Run
 from llp_lightning.recipes.runtime.prediction import gathered
@@ -20,6 +24,7 @@ from llp_lightning.supervision.bags import Floats
 from llp_lightning.tables.formats.writing import check_table_path, guarded, write_table
 
 _FIXED_BY_FOLDER = {f"model.{name}" for name in ("encoder", "pooling", "max_length", "prefix", "classes")}
+_STARTS = ("on_validation_start", "on_test_start", "on_predict_start")
 
 
 def evaluate(invocation: Invocation) -> None:
@@ -27,7 +32,8 @@ def evaluate(invocation: Invocation) -> None:
     if invocation.table:
         check_table_path(invocation.table, invocation.overwrite)
     with started(invocation.plan, writes_logs=False) as (_, run), redirect_stdout(sys.stderr):
-        stored, module, trainer = run.ckpt_path or run.config["out"], run.module, run.trainers.make()
+        stored, module = run.ckpt_path or run.config["out"], run.module
+        trainer = run.trainers.make([LambdaCallback(**dict.fromkeys(_STARTS, _encode_as_label_does))])
         require(stored, f"Name the model to {request.command} with --ckpt_path: a model folder or a checkpoint.")
         path = Path(stored).expanduser()
         require(path.exists(), f"{stored} does not exist. Pass a model folder or a checkpoint as --ckpt_path.")
@@ -50,6 +56,12 @@ def evaluate(invocation: Invocation) -> None:
         _write_predictions(invocation, run, probabilities)
     elif run.trainers.is_first_process:
         print(json.dumps(scores[0] if scores else {}, indent=2))
+
+
+def _encode_as_label_does(trainer: Trainer, module: LLPModule) -> None:
+    """A frozen module does so by itself."""
+    if module.finetune and module.vector_precision:
+        module.embed_with(module.new_store(str(trainer.precision), keeps=False))
 
 
 def _write_predictions(invocation: Invocation, run: Run, probabilities: Floats) -> None:

@@ -28,6 +28,7 @@ from llp_lightning.encoders.tokens import Tokenizer, Tokens, chunks_by_length
 from llp_lightning.encoders.two_pass import in_two_passes
 
 _DEFAULT_MAX_LENGTH = 256
+_ROW_STEP = 32
 
 
 class TextEncoder(nn.Module):
@@ -168,6 +169,8 @@ class TextEncoder(nn.Module):
 
     def encode_chunk(self, tokens: Sequence[Tokens]) -> Tensor:
         """One call of the model: ``[len(tokens), dimension]``, in float32."""
+        if filler := self._filler(tokens):
+            return self.encode_chunk([*tokens, filler])[:-1]
         lengths, modes = torch.tensor([len(text.ids) for text in tokens]), self.layout.modes
         kept = self._moved(lengths.cumsum(0) - lengths) if modes == ["cls"] and not self.skipped_tokens else None
         states = (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept).float()
@@ -175,6 +178,12 @@ class TextEncoder(nn.Module):
             if kept is None:
                 states = torch.cat([pool(states, lengths, mode, self.skipped_tokens) for mode in modes], -1)
             return self.layers(states)
+
+    def _filler(self, tokens: Sequence[Tokens]) -> Tokens | None:
+        """In half precision a CPU keeps kernels for each length of row. Those of hundreds of lengths take gigabytes."""
+        missing = -sum(len(text.ids) for text in tokens) % min(_ROW_STEP, self.max_length)
+        is_needed = missing and self.packs and self.device.type == "cpu" and torch.is_autocast_enabled("cpu")
+        return Tokens(tokens[0].ids[:1] * missing, [0] * missing, False) if is_needed else None
 
     def _moved(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, non_blocking=True)

@@ -12,7 +12,7 @@ from llp_lightning.encoders.tokens import Tokenizer, even_sample
 # Links, handles and hashtags fall into many pieces in any language.
 _NO_WORDS = regex.compile(r"\S*(?:://|www\.|[@#\d_])\S*")
 _WORD = regex.compile(r"[\p{L}\p{M}]{2,}")
-# These scripts put no spaces between words, so two letters count as one.
+# These scripts put no spaces between words, so each letter counts as one.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 _WORDS_A_TEXT, _FEWEST_LETTERS = 40, 200
 # English takes 1.0 to 1.2 pieces a word in BERT's and RoBERTa's vocabularies, and its neighbours about 2.
@@ -23,15 +23,16 @@ _MULTILINGUAL_VOCABULARY = 100_000
 
 def language_warnings(tokenizer: Tokenizer, texts: Sequence[Text], name: str) -> list[str]:
     """At most one, from a sample of the texts' words."""
-    found = (_WORD.findall(_NO_WORDS.sub(" ", joined(text)[:1000]).lower()) for text in even_sample(texts))
+    found = (_WORD.findall(_NO_WORDS.sub(" ", joined(text)[:1000])) for text in even_sample(texts))
     words = [word for own in found for word in own[:_WORDS_A_TEXT]]
+    words = [word.lower() if tokenizer.lower_case or word.isupper() else word for word in words]
     backend = getattr(tokenizer.backend, "backend_tokenizer", tokenizer.backend)
     if not hasattr(backend, "encode_batch") or sum(map(len, words)) < _FEWEST_LETTERS:
         return []
     pieces = [one.ids for one in backend.encode_batch_fast([f" {word}" for word in words], add_special_tokens=False)]
     unknown = {backend.token_to_id(token) for token in ("[UNK]", "<unk>")}
     unknown_share = sum(piece in unknown for own in pieces for piece in own) / max(1, sum(map(len, pieces)))
-    expected = sum(len(word) / 2 if _UNSPACED.search(word) else 1 for word in words)
+    expected = sum(len(word) if _UNSPACED.search(word) else 1 for word in words)
     pieces_a_word, is_multilingual = (
         sum(map(len, pieces)) / expected,
         backend.get_vocab_size() > _MULTILINGUAL_VOCABULARY,

@@ -64,6 +64,9 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Tokens]) -> None:
             table = graph.constant(graph.value(node.input[0]).astype(np.float16))
             graph.add("Cast", graph.add("Gather", table, node.input[1]), to=onnx.TensorProto.FLOAT, out=node.output[0])
         else:
+            if node.op_type == "MultiHeadAttention":
+                # Its inputs were split into heads and joined again, which changes nothing.
+                node.input[:] = map(graph.before_reshaping, list(node.input))
             graph.nodes.append(node)
     graph.finish()
     if RUNTIME_DOMAIN not in (opset.domain for opset in model.opset_import):
@@ -132,6 +135,7 @@ class _Rewriter:
         for node in self.old_nodes:
             if node.op_type == "Identity" and node.input[0] in self._constants:
                 self._constants[node.output[0]] = self._constants[node.input[0]]
+        self._makers = {name: node for node in self.old_nodes for name in node.output}
         self._added: Counter[str] = Counter()
 
     def is_matrix(self, name: str) -> bool:
@@ -140,6 +144,11 @@ class _Rewriter:
 
     def value(self, name: str) -> Array:
         return numpy_helper.to_array(self._constants[name])
+
+    def before_reshaping(self, name: str) -> str:
+        while (maker := self._makers.get(name)) and maker.op_type in ("Reshape", "Transpose"):
+            name = maker.input[0]
+        return name
 
     def layer(self, product: onnx.NodeProto, users: list[onnx.NodeProto]) -> _Layer:
         """With its bias, if all that follows it is to add one."""

@@ -55,7 +55,11 @@ def refined(features: Features, head: Linear, bags: Bags) -> Linear:
 
 def _calibration(logits: Floats, target: Floats) -> tuple[float, Floats]:
     """The factor and the ``[C]`` offsets that give logits about the confidence, and the mean, of ``target``."""
-    confidence, shares, offsets = 1 - _DOUBT * (1 - target.max(1).mean()), target.mean(0) + 1e-12, np.zeros(logits.shape[1])
+    confidence, shares, offsets = (
+        1 - _DOUBT * (1 - target.max(1).mean()),
+        target.mean(0) + 1e-12,
+        np.zeros(logits.shape[1]),
+    )
 
     def excess(scale: float) -> float:
         odds = softmax(scale * logits, axis=1) + 1e-30

@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 
 from llp_lightning.common.errors import InputError
 from llp_lightning.common.hardware import evaluating
+from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.common.staging import staged
 from llp_lightning.encoders.compiling import PROBES, UntraceableError, compile_graph
@@ -82,7 +83,10 @@ def export_model(model: TextModel, precision: str, target: Path, overwrite: bool
 def exported(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokenizer]:
     """The whole graph and its tokenizer, once they are seen to predict as the model does."""
     try:
-        embedder = (model.encoder.int8_graph() if precision == INT8 else None) or compile_graph(model.encoder, EXACT)
+        int8 = model.encoder.int8_graph() if precision == INT8 else None
+        embedder = int8 or compile_graph(model.encoder, EXACT)
+        if precision == INT8 and not int8:
+            warn("The encoder has no int8 graph, so the export is in float32.")
         tokenizer = standalone_tokenizer(embedder.tokenizer, model.takes_pairs, bool(model.pairs_apart))
         graph = _joined(model, embedder)
         _check(model, embedder, graph, tokenizer)

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.common.staging import staged
 from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.compiling import UntraceableError
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.heads.head import Head
 from llp_lightning.model import folder
@@ -76,7 +78,9 @@ def _write_graphs(model: TextModel, graph: GraphEmbedder, draft: Path) -> None:
     (draft / folder.ENCODER_GRAPH).write_bytes(graph.graph)
     # A user's forward pass may read the texts in ways that no check of a trace would show.
     if type(model) is TextModel:
-        (draft / folder.HEAD_GRAPH).write_bytes(trace_head(model).SerializeToString())
+        # Without this graph, `label` only starts more slowly.
+        with suppress(UntraceableError):
+            (draft / folder.HEAD_GRAPH).write_bytes(trace_head(model).SerializeToString())
 
 
 def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:

@@ -61,6 +61,8 @@ def train(plan: Plan, run: Run, will_be_saved: bool = False) -> TextClassifier:
     }
     warn(*findings.warnings)
     model = outcome.module.to(trainers.device).for_inference(shares_encoder=True)
+    if model.vector_precision == INT8 and not model.encoder.graph:
+        model.vector_precision = None
     classifier = TextClassifier(model, record, {"config.yaml": run.config_text, **outcome.attachments})
     if run.config["save_model"]:
         attach_report(classifier, findings, run.config["report_texts"])

@@ -41,7 +41,17 @@ def test_an_exact_fit_is_recorded_and_leaves_no_graph_of_the_model_before_it(fit
 
 def test_a_fine_tuned_model_gets_the_graph_of_its_new_weights(fit, lightning):
     fit("--precision=int8", "--finetune", "--recipe=single", "--model.lr=3e-3", "--trainer.max_epochs=1", "--out=model")
-    assert 1e-6 < np.abs(labelled(lightning) - labelled(lightning, "--precision=32-true")).max() < 0.02
+    fast = labelled(lightning)
+    assert 1e-6 < np.abs(fast - labelled(lightning, "--precision=32-true")).max() < 0.02
+    lightning("predict", "--config=model/config.yaml", "--out=predicted.csv", "--ckpt_path=model")
+    assert [float(row["p_fresh"]) for row in samples.read_csv("predicted.csv")] == pytest.approx(fast, abs=1e-6)
+
+
+def test_two_precisions_are_refused_only_if_both_are_typed_and_differ(fit):
+    assert "differ" in fit("--precision=32-true", "--trainer.precision=bf16-mixed", code=2).err
+    Path("half.yaml").write_text("{recipe: select, trainer: {precision: bf16-mixed}}")
+    fit("--config=half.yaml", "--precision=32-true", "--out=model")
+    assert description("model")["precision"] == "32-true"
 
 
 @pytest.mark.parametrize(

@@ -116,3 +116,11 @@ def test_a_folder_without_its_tokenizer_is_refused(encoder):
 def test_a_missing_folder_is_refused():
     with pytest.raises(InputError, match="does not exist"):
         TextEncoder(str(Path("nowhere").absolute()))
+
+
+def test_in_bf16_a_cpu_sees_few_lengths_of_row_and_gives_each_text_its_vector(encoder):
+    model, lengths = TextEncoder(encoder), set()
+    model.transformer.embeddings.register_forward_hook(lambda *call: lengths.add(call[-1].shape[1]))
+    found = [model.encode(TEXTS[:count], "bf16-mixed") for count in range(1, 9)]
+    assert lengths <= {32, 64, 96}
+    assert_close(found[-1], model.encode(TEXTS[:8], "32-true"), atol=0.03, rtol=0)

@@ -13,12 +13,23 @@ LETTERS = "abcdefghijklmnopqrstuvwxyz"
     ("text", "sign"),
     [
         ("The plot is very dull, @someone_else: https://example.org/xyzzy #whatever", None),
+        ("好看好看好看", None),
         ("das essen war kalt", "3.8 pieces"),
         ("这部电影很无聊", "100% of their tokens are unknown"),
     ],
 )
 def test_signs_of_another_language(text, sign):
-    pieces = ["[UNK]", *samples.FILLER, "dull", *LETTERS, *(f"##{letter}" for letter in LETTERS)]
+    pieces = [
+        "[UNK]",
+        *samples.FILLER,
+        "dull",
+        "The",
+        "好",
+        "##好",
+        "##看",
+        *LETTERS,
+        *(f"##{letter}" for letter in LETTERS),
+    ]
     backend = Backend(models.WordPiece({piece: number for number, piece in enumerate(pieces)}))
     backend.pre_tokenizer = pre_tokenizers.Whitespace()
     found = language_warnings(Tokenizer(backend, "", 64, False), [text] * 40, "ours")

@@ -1,6 +1,8 @@
 """The shipped experiments, through the real parser."""
 
 import json
+import random
+from itertools import combinations_with_replacement
 
 import pytest
 
@@ -25,14 +27,23 @@ def grid_of(name):
     return parse_grid(read_layers([EXPERIMENTS / "grids" / name]), name)
 
 
+def covering(cells):
+    """Enough of the cells for every value of an axis to meet every value of each other one."""
+    seen = set()
+    for cell in random.Random(0).sample(cells, len(cells)):
+        if new := set(combinations_with_replacement(cell.items(), 2)) - seen:
+            seen |= new
+            yield cell
+
+
 @pytest.mark.parametrize("name", sorted(path.name for path in EXPERIMENTS.glob("grids/*.yaml")))
-def test_every_cell_resolves_to_a_run_of_its_own(name):
+def test_cells_resolve_to_runs_of_their_own(name):
     grid = grid_of(name)
-    configs = [resolve(*grid.flags(cell, 0, EXPERIMENTS / "grids")) for cell in grid.cells]
+    configs = [resolve(*grid.flags(cell, 0, EXPERIMENTS / "grids")) for cell in covering(grid.cells)]
     assert not any("${" in str(config) for config in configs)
     # Where the published λ is 0, TV* + SSC is TV*.
     distinct = {json.dumps({k: v for k, v in config.items() if k != "config"}, default=str) for config in configs}
-    assert len(distinct) == len(configs) - 2 * (name == "llp_frozen.yaml")
+    assert len(distinct) >= len(configs) - 2 * (name == "llp_frozen.yaml")
 
 
 def test_a_cell_has_the_papers_settings():

@@ -165,6 +165,20 @@ def instantiate(config: Namespace) -> Namespace:
         raise mistake_behind(error) or error from None
 
 
+def _precision(plan: Plan, config: Namespace) -> str | None:
+    """Of ``precision`` and ``trainer.precision``, one that was typed overrides one from a file."""
+    if "trainer.precision" not in plan.request.typed:
+        return config.precision
+    if not (plan.request.options.get("precision") or "precision" in plan.request.typed):
+        return None
+    # Lightning also takes 32 for 32-true, and bf16 for bf16-mixed.
+    require(
+        config.precision in (None, INT8) or config.precision.startswith(str(config.trainer.precision)),
+        f"{option('precision')} and {option('trainer.precision')} differ. Remove one of them.",
+    )
+    return config.precision
+
+
 def _run(plan: Plan, config: Namespace, writes_logs: bool) -> Run:
     stored = yaml.safe_load(_parser().dump(config, skip_unset=False, skip_validation=True))
     stored = {key: value for key, value in stored.items() if key not in {"ckpt_path", *RECIPES} - {plan.recipe.name}}
@@ -184,7 +198,7 @@ def _run(plan: Plan, config: Namespace, writes_logs: bool) -> Run:
     for name in () if writes_logs else ("logger", "enable_checkpointing"):
         settings[name] = settings[name] or False
     options = SelfTrainOptions(**vars(made.self_train)) if plan.recipe.name == "self_train" else made.select
-    trainers = Trainers(settings, config.wandb, config.precision)
+    trainers = Trainers(settings, config.wandb, _precision(plan, config))
     # A stored model brings its own precision.
     is_new = plan.request.command == "fit" and not config.ckpt_path
     made.model.vector_precision = trainers.asked_precision or (INT8 if is_new and is_cpu(trainers.device) else None)

@@ -35,10 +35,6 @@ class Trainers:
     def __init__(self, settings: Mapping[str, Any], wandb: str | None = None, precision: str | None = None) -> None:
         self.settings = dict(settings)
         if precision not in (None, INT8):
-            require(
-                self.settings.get("precision") in (None, precision),
-                f"{option('precision')} and {option('trainer.precision')} differ. Remove one of them.",
-            )
             self.settings["precision"] = precision
         is_given = self.settings.get("precision") is not None
         given = self.settings.pop("logger", None)

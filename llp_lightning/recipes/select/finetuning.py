@@ -28,14 +28,15 @@ def finetune(run: Run, module: LLPModule, train: Bags, validation: Bags) -> tupl
     """
     data, best, loss = run.data.with_bags(train, validation), BestEpoch(), module.loss
     helper: Callback = AveragedWeights()
+    texts_a_process = max(1, SINGLE_TEXTS_A_STEP // run.trainers.processes)
     if not _needs_whole_bags(run, module, train):
         with evaluating(module):
             logits = module.head(module.embed_frozen(data.texts_in(train))).cpu().double().numpy()
         data, helper = data.with_bags(soft_bags(train, logits), validation), ConditionedLabels(train, logits)
         # On bags of one, DLLP is the cross-entropy.
-        module.loss, data.batch_size = DLLPLoss(), SINGLE_TEXTS_A_STEP
+        module.loss, data.batch_size = DLLPLoss(), texts_a_process
     elif data.batch_size is None:
-        data.batch_size = max(1, round(SINGLE_TEXTS_A_STEP / train.sizes.mean()))
+        data.batch_size = max(1, round(texts_a_process / train.sizes.mean()))
     validate_in_full(run.trainers, module, data, [best])
     run.trainers.make([best, helper], title="Fine-tuning").fit(module, datamodule=data)
     validate_in_full(run.trainers, module, data, [best])
