@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from llp_lightning.tables.formats.markdown import markdown_table
 
-_TITLES = {
+TITLES = {
     "topic_tweets": "tweets by topic",
     "restaurant_reviews": "reviews by restaurant",
     "clothing_reviews": "reviews by garment",
@@ -31,7 +31,7 @@ def _means(results: pd.DataFrame) -> pd.DataFrame:
 def table(results: pd.DataFrame) -> str:
     rows = [
         [
-            _TITLES.get(cell.data, cell.data),
+            TITLES.get(cell.data, cell.data),
             str(cell.bags),
             f"{cell.ours:.1f}" + ("" if pd.isna(cell.deviation) else f" ± {cell.deviation:.1f}"),
             *(f"{value:.1f}" for value in (cell.ceiling, cell.gap, cell.dllp, cell.copy, cell.calibration)),
@@ -43,7 +43,7 @@ def table(results: pd.DataFrame) -> str:
 
 def our_scores(results: pd.DataFrame) -> str:
     means = results.groupby(["data", "bags"], sort=False)["ours"].mean()
-    rows = [[_TITLES[data], str(bags), f"{score:.1f}"] for (data, bags), score in means.items()]
+    rows = [[TITLES[data], str(bags), f"{score:.1f}"] for (data, bags), score in means.items()]
     return f"{markdown_table(['data', 'bags', 'ours'], rows)}\n\nThe mean is {means.mean():.2f}."
 
 
@@ -67,7 +67,7 @@ def draw(results: pd.DataFrame, path: Path) -> None:
         axes.axhline(cells["ceiling"].iloc[0], color="black", linestyle="--", linewidth=1, label="with true labels")
         for column, (label, color) in _LINES.items():
             axes.plot(sizes, cells[column], marker="o", markersize=4, color=color, label=label)
-        axes.set(title=_TITLES[name], xlabel="texts a group", ylim=(0, 100))
+        axes.set(title=TITLES[name], xlabel="texts a group", ylim=(0, 100))
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(axis="y", alpha=0.25)
     figure.axes[0].set_ylabel("weighted F1 on unseen texts")

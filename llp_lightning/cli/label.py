@@ -20,6 +20,9 @@ def run(command: str, arguments: list[str]) -> None:
         "--out", type=Path, metavar="FILE", required=True, help="a .csv, .tsv, .jsonl, .xlsx or .parquet"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    parser.add_argument(
+        "--proportions", metavar="FILE", help="known shares of these texts' groups, which the labels then meet"
+    )
     add_text_columns(parser)
     parser.add_argument(
         "--group-column",
@@ -40,6 +43,8 @@ def run(command: str, arguments: list[str]) -> None:
     if names := split_names(flags.group_column):
         check_table_path(groups_out, flags.overwrite)
         groups = labelling.count_by(names)
+    if flags.proportions is not None:
+        labelling.inform_by(flags.proportions)
 
     write_table(
         out,

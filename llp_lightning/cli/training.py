@@ -1,9 +1,11 @@
 """``lightning fit``, ``validate``, ``test`` and ``predict``: the shortcuts first, and only then Lightning."""
 
+import shlex
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from llp_lightning.cli.options import INPUTS
 from llp_lightning.cli.shortcuts import Invocation, parse_invocation
@@ -58,7 +60,18 @@ def fit(invocation: Invocation) -> "TextClassifier":
             save_model(classifier.model, out, classifier.record, classifier.attachments, invocation.overwrite)
             print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
         print(*classifier.record["summary"], sep="\n")
+        if saves and request.options["texts"] and request.options["proportions"]:
+            print(
+                f"To label these texts so that each group's counts are met:\n  {_label_command(request.options, out)}"
+            )
     return classifier
+
+
+def _label_command(options: Mapping[str, Any], out: Path) -> str:
+    words = ["lightning", "label", str(out), options["texts"], "--proportions", options["proportions"]]
+    words += ["--encoding", options["encoding"]] if options["encoding"] else []
+    words += ["--group-column", *options["group_column"]] if options["group_column"] else []
+    return shlex.join([*words, "--out", "labelled.csv"])
 
 
 def _read_early(plan: Plan) -> Corpus | None:

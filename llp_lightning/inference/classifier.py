@@ -92,6 +92,7 @@ class TextClassifier(Predictor):
     def label(
         self,
         table: TableSource,
+        proportions: TableSource | None = None,
         *,
         text_column: str | None = None,
         pair_column: str | None = None,
@@ -99,9 +100,12 @@ class TextClassifier(Predictor):
     ) -> Any:
         """What ``lightning label`` writes: the table, with ``predicted_label``, ``confidence`` and ``p_<class>``.
 
+        With ``proportions``, the groups' known counts inform their texts' labels.
         A frame comes back as a frame of its own library, and any other table as a pandas DataFrame.
         """
         labelling = Labelling(table, self._known, text_column, pair_column, encoding)
+        if proportions is not None:
+            labelling.inform_by(proportions)
         return beside(table, labelling.header, list(labelling.rows(self)), len(labelling.added))
 
     def shares(

@@ -8,9 +8,11 @@ from llp_lightning.common.errors import listed
 from llp_lightning.common.messages import progress_bar, say, warn
 from llp_lightning.common.texts import single_texts
 from llp_lightning.encoders.language import language_warnings
+from llp_lightning.inference.known_counts import meeting_counts, read_counts
 from llp_lightning.inference.predictions import prediction_cells, prediction_header, without_clashes
 from llp_lightning.inference.predictor import Predictor
 from llp_lightning.inference.shares import GroupShares
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.share_intervals import ShareIntervals
 from llp_lightning.tables import TableSource
 from llp_lightning.tables.table import names_in
@@ -31,6 +33,8 @@ class Labelling:
         self._known, columns = known, known["record"].get("columns", ())
         self._stream, self._blocks = stream_texts(source, text_column, pair_column, columns, known["pairs"], encoding)
         self._groups: GroupShares | None = None
+        self._encoding = encoding
+        self._known_bags: Bags | None = None
         #: How many texts have got each label so far.
         self.counts: Counter[str | None] = Counter()
         self.added = prediction_header(known["classes"])
@@ -47,6 +51,15 @@ class Labelling:
         self._groups = GroupShares(columns, self._known["classes"], intervals and ShareIntervals(**intervals))
         return self._groups
 
+    def inform_by(self, proportions: TableSource) -> None:
+        """Call it after :meth:`count_by`. A group's texts may stand anywhere, so the table is then read whole."""
+        first, *others = self._blocks
+        for block in others:
+            first.table.rows.extend(block.table.rows)
+            first.table.row_numbers.extend(block.table.row_numbers)
+        self._blocks, key = iter([first]), self._groups.columns if self._groups else ()
+        self._known_bags = read_counts(proportions, first, self._known["classes"], key, self._encoding)
+
     def rows(self, model: Predictor) -> Iterator[list[Any]]:
         truncated = 0.0
         with progress_bar("Labelling", "texts") as bar:
@@ -59,6 +72,8 @@ class Labelling:
                 truncated += model.to_tokens.truncated_share(inputs) * len(block.texts)
                 if self._groups is not None:
                     self._groups.add(block.table, probabilities)
+                if self._known_bags is not None:
+                    probabilities = meeting_counts(probabilities, self._known_bags)
                 for row, cells in zip(block.table.rows, prediction_cells(probabilities, model.classes), strict=True):
                     self.counts[cells[0]] += 1
                     yield [*row, *cells]

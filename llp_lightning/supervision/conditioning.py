@@ -6,6 +6,8 @@ from llp_lightning.supervision.bags import Bags, Floats
 
 # Keeps a class that a text's logits rule out within reach of its bag's counts.
 _LEAST_ODDS, _LEAST_COUNT = 1e-30, 1e-9
+# After this many steps, the bags that are done drop out.
+_STEPS_TOGETHER = 30
 
 
 def conditioned(logits: Floats, bags: Bags, tolerance: float = 1e-3, most_steps: int = 30) -> Floats:
@@ -19,18 +21,25 @@ def conditioned(logits: Floats, bags: Bags, tolerance: float = 1e-3, most_steps:
            [0.33, 0.67]])
     """
     odds = np.exp(logits - logits.max(1, keepdims=True), dtype=np.float64).clip(min=_LEAST_ODDS)
-    starts, offsets = np.cumsum(bags.sizes) - bags.sizes, np.zeros(bags.lower.shape)
-    probabilities = odds / odds.sum(1, keepdims=True)
+    result = probabilities = odds / odds.sum(1, keepdims=True)
+    sizes, starts, rows = bags.sizes, np.cumsum(bags.sizes) - bags.sizes, np.arange(len(odds))
     lower, upper = (np.log(ends.clip(min=_LEAST_COUNT)) for ends in _ranges(probabilities, bags, starts))
-    for _ in range(most_steps):
-        counts = np.add.reduceat(probabilities, starts)
+    offsets = np.zeros(lower.shape)
+    for step in range(most_steps):
+        counts = np.add.reduceat(probabilities, np.cumsum(sizes) - sizes)
         unshifted = np.log(counts.clip(min=1e-300)) - offsets
         before, offsets = offsets, unshifted.clip(lower, upper) - unshifted
-        if np.abs(counts * np.expm1(offsets - before)).max() < tolerance:
+        is_off = np.abs(counts * np.expm1(offsets - before)).max(1) >= tolerance
+        if not is_off.any():
             break
-        probabilities = odds * np.exp(offsets - offsets.max(1, keepdims=True)).repeat(bags.sizes, 0)
+        if step and step % _STEPS_TOGETHER == 0:
+            result[rows], kept = probabilities, is_off.repeat(sizes)
+            odds, rows = odds[kept], rows[kept]
+            sizes, lower, upper, offsets = (part[is_off] for part in (sizes, lower, upper, offsets))
+        probabilities = odds * np.exp(offsets - offsets.max(1, keepdims=True)).repeat(sizes, 0)
         probabilities /= probabilities.sum(1, keepdims=True)
-    return probabilities
+    result[rows] = probabilities
+    return result
 
 
 def _ranges(probabilities: Floats, bags: Bags, starts: np.ndarray) -> tuple[Floats, Floats]:

@@ -34,6 +34,8 @@ class Groups:
         bags: The groups' texts, as rows of their table, and the counts that the numbers allow.
         notes: How the file was read.
         warnings: What makes it a weak teacher.
+        table_name: The table, as a message names it.
+        lone_column: The header of the shares, where one column stands for two classes.
     """
 
     classes: list[str]
@@ -43,6 +45,8 @@ class Groups:
     bags: Bags
     notes: list[str]
     warnings: list[str]
+    table_name: str = ""
+    lone_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,8 @@ def groups_of(found: Found, classes: list[str]) -> Groups:
     warnings = table.warnings + [f"{table.name}: {reading.doubt}"] * bool(reading.doubt) + warnings
     warnings += _ignored_periods(join, unused) if sampled or reading.unit != "counts" else []
     warnings += group_warnings(names, bags, list(map(shown, join.keys)), join.texts.texts)
-    return Groups(names, layout.key, join.keys, shares_of(block, reading), bags, lines, warnings)
+    lone = used[0] if len(used) == 1 else None
+    return Groups(names, layout.key, join.keys, shares_of(block, reading), bags, lines, warnings, table.name, lone)
 
 
 def _ignored_periods(join: Join, unused: list[str]) -> list[str]:

@@ -60,10 +60,10 @@ def test_the_second_stage_finds_the_clouds_that_a_few_large_bags_only_hint_at():
     rows = torch.tensor(generator.normal(size=(1200, 24)) + np.outer(2 * labels - 1, np.eye(24)[0]) * 1.5).float() / 5
     bags = Bags.from_labels(np.arange(1200) // 100, labels, 2)
     plain, refined = (
-        BagClassifier([1.0], basis="none", refine=refine).fit_bags(Features(rows), bags, judge=False).head_(rows)
+        BagClassifier([20.0], basis="none", refine=refine).fit_bags(Features(rows), bags, judge=False).head_(rows)
         for refine in (False, True)
     )
-    assert (refined.argmax(1).numpy() == labels).mean() > (plain.argmax(1).numpy() == labels).mean() + 0.02
+    assert (refined.argmax(1).numpy() == labels).mean() > (plain.argmax(1).numpy() == labels).mean() + 0.05
     torch.testing.assert_close(refined.softmax(1).mean(0), plain.softmax(1).mean(0), atol=0.005, rtol=0)
 
 

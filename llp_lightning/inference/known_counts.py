@@ -1,0 +1,68 @@
+"""A table of proportions, read for a trained model: its groups' counts inform their texts' labels."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from llp_lightning.common.errors import InputError, listed, require
+from llp_lightning.common.messages import say, warn
+from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.conditioning import conditioned
+from llp_lightning.tables import Groups, TableSource, TextTable, read_proportions
+from llp_lightning.tables.group_warnings import group_warnings
+from llp_lightning.tables.keys import shown
+from llp_lightning.tables.table import folded
+
+# Against very sure predictions, the scaling moves slowly. Only the groups that need these steps take them.
+_MOST_STEPS = 20_000
+
+
+def read_counts(
+    source: TableSource, texts: TextTable, classes: Sequence[str], key: Sequence[str], encoding: str | None
+) -> Bags:
+    """The groups' bags, with counts in the order of the model's ``classes``. ``key`` is used if the table has it."""
+    groups = None
+    with suppress(InputError):
+        groups = _read(source, texts, classes, key, encoding) if key else None
+    groups = groups or _read(source, texts, classes, None, encoding)
+    # What makes groups weak teachers does not matter here.
+    about_training = group_warnings(groups.classes, groups.bags, list(map(shown, groups.keys)), texts.texts)
+    say(*groups.notes)
+    warn(*(line for line in groups.warnings if line not in about_training))
+    # A class that the table lacks has no texts, as its sums are whole without it.
+    columns = np.array([[folded(theirs) == folded(ours) for ours in classes] for theirs in groups.classes], float)
+    return replace(groups.bags, lower=groups.bags.lower @ columns, upper=groups.bags.upper @ columns)
+
+
+def _read(
+    source: TableSource, texts: TextTable, classes: Sequence[str], key: Sequence[str] | None, encoding: str | None
+) -> Groups:
+    try:
+        groups = read_proportions(source, texts, key, None, encoding)
+    except InputError as error:
+        # As `fit` may have been told which columns are the classes.
+        try:
+            groups = read_proportions(source, texts, key, classes, encoding)
+        except InputError:
+            raise error from None
+        require(groups.lone_column is None, str(error))
+    if groups.lone_column is not None and len(classes) == 2:
+        # Which class it counts must not be a guess.
+        named = sorted((name for name in classes if folded(name) in folded(groups.lone_column)), key=len)
+        if len(named) == 1 or (named and folded(named[0]) in folded(named[1])):
+            return read_proportions(source, texts, key, sorted(classes, key=lambda name: name != named[-1]), encoding)
+    require(
+        set(map(folded, groups.classes)) <= set(map(folded, classes)),
+        f"{groups.table_name} has the classes {listed(groups.classes)}, and the model has {listed(classes)}. "
+        "Give the table's classes the model's names.",
+    )
+    return groups
+
+
+def meeting_counts(probabilities: Floats, bags: Bags) -> Floats:
+    """Texts outside the bags keep their probabilities."""
+    informed = probabilities.copy()
+    informed[bags.rows] = conditioned(np.log(probabilities[bags.rows].clip(min=1e-300)), bags, most_steps=_MOST_STEPS)
+    return informed
