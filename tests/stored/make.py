@@ -6,6 +6,7 @@ import shutil
 import sys
 import tempfile
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 
 from lightning import Trainer
@@ -29,13 +30,14 @@ def make(folder):
     for name in ("texts.csv", "shares.csv"):
         shutil.copy(folder / name, name)
     samples.save_encoder("bert", "encoder")
-    models = {"model": llp.fit("texts.csv", "shares.csv", {"fresh": ["great"], "rotten": ["dull"]}, encoder="encoder")}
-    models["model"].save(folder / "model")
+    exact = partial(llp.fit, "texts.csv", "shares.csv", precision="32-true")
+    models = {"model": exact({"fresh": ["great"], "rotten": ["dull"]}, encoder="encoder")}
+    models["int8_model"] = llp.fit("texts.csv", "shares.csv", encoder="encoder", precision="int8", report_texts=False)
+    for name, model in models.items():
+        model.save(folder / name)
     dense = [modules_of_peer.Transformer("encoder"), modules_of_peer.Pooling(32, "max"), modules_of_peer.Dense(32, 32)]
     SentenceTransformer(modules=dense).save("dense", create_model_card=False)
-    models["own_model"] = llp.fit(
-        "texts.csv", "shares.csv", encoder="dense", settings={"model": OwnEmbed, "model.shift": 2}
-    )
+    models["own_model"] = exact(encoder="dense", settings={"model": OwnEmbed, "model.shift": 2})
     models["own_model"].save(folder / "own_model")
     modules = {
         "frozen.ckpt": LLPModule(encoder="encoder", loss=TVLoss(alpha=2), lambda_=0.1, lr=0.02),

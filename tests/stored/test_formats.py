@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from llp_lightning import InputError, TextClassifier
+from llp_lightning.inference.predictor import GraphPredictor
 from llp_lightning.model import folder
 from llp_lightning.modules import BertModule, LLPModule
 from llp_lightning.modules import stored as checkpoints
@@ -29,9 +30,9 @@ def expected(request):
     return json.loads(Path("expected.json").read_text())
 
 
-def assert_predicts(model, expected):
+def assert_predicts(model, expected, tolerance=1e-4):
     assert model.classes == ["fresh", "rotten"]
-    np.testing.assert_allclose(model.predict_proba(list(expected)), list(expected.values()), atol=1e-4)
+    np.testing.assert_allclose(model.predict_proba(list(expected)), list(expected.values()), atol=tolerance)
 
 
 def test_the_present_formats_have_an_example():
@@ -54,6 +55,14 @@ def test_a_folder_with_dense_layers_and_a_module_of_ones_own_opens():
     stored = Path(__file__).parent / "format2"
     expected = json.loads((stored / "expected.json").read_text())["own_model"]
     assert_predicts(TextClassifier.load(stored / "own_model", "cpu", "32-true"), expected)
+
+
+def test_an_int8_folder_runs_its_stored_graphs(monkeypatch):
+    monkeypatch.setattr("llp_lightning.encoders.compiling.trace_encoder", None)
+    stored = Path(__file__).parent / "format2/int8_model"
+    expected = json.loads((stored.parent / "expected.json").read_text())["int8_model"]
+    assert_predicts(TextClassifier.load(stored), expected, 5e-3)
+    assert_predicts(GraphPredictor(stored, folder.read_description(stored)), expected, 5e-3)
 
 
 def test_a_stored_config_trains_again(expected, lightning):
