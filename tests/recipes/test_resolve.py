@@ -41,7 +41,7 @@ def test_a_recipe_a_selector_and_a_pooling_give_the_commands_model(lightning, en
 
 
 def test_fine_tuning_from_python_gives_the_commands_model(fit, encoder):
-    settings = {"select.strengths": [300], "model.lr": 3e-3, "trainer.max_epochs": 1}
+    settings = {"select.strengths": [300], "model.lr": 3e-3, "trainer.max_epochs": 3}
     llp.fit("texts.csv", "shares.csv", encoder=encoder, finetune=True, settings=settings).save("python")
     assert "Kept the fine-tuned" in fit("--finetune", *(f"--{k}={v}" for k, v in settings.items()), "--out=command").out
     assert samples.same_weights("python", "command")

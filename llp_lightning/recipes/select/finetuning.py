@@ -29,7 +29,7 @@ def finetune(run: Run, module: LLPModule, train: Bags, validation: Bags) -> tupl
     data, best, loss = run.data.with_bags(train, validation), BestEpoch(), module.loss
     helper: Callback = AveragedWeights()
     texts_a_process = max(1, SINGLE_TEXTS_A_STEP // run.trainers.processes)
-    if not _needs_whole_bags(run, module, train):
+    if not _needs_whole_bags(run, module):
         with evaluating(module):
             logits = module.head(module.embed_frozen(data.texts_in(train))).cpu().double().numpy()
         data, helper = data.with_bags(soft_bags(train, logits), validation), ConditionedLabels(train, logits)
@@ -51,11 +51,11 @@ def finetune(run: Run, module: LLPModule, train: Bags, validation: Bags) -> tupl
     return check, HeldOut(validation, judged, average_shares(train))
 
 
-def _needs_whole_bags(run: Run, module: LLPModule, train: Bags) -> bool:
-    """A large bag is one step, which leaves too few of them. But a user's own choices are about bags."""
+def _needs_whole_bags(run: Run, module: LLPModule) -> bool:
+    """Large bags give too few steps, and small ones make a model overconfident. But a user's choices are about bags."""
     is_own = type(module.loss) is not CountLoss or module.lambda_ or run.data.batch_size
     hooks = module.overridden("predict_bags", "bag_losses", "training_step", of=LLPModule)
-    return bool(is_own or hooks or train.sizes.mean() <= SINGLE_TEXTS_A_STEP)
+    return bool(is_own or hooks)
 
 
 def chosen_check(briers: Floats) -> int:
