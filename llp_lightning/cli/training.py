@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from llp_lightning.cli.options import INPUTS
 from llp_lightning.cli.shortcuts import Invocation, parse_invocation
 from llp_lightning.common.errors import require
+from llp_lightning.common.messages import say
 from llp_lightning.evidence import Corpus
 from llp_lightning.evidence.reading import read_corpus
 from llp_lightning.model.folder import check_model_path
@@ -59,11 +60,9 @@ def fit(invocation: Invocation) -> "TextClassifier":
             # Unlike `save`, this keeps the model under another name if the place has been taken meanwhile.
             save_model(classifier.model, out, classifier.record, classifier.attachments, invocation.overwrite)
             print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
-        print(*classifier.record["summary"], sep="\n")
+        print(*classifier.record["summary"], sep="\n", flush=True)
         if saves and request.options["texts"] and request.options["proportions"]:
-            print(
-                f"To label these texts so that each group's counts are met:\n  {_label_command(request.options, out)}"
-            )
+            say(f"To label these texts so that each group's counts are met:\n  {_label_command(request.options, out)}")
     return classifier
 
 

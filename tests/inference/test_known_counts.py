@@ -43,7 +43,7 @@ def test_a_lone_column_counts_the_class_that_its_header_names(model, reviews):
 
 
 def test_other_classes_are_refused_and_fit_suggests_the_flag(fit, lightning):
-    assert "lightning label model texts.csv --proportions shares.csv --out labelled.csv" in fit("--out=model").out
+    assert "lightning label model texts.csv --proportions shares.csv --out labelled.csv" in fit("--out=model").err
     samples.write_csv("other.csv", [{"film": "film 0", "good": 5, "bad": 3}])
     said = lightning("label", "model", "texts.csv", "--proportions=other.csv", "--out=out.csv", code=2).err
     assert "other.csv has the classes 'good', 'bad', and the model has 'fresh', 'rotten'" in said
