@@ -16,10 +16,10 @@ ROWS = [
     {"tables"},
     {"evidence"},
     {"encoders", "heads", "model"},
+    {"report"},
     {"inference"},
     {"data"},
     {"modules", "callbacks"},
-    {"report"},
     {"recipes", "studies"},
     {"cli", "api", "__init__", "__main__"},
 ]

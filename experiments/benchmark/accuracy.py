@@ -1,8 +1,6 @@
 """The accuracy suite: each data set in fixed bags of each size, over seeds. A finished cell is kept under ``--out``."""
 
-import json
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +10,7 @@ import xxhash
 from experiments.benchmark.accuracy_report import draw, our_scores, summary, table
 from experiments.benchmark.scores import Cell
 from experiments.benchmark.sets import NATURAL_BAGS, RANDOM_BAGS, UNSEEN_GROUPS, natural_bags
-from experiments.benchmark.settings import Settings
+from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.timing import DEVICE, VECTOR_PRECISION
 from llp_lightning.data import SimulatedDataModule
 from llp_lightning.encoders.embedder import DEFAULT_ENCODER
@@ -49,7 +47,7 @@ def _results(settings: Settings, name: str) -> Iterator[dict[str, Any]]:
         return Cell(data, module)
 
     def kept(part: str, size: int | None, seed: int) -> dict[str, float]:
-        return _kept(folder / f"{name}-{size}-{seed}-{part}.json", lambda: getattr(cell(size, seed), part)())
+        return kept_result(folder / f"{name}-{size}-{seed}-{part}.json", lambda: getattr(cell(size, seed), part)())
 
     sizes = settings.bags if name in RANDOM_BAGS else [None]
     for size in sizes:
@@ -59,10 +57,3 @@ def _results(settings: Settings, name: str) -> Iterator[dict[str, Any]]:
                 # The ceiling depends on the seed only where that draws the split.
                 scores |= kept("rivals", size, seed) | kept("ceiling", sizes[0], seed * (name in UNSEEN_GROUPS))
             yield {"data": name, "bags": size or "natural", "seed": seed, **scores}
-
-
-def _kept(path: Path, compute: Callable[[], Any]) -> Any:
-    if not path.exists():
-        path.write_text(json.dumps(compute()))
-        print(path.stem, path.read_text(), file=sys.stderr, flush=True)
-    return json.loads(path.read_text())

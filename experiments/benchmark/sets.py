@@ -38,9 +38,7 @@ class UnseenGroups(SimulatedDataModule):
     def load_splits(self) -> Mapping[str, Any]:
         (path,) = super().load_splits().values()
         table = pd.read_json(path, lines=True, dtype=False)[["text", "label", "group"]]
-        groups = np.random.default_rng(self.seed).permutation(table["group"].unique().tolist())
-        unseen = table["group"].isin(groups[: len(groups) // 4])
-        return {"train": table[~unseen], "test": table[unseen]}
+        return dict(zip(("train", "test"), _split_groups(table, self.seed), strict=True))
 
 
 def _local(name: str) -> Path:
@@ -57,6 +55,37 @@ RANDOM_BAGS: dict[str, Callable[..., SimulatedDataModule]] = {
 }
 UNSEEN_GROUPS = ("topic_tweets", "restaurant_reviews", "clothing_reviews")
 NATURAL_BAGS = (*UNSEEN_GROUPS, "demo", "tweets")
+
+
+def whole_table(name: str, split: str = "") -> pd.DataFrame:
+    """A local data set's splits, or the one that is named."""
+    files = sorted(_local(name).glob(f"{split}*.jsonl.gz"))
+    if not files:
+        raise SystemExit(f"{_local(name)} holds no data. Set LLP_LIGHTNING_DATA to the folder of the data sets.")
+    table = pd.concat([pd.read_json(file, lines=True, dtype=False) for file in files], ignore_index=True)
+    return table[table["text"].str.strip() != ""].reset_index(drop=True)
+
+
+def seen_and_unseen(name: str, folder: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Tables of ``text``, ``label`` and ``group``. The seed draws a quarter of the groups for the second."""
+    if name == "demo":
+        table = pd.DataFrame(demo.fetch_reviews(folder)).rename(columns={"film": "group"})
+    elif name == "tweets":
+        table = whole_table("airline_tweets").assign(group=lambda t: t["airline"] + " " + t["day"])
+    else:
+        table = whole_table(name)
+    return _split_groups(table, seed)
+
+
+def _split_groups(table: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    groups = np.random.default_rng(seed).permutation(table["group"].unique().tolist())
+    unseen = table["group"].isin(groups[: len(groups) // 4])
+    return table[~unseen].reset_index(drop=True), table[unseen].reset_index(drop=True)
+
+
+def counts_of(table: pd.DataFrame) -> pd.DataFrame:
+    """The table of proportions that a user would have."""
+    return pd.crosstab(table["group"], table["label"]).rename_axis(columns=None).reset_index()
 
 
 def natural_bags(name: str, folder: Path, **options: Any) -> SimulatedDataModule:

@@ -1,12 +1,14 @@
 """What the command line tells each part."""
 
+import json
 import os
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Any, Literal
 from unittest.mock import patch
 
 
@@ -24,6 +26,10 @@ class Settings:
     sets: Sequence[str] | None = None
     bags: Sequence[int] = (16, 32, 128, 512)
 
+    def cell(self, part: str, name: str) -> Path:
+        """Where one result of a part is kept."""
+        return self.out / "cells" / f"{part}-{Path(self.encoder or 'default').name}" / f"{name}.json"
+
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))
 
@@ -31,3 +37,13 @@ class Settings:
     def empty_cache(self) -> Iterator[None]:
         with TemporaryDirectory(dir=self.scratch) as folder, patch.dict(os.environ, LLP_LIGHTNING_CACHE=folder):
             yield
+
+
+def kept_result(path: Path, compute: Callable[[], Any]) -> Any:
+    """Computed once, so that a long run can be resumed, or shared among processes."""
+    if not path.exists():
+        result = json.dumps(compute())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(result)
+        print(path.stem, result, file=sys.stderr, flush=True)
+    return json.loads(path.read_text())

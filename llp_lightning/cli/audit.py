@@ -3,13 +3,17 @@
 import json
 import shlex
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from llp_lightning.cli.options import Parser, add_text_columns
 from llp_lightning.common.errors import counted, listed, option, require
-from llp_lightning.inference.audit import LABEL, Audit, draw_sample, read_sheet
+from llp_lightning.common.messages import say, warn
+from llp_lightning.common.staging import staged
+from llp_lightning.inference.audit import LABEL, Audit, audited, draw_sample
 from llp_lightning.inference.predictor import open_predictor
 from llp_lightning.model import folder
+from llp_lightning.report.templating import REPORT
 from llp_lightning.tables.formats.markdown import markdown_table
 from llp_lightning.tables.formats.writing import check_table_path, write_table
 
@@ -37,8 +41,11 @@ def run(command: str, arguments: list[str]) -> None:
         for name in ("size", "seed", "overwrite", "text_column", "pair_column"):
             value = getattr(flags, name)
             require(value is None or value is False, f"{option(name)} is for drawing a sample. Add --out.")
-        texts, labels = read_sheet(flags.texts, classes, flags.encoding)
-        _show(Audit.of(labels, open_predictor(source, description).predict(texts), classes), flags.json)
+        attachment = partial(folder.read_attachment, source)
+        model = open_predictor(source, description)
+        audit, report = audited(model, description["record"], attachment, flags.texts, flags.encoding)
+        _show(audit, flags.json)
+        _keep(report, flags.model)
         return
     require(not flags.json, "--json is for scoring a filled sheet. Remove it, or --out.")
     check_table_path(flags.out.expanduser(), flags.overwrite)
@@ -52,6 +59,18 @@ def run(command: str, arguments: list[str]) -> None:
         f"{listed(classes)}, from the top down. Then run:\n"
         f"  lightning audit {shlex.join([flags.model, str(flags.out)])}"
     )
+
+
+def _keep(report: str, model: str) -> None:
+    if not (path := Path(model).expanduser() / REPORT).parent.is_dir():
+        say(f"The result is not added to the report, as {model} is on the hub.")
+        return
+    try:
+        with staged(path) as draft:
+            draft.write_text(report, encoding="utf-8", errors="backslashreplace", newline="")
+        say(f"The result and its mistakes are in {path}.")
+    except OSError as error:
+        warn(f"The result could not be added to {path}: {error.strerror}.")
 
 
 def _show(audit: Audit, as_json: bool) -> None:

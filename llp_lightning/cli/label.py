@@ -7,6 +7,7 @@ from llp_lightning.common.errors import counted
 from llp_lightning.common.precisions import PRECISIONS
 from llp_lightning.inference.labelling import Labelling
 from llp_lightning.inference.predictor import open_predictor
+from llp_lightning.inference.statistics import STATISTICS
 from llp_lightning.model import folder
 from llp_lightning.tables.formats.reading import file_format
 from llp_lightning.tables.formats.writing import check_table_path, write_table
@@ -23,6 +24,10 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument(
         "--proportions", metavar="FILE", help="known shares of these texts' groups, which the labels then meet"
     )
+    parser.add_argument(
+        "--min-confidence", type=float, metavar="X", help="from 0 to 1; below it, predicted_label is left empty"
+    )
+    parser.add_argument("--explain", action="store_true", help="add a column `because`: the words that weighed most")
     add_text_columns(parser)
     parser.add_argument(
         "--group-column",
@@ -38,7 +43,9 @@ def run(command: str, arguments: list[str]) -> None:
     check_table_path(out, flags.overwrite)
     source = folder.locate(flags.model)
     description = folder.read_description(source)
-    labelling = Labelling(flags.texts, description, flags.text_column, flags.pair_column, flags.encoding)
+    statistics = folder.read_attachment(source, STATISTICS)
+    columns = (flags.text_column, flags.pair_column, flags.encoding)
+    labelling = Labelling(flags.texts, description, statistics, *columns, flags.min_confidence, flags.explain)
     groups, groups_out = None, _beside(out)
     if names := split_names(flags.group_column):
         check_table_path(groups_out, flags.overwrite)
@@ -53,13 +60,14 @@ def run(command: str, arguments: list[str]) -> None:
         labelling.types,
         overwrite=flags.overwrite,
     )
-    total = labelling.counts.total()
+    total = labelling.counts.total() + labelling.unsure
     print(f"Wrote {counted(total, 'row')} to {out}.")
-    for name, count in labelling.counts.most_common(10):
+    unsure = [(f"(less than {flags.min_confidence} sure)", labelling.unsure)] * bool(labelling.unsure)
+    for name, count in [*labelling.counts.most_common(10), *unsure]:
         print(f"  {count:>9,}  {count / total:6.1%}  {name or '(empty text)'}")
     if groups is not None:
         write_table(groups_out, groups.header, rows := groups.rows(), groups.types, overwrite=flags.overwrite)
-        how = "with 90% intervals" if groups.intervals else "without intervals, as too few groups checked the model"
+        how = "with 90% intervals" if groups.has_intervals else "without intervals, as too few groups checked the model"
         print(f"Wrote the shares of {counted(len(rows), 'group')} to {groups_out}, {how}.")
 
 

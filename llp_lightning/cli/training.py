@@ -40,7 +40,7 @@ def fit(invocation: Invocation) -> "TextClassifier":
     from llp_lightning.model.storage import save_model
     from llp_lightning.recipes.config.parser import started
     from llp_lightning.recipes.train import train
-    from llp_lightning.report.page import REPORT
+    from llp_lightning.report.templating import REPORT
 
     # Only results go to standard output, whatever a callback or a logger prints.
     with started(invocation.plan, writes_logs=True) as (plan, run), redirect_stdout(sys.stderr):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from llp_lightning.encoders.encoder import TextEncoder
 
 # Raise it when a change here would give another graph, so that the cached ones are passed over.
-_VERSION = 1
+_VERSION = 2
 # How far a graph's vectors may be from torch's, as a share of how far texts are from their mean.
 _TOLERANCES = {EXACT: 0.01, INT8: 0.25}
 _CALIBRATION = [
@@ -47,6 +47,10 @@ PROBES = [
 
 class UntraceableError(Exception):
     """No graph gives this encoder's vectors. The message says why."""
+
+
+def probes(pairs: bool | None) -> list[Text]:
+    return [(text, PROBES[1]) if pairs else text for text in PROBES]
 
 
 def cached_graph(encoder: "TextEncoder") -> GraphEmbedder:
@@ -95,7 +99,7 @@ def _calibration(encoder: "TextEncoder") -> list[Tokens]:
 def _described(model: onnx.ModelProto, encoder: "TextEncoder") -> bytes:
     tokenizer = asdict(replace(encoder.to_tokens, backend=encoder.tokenizer_rules()))
     metadata = {"tokenizer": tokenizer, "truncation_side": encoder.tokenizer.truncation_side}
-    metadata |= {"dimension": encoder.dimension, "source": encoder.identity()}
+    metadata |= {"dimension": encoder.dimension, "source": encoder.identity(), "mean_from": encoder.mean_from}
     digest = xxhash.xxh3_128(model.SerializeToString() + json.dumps(metadata, sort_keys=True).encode())
     onnx.helper.set_model_props(model, {METADATA: json.dumps(metadata | {"fingerprint": digest.hexdigest()})})
     return model.SerializeToString()

@@ -1,9 +1,10 @@
 """Texts in, vectors out."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from tqdm.auto import tqdm
 
 from llp_lightning.common.texts import Text
@@ -12,13 +13,26 @@ DEFAULT_ENCODER = "intfloat/e5-small-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
+class Encoded(NamedTuple):
+    """The text at ``place``: its ``[D]`` vector, and the ``[tokens, D]`` states that were pooled into it."""
+
+    place: int
+    vector: NDArray[np.float32]
+    states: NDArray[np.float32]
+
+
 class Embedder(Protocol):
     """What a ``VectorStore`` caches. A ``TextEncoder`` is one, and so is the ``GraphEmbedder`` traced from it."""
 
     dimension: int
+    #: Where a vector is the plain mean of its tokens' states, the first token that counts. Else None.
+    mean_from: int | None
 
     def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> ArrayLike:
         """``[N, dimension]`` on the CPU, without dropout or gradients. ``bar`` counts the texts."""
+
+    def encode_tokens(self, texts: Sequence[Text], precision: str) -> Iterator[Encoded]:
+        """In any order. Only for an embedder with a ``mean_from``."""
 
     def fingerprint(self) -> str:
         """A digest of everything that the vectors depend on."""

@@ -19,7 +19,7 @@ from llp_lightning.common.messages import say
 from llp_lightning.common.precisions import INT8
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.declared import Declarations, Dense, Layout, declare
-from llp_lightning.encoders.embedder import Embedder
+from llp_lightning.encoders.embedder import Embedder, Encoded
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.encoders.packing import PACKABLE, allow_kept_tokens, plan_runs, use_packed_attention
 from llp_lightning.encoders.pooling import Pooling, pool
@@ -66,13 +66,15 @@ class TextEncoder(nn.Module):
         self.max_length = min(_DEFAULT_MAX_LENGTH, limit) if max_length is None else max_length
         require(8 <= self.max_length <= limit, f"{name} takes a max_length from 8 to {limit}, not {max_length}.")
         config = self.transformer.config
-        self._trained_as = list(config.architectures or ())
+        #: Whether it was trained to classify, and so to read a pair as one input.
+        self.is_cross_encoder = any(name.endswith("ForSequenceClassification") for name in config.architectures or ())
         widths = [layer.linear.out_features for layer in self.layout.layers if isinstance(layer, Dense)]
         self.dimension: int = widths[-1] if widths else config.hidden_size * len(self.layout.modes)
         self.skipped_tokens = 0
         if self.prefix and not self.layout.pools_prefix:
             ids = self.tokenize([""])[0].ids
             self.skipped_tokens = len(ids) - (ids[-1] in self.tokenizer.all_special_ids)
+        self.mean_from = self.skipped_tokens if self.layout.modes == ["mean"] and not self.layers else None
         self.packs = pack and config.model_type in PACKABLE and not getattr(config, "is_decoder", False)
         if self.packs:
             use_packed_attention(self.transformer)
@@ -93,11 +95,6 @@ class TextEncoder(nn.Module):
         """The arguments that give these vectors again. Where a pooling's name says too little, the files decide."""
         pooling = None if self.layout.extras else self.layout.modes[0]
         return {"pooling": pooling, "max_length": self.max_length, "prefix": self.prefix}
-
-    @property
-    def is_cross_encoder(self) -> bool:
-        """Whether it was trained to classify, and so to read a pair as one input."""
-        return any(name.endswith("ForSequenceClassification") for name in self._trained_as)
 
     @property
     def to_tokens(self) -> Tokenizer:
@@ -147,6 +144,16 @@ class TextEncoder(nn.Module):
                     bar.update(len(chunk))
         return vectors
 
+    def encode_tokens(self, texts: Sequence[Text], precision: str) -> Iterator[Encoded]:
+        tokens = self.tokenize(texts)
+        for chunk in self.chunks(tokens):
+            own = [tokens[place] for place in chunk]
+            lengths = torch.tensor([len(text.ids) for text in own])
+            with evaluating(self), autocast(self.device, precision):
+                states = self._states(own, lengths, None).cpu()
+            vectors = pool(states, lengths, "mean", self.skipped_tokens).numpy()
+            yield from map(Encoded, chunk, vectors, (part.numpy() for part in states.split(lengths.tolist())))
+
     def embedder_for(self, precision: str) -> tuple[Embedder, str]:
         """What runs this precision. Where int8 cannot be had, that is torch, in the precision that is given back."""
         if precision != INT8:
@@ -173,14 +180,14 @@ class TextEncoder(nn.Module):
             return self.encode_chunk([*tokens, filler])[:-1]
         lengths, modes = torch.tensor([len(text.ids) for text in tokens]), self.layout.modes
         kept = self._moved(lengths.cumsum(0) - lengths) if modes == ["cls"] and not self.skipped_tokens else None
-        states = (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept).float()
+        states = self._states(tokens, lengths, kept)
         with torch.autocast(self.device.type, enabled=False):
             if kept is None:
                 states = torch.cat([pool(states, lengths, mode, self.skipped_tokens) for mode in modes], -1)
             return self.layers(states)
 
     def _filler(self, tokens: Sequence[Tokens]) -> Tokens | None:
-        """In half precision a CPU keeps kernels for each length of row. Those of hundreds of lengths take gigabytes."""
+        """In half precision a CPU keeps kernels for each length of row. Hundreds of lengths fragment its heap."""
         missing = -sum(len(text.ids) for text in tokens) % min(_ROW_STEP, self.max_length)
         is_needed = missing and self.packs and self.device.type == "cpu" and torch.is_autocast_enabled("cpu")
         return Tokens(tokens[0].ids[:1] * missing, [0] * missing, False) if is_needed else None
@@ -191,6 +198,9 @@ class TextEncoder(nn.Module):
     @property
     def has_token_types(self) -> bool:
         return getattr(self.transformer.config, "type_vocab_size", 0) > 1
+
+    def _states(self, tokens: Sequence[Tokens], lengths: Tensor, kept: Tensor | None) -> Tensor:
+        return (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept).float()
 
     def _packed_states(self, tokens: Sequence[Tokens], lengths: Tensor, kept: Tensor | None) -> Tensor:
         starts = torch.repeat_interleave(lengths.cumsum(0) - lengths, lengths)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from llp_lightning.common.texts import Text
+from llp_lightning.encoders.embedder import Encoded
 from llp_lightning.encoders.tokens import Tokenizer, Tokens
 
 #: The key of a graph's metadata: its ``tokenizer``, the ``source`` that it was traced from, and its ``fingerprint``.
@@ -33,10 +34,10 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
     )
 
 
-def run_rows(session: onnxruntime.InferenceSession, tokens: Sequence[Tokens]) -> list[Any]:
-    """The graph's outputs for texts of one length."""
+def run_rows(session: onnxruntime.InferenceSession, tokens: Sequence[Tokens], outputs: list[str]) -> list[Any]:
+    """These outputs of the graph, for texts of one length."""
     inputs = {"input_ids": [text.ids for text in tokens], "token_type_ids": [text.types for text in tokens]}
-    return session.run(None, {one.name: np.array(inputs[one.name], np.int64) for one in session.get_inputs()})
+    return session.run(outputs, {one.name: np.array(inputs[one.name], np.int64) for one in session.get_inputs()})
 
 
 class GraphEmbedder:
@@ -47,6 +48,7 @@ class GraphEmbedder:
         self._metadata = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA])
         self.dimension: int = self._metadata["dimension"]
         self.source: str = self._metadata["source"]
+        self.mean_from: int | None = self._metadata.get("mean_from")
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return type(self), (self.graph,)
@@ -67,17 +69,23 @@ class GraphEmbedder:
 
     def encode(self, texts: Sequence[Text], precision: str = "", bar: tqdm | None = None) -> NDArray[np.float32]:
         """The graph has its precision built in."""
-        tokens, vectors = self.tokenizer(texts), np.empty((len(texts), self.dimension), np.float32)
+        vectors = np.empty((len(texts), self.dimension), np.float32)
+        for places, (found,) in self._run(self.tokenizer(texts), ["vectors"]):
+            vectors[places] = found
+            if bar is not None:
+                bar.update(len(places))
+        return vectors
 
-        def fill(places: list[int]) -> int:
-            vectors[places] = run_rows(self._session, [tokens[place] for place in places])[0]
-            return len(places)
+    def encode_tokens(self, texts: Sequence[Text], precision: str = "") -> Iterator[Encoded]:
+        for places, (vectors, states) in self._run(self.tokenizer(texts), ["vectors", "states"]):
+            yield from map(Encoded, places, vectors, np.split(states, len(places)))
+
+    def _run(self, tokens: Sequence[Tokens], outputs: list[str]) -> Iterator[tuple[list[int], list[Any]]]:
+        def call(places: list[int]) -> tuple[list[int], list[Any]]:
+            return places, run_rows(self._session, [tokens[place] for place in places], outputs)
 
         with ThreadPoolExecutor(_thread_count()) as threads:
-            for count in threads.map(fill, _calls(tokens)):
-                if bar is not None:
-                    bar.update(count)
-        return vectors
+            yield from threads.map(call, _calls(tokens))
 
 
 def _calls(tokens: Sequence[Tokens]) -> Iterator[list[int]]:

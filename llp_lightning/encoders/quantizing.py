@@ -74,12 +74,13 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Tokens]) -> None:
 
 
 def _measure(model: onnx.ModelProto, names: list[str], samples: Sequence[Tokens]) -> dict[str, _Channels]:
+    own = len(model.graph.output)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = open_session(model.SerializeToString())
-    del model.graph.output[1:]
+    del model.graph.output[own:]
     seen = defaultdict(list)
     for sample in samples:
-        for name, values in zip(names, run_rows(session, [sample])[1:], strict=True):
+        for name, values in zip(names, run_rows(session, [sample], names), strict=True):
             rows = values.reshape(-1, values.shape[-1])
             seen[name].append(np.stack([rows.min(0), rows.max(0), rows.mean(0)]))
     stacks = {name: np.stack(parts, 1) for name, parts in seen.items()}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import tokenizers
 
-from llp_lightning.common.texts import Text
+from llp_lightning.common.texts import Text, parts_of
 
 # No tokenizer needs more characters than this a token, so the rest of a very long text is never read.
 _CHARACTERS_A_TOKEN = 64
@@ -32,18 +32,37 @@ class Tokenizer:
 
     def __call__(self, texts: Sequence[Text]) -> list[Tokens]:
         """Single texts and pairs may be mixed. A pair loses tokens from its longer side first."""
-        inputs = [
-            self._cleaned(text, self.prefix)
-            if isinstance(text, str)
-            else (self._cleaned(text[0], self.prefix), self._cleaned(text[1]))
-            for text in texts
-        ]
+        inputs = list(map(self._input, texts))
         found: dict[int, Tokens] = {}
         for is_pair in (False, True):
             if places := [place for place, text in enumerate(inputs) if isinstance(text, tuple) == is_pair]:
                 for place, (ids, types) in zip(places, self._encoded([inputs[p] for p in places]), strict=True):
                     found[place] = Tokens(ids, types, len(ids) == self.max_length)
         return [found[place] for place in range(len(inputs))]
+
+    @property
+    def has_spans(self) -> bool:
+        """A tokenizer that is written in Python does not tell where its tokens stand."""
+        return isinstance(getattr(self.backend, "backend_tokenizer", self.backend), tokenizers.Tokenizer)
+
+    def spans(self, text: Text) -> tuple[tuple[str, ...], list[tuple[int, int, int] | None]]:
+        """The text's parts as they are read, and each token's part, start and end, or None outside them."""
+        given = self._input(text)
+        if isinstance(self.backend, tokenizers.Tokenizer):
+            found = self.backend.encode_batch([given])[0]
+        else:
+            found = self.backend([given], truncation=True, max_length=self.max_length).encodings[0]
+        skips = (len(self.prefix), 0)
+        spans = [
+            None if part is None or end <= skips[part] else (part, max(0, start - skips[part]), end - skips[part])
+            for part, (start, end) in zip(found.sequence_ids, found.offsets, strict=True)
+        ]
+        return tuple(part[skip:] for part, skip in zip(parts_of(given), skips, strict=False)), spans
+
+    def _input(self, text: Text) -> Text:
+        if isinstance(text, str):
+            return self._cleaned(text, self.prefix)
+        return self._cleaned(text[0], self.prefix), self._cleaned(text[1])
 
     def _cleaned(self, text: str, start: str = "") -> str:
         # Half an emoji, as a cut-off JSON string has, stops the tokenizer.

@@ -21,11 +21,13 @@ OPSET, RUNTIME_DOMAIN = 20, "com.microsoft"
 _FUSED = "llp_lightning_fused"
 
 
-def trace(module: nn.Module, inputs: Mapping[str, Tensor], output: str, axes: Sequence[str]) -> onnx.ModelProto:
+def trace(
+    module: nn.Module, inputs: Mapping[str, Tensor], outputs: Sequence[str], axes: Sequence[str]
+) -> onnx.ModelProto:
     """``axes`` name the inputs' first dimensions, which may vary. A trace can be wrong elsewhere, so check it."""
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"), quiet_transformers(), torch.inference_mode(False), torch.no_grad():
-        # The newer exporter takes several times as long, which a first fit would wait for.
+        # The newer exporter needs onnxscript, and does not take the symbolic function below.
         torch.onnx.export(
             module.eval(),
             tuple(inputs.values()),
@@ -33,18 +35,18 @@ def trace(module: nn.Module, inputs: Mapping[str, Tensor], output: str, axes: Se
             dynamo=False,
             opset_version=OPSET,
             input_names=list(inputs),
-            output_names=[output],
-            dynamic_axes={name: dict(enumerate(axes)) for name in inputs} | {output: {0: "rows"}},
+            output_names=list(outputs),
+            dynamic_axes={name: dict(enumerate(axes)) for name in inputs} | {name: {0: "rows"} for name in outputs},
         )
     return onnx.load_from_string(file.getvalue())
 
 
 def trace_encoder(encoder: "TextEncoder") -> onnx.ModelProto:
-    """From ``input_ids`` and maybe ``token_type_ids`` to ``vectors``, for texts of one length without padding."""
+    """From ``input_ids`` and maybe ``token_type_ids`` to ``vectors`` and ``states``, for texts of one length."""
     with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
         ids = torch.tensor([encoder.tokenize(["a text to trace"])[0].ids] * 2)
         inputs = {"input_ids": ids} | ({"token_type_ids": torch.zeros_like(ids)} if encoder.has_token_types else {})
-        return trace(_Unpadded(copy.deepcopy(encoder).cpu()), inputs, "vectors", ["texts", "tokens"])
+        return trace(_Unpadded(copy.deepcopy(encoder).cpu()), inputs, ["vectors", "states"], ["texts", "tokens"])
 
 
 class _Unpadded(nn.Module):
@@ -55,7 +57,7 @@ class _Unpadded(nn.Module):
             AttentionInterface.register(_FUSED, _attend)
             encoder.transformer.set_attn_implementation(_FUSED)
 
-    def forward(self, ids: Tensor, types: Tensor | None = None) -> Tensor:
+    def forward(self, ids: Tensor, types: Tensor | None = None) -> tuple[Tensor, Tensor]:
         encoder = self.encoder
         inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
         if encoder.packs:
@@ -65,7 +67,7 @@ class _Unpadded(nn.Module):
             raise NotImplementedError("its windows of attention depend on a text's length")
         states = encoder.transformer(**inputs, **({} if types is None else {"token_type_ids": types}))[0]
         pooled = [pool_rows(states, mode, encoder.skipped_tokens) for mode in encoder.layout.modes]
-        return encoder.layers(torch.cat(pooled, -1))
+        return encoder.layers(torch.cat(pooled, -1)), states.flatten(0, 1)
 
 
 class _Attention(torch.autograd.Function):

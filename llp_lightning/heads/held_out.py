@@ -29,11 +29,15 @@ def _nearest_shares(shares: Floats, bags: Bags) -> Floats:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """``shares`` are the model's for each of the ``bags``, ``[B, C]``; ``constant_shares`` are the average's."""
+    """``shares`` are the model's for each of the ``bags``, ``[B, C]``; ``constant_shares`` are the average's.
+
+    ``probabilities`` are those of the single texts, ``[N, C]`` in the order of ``bags.rows``, where they were kept.
+    """
 
     bags: Bags
     shares: Floats
     constant_shares: Floats
+    probabilities: Floats | None = None
 
     @cached_property
     def stated_shares(self) -> Floats:

@@ -42,7 +42,7 @@ class _Product(torch.autograd.Function):
 
 Rows = Tensor | SparseRows
 
-_ITERATIONS = 25
+_ITERATIONS, _ROWS_A_COPY = 25, 256
 # Weights are optimised in this unit, which makes a step in them about as strong as one in the bias.
 _WEIGHT_UNIT = 10.0
 
@@ -86,7 +86,7 @@ def fit_path(
     """
     device = features.device
     rows, index = (torch.from_numpy(array).to(device) for array in (bags.rows, bags.index))
-    features, ranges = features[rows], CountRanges.of(bags).to(device)
+    features, ranges = _taken(features, rows), CountRanges.of(bags).to(device)
     bag_weights = torch.ones(len(bags)) if loss.is_likelihood else torch.from_numpy(bags.sizes).float()
     bag_weights = bag_weights.to(device)
     log_counts = torch.from_numpy(bags.counts.sum(0) + 0.5).float().log().to(device)
@@ -108,6 +108,16 @@ def fit_path(
             change = minimum(change, center, penalty)
             path.append(head_of(change, center))
     return path
+
+
+def _taken(features: Rows, rows: Tensor) -> Rows:
+    """Dense rows are laid out by column. For few classes, some CPUs multiply those several times as fast."""
+    if isinstance(features, SparseRows):
+        return features[rows]
+    taken = features.new_empty(features.shape[1], len(rows)).T
+    for part, own in zip(taken.split(_ROWS_A_COPY), rows.split(_ROWS_A_COPY), strict=True):
+        part.copy_(features[own])
+    return taken
 
 
 def _minimize(objective: Callable[[Linear], Tensor], start: Linear) -> Linear:

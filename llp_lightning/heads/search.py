@@ -66,11 +66,13 @@ def search(
         if len(split.parts) < 2 or not judge:
             return choice, None
         shares, constant_shares = np.zeros((2, *bags.lower.shape))
+        probabilities = np.zeros((len(bags.rows), shares.shape[1]))
         for fold, part in enumerate(split.parts):
             unseen, own = frozenset({fold}), split.fold_of == fold
             predicted = predict_bags(split.choose(unseen).head, candidates.features, part)
             shares[own], constant_shares[own] = predicted.predicted_shares.cpu(), average_shares(split.without(unseen))
-    return choice, HeldOut(bags, shares, constant_shares)
+            probabilities[own[bags.index]] = predicted.logits.cpu().double().softmax(-1)
+    return choice, HeldOut(bags, shares, constant_shares, probabilities)
 
 
 class _Folds:

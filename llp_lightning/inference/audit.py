@@ -3,13 +3,18 @@
 import heapq
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import yaml
 
 from llp_lightning.common.errors import InputError, counted, listed, option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import Text, parts_of
+from llp_lightning.inference.predictor import Predictor
+from llp_lightning.report.audit_section import Mistake, with_audit
+from llp_lightning.report.templating import REPORT
 from llp_lightning.tables import TableSource, read_texts
 from llp_lightning.tables.formats.writing import XLSX_CHARACTERS, unguarded
 from llp_lightning.tables.table import folded
@@ -84,8 +89,38 @@ def draw_sample(
     return ["row", *["text", "text_pair"][: len(rows[0]) - 2], LABEL], rows
 
 
-def read_sheet(source: TableSource, classes: Sequence[str], encoding: str | None) -> tuple[list[Text], list[str]]:
-    """The texts of a filled sheet that have a label, and those labels."""
+def audited(
+    model: Predictor,
+    record: Mapping[str, Any],
+    attachment: Callable[[str], str | None],
+    source: TableSource,
+    encoding: str | None,
+) -> tuple[Audit, str]:
+    """The scores on a filled sheet, and the model's report with them. ``attachment`` gives a model's file by name."""
+    sheet = read_sheet(source, model.classes, encoding)
+    probabilities = model.predict_proba(sheet.texts)
+    predicted = [model.classes[number] for number in probabilities.argmax(1)]
+    audit = Audit.of(sheet.labels, predicted, model.classes)
+    mistakes = [
+        Mistake(sheet.rows[place], sheet.texts[place], label, predicted[place], probabilities[place].max())
+        for place, label in enumerate(sheet.labels)
+        if label != predicted[place]
+    ]
+    config = yaml.safe_load(attachment("config.yaml") or "") or {}
+    expected = record.get("metrics", {}).get("expected_accuracy")
+    return audit, with_audit(attachment(REPORT), audit, mistakes, expected, config.get("report_texts", True))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The texts of a filled sheet that have a label. ``rows`` name them in the table that they were drawn from."""
+
+    texts: list[Text]
+    labels: list[str]
+    rows: list[str]
+
+
+def read_sheet(source: TableSource, classes: Sequence[str], encoding: str | None) -> Sheet:
     read = read_texts(source, encoding=encoding)
     warn(*read.table.warnings)
     table, column = read.table, read.table.find(LABEL)
@@ -105,5 +140,7 @@ def read_sheet(source: TableSource, classes: Sequence[str], encoding: str | None
         labels.append(label)
     if skipped := rows[-1] + 1 - len(rows):
         warn(f"Left out: {counted(skipped, 'skipped row')}. If the hard ones were skipped, the scores are too high.")
-    texts = (read.texts[row] for row in rows)
-    return [unguarded(t) if isinstance(t, str) else (unguarded(t[0]), unguarded(t[1])) for t in texts], labels
+    found = (read.texts[row] for row in rows)
+    texts: list[Text] = [unguarded(t) if isinstance(t, str) else (unguarded(t[0]), unguarded(t[1])) for t in found]
+    numbers = table.strings(drawn) if (drawn := table.find("row")) else list(map(str, table.row_numbers))
+    return Sheet(texts, labels, [numbers[row] for row in rows])

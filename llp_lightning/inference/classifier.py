@@ -1,7 +1,8 @@
 """A trained classifier: strings in, class names out."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,15 @@ from llp_lightning.common.precisions import EXACT, INT8, Precision, check_placem
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders import TextEncoder, VectorStore
 from llp_lightning.encoders.tokens import Tokenizer
-from llp_lightning.inference.audit import Audit, draw_sample, read_sheet
+from llp_lightning.inference.audit import Audit, audited, draw_sample
 from llp_lightning.inference.labelling import Labelling
 from llp_lightning.inference.predictor import Predictor
+from llp_lightning.inference.statistics import STATISTICS
 from llp_lightning.model import folder
 from llp_lightning.model.export import export_model
 from llp_lightning.model.storage import load_model, save_model
 from llp_lightning.model.text_model import TextModel
+from llp_lightning.report.templating import REPORT
 from llp_lightning.tables import TableSource
 from llp_lightning.tables.formats.objects import as_frame, beside
 
@@ -43,6 +46,8 @@ class TextClassifier(Predictor):
     ) -> None:
         self.model = model.to(model.encoder.device).eval()
         self.record, self.attachments = dict(record or {}), dict(attachments or {})
+        self.pairs_apart, self.takes_pairs = bool(model.pairs_apart), model.pairs_apart or model.takes_pairs
+        self.reads_only_vectors = not model.overridden("embed", "forward")
         self._store: VectorStore | None = None
         if precision:
             self.precision = precision
@@ -81,18 +86,42 @@ class TextClassifier(Predictor):
     def to_tokens(self) -> Tokenizer:
         return self.encoder.to_tokens
 
+    @property
+    def _lookup(self) -> VectorStore:
+        if self._store is None:
+            self._store = self.model.new_store(self.precision, keeps=False)
+            self.model.embed_with(self._store)
+        return self._store
+
+    @contextmanager
+    def reading_from(self, store: VectorStore | None) -> Iterator[None]:
+        """Use the vectors that a fit still holds."""
+        before, self._store = self._store, store or self._store
+        try:
+            yield
+        finally:
+            self._store = before
+
+    def _fetch(self, inputs: Sequence[Text], bar: tqdm | None) -> np.ndarray:
+        with self._lookup.counting(bar):
+            return self._lookup(inputs).numpy()
+
     @torch.no_grad()
-    def _logits(self, texts: Sequence[Text], bar: tqdm | None) -> np.ndarray:
-        self._store = store = self._store or self.model.new_store(self.precision, keeps=False)
-        self.model.embed_with(store)
-        self.model.check_texts(texts)
-        with autocast(self.encoder.device, EXACT if store.precision == INT8 else store.precision), store.counting(bar):
+    def _logits(self, texts: Sequence[Text], vectors: np.ndarray | None, bar: tqdm | None = None) -> np.ndarray:
+        store = self._lookup
+        with (
+            self.model.embedding_with(store if vectors is None else lambda _: torch.from_numpy(vectors)),
+            autocast(self.encoder.device, EXACT if store.precision == INT8 else store.precision),
+            store.counting(bar),
+        ):
             return self.model(texts).cpu().double().numpy()
 
     def label(
         self,
         table: TableSource,
         proportions: TableSource | None = None,
+        min_confidence: float | None = None,
+        explain: bool = False,
         *,
         text_column: str | None = None,
         pair_column: str | None = None,
@@ -100,10 +129,12 @@ class TextClassifier(Predictor):
     ) -> Any:
         """What ``lightning label`` writes: the table, with ``predicted_label``, ``confidence`` and ``p_<class>``.
 
-        With ``proportions``, the groups' known counts inform their texts' labels.
+        With ``proportions``, the groups' known counts inform their texts' labels. Below ``min_confidence``, the label
+        is empty. ``explain`` adds a column ``because``, with the words that weighed most.
         A frame comes back as a frame of its own library, and any other table as a pandas DataFrame.
         """
-        labelling = Labelling(table, self._known, text_column, pair_column, encoding)
+        columns = (text_column, pair_column, encoding)
+        labelling = Labelling(table, self._known, self.attachments.get(STATISTICS), *columns, min_confidence, explain)
         if proportions is not None:
             labelling.inform_by(proportions)
         return beside(table, labelling.header, list(labelling.rows(self)), len(labelling.added))
@@ -118,7 +149,7 @@ class TextClassifier(Predictor):
         encoding: str | None = None,
     ) -> Any:
         """Each group's ``texts`` and ``share_<class>``, with 90% intervals where enough groups checked the model."""
-        labelling = Labelling(table, self._known, text_column, pair_column, encoding)
+        labelling = Labelling(table, self._known, self.attachments.get(STATISTICS), text_column, pair_column, encoding)
         groups = labelling.count_by(group_column)
         for _ in labelling.rows(self):
             pass
@@ -138,14 +169,16 @@ class TextClassifier(Predictor):
         return as_frame(*draw_sample(table, self._known, size, seed, text_column, pair_column, encoding), table)
 
     def audit(self, sheet: TableSource, *, encoding: str | None = None) -> Audit:
-        """The accuracy, and each class's precision and recall, on a filled sample."""
-        texts, labels = read_sheet(sheet, self.classes, encoding)
-        return Audit.of(labels, self.predict(texts), self.classes)
+        """The accuracy, and each class's precision and recall, on a filled sample.
+
+        The result and its mistakes go into the report, which :meth:`save` writes.
+        """
+        audit, self.attachments[REPORT] = audited(self, self.record, self.attachments.get, sheet, encoding)
+        return audit
 
     @property
     def _known(self) -> dict[str, Any]:
-        pairs = {"pairs": self.model.takes_pairs, "pairs_apart": self.model.pairs_apart}
-        return {"classes": self.classes, "record": self.record, **pairs}
+        return {"classes": self.classes, "record": self.record, "pairs": self.model.takes_pairs}
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""
@@ -184,6 +217,8 @@ class TextClassifier(Predictor):
             # A model stays in the precision that it was fitted in, and so labels alike on every machine.
             device = "cpu" if (precision or description.get("precision")) == INT8 else best_device()
         model = load_model(source, description).to(usable_device(device))
-        files = [source / name for name in description["attachments"]]
-        attachments = {file.name: file.read_bytes().decode(errors="replace") for file in files if file.is_file()}
+        # An audit gives a report to a model that had none.
+        names = [*description["attachments"], REPORT]
+        texts = {Path(name).name: folder.read_attachment(source, name) for name in names}
+        attachments = {name: text for name, text in texts.items() if text is not None}
         return cls(model, description["record"], attachments, precision)

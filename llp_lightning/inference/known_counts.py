@@ -1,8 +1,9 @@
 """A table of proportions, read for a trained model: its groups' counts inform their texts' labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,13 +21,13 @@ _MOST_STEPS = 20_000
 
 
 def read_counts(
-    source: TableSource, texts: TextTable, classes: Sequence[str], key: Sequence[str], encoding: str | None
+    source: TableSource, texts: TextTable, known: Mapping[str, Any], key: Sequence[str], encoding: str | None
 ) -> Bags:
-    """The groups' bags, with counts in the order of the model's ``classes``. ``key`` is used if the table has it."""
-    groups = None
+    """The groups' bags, in the order of the ``known`` model's classes. ``key`` is used if the table has it."""
+    groups, classes = None, known["classes"]
     with suppress(InputError):
-        groups = _read(source, texts, classes, key, encoding) if key else None
-    groups = groups or _read(source, texts, classes, None, encoding)
+        groups = _read(source, texts, known, key, encoding) if key else None
+    groups = groups or _read(source, texts, known, None, encoding)
     # What makes groups weak teachers does not matter here.
     about_training = group_warnings(groups.classes, groups.bags, list(map(shown, groups.keys)), texts.texts)
     say(*groups.notes)
@@ -37,8 +38,9 @@ def read_counts(
 
 
 def _read(
-    source: TableSource, texts: TextTable, classes: Sequence[str], key: Sequence[str] | None, encoding: str | None
+    source: TableSource, texts: TextTable, known: Mapping[str, Any], key: Sequence[str] | None, encoding: str | None
 ) -> Groups:
+    classes, lone_column = known["classes"], known["record"].get("lone_column")
     try:
         groups = read_proportions(source, texts, key, None, encoding)
     except InputError as error:
@@ -47,9 +49,11 @@ def _read(
             groups = read_proportions(source, texts, key, classes, encoding)
         except InputError:
             raise error from None
-        require(groups.lone_column is None, str(error))
+        require(groups.lone_column in (None, lone_column), str(error))
     if groups.lone_column is not None and len(classes) == 2:
-        # Which class it counts must not be a guess.
+        # Which class it counts must not be a guess: the model was trained on such a column, or its header says so.
+        if groups.lone_column == lone_column:
+            return read_proportions(source, texts, key, classes, encoding)
         named = sorted((name for name in classes if folded(name) in folded(groups.lone_column)), key=len)
         if len(named) == 1 or (named and folded(named[0]) in folded(named[1])):
             return read_proportions(source, texts, key, sorted(classes, key=lambda name: name != named[-1]), encoding)

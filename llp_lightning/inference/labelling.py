@@ -2,53 +2,74 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from numbers import Real
 from typing import Any
 
-from llp_lightning.common.errors import listed
+import numpy as np
+
+from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.messages import progress_bar, say, warn
-from llp_lightning.common.texts import single_texts
 from llp_lightning.encoders.language import language_warnings
 from llp_lightning.inference.known_counts import meeting_counts, read_counts
+from llp_lightning.inference.novelty import Novelty
 from llp_lightning.inference.predictions import prediction_cells, prediction_header, without_clashes
-from llp_lightning.inference.predictor import Predictor
+from llp_lightning.inference.predictor import Answers, Predictor
 from llp_lightning.inference.shares import GroupShares
-from llp_lightning.supervision.bags import Bags
+from llp_lightning.inference.statistics import Statistics
+from llp_lightning.supervision.bags import Bags, Floats, Integers
 from llp_lightning.supervision.share_intervals import ShareIntervals
 from llp_lightning.tables import TableSource
-from llp_lightning.tables.table import names_in
+from llp_lightning.tables.table import Table, names_in
 from llp_lightning.tables.texts import stream_texts
 
 
 class Labelling:
-    """``known`` has a model's ``classes``, ``pairs`` and ``record``, as its folder's description does."""
+    """``known`` has a model's ``classes``, ``pairs`` and ``record``, as its folder's description does.
+
+    ``statistics`` is the text of that file, if the model has one.
+    """
 
     def __init__(
         self,
         source: TableSource,
         known: Mapping[str, Any],
+        statistics: str | None,
         text_column: str | None,
         pair_column: str | None,
         encoding: str | None,
+        min_confidence: float | None = None,
+        explain: bool = False,
     ) -> None:
+        require(
+            min_confidence is None or (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1),
+            f"{option('min_confidence')} is a number from 0 to 1, such as 0.8, not {min_confidence!r}.",
+        )
         self._known, columns = known, known["record"].get("columns", ())
+        self._statistics = None if statistics is None else Statistics.read(statistics)
         self._stream, self._blocks = stream_texts(source, text_column, pair_column, columns, known["pairs"], encoding)
         self._groups: GroupShares | None = None
-        self._encoding = encoding
+        self._novelty = Novelty(self._statistics.profile if self._statistics else None)
+        self._encoding, self._min_confidence, self._explain = encoding, min_confidence or 0, explain
         self._known_bags: Bags | None = None
-        #: How many texts have got each label so far.
+        #: How many texts have got each label so far. Empty texts have None, and the ``unsure`` ones are apart.
         self.counts: Counter[str | None] = Counter()
-        self.added = prediction_header(known["classes"])
+        self.unsure = 0
+        predicted = prediction_header(known["classes"])
+        self.added = predicted + ["because"] * explain
         own, schema = without_clashes(self._stream.header, self.added), self._stream.schema
         if renamed := [name for name in own if name not in self._stream.header]:
             say(f"Renamed to make room for the predictions: {listed(renamed)}.")
         self.header = own + self.added
-        self.types = [*(schema.types if schema else [None] * len(own)), None, *["float64"] * (len(self.added) - 1)]
+        self.types = [*(schema.types if schema else [None] * len(own)), None, *["float64"] * (len(predicted) - 1)]
+        self.types += [None] * explain
 
     def count_by(self, group_column: str | Sequence[str]) -> GroupShares:
         """The groups' shares, which fill up as :meth:`rows` goes."""
         columns = [self._stream.take(0).need(name, "group_column") for name in names_in(group_column) or [""]]
-        intervals = self._known["record"].get("share_intervals")
-        self._groups = GroupShares(columns, self._known["classes"], intervals and ShareIntervals(**intervals))
+        stored = self._known["record"].get("share_intervals")
+        intervals = ShareIntervals(**stored) if stored else None
+        self._groups = GroupShares(columns, self._known["classes"], self._statistics, intervals)
         return self._groups
 
     def inform_by(self, proportions: TableSource) -> None:
@@ -58,25 +79,39 @@ class Labelling:
             first.table.rows.extend(block.table.rows)
             first.table.row_numbers.extend(block.table.row_numbers)
         self._blocks, key = iter([first]), self._groups.columns if self._groups else ()
-        self._known_bags = read_counts(proportions, first, self._known["classes"], key, self._encoding)
+        self._known_bags = read_counts(proportions, first, self._known, key, self._encoding)
 
     def rows(self, model: Predictor) -> Iterator[list[Any]]:
-        truncated = 0.0
+        texts, truncated = 0, 0.0
+        if self._explain and not model.explains_at_once:
+            say("This model does not read a plain mean of tokens, so each word is weighed by a pass without it.")
         with progress_bar("Labelling", "texts") as bar:
             for block in self._blocks:
-                if not self.counts:
+                if not texts:
                     say(f"{block.table.name}: labelling column {' and '.join(map(repr, block.columns))}.")
                     warn(*language_warnings(model.to_tokens, block.texts, "the model's encoder"))
-                probabilities = model.probabilities(block.texts, bar)
-                inputs = single_texts(block.texts) if self._known.get("pairs_apart") else block.texts
-                truncated += model.to_tokens.truncated_share(inputs) * len(block.texts)
-                if self._groups is not None:
-                    self._groups.add(block.table, probabilities)
-                if self._known_bags is not None:
-                    probabilities = meeting_counts(probabilities, self._known_bags)
-                for row, cells in zip(block.table.rows, prediction_cells(probabilities, model.classes), strict=True):
-                    self.counts[cells[0]] += 1
-                    yield [*row, *cells]
+                answers = model.answers(block.texts, bar, self._explain, partial(self._watch, block.table))
+                texts += len(block.texts)
+                truncated += model.to_tokens.truncated_share(model.inputs(block.texts)) * len(block.texts)
+                yield from ([*row, *cells] for row, cells in zip(block.table.rows, self._cells(answers), strict=True))
         if truncated:
-            share = truncated / self.counts.total()
-            say(f"About {share:.1%} of the texts were truncated to {model.to_tokens.max_length} tokens.")
+            say(f"About {truncated / texts:.1%} of the texts were truncated to {model.to_tokens.max_length} tokens.")
+        warn(*self._novelty.warnings(self._stream.name))
+
+    def _watch(self, table: Table, places: Integers, probabilities: Floats, vectors: np.ndarray | None) -> None:
+        self._novelty.add(vectors)
+        if self._groups is not None:
+            self._groups.add(table.at(places), probabilities, vectors)
+
+    def _cells(self, answers: Answers) -> Iterator[list[Any]]:
+        probabilities = answers.probabilities
+        if self._known_bags is not None:
+            probabilities = meeting_counts(probabilities, self._known_bags)
+        for place, (label, confidence, *rest) in enumerate(prediction_cells(probabilities, self._known["classes"])):
+            if confidence is not None and confidence < self._min_confidence:
+                label, self.unsure = None, self.unsure + 1
+            else:
+                self.counts[label] += 1
+            if self._explain:
+                rest.append(label and answers.reasons[place].get(int(probabilities[place].argmax())))
+            yield [label, confidence, *rest]

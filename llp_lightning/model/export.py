@@ -15,7 +15,7 @@ from llp_lightning.common.hardware import evaluating
 from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.common.staging import staged
-from llp_lightning.encoders.compiling import PROBES, UntraceableError, compile_graph
+from llp_lightning.encoders.compiling import UntraceableError, compile_graph, probes
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.encoders.tracing import OPSET, RUNTIME_DOMAIN
 from llp_lightning.model import folder
@@ -120,18 +120,18 @@ def _joined(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
 
 
 def _insert(outer: onnx.GraphProto, part: onnx.GraphProto, prefix: str, links: dict[str, str]) -> None:
-    """Put ``part`` before the last node. ``links`` give the outer name of each of its inputs and outputs."""
+    """Put ``part`` before the last node. ``links`` give the outer name of its inputs and its first output."""
     inputs, outputs = ([value.name for value in values] for values in (part.input, part.output))
     part, last = compose.add_prefix_graph(part, prefix), outer.node.pop()
     outer.node.extend(onnx.helper.make_node("Identity", [links[name]], [prefix + name]) for name in inputs)
     outer.node.extend(part.node)
-    outer.node.extend(onnx.helper.make_node("Identity", [prefix + name], [links[name]]) for name in outputs)
+    outer.node.extend(onnx.helper.make_node("Identity", [prefix + name], [links[name]]) for name in outputs[:1])
     outer.node.append(last)
     outer.initializer.extend(part.initializer)
 
 
 def _check(model: TextModel, embedder: GraphEmbedder, graph: onnx.ModelProto, tokenizer: Tokenizer) -> None:
-    texts: list = [(text, PROBES[1]) if model.takes_pairs else text for text in PROBES[:4]]
+    texts = probes(model.takes_pairs)[:4]
     encoded = tokenizer.encode_batch(texts)
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
     inputs = {one.name: np.array([getattr(e, fields[one.name]) for e in encoded]) for one in graph.graph.input}

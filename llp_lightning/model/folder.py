@@ -149,6 +149,11 @@ def read_checked(folder: Path, description: Mapping[str, Any], name: str) -> byt
     return (folder / name).read_bytes()
 
 
+def read_attachment(folder: Path, name: str) -> str | None:
+    """None if the model has none of that name, or its owner has deleted it."""
+    return (folder / name).read_bytes().decode(errors="replace") if (folder / name).is_file() else None
+
+
 def _class_paths(description: Any) -> Iterator[str]:
     if is_description(description):
         yield str(description["class_path"])

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from llp_lightning.common.errors import reason_of
-from llp_lightning.encoders.compiling import PROBES, UntraceableError
+from llp_lightning.encoders.compiling import UntraceableError, probes
 from llp_lightning.encoders.graph import open_session
 from llp_lightning.encoders.tracing import trace
 from llp_lightning.model.text_model import TextModel
@@ -18,14 +18,14 @@ from llp_lightning.model.text_model import TextModel
 
 def trace_head(model: TextModel) -> onnx.ModelProto:
     """From the encoder's ``vectors`` to ``logits``. With pairs apart, a pair has two rows of vectors."""
-    texts: list[Any] = [(text, PROBES[0]) if model.takes_pairs else text for text in PROBES]
+    texts = probes(model.takes_pairs)
     vectors = model.encoder.encode(model.encoder_inputs(texts), "32-true")
     # Traced on two texts and checked on the others: a forward pass that reads the texts themselves then fails.
     rows = 2 * len(vectors) // len(texts)
     try:
         with torch.inference_mode(False), torch.autocast("cpu", enabled=False), torch.no_grad():
             after = _AfterEncoder(_on_cpu(model), texts[:2]).eval()
-            graph = trace(after, {"vectors": vectors[:rows].clone()}, "logits", ["texts"])
+            graph = trace(after, {"vectors": vectors[:rows].clone()}, ["logits"], ["texts"])
             after.texts = texts[2:]
             expected = after(vectors[rows:]).numpy()
         found = open_session(graph.SerializeToString()).run(None, {"vectors": vectors[rows:].numpy()})[0]

@@ -19,15 +19,13 @@ from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.common.staging import staged
 from llp_lightning.encoders import TextEncoder
-from llp_lightning.encoders.compiling import UntraceableError
+from llp_lightning.encoders.compiling import UntraceableError, probes
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.heads.head import Head
 from llp_lightning.model import folder
 from llp_lightning.model.card import model_card
 from llp_lightning.model.head_graph import trace_head
 from llp_lightning.model.text_model import TextModel
-
-_PROBES = ["A great and lovely film, if a long one.", "The plot is dull.", "Shares fell by 3% on Monday"]
 
 
 def save_model(
@@ -133,7 +131,10 @@ def _described(model: TextModel) -> dict[str, Any]:
 
 def _check_comes_back(model: TextModel, draft: Path) -> None:
     """Anything but parameters and buffers is lost on the way, and only the predictions can show that."""
-    texts: list[Any] = [(text, _PROBES[0]) if model.takes_pairs else text for text in [*_PROBES, *model.classes[:5]]]
+    texts = [
+        *probes(model.takes_pairs)[:3],
+        *((name, name) if model.takes_pairs else name for name in model.classes[:5]),
+    ]
     advice = "Make every layer in __init__ or build_head, and keep what it learns or draws in parameters or buffers."
     try:
         again = load_model(draft, folder.read_description(draft))

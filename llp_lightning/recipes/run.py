@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from llp_lightning.common.errors import option
 from llp_lightning.common.texts import are_pairs
 from llp_lightning.data import BagDataModule
 from llp_lightning.heads.held_out import HeldOut
@@ -54,3 +55,12 @@ class Outcome:
     attachments: dict[str, str] = field(default_factory=dict)
     held_out: HeldOut | None = None
     rounds: list[Round] = field(default_factory=list)
+    #: Advice on a setting, to give if the model turns out bad.
+    suspect_setting: str | None = None
+
+
+def high_rate(module: LLPModule) -> str | None:
+    """Advice, if its learning rate may have spoilt the training."""
+    most, usual = (2e-4, 5e-5) if module.finetune else (0.1, 1e-3)
+    advice = f"The learning rate {module.lr:g} is high. Lower {option('model.lr')}, say to {usual:g}."
+    return advice if module.lr > most else None

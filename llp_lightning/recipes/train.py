@@ -1,30 +1,27 @@
 """Run a recipe, score the result, and hand it over as a classifier. The command and Python both come here."""
 
 from dataclasses import asdict
+from typing import Any
 
-import numpy as np
 from lightning.pytorch.utilities.seed import isolate_rng
 
 from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.precisions import INT8
-from llp_lightning.common.texts import are_pairs, filled_rows
-from llp_lightning.encoders.language import language_warnings
+from llp_lightning.common.texts import are_pairs
 from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.inference.statistics import STATISTICS
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.recipes.config.files import flattened
 from llp_lightning.recipes.config.resolve import Plan
+from llp_lightning.recipes.examination import examine
 from llp_lightning.recipes.run import Outcome, Run
 from llp_lightning.recipes.runtime.loggers import logging_to
-from llp_lightning.recipes.runtime.prediction import predict_rows
 from llp_lightning.recipes.runtime.tracking import log_predictions
 from llp_lightning.report.findings import Findings
-from llp_lightning.report.page import attach_report
+from llp_lightning.report.page import report_page
+from llp_lightning.report.templating import REPORT
 from llp_lightning.supervision.share_intervals import ShareIntervals
-
-# A frozen encoder's vectors are there already. A fine-tuned one has to read each text again.
-_TEXTS_PREDICTED = {False: 50_000, True: 500}
-_SAMPLE_STREAM = 7
 
 
 def train(plan: Plan, run: Run, will_be_saved: bool = False) -> TextClassifier:
@@ -44,29 +41,42 @@ def train(plan: Plan, run: Run, will_be_saved: bool = False) -> TextClassifier:
         if module.finetune and module.vector_precision == INT8:
             # What is scored is what is saved.
             module.embed_with(module.new_store(trainers.precision, keeps=False))
-        findings = _examine(run, outcome)
+        _score(run, outcome)
+        log_predictions(run, module)
+        model = module.to(trainers.device).for_inference(shares_encoder=True)
+        if model.vector_precision == INT8 and not model.encoder.graph:
+            model.vector_precision = None
+        classifier = TextClassifier(model, {}, {"config.yaml": run.config_text, **outcome.attachments})
+        findings, statistics = examine(run, outcome, classifier)
+        outcome.summary.append(findings.accuracy.sentence())
+        outcome.metrics["expected_accuracy"] = findings.accuracy.value
         trainers.log(outcome.metrics)
-        log_predictions(run, outcome.module)
-    held_out = outcome.held_out
+    warn(*findings.warnings)
+    classifier.record = _record(plan, run, outcome, findings)
+    if statistics:
+        classifier.attachments[STATISTICS] = statistics.as_text()
+    if run.config["save_model"]:
+        page = report_page(findings, classifier.record, model.encoder.name, run.config["report_texts"])
+        classifier.attachments[REPORT] = page
+    return classifier
+
+
+def _record(plan: Plan, run: Run, outcome: Outcome, findings: Findings) -> dict[str, Any]:
+    corpus, held_out = run.data.corpus, outcome.held_out
+    # Those of the mean prediction, for a model without statistics and for earlier releases.
     intervals = held_out and ShareIntervals.calibrated(held_out.bags, held_out.shares, held_out.stated_shares)
-    record = {
+    return {
         "recipe": plan.recipe.name,
         "supervision": run.data.supervision,
         "columns": list(corpus.columns),
+        "lone_column": corpus.groups.lone_column if corpus.groups else None,
         "summary": outcome.summary,
         "warnings": corpus.warnings + findings.warnings,
         "verdict": findings.verdict,
         "share_intervals": asdict(intervals) if intervals else None,
+        "accuracy_curve": list(map(asdict, findings.accuracy.curve)),
         "metrics": outcome.metrics,
     }
-    warn(*findings.warnings)
-    model = outcome.module.to(trainers.device).for_inference(shares_encoder=True)
-    if model.vector_precision == INT8 and not model.encoder.graph:
-        model.vector_precision = None
-    classifier = TextClassifier(model, record, {"config.yaml": run.config_text, **outcome.attachments})
-    if run.config["save_model"]:
-        attach_report(classifier, findings, run.config["report_texts"])
-    return classifier
 
 
 def _check_saveable(run: Run, will_be_saved: bool) -> None:
@@ -79,7 +89,7 @@ def _check_saveable(run: Run, will_be_saved: bool) -> None:
         run.module.if_unsaveable = module.if_unsaveable
 
 
-def _examine(run: Run, outcome: Outcome) -> Findings:
+def _score(run: Run, outcome: Outcome) -> None:
     """Adds the scores to ``outcome``."""
     corpus, test_set, module = run.data.corpus, run.data.test_set, outcome.module
     if outcome.held_out:
@@ -89,13 +99,6 @@ def _examine(run: Run, outcome: Outcome) -> Findings:
     if share:
         limit = f"{module.encoder.max_length} tokens ({option('model.max_length')})"
         say(f"About {share:.1%} of the texts were truncated to {limit}.")
-    rows = filled_rows(corpus.texts)
-    if not module.finetune and not corpus.pseudo_labelled:
-        # Texts outside every group were never encoded.
-        encoded = np.array([module.encoder_inputs([corpus.texts[row]])[-1] in module.vectors() for row in rows])
-        rows = rows[encoded] if encoded.any() else rows
-    rows = np.sort(run.data.generator(_SAMPLE_STREAM).permutation(rows)[: _TEXTS_PREDICTED[module.finetune]])
-    probabilities = predict_rows(run.trainers.with_settings({}).make(), module, corpus.texts, rows)
     scores = test_set and run.trainers.make(fast_dev_run=False).test(module, datamodule=run.data, verbose=False)
     if test_set and scores and "test_f1" in scores[0]:
         f1, accuracy, texts = (
@@ -107,5 +110,3 @@ def _examine(run: Run, outcome: Outcome) -> Findings:
             f"On {texts} with true labels: weighted F1 {100 * f1:.1f}, accuracy {100 * accuracy:.1f}."
         )
     outcome.metrics |= scores[0] if scores else {}
-    language = language_warnings(module.encoder.to_tokens, corpus.texts, module.encoder.name)
-    return Findings(corpus, rows, probabilities, outcome.held_out, outcome.rounds, language)

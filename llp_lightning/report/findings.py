@@ -2,22 +2,25 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 
-from llp_lightning.common.errors import counted
-from llp_lightning.common.texts import parts_of
+from llp_lightning.common.errors import counted, option
 from llp_lightning.evidence import Corpus
-from llp_lightning.heads.held_out import HeldOut
+from llp_lightning.heads.expected_accuracy import ExpectedAccuracy, expected_accuracy
+from llp_lightning.heads.held_out import HeldOut, average_shares
+from llp_lightning.report.templating import excerpt
 from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.learning_order import Round
 
 Verdict = Literal["better", "unclear", "no better", "unchecked"]
 
 _ONE_CLASS = 0.99
-_CHARACTERS = 260
-_CHECK_THE_TABLE = "Check that each row of proportions belongs to its texts, and add groups or keywords."
+_ENOUGH_GROUPS = 10
+# Below this error of guessing the average, the groups' shares hardly differ.
+_ALIKE = 0.03
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,14 @@ class Findings:
     rounds: list[Round]
     #: What is wrong with the encoder for these texts. It would explain any other fault.
     encoder_warnings: Sequence[str] = ()
+    #: Advice on a setting that would explain a bad model, whatever the evidence.
+    suspect_setting: str | None = None
+
+    @cached_property
+    def accuracy(self) -> ExpectedAccuracy:
+        if self.predicts_one_class:
+            return ExpectedAccuracy(why_none="the model gives nearly every text the same one")
+        return expected_accuracy(self.held_out, self.probabilities.max(1))
 
     @property
     def class_shares(self) -> Floats:
@@ -54,20 +65,42 @@ class Findings:
     @property
     def warnings(self) -> list[str]:
         lines = list(self.encoder_warnings)
-        first = "Change the encoder first." if lines else None
+        first = "Change the encoder first." if lines else self.suspect_setting
         if self.held_out and self.verdict != "better":
             lines.append(
                 f"On {counted(len(self.held_out.bags), 'held-out group')}, the model is "
                 f"{'no better' if self.verdict == 'no better' else 'not clearly better'} than always guessing the "
-                f"average. {first or _CHECK_THE_TABLE}"
+                f"average. {first or self._why_no_better(self.held_out)}"
             )
         if self.predicts_one_class:
             name = self.corpus.classes[self.class_shares.argmax()]
             lines.append(
                 f"The model predicts one class, {name!r}, for {self.class_shares.max():.0%} of the texts, so its "
-                f"labels say little. {first or 'Add groups or keywords for the other classes.'}"
+                f"labels say little. {first or self._why_one_class(name)}"
             )
         return lines
+
+    def _why_no_better(self, held_out: HeldOut) -> str:
+        train = self.corpus.train
+        if len(held_out.bags) < _ENOUGH_GROUPS:
+            if self.corpus.validation is not None and train is not None and len(train) > 2 * _ENOUGH_GROUPS:
+                return f"So few cannot show much. Raise {option('data.validation_fraction')}, or audit the model."
+            return "So few cannot show much. Split the groups if you can, say by day, or audit the model."
+        if held_out.constant_error < _ALIKE:
+            return (
+                "The groups' shares hardly differ, so they can neither teach nor check it. Add keywords, and audit it."
+            )
+        return "Check that each row of proportions belongs to its texts. If so, the texts may not show their class."
+
+    def _why_one_class(self, name: str) -> str:
+        train, number = self.corpus.train, self.corpus.classes.index(name)
+        if self.corpus.pseudo_labelled or train is None:
+            return "Add keywords for the other classes."
+        if (share := average_shares(train)[number]) > 0.7:
+            return (
+                f"In the table it has {share:.0%}. Add keywords for the rarer classes, or groups that are rich in them."
+            )
+        return "It found nothing that tells the classes apart. Add keywords, or groups whose shares differ more."
 
 
 @dataclass(frozen=True)
@@ -80,10 +113,10 @@ class Excerpts:
     def of(self, noted_rows: Iterable[tuple[int, str]]) -> list[dict[str, Any]]:
         """Each row's number, note and the start of its text, which is None where texts are left out."""
         return [
-            {"row": self.corpus.row_number(row), "note": note, "text": self._start(row) if self.allowed else None}
+            {
+                "row": self.corpus.row_number(row),
+                "note": note,
+                "text": excerpt(self.corpus.texts[row]) if self.allowed else None,
+            }
             for row, note in noted_rows
         ]
-
-    def _start(self, row: int) -> str:
-        parts = [" ".join(part[: 4 * _CHARACTERS].split()) for part in parts_of(self.corpus.texts[row])]
-        return " ‖ ".join(part[:_CHARACTERS] + "…" * (len(part) > _CHARACTERS) for part in parts)

@@ -1,46 +1,53 @@
 """``report.html``: one page that needs no network and runs no script."""
 
+from collections.abc import Mapping
 from typing import Any
 
-import jinja2
 import numpy as np
 
-from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.heads.expected_accuracy import Point
 from llp_lightning.report.findings import Excerpts, Findings
 from llp_lightning.report.groups import group_section
 from llp_lightning.report.keywords import keyword_section
-
-REPORT = "report.html"
+from llp_lightning.report.templating import render
+from llp_lightning.report.words import telling_words
 
 _CLASSES_SHOWN, _EXAMPLES = 20, 3
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("llp_lightning.report"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters.update(
-    percent=lambda share: f"{share:.0%}",
-    points=lambda share: f"{100 * share:.1f}".replace("-", "−"),
-    number="{:,}".format,
-)
+# A threshold is suggested if it keeps this share of the texts.
+_WORTH_KEEPING = 0.6
 
 
-def attach_report(model: TextClassifier, findings: Findings, with_texts: bool) -> None:
-    """Add the page to the files that are saved with ``model``."""
+def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, with_texts: bool) -> str:
     excerpts = Excerpts(findings.corpus, with_texts)
     shown = np.sort(np.argsort(-findings.class_shares, kind="stable")[:_CLASSES_SHOWN]).tolist()
-    model.attachments[REPORT] = _TEMPLATES.get_template(REPORT).render(
+    words = telling_words(findings, shown)
+    return render(
+        "report.html",
         findings=findings,
         corpus=findings.corpus,
-        record=model.record,
-        encoder=model.encoder.name,
+        record=record,
+        encoder=encoder,
         with_texts=with_texts,
-        classes=[_class_section(findings, number, excerpts) for number in shown],
+        classes=[_class_section(findings, n, excerpts) | {"words": words[n] * with_texts} for n in shown],
+        suspects=list({word.word: word for own in words.values() for word in own if word.suspect}.values()),
+        curve=_curve(findings.accuracy.curve),
         groups=group_section(findings.held_out, findings.corpus, shown) if findings.held_out else None,
         keywords=keyword_section(findings, shown, excerpts),
     )
+
+
+def _curve(points: tuple[Point, ...]) -> dict[str, Any] | None:
+    """Places are in percent of a square, whose accuracy runs from ``low`` to 1."""
+    if len(points) < 2:
+        return None
+    low = min(0.9, np.floor(10 * min(point.accuracy for point in points)) / 10)
+    useful = [p for p in points if p.kept >= _WORTH_KEEPING and p.accuracy >= points[0].accuracy + 0.02]
+    return {
+        "ticks": [low, (low + 1) / 2, 1],
+        "places": [(round(100 * p.kept, 1), round(100 * (1 - p.accuracy) / (1 - low), 1)) for p in points],
+        "points": points,
+        "suggested": useful[-1] if useful else None,
+    }
 
 
 def _class_section(findings: Findings, number: int, excerpts: Excerpts) -> dict[str, Any]:

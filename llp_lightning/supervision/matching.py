@@ -14,14 +14,12 @@ from ahocorasick_rs import AhoCorasick
 from llp_lightning.common.errors import require
 from llp_lightning.common.texts import Text, as_texts, cell_text, joined
 from llp_lightning.supervision.bags import Integers
+from llp_lightning.supervision.words import WORD_CHARACTER
 
 #: The pseudo-label of a text without one.
 NO_LABEL = -1
 
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
-# A character of a word, in a script that puts spaces between words.
-_WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--[{_UNSPACED}]]"
-_WORD = regex.compile(f"{_WORD_CHARACTER}+", regex.V1)
+_WORD = regex.compile(f"{WORD_CHARACTER}+", regex.V1)
 _INVISIBLE = regex.compile("[\u00ad\u200b\u2060\ufeff\ufe0e\ufe0f\ud800-\udfff]")
 _PLAIN_PUNCTUATION = str.maketrans("’‘ʼ‐‑", "'''--")
 

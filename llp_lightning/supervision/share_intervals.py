@@ -19,19 +19,24 @@ def _spreads(shares: Floats, sizes: Integers, floor: float) -> Floats:
 
 @dataclass(frozen=True)
 class ShareIntervals:
-    """A share q among n texts gets q ± ``width`` · √((q(1 − q) + 0.02)(1/n + ``floor``))."""
+    """A share q among n texts gets q ± ``width`` · √((q(1 − q) + 0.02)(1/n + ``floor``)).
+
+    A group's own ``doubt`` about its shares, ``[B, C]``, is added to that in squares.
+    """
 
     width: float
     floor: float
 
     @classmethod
-    def calibrated(cls, bags: Bags, predicted: Floats, stated: Floats) -> "ShareIntervals | None":
+    def calibrated(
+        cls, bags: Bags, predicted: Floats, stated: Floats, doubt: Floats | float = 0.0
+    ) -> "ShareIntervals | None":
         """Conformal: the width covers 90% of the held-out ``[B, C]`` shares. None if too few are known exactly."""
         known = bags.upper - bags.lower <= np.maximum(1, 0.02 * bags.sizes[:, None])
         groups = int(known.any(1).sum())
         if groups < _FEWEST_GROUPS:
             return None
-        gaps = np.abs(predicted - stated)[known]
+        gaps = np.sqrt((np.square(predicted - stated) - np.square(doubt)).clip(min=0))[known]
 
         def misfit(floor: float) -> float:
             spreads = _spreads(predicted, bags.sizes, floor)[known]
@@ -45,7 +50,7 @@ class ShareIntervals:
             floor,
         )
 
-    def around(self, shares: Floats, sizes: Integers) -> tuple[Floats, Floats]:
+    def around(self, shares: Floats, sizes: Integers, doubt: Floats | float = 0.0) -> tuple[Floats, Floats]:
         """The lower and upper ends, both ``[B, C]``."""
-        margins = self.width * _spreads(shares, sizes, self.floor)
+        margins = np.hypot(self.width * _spreads(shares, sizes, self.floor), doubt)
         return (shares - margins).clip(0, 1), (shares + margins).clip(0, 1)

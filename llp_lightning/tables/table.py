@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
@@ -81,6 +81,11 @@ class Table:
                 f"{self.name} has no column {name!r}. Set {option(setting)} to one of {listed(self.header)}."
             )
         return header
+
+    def at(self, rows: Iterable[int]) -> "Table":
+        """Only these rows."""
+        places = list(rows)
+        return replace(self, rows=[self.rows[p] for p in places], row_numbers=[self.row_numbers[p] for p in places])
 
     def column(self, header: str) -> list[Any]:
         place = self.header.index(header)

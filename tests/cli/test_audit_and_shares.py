@@ -1,8 +1,13 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import openpyxl
 import pytest
 
+from llp_lightning import TextClassifier
 from tests import samples
+from tests.report.test_page import Page
 
 UNSEEN = samples.reviews(seed=1)
 
@@ -46,13 +51,62 @@ def test_label_writes_each_groups_shares_with_intervals(model, lightning):
     lightning("label", "model", "new.csv", "--out", "out.csv", "--group-column", "Film")
     groups = samples.read_csv("out_groups.csv")
     assert [(group["film"], group["texts"]) for group in groups] == [(f"film {n}", "8") for n in range(30)]
-    means = np.reshape([float(row["p_fresh"]) for row in samples.read_csv("out.csv")[:-1]], (30, 8)).mean(1)
-    assert [float(group["share_fresh"]) for group in groups] == pytest.approx(means, abs=1e-4)
-    low, high = (np.array([float(group[f"share_fresh_{end}"]) for group in groups]) for end in ("low", "high"))
     true = [row["fresh"] for row in samples.shares(UNSEEN)]
+    assert [float(group["share_fresh"]) for group in groups] == pytest.approx(true, abs=0.03)
+    low, high = (np.array([float(group[f"share_fresh_{end}"]) for group in groups]) for end in ("low", "high"))
     assert ((low <= true) & (true <= high)).mean() >= 0.75
     assert (high - low).max() < 0.2
     assert (
         "no column 'shop'"
         in lightning("label", "model", "new.csv", "--out", "x.csv", "--group-column", "shop", code=2).err
     )
+
+
+def test_a_model_without_statistics_keeps_the_mean_and_a_damaged_file_is_named(model, lightning):
+    Path("model/statistics.json").write_text('{"profile": 1}')
+    assert "statistics.json is damaged" in lightning("label", "model", "texts.csv", "--out=out.csv", code=2).err
+    Path("model/statistics.json").unlink()
+    model = TextClassifier.load("model")
+    means = model.label("texts.csv").groupby("film", sort=False)["p_fresh"].mean()
+    shares = model.shares("texts.csv", "film")
+    assert shares["share_fresh"].tolist() == pytest.approx(means.tolist(), abs=1e-4)
+    assert (shares["share_fresh_low"] < shares["share_fresh"]).all()
+
+
+def write_sheet(mistakes):
+    """Ten texts that the model gets right, of which the person calls the first ``mistakes`` otherwise."""
+    other = {"fresh": "rotten", "rotten": "fresh"}
+    rows = [
+        {"row": 100 + n, "text": row["text"] + " <b>secret</b><!--/audit-->" * (n == 0), "your_label": row["label"]}
+        for n, row in enumerate(UNSEEN[:10])
+    ]
+    samples.write_csv(
+        "sheet.csv", [row | {"your_label": other[row["your_label"]]} for row in rows[:mistakes]] + rows[mistakes:]
+    )
+
+
+def test_an_audit_goes_into_the_report_with_its_mistakes_and_replaces_the_last_one(model, lightning):
+    assert "Audit it." in Page("model").text
+    for mistakes in (5, 0, 1):
+        write_sheet(mistakes)
+        lightning("audit", "model", "sheet.csv")
+        page = Page("model")
+        assert page.text.count("in your audit") == 1 and f"{10 - mistakes}0% of the time, in your audit" in page.text
+        assert ("Believe the audit" in page.text) == (mistakes > 0)
+        assert [n for n in range(10) if f"Row {100 + n} · you:" in page.text] == list(range(mistakes))
+        assert ("<b>secret</b><!--/audit-->" in page.text) == (mistakes > 0) and "Audit it." not in page.text
+    model.audit("sheet.csv")
+    model.save("saved")
+    assert Page("saved").text == page.text
+
+
+def test_an_audit_keeps_texts_out_of_a_private_report_and_finds_a_place_in_an_old_one(fit, lightning):
+    write_sheet(2)
+    fit("--out=private", "--no-report-texts")
+    shutil.copytree(samples.REPOSITORY / "tests/stored/format1/model", "old")
+    shutil.copytree("old", "bare", ignore=shutil.ignore_patterns("report.html"))
+    for folder in ("private", "old", "bare"):
+        lightning("audit", folder, "sheet.csv")
+        assert "of the time, in your audit" in Page(folder).text and "Row 100" in Page(folder).text
+        assert ("secret" in Page(folder).text) == (folder != "private")
+    assert "How the model was made" in Page("old").text

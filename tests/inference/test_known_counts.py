@@ -47,3 +47,11 @@ def test_other_classes_are_refused_and_fit_suggests_the_flag(fit, lightning):
     samples.write_csv("other.csv", [{"film": "film 0", "good": 5, "bad": 3}])
     said = lightning("label", "model", "texts.csv", "--proportions=other.csv", "--out=out.csv", code=2).err
     assert "other.csv has the classes 'good', 'bad', and the model has 'fresh', 'rotten'" in said
+
+
+def test_a_lone_column_that_fit_was_told_the_classes_of_is_read_alike(fit, lightning, reviews):
+    samples.write_csv("shares.csv", [{"film": row["film"], "share": row["rotten"]} for row in samples.shares(reviews)])
+    fit("--out=model", "--classes", "bad", "good")
+    lightning("label", "model", "texts.csv", "--proportions=shares.csv", "--out=out.csv")
+    found = pd.read_csv("out.csv").groupby("film", sort=False)["p_bad"].mean()
+    assert found.tolist() == pytest.approx([row["rotten"] for row in samples.shares(reviews)], abs=0.01)

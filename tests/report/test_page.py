@@ -1,6 +1,7 @@
 """report.html, and the warnings that it repeats."""
 
 import random
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -32,7 +33,11 @@ class Page(HTMLParser):
 def test_a_good_model_gets_a_good_verdict_and_no_warning(fit):
     assert "Warning" not in fit("--out", "model").err
     page, metrics = Page("model"), samples.record("model")["metrics"]
-    assert "The model beats guessing the average" in page.text
+    assert "Can I use this? Yes" in page.text and "The model beats guessing the average" in page.text
+    assert metrics["expected_accuracy"] > 0.95 and f"About {metrics['expected_accuracy']:.0%} of the time" in page.text
+    telling = [set(part.split()[:5]) for part in page.text.split("Telling words: ")[1:]]
+    assert telling == list(map(set, samples.WORDS.values())) and "⚠" not in page.text
+    assert "penalty" not in page.text.partition("How the model was made")[0]
     assert f"Guessing the average {100 * metrics['constant_share_error']:.1f}" in page.text
     assert "fractions of 'fresh', 'rotten' for 30 groups" in page.text
     assert (page.tags.count("circle"), page.tags.count("blockquote")) == (30, 12)
@@ -44,12 +49,43 @@ def test_shuffled_rows_get_a_warning(fit, reviews):
     samples.write_csv("shares.csv", [row | {"film": film} for row, film in zip(rows, films, strict=True)])
     assert "better than always guessing the average" in fit("--out", "model").err
     assert "The model beats" not in Page("model").text
+    assert samples.record("model")["metrics"]["expected_accuracy"] is None
 
 
 def test_one_class_for_everything_gets_a_warning(fit, reviews):
     samples.write_csv("shares.csv", [row | {"fresh": 0.875, "rotten": 0.125} for row in samples.shares(reviews)])
-    assert "predicts one class, 'fresh'" in fit("--out", "model", "--select.strengths", "[100]").err
+    said = fit("--out", "model", "--select.strengths", "[100]").err
+    assert "predicts one class, 'fresh'" in said and "Remove --select.strengths" in said
     assert "Do not rely on this model" in Page("model").text
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [(["--finetune", "--model.lr=0.5"], "Lower --model.lr"), (["--model.lr=1e-7"], "Raise --trainer.max_epochs")],
+)
+def test_the_advice_names_the_setting_that_spoilt_a_model(fit, flags, advice):
+    said = fit("--out=model", "--recipe=single", "--trainer.max_epochs=1", "--data.validation_fraction=0.5", *flags).err
+    warnings = [line for line in said.splitlines() if line.startswith("Warning")]
+    assert warnings and all(advice in line for line in warnings)
+
+
+def test_a_telling_word_that_is_a_groups_name_or_topic_is_flagged(fit, reviews):
+    # Each of two words is the only praise in three films, and stands nowhere else.
+    best = [row["film"] for row in sorted(samples.shares(reviews), key=lambda row: -row["fresh"])]
+    own = dict(zip(best, ["superb"] * 3 + ["moving"] * 3, strict=False))
+    rows = []
+    for row in reviews:
+        word = own.get(row["film"])
+        text = re.sub("|".join(samples.WORDS["fresh"]) if word else "superb|moving", word or "great", row["text"])
+        rows.append(row | {"film": "Superb " * (word == "superb") + row["film"], "text": text})
+    samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
+    samples.write_csv("shares.csv", samples.shares(rows))
+    fit("--out=model")
+    text = Page("model").text
+    assert text.count("⚠") == 2 and "superb ⚠ name of Superb" in text and "moving ⚠ topic of film" in text
+    assert "Check its labels" in text
+    fit("--out=private", "--no-report-texts")
+    assert "leans on 2 words" in Page("private").text and "moving" not in Page("private").text
 
 
 def test_the_lead_has_the_interval_of_a_paired_t_test():
@@ -79,7 +115,7 @@ def test_keywords_are_judged_and_new_ones_suggested(lightning, reviews, encoder)
     flags = ("--keywords", samples.write_keywords(), "--self_train.rounds", 2, "--encoder", encoder)
     lightning("fit", "--texts", "texts.csv", *flags, "--out", "model")
     text, fates = Page("model").text, samples.read_csv("model/pseudo_labels.csv")
-    assert "This model is unchecked" in text
+    assert "This model is unchecked" in text and samples.record("model")["metrics"]["expected_accuracy"] is None
     with_plot = [fate for fate in fates if "plot" in fate["keywords"]]
     judged = [fate["fate"] == "rejected" for fate in with_plot if fate["pseudo_label"] == "rotten"]
     assert f"plot {len(with_plot)} {np.mean(judged):.0%}" in text

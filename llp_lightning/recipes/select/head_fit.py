@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from llp_lightning.common.errors import counted
+from llp_lightning.common.errors import counted, option
 from llp_lightning.evidence import Prior
 from llp_lightning.heads.bag_classifier import BagClassifier, Center
+from llp_lightning.heads.candidates import STRENGTHS
 from llp_lightning.heads.features import Features
 from llp_lightning.heads.head import Head
 from llp_lightning.heads.linear import fit_path
@@ -45,6 +46,8 @@ def fit_head(run: Run, module: LLPModule, bags: Bags, priors: Sequence[Prior], j
     how = "chosen on held-out groups" if chosen else "by a fixed rule, as there are too few groups to choose by"
     penalty = f"a penalty of about {fitted.strength_:.2g} {'as given' if len(set(options.strengths)) == 1 else how}"
     outcome = Outcome(module, [f"Fitted a head to {counted(len(bags), 'group')}, with {penalty}."])
+    if min(options.strengths) > max(STRENGTHS):
+        outcome.suspect_setting = f"The penalties are all very strong. Remove {option('select.strengths')}."
     outcome.metrics = {"strength": fitted.strength_, "refinement": fitted.refinement_}
     outcome.metrics |= {f"{name}_trust": v for name, v in fitted.trust_.items()}
     if parts := [f"in the {name.replace('_', ' ')}s at {trust:.0%}" for name, trust in fitted.trust_.items()][::-1]:

@@ -5,7 +5,7 @@ from llp_lightning.common.messages import warn
 from llp_lightning.evidence import ClassNames
 from llp_lightning.heads.head import is_linear
 from llp_lightning.modules import LLPModule
-from llp_lightning.recipes.run import Outcome, Run
+from llp_lightning.recipes.run import Outcome, Run, high_rate
 from llp_lightning.recipes.runtime.prediction import held_out_error, validate_in_full
 from llp_lightning.recipes.select.finetuning import describe_choice, finetune
 from llp_lightning.recipes.select.head_fit import filtered, fit_head
@@ -29,10 +29,13 @@ def fit(run: Run) -> Outcome:
     outcome = fit_head(run, module, train, priors, judge=validation is None)
     if validation is not None and module.finetune:
         epoch, held_out = finetune(run, module, train, validation)
-        if not epoch:
-            outcome = fit_head(run, module, train.joined(validation), priors, judge=False)
-        outcome.summary.append(describe_choice(epoch, validation))
-        outcome.metrics["finetuned_epochs"], outcome.held_out = epoch, held_out
+        if epoch:
+            outcome.held_out, outcome.suspect_setting = held_out, high_rate(module)
+        else:
+            outcome = fit_head(run, module, train.joined(validation), priors, judge=True)
+        advice = None if epoch else high_rate(module)
+        outcome.summary.append(" ".join(filter(None, [describe_choice(epoch, validation), advice])))
+        outcome.metrics["finetuned_epochs"] = epoch
     elif validation is not None:
         validate_in_full(run.trainers, module, run.data)
         outcome.held_out = held_out_error(module, train, validation)

@@ -1,7 +1,7 @@
 """Check that the evidence suits self-training, run its rounds, and sum them up."""
 
 from llp_lightning.common.errors import InputError, counted, option, require
-from llp_lightning.recipes.run import Outcome, Run
+from llp_lightning.recipes.run import Outcome, Run, high_rate
 from llp_lightning.recipes.self_train import SelfTrainOptions
 from llp_lightning.recipes.self_train.fates import FATES, fates_table
 from llp_lightning.recipes.self_train.round_loop import run_rounds
@@ -32,6 +32,7 @@ def fit(run: Run) -> Outcome:
     steps = Steps(run.data, run.trainers, run.make_module, first, run.data.batch_size)
     module, rounds = run_rounds(steps, corpus.matches.labels, options, run.config_text)
     outcome = Outcome(module, attachments={FATES: fates_table(corpus, corpus.matches, rounds)}, rounds=rounds)
+    outcome.suspect_setting = high_rate(module)
     _summarize(outcome, run, corpus.matches, type(options.selector).__name__)
     return outcome
 

@@ -4,8 +4,10 @@ from pathlib import Path
 
 from llp_lightning.callbacks.last_epochs_loss import LastEpochsLoss
 from llp_lightning.common.errors import counted, option, require
-from llp_lightning.recipes.run import Outcome, Run
+from llp_lightning.recipes.run import Outcome, Run, high_rate
 from llp_lightning.recipes.runtime.prediction import held_out_error, validate_in_full
+
+_FEW_STEPS = 50
 
 
 def fit(run: Run) -> Outcome:
@@ -31,6 +33,8 @@ def fit(run: Run) -> Outcome:
         all(parameter.isfinite().all() for parameter in module.head.parameters()),
         f"Training diverged: the weights are no longer numbers. Lower {option('model.lr')}, or check the loss.",
     )
+    brief = f"It was trained for only {counted(trainer.global_step, 'step')}. Raise {option('trainer.max_epochs')}."
+    outcome.suspect_setting = high_rate(module) or (brief if trainer.global_step < _FEW_STEPS else None)
     # A user who switched validation off gets none.
     if validation is not None and trainer.limit_val_batches and not run.trainers.settings.get("fast_dev_run"):
         outcome.metrics |= validate_in_full(run.trainers, module, run.data)

@@ -1,0 +1,80 @@
+"""The words that weighed most in a prediction: those without which it would be least sure."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from llp_lightning.common.texts import Text, parts_of
+from llp_lightning.encoders.embedder import Encoded
+from llp_lightning.encoders.tokens import Tokenizer
+from llp_lightning.supervision.words import word_spans
+
+#: For the likeliest classes, by their numbers, the words that speak most for each.
+Reasons = dict[int, str]
+
+_WORDS = 3
+# A group's known counts may turn a label into another of these.
+_CLASSES = 4
+
+
+def pooled_without(
+    inputs: Sequence[Text], encoded: Sequence[Encoded], tokenizer: Tokenizer, mean_from: int
+) -> tuple[list[str], np.ndarray]:
+    """One text's W words, and its ``[W × inputs, D]`` vectors with each word's tokens left out of the mean."""
+    spellings: dict[str, str] = {}
+    tokens_of: list[dict[str, list[int]]] = []
+    for text in inputs:
+        parts, spans = tokenizer.spans(text)
+        edges = [list(zip(*word_spans(part), strict=True)) or [(), ()] for part in parts]
+        tokens_of.append(defaultdict(list))
+        for token, (part, start, end) in ((token, span) for token, span in enumerate(spans) if span):
+            starts, ends = edges[part]
+            first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
+            if first <= last:
+                word = parts[part][starts[first] : ends[last]]
+                tokens_of[-1][spellings.setdefault(word.casefold(), word)].append(token)
+    words, vectors = list(spellings.values()), []
+    for own, (_, _, states) in zip(tokens_of, encoded, strict=True):
+        kept = np.ones((len(words), len(states)), np.float32)
+        kept[:, :mean_from] = 0
+        for row, word in enumerate(words):
+            kept[row, own.get(word, [])] = 0
+        vectors.append(kept @ states / kept.sum(1, keepdims=True).clip(min=1))
+    return words, np.stack(vectors, 1).reshape(-1, vectors[0].shape[1])
+
+
+def written_without(text: Text, most: int) -> tuple[list[str], list[Text]]:
+    """The words among each part's first ``most``, and the text without each.
+
+    >>> written_without("Dull, dull plot", 10)
+    (['Dull', 'plot'], [',  plot', 'Dull, dull '])
+    """
+    parts = parts_of(text)
+    spans = [[span for span, _ in zip(word_spans(part), range(most), strict=False)] for part in parts]
+    spellings: dict[str, str] = {}
+    for word in (part[start:end] for part, own in zip(parts, spans, strict=True) for start, end in own):
+        spellings.setdefault(word.casefold(), word)
+
+    def cut(place: int, word: str) -> str:
+        part = parts[place]
+        for start, end in reversed(spans[place]):
+            part = part[:start] + part[end:] if part[start:end].casefold() == word else part
+        return part
+
+    return list(spellings.values()), [cut(0, w) if len(parts) == 1 else (cut(0, w), cut(1, w)) for w in spellings]
+
+
+def weightiest(words: Sequence[str], logits: np.ndarray, without: np.ndarray) -> Reasons:
+    """By how far a class's log odds fall from the ``[C]`` logits to the ``[W, C]`` ones without each word.
+
+    >>> weightiest(["fine", "dull"], np.array([2.0, 0.0]), np.array([[0.0, 0.0], [3.0, 0.0]]))
+    {0: 'fine', 1: 'dull'}
+    """
+    both, reasons = np.vstack([logits, without]).astype(np.float64), {}
+    for number in np.argsort(-logits, kind="stable")[:_CLASSES].tolist():
+        log_odds = both[:, number] - np.logaddexp.reduce(np.delete(both, number, 1), axis=1)
+        falls = log_odds[0] - log_odds[1:]
+        reasons[number] = ", ".join(words[w] for w in np.argsort(-falls, kind="stable")[:_WORDS] if falls[w] > 0)
+    return reasons

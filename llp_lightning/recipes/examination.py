@@ -1,0 +1,71 @@
+"""What a trained model shows without labels, and what it keeps of that to judge new texts by."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from llp_lightning.common.texts import filled_rows
+from llp_lightning.encoders.language import language_warnings
+from llp_lightning.heads.held_out import HeldOut
+from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.inference.statistics import Statistics
+from llp_lightning.recipes.run import Outcome, Run
+from llp_lightning.report.findings import Findings
+from llp_lightning.supervision.bags import Floats, Integers
+from llp_lightning.supervision.profile import Profile
+from llp_lightning.supervision.share_estimates import GroupTotals, ShareEstimator
+
+# A frozen encoder's vectors are there already. A fine-tuned one has to read each text again.
+_TEXTS_PREDICTED = {False: 50_000, True: 2000}
+_SAMPLE_STREAM, _FEWEST_FOR_A_PROFILE, _TEXTS_A_BLOCK = 7, 20, 4096
+
+
+def examine(run: Run, outcome: Outcome, model: TextClassifier) -> tuple[Findings, Statistics | None]:
+    """``model`` predicts here just as it will for its user."""
+    corpus, module, held_out = run.data.corpus, outcome.module, outcome.held_out
+    rows = filled_rows(corpus.texts)
+    if not module.finetune and not corpus.pseudo_labelled:
+        # Texts outside every group were never encoded.
+        encoded = np.array([module.encoder_inputs([corpus.texts[row]])[-1] in module.vectors() for row in rows])
+        rows = rows[encoded] if encoded.any() else rows
+    rows = np.sort(run.data.generator(_SAMPLE_STREAM).permutation(rows)[: _TEXTS_PREDICTED[module.finetune]])
+    with model.reading_from(None if module.finetune else module.vectors()):
+        probabilities, vectors = _predicted(run, model, rows)
+        profile = None
+        if vectors is not None and len(rows) >= _FEWEST_FOR_A_PROFILE and np.isfinite(probabilities).all():
+            profile = Profile.of(vectors, probabilities, _half(run, rows))
+        estimator = ShareEstimator()
+        if held_out:
+            held_out, estimator = _on_held_out(run, model, held_out, profile)
+    language = language_warnings(module.encoder.to_tokens, corpus.texts, module.encoder.name)
+    findings = Findings(corpus, rows, probabilities, held_out, outcome.rounds, language, outcome.suspect_setting)
+    return findings, Statistics(profile, estimator) if profile else None
+
+
+def _predicted(run: Run, model: TextClassifier, rows: Integers) -> tuple[Floats, np.ndarray | None]:
+    parts: list[np.ndarray | None] = []
+    answers = model.answers([run.data.corpus.texts[row] for row in rows], watch=lambda *seen: parts.append(seen[2]))
+    found = [part for part in parts if part is not None]
+    return answers.probabilities, np.concatenate(found) if found else None
+
+
+def _half(run: Run, rows: Integers) -> np.ndarray:
+    """Every other group's texts, or every other text where that gives no even halves."""
+    bags, group_of = run.data.training_bags(0), np.arange(len(run.data.corpus.texts))
+    group_of[bags.rows] = bags.index
+    half = group_of[rows] % 2 == 0
+    return half if 0.3 < half.mean() < 0.7 else np.arange(len(rows)) % 2 == 0
+
+
+def _on_held_out(
+    run: Run, model: TextClassifier, held_out: HeldOut, profile: Profile | None
+) -> tuple[HeldOut, ShareEstimator]:
+    """Where a recipe kept no predictions for the held-out texts, the model itself has never seen them."""
+    bags, totals, parts = held_out.bags, GroupTotals(profile), []
+    for start in range(0, len(bags.rows), _TEXTS_A_BLOCK):
+        block = slice(start, start + _TEXTS_A_BLOCK)
+        own, vectors = _predicted(run, model, bags.rows[block])
+        parts.append(own if held_out.probabilities is None else held_out.probabilities[block])
+        totals.add(bags.index[block].tolist(), parts[-1], vectors)
+    estimator = ShareEstimator.calibrated(totals.signals(), bags)
+    return replace(held_out, probabilities=np.concatenate(parts)), estimator

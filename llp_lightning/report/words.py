@@ -1,0 +1,88 @@
+"""Each class's telling words, and those among them that belong to a few groups rather than to the class."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import ridge_regression
+
+from llp_lightning.common.texts import Text, joined
+from llp_lightning.report.findings import Findings
+from llp_lightning.supervision.bags import Integers
+from llp_lightning.supervision.words import word_spans
+from llp_lightning.tables.keys import shown
+
+_TEXTS_READ, _CHARACTERS_READ, _VOCABULARY, _WORDS_SHOWN = 20_000, 1000, 5000, 12
+_FEWEST_TEXTS, _PENALTY = 5, 10.0
+# A telling word adds at least this to its class's probability.
+_LEAST_EFFECT = 0.03
+# A topic is in this share of its groups' texts, which is many times its share elsewhere and most of its uses.
+_IN_ITS_GROUPS, _TIMES_ELSEWHERE, _OF_ITS_USES = 0.25, 10, 0.5
+
+
+@dataclass(frozen=True)
+class TellingWord:
+    """``suspect`` says that it is the name or the topic of the ``group``."""
+
+    word: str
+    suspect: Literal["name", "topic"] | None = None
+    group: str = ""
+
+
+def telling_words(findings: Findings, classes: list[int]) -> dict[int, list[TellingWord]]:
+    """A linear model of the words imitates the model. A word tells by its weight in that, and by being common."""
+    places = np.random.default_rng(0).permutation(len(findings.rows))[:_TEXTS_READ]
+    rows = findings.rows[places]
+    counter = CountVectorizer(analyzer=_words, binary=True, min_df=_FEWEST_TEXTS, max_features=_VOCABULARY, dtype=float)
+    try:
+        present = counter.fit_transform([findings.corpus.texts[row] for row in rows]).tocsc()
+    except ValueError:
+        # No word is common enough.
+        return {number: [] for number in classes}
+    targets = findings.probabilities[places][:, classes]
+    effects = ridge_regression(present, targets - targets.mean(0), _PENALTY, solver="lsqr").reshape(len(classes), -1)
+    words, weights = counter.get_feature_names_out(), effects * np.diff(present.indptr) ** 0.25
+    group_of, names = _groups(findings)
+    groups = group_of[rows]
+    return {
+        number: [
+            _judged(words[w], groups[present[:, [w]].indices], groups, names)
+            for w in np.argsort(-own, kind="stable")[:_WORDS_SHOWN]
+            if effect[w] >= _LEAST_EFFECT
+        ]
+        for number, own, effect in zip(classes, weights, effects, strict=True)
+    }
+
+
+def _words(text: Text) -> list[str]:
+    start = joined(text)[:_CHARACTERS_READ].lower()
+    return [start[first:last] for first, last in word_spans(start) if last - first < 30]
+
+
+def _groups(findings: Findings) -> tuple[Integers, list[str]]:
+    """Each text's group, or −1, and the groups' names."""
+    corpus = findings.corpus
+    bags = corpus.groups.bags if corpus.groups else None if corpus.pseudo_labelled else corpus.train
+    group_of = np.full(len(corpus.texts), -1)
+    if bags is None:
+        return group_of, []
+    group_of[bags.rows] = bags.index
+    return group_of, list(map(shown, corpus.groups.keys)) if corpus.groups else [""] * len(bags)
+
+
+def _judged(word: str, its_groups: Integers, groups: Integers, names: list[str]) -> TellingWord:
+    """``its_groups`` are those of the texts that have the word, and ``groups`` those of all texts."""
+    uses, sizes = (np.bincount(own[own >= 0], minlength=len(names)) for own in (its_groups, groups))
+    bare = word.lstrip("@#")
+    named = [bare in (*_words(name.replace("_", " ")), "".join(name.lower().split())) for name in names]
+    suspects: dict[Literal["name", "topic"], tuple[np.ndarray, float, float]] = {
+        "name": (np.array(named, bool), _TIMES_ELSEWHERE / 2, _OF_ITS_USES / 2),
+        "topic": ((uses >= _FEWEST_TEXTS) & (uses >= _IN_ITS_GROUPS * sizes), _TIMES_ELSEWHERE, _OF_ITS_USES),
+    }
+    for kind, (own, times, share) in suspects.items():
+        inside, outside = uses[own].sum(), uses[~own].sum()
+        stands_out = inside * sizes[~own].sum() > times * outside * sizes[own].sum()
+        if stands_out and inside >= max(_FEWEST_TEXTS, share * uses.sum()):
+            return TellingWord(word, kind, names[int((uses * own).argmax())])
+    return TellingWord(word)

@@ -1,0 +1,139 @@
+"""A new group's shares: between its mean prediction, which a true change fools, and EM, which a new topic fools."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from llp_lightning.supervision.bags import Bags, Floats, Integers
+from llp_lightning.supervision.profile import Profile
+from llp_lightning.supervision.share_intervals import ShareIntervals
+
+_CAUTIONS = 0.125 * 2 ** np.arange(0, 11, 0.5)
+# The least cautious is taken whose held-out error is this near the best: those groups hold few true changes.
+_TOLERANCE = 0.0025
+_FEWEST_TO_CHOOSE = 5
+# A change of the usual size was there in training too, where the mean prediction was fitted to meet it.
+_USUAL_CHANGE = 0.1
+# An interval allows for this much of EM's move, as far as a model of this caution would follow it.
+_DOUBT, _BOLD = 1.25, 0.25
+_EM_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Of B groups: their ``mean`` predictions and EM's ``shifted`` shares, both ``[B, C]``, and two squared lengths.
+
+    ``change`` is how far those shares would move a group's mean direction, and ``topic`` is how far it lies off
+    otherwise, beyond chance.
+    """
+
+    sizes: Integers
+    mean: Floats
+    shifted: Floats
+    change: Floats
+    topic: Floats
+
+
+class GroupTotals:
+    """Gathers groups' texts in any order. It keeps their probabilities, but only the sums of their vectors."""
+
+    def __init__(self, profile: Profile | None) -> None:
+        self.profile = profile
+        self.numbers: dict[Hashable, int] = {}
+        self._groups: list[int] = []
+        self._probabilities: list[np.ndarray] = []
+        self._sums: dict[int, np.ndarray | float] = defaultdict(float)
+
+    def add(self, keys: Sequence[Hashable], probabilities: Floats, vectors: np.ndarray | None) -> None:
+        groups = [self.numbers.setdefault(key, len(self.numbers)) for key in keys]
+        self._groups += groups
+        self._probabilities.append(probabilities.astype(np.float32))
+        if self.profile and vectors is not None:
+            rest = self.profile.unexplained(vectors, probabilities)
+            for group, row in zip(groups, np.c_[rest, np.square(rest).sum(1)], strict=True):
+                self._sums[group] = self._sums[group] + row
+
+    def signals(self, joined: Mapping[int, int] | None = None) -> Signals:
+        """In the order of the ``numbers``, or of the numbers that ``joined`` gives them."""
+        renumbered = np.array([(joined or {}).get(number, number) for number in self.numbers.values()])
+        groups = renumbered[self._groups]
+        probabilities, sizes = np.concatenate(self._probabilities)[groups.argsort(kind="stable")], np.bincount(groups)
+        mean = _means(probabilities, sizes)
+        if not (self.profile and self._sums):
+            return Signals(sizes, mean, mean, *np.zeros((2, len(sizes))))
+        sums = np.zeros((len(sizes), len(self.profile.center) + 1), np.float32)
+        for number, own in self._sums.items():
+            sums[renumbered[number]] += own
+        # The mean product of two different texts, to which chance adds nothing.
+        topic = (np.square(sums[:, :-1]).sum(1) - sums[:, -1]) / np.maximum(sizes * (sizes - 1), 1)
+        shifted = shifted_shares(probabilities, sizes, self.profile.shares)
+        change = np.square((shifted - self.profile.shares) @ self.profile.class_vectors).sum(1)
+        # One text cannot tell a topic from chance, so it keeps its own prediction.
+        return Signals(sizes, mean, np.where(sizes[:, None] > 1, shifted, mean), change, topic.clip(min=0))
+
+
+def shifted_shares(probabilities: np.ndarray, sizes: Integers, usual: Floats) -> Floats:
+    """``[B, C]``: the shares under which each group's texts are likeliest, by EM (Saerens et al. 2002).
+
+    >>> shifted_shares(np.array([[0.8, 0.2]] * 7 + [[0.2, 0.8]] * 3), np.array([10]), np.array([0.5, 0.5])).round(2)
+    array([[0.83, 0.17]])
+    """
+    odds = (probabilities / usual.clip(min=1e-9)).astype(np.float32)
+    shares = np.tile(usual, (len(sizes), 1))
+    for _ in range(_EM_STEPS):
+        weighted = odds * shares.astype(np.float32).repeat(sizes, 0) + 1e-30
+        before, shares = shares, _means(weighted / weighted.sum(1, keepdims=True), sizes)
+        if np.abs(shares - before).max() < 1e-6:
+            break
+    return shares
+
+
+def _means(values: np.ndarray, sizes: Integers) -> Floats:
+    return np.add.reduceat(values, np.cumsum(sizes) - sizes, dtype=np.float64) / sizes[:, None]
+
+
+@dataclass(frozen=True)
+class ShareEstimator:
+    """EM gets the weight change / (change + ``caution`` · (topic + ``floor``)), and the mean prediction the rest."""
+
+    caution: float = 4.0
+    floor: float = 0.002
+    intervals: ShareIntervals | None = None
+
+    @classmethod
+    def calibrated(cls, signals: Signals, bags: Bags) -> "ShareEstimator":
+        """On held-out groups, whose counts the ``bags`` have."""
+        if len(bags) < _FEWEST_TO_CHOOSE:
+            return cls()
+
+        def stated(shares: Floats) -> Floats:
+            return shares.clip(bags.lower / bags.sizes[:, None], bags.upper / bags.sizes[:, None])
+
+        options = [cls(float(caution), _USUAL_CHANGE * float(signals.change.mean())) for caution in _CAUTIONS]
+        estimates = [option.shares(signals) for option in options]
+        errors = np.array([np.abs(shares - stated(shares)).sum(1).mean() / 2 for shares in estimates])
+        place = int(np.argmax(errors <= errors.min() + _TOLERANCE))
+        chosen, shares = options[place], estimates[place]
+        return replace(
+            chosen, intervals=ShareIntervals.calibrated(bags, shares, stated(shares), chosen._doubt(signals))
+        )
+
+    def shares(self, signals: Signals) -> Floats:
+        """``[B, C]``."""
+        return signals.mean + self._weights(signals, self.caution) * (signals.shifted - signals.mean)
+
+    def with_ends(self, signals: Signals) -> tuple[Floats, ...]:
+        """The shares and, if there are intervals, their lower and upper ends."""
+        shares = self.shares(signals)
+        return shares, *(self.intervals.around(shares, signals.sizes, self._doubt(signals)) if self.intervals else ())
+
+    def _weights(self, signals: Signals, caution: float) -> Floats:
+        return (signals.change / (signals.change + caution * (signals.topic + self.floor) + 1e-12))[:, None]
+
+    def _doubt(self, signals: Signals) -> Floats:
+        """EM's move rests on the model's calibration, which no held-out group checks far from the usual shares."""
+        moves = np.abs(signals.shifted - signals.mean)
+        moves = np.maximum(moves, moves.mean(1, keepdims=True))
+        return _DOUBT * self._weights(signals, min(self.caution, _BOLD)) * moves

@@ -1,0 +1,27 @@
+"""The words of a text, as a reader would point at them."""
+
+from collections.abc import Iterator
+
+import regex
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
+#: A character of a word, in a script that puts spaces between words.
+WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--[{UNSPACED}]]"
+_WORD = regex.compile(
+    rf"https?://\S+|[@#]?{WORD_CHARACTER}+(?:['’-]{WORD_CHARACTER}+)*|[{UNSPACED}\p{{Extended_Pictographic}}]\p{{M}}*",
+    regex.V1,
+)
+# A transformer spreads a sentence's meaning over these too, but they tell a reader nothing.
+_FUNCTION_WORDS = regex.compile(
+    "a|an|the|and|or|of|to|in|on|at|by|for|from|with|as|is|are|was|were|be|been|am|has|have|had|it|its|it['’]s|this|that|"
+    "i|i['’]m|i['’]ve|my|me|we|our|you|your|he|his|she|her|they|their|them"
+)
+
+
+def word_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where each word, emoji or link starts and ends. In a script without spaces, each letter is one.
+
+    >>> list(word_spans("It isn't #1 :)"))
+    [(3, 8), (9, 11)]
+    """
+    return (found.span() for found in _WORD.finditer(text) if not _FUNCTION_WORDS.fullmatch(found[0].lower()))
