@@ -43,10 +43,15 @@ def fit(
     pooling: Pooling | None = None,
     encoding: str | None = None,
     precision: Precision | None = None,
+    descriptions: TableSource | None = None,
+    labels: TableSource | None = None,
+    other: str | None = None,
+    multi_label: bool = False,
+    scale: Sequence[float] | None = None,
     config: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> TextClassifier:
-    """Train a classifier of single texts from proportions, keywords or both. It writes only to the cache.
+    """Train a classifier of single texts from whatever is known about them. It writes only to the cache.
 
     Args:
         texts: A table of texts: a path, a frame or a Dataset.
@@ -58,7 +63,7 @@ def fit(
         text_column: The column of texts, if that is neither ``text`` nor the only prose.
         pair_column: The column of second texts, for pairs, if that is not ``text_pair``.
         group_column: The column or columns that name a group. By default, those that both tables have.
-        classes: The columns that are classes, or two names for a single column of shares.
+        classes: The classes' names. With proportions, the columns that are classes, or two names for one column.
         max_length: Tokens kept of each text.
         seed: One seed gives one result. By default 0.
         report_texts: Whether the model's ``report.html`` quotes texts.
@@ -67,6 +72,11 @@ def fit(
         pooling: How a text's tokens become one vector. By default the encoder's files decide.
         encoding: That of the text files that are not UTF-8 or UTF-16.
         precision: On a CPU, int8 by default. ``32-true`` is the exact one.
+        descriptions: A sentence a class: a dict, a YAML or JSON file, or a table of ``class`` and ``description``.
+        labels: Some texts' classes, to learn from: a table of ``text`` and ``label``, or a filled audit sheet.
+        other: The name of one more class, for the texts that are in none of the others.
+        multi_label: Whether the proportions count texts that may each have several classes, or none.
+        scale: The lowest and the highest rating, if the proportions are each group's mean rating.
         config: Config files to start from. Without a ``recipe``, here or in them, that is ``single``.
         settings: Any other config keys, such as ``{"trainer.max_epochs": 3, "model": MyModule}``.
     """
@@ -79,6 +89,8 @@ def fit(
     objects |= {"texts": texts, "proportions": proportions, "keywords": keywords, "encoding": encoding}
     objects |= {"text_column": text_column, "pair_column": pair_column, "group_column": names_in(group_column) or None}
     objects |= {"classes": classes if isinstance(classes, str) else names_in(classes) or None}
+    objects |= {"descriptions": descriptions, "labels": labels, "other": other, "multi_label": multi_label or None}
+    objects |= {"scale": describe(scale)}
     with spelling(_as_argument_of_fit):
         for name, base in (("loss", BagLoss), ("selector", Selector)):
             if not isinstance(named[name], base | str | None):
@@ -114,6 +126,6 @@ def _described(value: Any) -> Any:
 
 def _as_argument_of_fit(name: str, value: object) -> str:
     name = _ARGUMENTS.get(name, name)
-    if name in (*KEYS, "recipe", "precision", "config", "report_texts", "scale", "multi_label"):
+    if name in (*KEYS, "recipe", "precision", "config", "report_texts"):
         return as_argument(name, value)
     return "help(llp.fit)" if name == "help" else f"settings[{name!r}]" + ("" if value is None else f" = {value!r}")

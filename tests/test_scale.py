@@ -49,7 +49,8 @@ def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, r
             *flags, f"--out={name}1", "--trainer.accelerator=cpu", *([f"--data.batch_size={2 * size}"] if size else [])
         )
         torch.testing.assert_close(samples.weights(f"{name}2"), samples.weights(f"{name}1"), atol=5e-4, rtol=1e-2)
-        assert samples.record(f"{name}2")["metrics"] == pytest.approx(samples.record(f"{name}1")["metrics"], rel=1e-2)
+        one, two = ({k: v or 0 for k, v in samples.record(f"{name}{n}")["metrics"].items()} for n in (1, 2))
+        assert two == pytest.approx(one, rel=1e-2)
     assert samples.read_csv("keywords2/pseudo_labels.csv") == samples.read_csv("keywords1/pseudo_labels.csv")
     ids, features, labels, _ = (tensor.numpy() for tensor in points())
     for saved in map(np.load, ("rank0.npz", "rank1.npz")):

@@ -12,7 +12,7 @@ from pathlib import Path
 from experiments.benchmark.settings import Settings
 from llp_lightning.common.precisions import PRECISIONS
 
-PARTS = ("finetuning", "labelling", "encoders", "cache", "scaling", "tables", "accuracy", "answers")
+PARTS = ("finetuning", "labelling", "encoders", "cache", "scaling", "tables", "accuracy", "answers", "evidence")
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -29,7 +29,10 @@ def main(arguments: list[str] | None = None) -> None:
         "--peer-python", type=Path, help="for labelling: a Python with sentence-transformers[onnx,openvino]"
     )
     parser.add_argument(
-        "--sets", nargs="+", metavar="NAME", help="for accuracy, answers and finetuning: only these data sets"
+        "--sets",
+        nargs="+",
+        metavar="NAME",
+        help="for accuracy, answers and finetuning: only these data sets; for evidence, these kinds",
     )
     parser.add_argument("--bags", nargs="+", type=int, default=Settings.bags, metavar="N", help="for accuracy")
     flags = vars(parser.parse_args(arguments))

@@ -119,6 +119,6 @@ def _doubtful(settings: Settings, name: str) -> dict[str, dict[str, float | None
     results = {}
     for case, (evidence, scored) in cases.items():
         if case != "keywords" or set(seen["label"]) == {"negative", "neutral", "positive"}:
-            scores = _accuracy(llp.fit(texts, encoder=settings.encoder, **evidence), scored)  # type: ignore[arg-type]
+            scores = _accuracy(llp.fit(texts, encoder=settings.encoder, **evidence), scored)
             results[case] = {key: scores[key] for key in ("expected", "true")}
     return results

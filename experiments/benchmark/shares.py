@@ -17,7 +17,7 @@ def share_scores(model: llp.TextClassifier, seen: pd.DataFrame, unseen: pd.DataF
     tables = {"unseen": unseen, "redrawn": redrawn(unseen, np.random.default_rng(seed))}
     vectors = model.model.new_store(model.precision)
     vectors.add(unseen["text"])
-    scores, truths = {}, {}
+    scores, truths = dict[str, float](), {}
     for name, table in tables.items():
         truths[name] = true = pd.crosstab(table["group"], table["label"], normalize="index")[model.classes]
         found = model.shares(table[["group", "text"]], "group").set_index("group").loc[true.index]

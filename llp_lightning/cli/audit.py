@@ -10,12 +10,14 @@ from llp_lightning.cli.options import Parser, add_text_columns
 from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.staging import staged
-from llp_lightning.inference.audit import LABEL, Audit, audited, draw_sample
+from llp_lightning.inference.audit import Audit, audited, draw_sample
 from llp_lightning.inference.predictor import open_predictor
 from llp_lightning.model import folder
 from llp_lightning.report.templating import REPORT
+from llp_lightning.supervision.task import Task
 from llp_lightning.tables.formats.markdown import markdown_table
 from llp_lightning.tables.formats.writing import check_table_path, write_table
+from llp_lightning.tables.labels import LABEL
 
 _USUAL_SIZE = 100
 _EPILOG = f"""example:
@@ -30,6 +32,9 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--out", type=Path, metavar="FILE", help="the sheet to write: .xlsx, .csv or another table")
     parser.add_argument("--size", type=int, metavar="N", help=f"the texts to draw; {_USUAL_SIZE} by default")
     parser.add_argument("--seed", type=int, help="another seed draws another sample")
+    parser.add_argument(
+        "--least-sure", action="store_true", help="draw the texts whose labels would teach most, for `fit --labels`"
+    )
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
     add_text_columns(parser)
@@ -38,7 +43,7 @@ def run(command: str, arguments: list[str]) -> None:
     description = folder.read_description(source)
     classes = description["classes"]
     if flags.out is None:
-        for name in ("size", "seed", "overwrite", "text_column", "pair_column"):
+        for name in ("size", "seed", "least_sure", "overwrite", "text_column", "pair_column"):
             value = getattr(flags, name)
             require(value is None or value is False, f"{option(name)} is for drawing a sample. Add --out.")
         attachment = partial(folder.read_attachment, source)
@@ -50,15 +55,17 @@ def run(command: str, arguments: list[str]) -> None:
     require(not flags.json, "--json is for scoring a filled sheet. Remove it, or --out.")
     check_table_path(flags.out.expanduser(), flags.overwrite)
     size = _USUAL_SIZE if flags.size is None else flags.size
-    header, rows = draw_sample(
-        flags.texts, description, size, flags.seed or 0, flags.text_column, flags.pair_column, flags.encoding
-    )
-    write_table(flags.out.expanduser(), header, rows, choices=classes, overwrite=flags.overwrite)
-    print(
-        f"Wrote {counted(len(rows), 'random text')} to {flags.out}. Fill in its column {LABEL} with "
-        f"{listed(classes)}, from the top down. Then run:\n"
-        f"  lightning audit {shlex.join([flags.model, str(flags.out)])}"
-    )
+    ranks = open_predictor(source, description) if flags.least_sure else None
+    columns = (flags.text_column, flags.pair_column, flags.encoding)
+    header, rows = draw_sample(flags.texts, description, size, flags.seed or 0, *columns, ranks)
+    task = Task.read(description.get("task"))
+    write_table(flags.out.expanduser(), header, rows, choices=classes * task.is_plain, overwrite=flags.overwrite)
+    what = "a rating" if task.scale else listed(classes) + ", joined by ';', or 'none'" * task.multi_label
+    then = f"Then run:\n  lightning audit {shlex.join([flags.model, str(flags.out)])}"
+    if ranks:
+        then = f"Then fit the model again, with:\n  --labels {shlex.quote(str(flags.out))}"
+    drawn = counted(len(rows), "least sure text" if ranks else "random text")
+    print(f"Wrote {drawn} to {flags.out}. Fill in its column {LABEL} with {what}, from the top down. {then}")
 
 
 def _keep(report: str, model: str) -> None:

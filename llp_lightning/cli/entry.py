@@ -13,7 +13,7 @@ from llp_lightning.cli.options import on_the_command_line
 from llp_lightning.common.errors import InputError, listed, mistake_behind
 
 _COMMANDS = {
-    "fit": ("training", "Train a classifier from groups' proportions, keywords or both."),
+    "fit": ("training", "Train a classifier from groups' shares, keywords, class names or a few labels."),
     "label": ("label", "Label a table of texts with a trained model."),
     "check": ("check", "Show how the files are read, without loading a model."),
     "audit": ("audit", "Measure a model's accuracy on a small sample that you label."),

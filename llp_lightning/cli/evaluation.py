@@ -43,7 +43,8 @@ def evaluate(invocation: Invocation) -> None:
                 *_FIXED_BY_FOLDER.intersection(request.typed),
             ]:
                 require(False, f"--{name} is set by {path}. Remove it.")
-            module.load_classifier(TextClassifier.load(path, "cpu"))
+            module.load_classifier(classifier := TextClassifier.load(path, "cpu"))
+            run.data.trained_on = set(classifier.record.get("labelled_texts", ()))
             if request.command == "validate":
                 say(f"val_loss is by {type(module.loss).__name__}, which --model.loss sets.")
         arguments: dict[str, Any] = {"datamodule": run.data, "ckpt_path": None if path.is_dir() else path}
@@ -65,17 +66,12 @@ def _encode_as_label_does(trainer: Trainer, module: LLPModule) -> None:
 
 
 def _write_predictions(invocation: Invocation, run: Run, probabilities: Floats) -> None:
-    texts, classes = list(map(parts_of, run.data.predict_texts())), run.module.classes
-    header = [*["text", "text_pair"][: len(texts[0])], *prediction_header(classes)]
-    rows = ([*text, *cells] for text, cells in zip(texts, prediction_cells(probabilities, classes), strict=True))
+    texts, known = list(map(parts_of, run.data.predict_texts())), (run.module.classes, run.module.label_task)
+    header = [*["text", "text_pair"][: len(texts[0])], *prediction_header(*known)]
+    rows = ([*text, *cells] for text, cells in zip(texts, prediction_cells(probabilities, *known), strict=True))
     if table := invocation.table:
-        write_table(
-            table,
-            header,
-            rows,
-            [None] * (len(texts[0]) + 1) + ["float64"] * (len(classes) + 1),
-            overwrite=invocation.overwrite,
-        )
+        types = [None] * (len(texts[0]) + 1) + ["float64"] * (len(header) - len(texts[0]) - 1)
+        write_table(table, header, rows, types, overwrite=invocation.overwrite)
         print(f"Wrote {table}.")
     else:
         csv.writer(sys.stdout, lineterminator="\n").writerows(map(guarded, row) for row in (header, *rows))

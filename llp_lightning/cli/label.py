@@ -64,7 +64,7 @@ def run(command: str, arguments: list[str]) -> None:
     print(f"Wrote {counted(total, 'row')} to {out}.")
     unsure = [(f"(less than {flags.min_confidence} sure)", labelling.unsure)] * bool(labelling.unsure)
     for name, count in [*labelling.counts.most_common(10), *unsure]:
-        print(f"  {count:>9,}  {count / total:6.1%}  {name or '(empty text)'}")
+        print(f"  {count:>9,}  {count / total:6.1%}  {'(empty text)' if name is None else name or '(no class)'}")
     if groups is not None:
         write_table(groups_out, groups.header, rows := groups.rows(), groups.types, overwrite=flags.overwrite)
         how = "with 90% intervals" if groups.has_intervals else "without intervals, as too few groups checked the model"

@@ -9,7 +9,6 @@ from typing import NoReturn
 
 from llp_lightning.common.errors import InputError, spelling
 
-INPUTS = ("texts", "proportions", "keywords", "text_column", "pair_column", "group_column", "classes", "encoding")
 # Config keys keep their underscores.
 _KEYS = ("ckpt_path", "save_model", "seed_everything", "report_texts", "self_train")
 
@@ -57,15 +56,26 @@ def add_inputs(parser: Parser, required: bool) -> None:
     parser.add_argument(
         "--texts", metavar="FILE", required=required, help="a table of texts: CSV, TSV, JSONL, a workbook or Parquet"
     )
-    parser.add_argument("--proportions", metavar="FILE", help="a table with a row a group and a column a class")
+    parser.add_argument("--proportions", metavar="FILE", help="a row a group and a column a class, or one row for all")
     parser.add_argument(
         "--keywords", metavar="FILE", help="a few words a class: YAML, JSON, or a table of class and keyword"
+    )
+    parser.add_argument(
+        "--descriptions", metavar="FILE", help="a sentence a class: YAML, JSON, or a table of class and description"
+    )
+    parser.add_argument("--labels", metavar="FILE", help="to learn from: a table of text and label, or an audit sheet")
+    parser.add_argument("--other", metavar="NAME", help="one more class, for the texts that are in none of the others")
+    parser.add_argument(
+        "--multi-label", action="store_true", help="the proportions count texts that may have several classes, or none"
+    )
+    parser.add_argument(
+        "--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the proportions are mean ratings on this scale"
     )
     add_text_columns(parser)
     names: dict = {"metavar": "NAME", "nargs": "+", "action": "extend"}
     parser.add_argument("--group-column", help="the columns that name a group; by default, the shared ones", **names)
     parser.add_argument(
-        "--classes", help="the columns that are classes, or two names for one column of shares", **names
+        "--classes", help="the classes' names; with proportions, their columns, or two names for one column", **names
     )
 
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from llp_lightning.cli.options import INPUTS, Parser, add_inputs, split_names
+from llp_lightning.cli.options import Parser, add_inputs, split_names
 from llp_lightning.common.errors import require
 from llp_lightning.common.precisions import PRECISIONS
 from llp_lightning.recipes import RECIPES
 from llp_lightning.recipes.config.files import short_key
-from llp_lightning.recipes.config.resolve import Plan, Request, resolve
+from llp_lightning.recipes.config.resolve import INPUTS, Plan, Request, resolve
 from llp_lightning.tables.formats.reading import FORMATS, file_format
 
 _DESCRIPTIONS = {
@@ -57,6 +57,7 @@ def parse_invocation(command: str, arguments: list[str]) -> Invocation:
         require(name.partition(".")[0] not in _ONLY_FOR_FIT, f"--{name} is for `fit`, not `{command}`. Remove it.")
     options = {name: getattr(flags, name) or None for name in (*INPUTS, "encoder", "finetune")}
     options |= {name: getattr(flags, name) or None for name in ("out", "wandb", "recipe", "ckpt_path", "precision")}
+    options["other"] = flags.other
     options |= {name: split_names(options[name]) for name in ("group_column", "classes")}
     options |= {"report_texts": False} if flags.no_report_texts else {}
     overrides = ["--help" if word == "--help-all" else word for word in overrides]

@@ -7,14 +7,13 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llp_lightning.cli.options import INPUTS
 from llp_lightning.cli.shortcuts import Invocation, parse_invocation
 from llp_lightning.common.errors import require
 from llp_lightning.common.messages import say
 from llp_lightning.evidence import Corpus
 from llp_lightning.evidence.reading import read_corpus
 from llp_lightning.model.folder import check_model_path
-from llp_lightning.recipes.config.resolve import Plan
+from llp_lightning.recipes.config.resolve import INPUTS, Plan
 
 if TYPE_CHECKING:
     from llp_lightning.inference.classifier import TextClassifier

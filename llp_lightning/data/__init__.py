@@ -13,7 +13,7 @@ from llp_lightning.data.public import (
     RottenTomatoes,
 )
 from llp_lightning.data.simulated import SimulatedDataModule
-from llp_lightning.data.user import KeywordsDataModule, ProportionsDataModule, TextsDataModule
+from llp_lightning.data.user import EvidenceDataModule, KeywordsDataModule, ProportionsDataModule, TextsDataModule
 from llp_lightning.evidence import Corpus, LabelledTexts
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "BagBatch",
     "BagDataModule",
     "Corpus",
+    "EvidenceDataModule",
     "FinancialPhraseBank",
     "Hyperpartisan",
     "KeywordsDataModule",

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Sequence
+from collections.abc import Set as AbstractSet
 from dataclasses import replace
 from functools import cached_property
 from typing import Self
@@ -35,6 +36,9 @@ class BagDataModule(LightningDataModule):
     has_true_labels = False
     #: What :meth:`load_corpus` would give, if the command has read it already.
     early_corpus: Corpus | None = None
+    #: The digests of texts whose labels a stored model has learnt from, and which must not score it.
+    trained_on: AbstractSet[str] = frozenset()
+    _balances_classes = True
 
     def __init__(
         self, batch_size: int | None = None, validation_fraction: float = 0.0, seed: int | None = None
@@ -79,8 +83,14 @@ class BagDataModule(LightningDataModule):
     @property
     def supervision(self) -> str:
         """What a model learns from, to name beside its result."""
-        bags = [] if self.corpus.pseudo_labelled else ["redrawn bags" if self.redraws_bags else "fixed bags"]
-        return " and ".join(bags + ["keywords"] * (self.corpus.matches is not None))
+        corpus = self.corpus
+        kinds = {
+            "redrawn bags" if self.redraws_bags else "fixed bags": corpus.group_count,
+            "keywords": corpus.matches is not None,
+            "descriptions" if corpus.descriptions else "class names": corpus.descriptions is not None,
+            "labels": len(corpus.labelled_rows),
+        }
+        return " and ".join(filter(kinds.get, kinds))
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -118,11 +128,11 @@ class BagDataModule(LightningDataModule):
         other.corpus = replace(self.corpus, train=train, validation=validation)
         return other
 
-    def with_pseudo_labels(self, labels: Integers, batch_size: int | None = None) -> Self:
+    def with_pseudo_labels(self, labels: Integers, batch_size: int | None = None, balanced: bool = True) -> Self:
         """The same data with a bag for each text whose label is not −1, and maybe another batch size."""
         other = self.with_bags(Bags.of_single_texts(labels, len(self.classes)))
         other.corpus = replace(other.corpus, pseudo_labelled=True)
-        other.batch_size = batch_size or self.batch_size
+        other.batch_size, other._balances_classes = batch_size or self.batch_size, balanced
         return other
 
     def texts_in(self, *splits: Bags | None) -> list[Text]:
@@ -151,13 +161,16 @@ class BagDataModule(LightningDataModule):
         weights, batch_size = None, self.batch_size or 1
         if self.corpus.pseudo_labelled:
             # How many texts a class's keywords match says little about how common the class is.
-            weights, batch_size = self.training_bags(0).balancing_weights(), self.batch_size or SINGLE_TEXTS_A_STEP
+            weights = self.training_bags(0).balancing_weights() if self._balances_classes else None
+        if not self.corpus.group_count:
+            batch_size = self.batch_size or SINGLE_TEXTS_A_STEP
         return BagLoader(self.corpus.texts, self._plan_epoch, batch_size, self._shard, weights, labels)
 
     def val_dataloader(self) -> BagLoader | list[BagLoader]:
         if self.corpus.validation is not None:
             return self._bag_loader(self.corpus.validation)
         if self.trainer and self.trainer.state.fn == "validate":
+            require(not self.corpus.is_guessed, f"Names cannot score a model. Pass {option('proportions')}.")
             say("No groups are held out, so all of them are scored.")
             return self._bag_loader(self.training_bags(0))
         return []

@@ -8,6 +8,7 @@ from llp_lightning.data.base import BagDataModule
 from llp_lightning.evidence import Corpus, LabelledTexts
 from llp_lightning.evidence.reading import read_corpus
 from llp_lightning.tables import TableSource, read_texts
+from llp_lightning.tables.labels import digest_of
 
 
 class TextsDataModule(BagDataModule):
@@ -57,34 +58,63 @@ class TextsDataModule(BagDataModule):
         labels = [label.strip() for label in test.table.strings(column)]
         rows = [row for row, label in enumerate(labels) if label and not test.empty[row]]
         require(rows, f"{test.table.name}: column {column!r} is empty. Fill in the true labels.")
-        return LabelledTexts([test.texts[row] for row in rows], [labels[row] for row in rows])
+        learnt = self.trained_on | {digest_of(self.corpus.texts[row]) for row in self.corpus.labelled_rows}
+        unseen = [row for row in rows if not learnt or digest_of(test.texts[row]) not in learnt]
+        require(unseen, f"The model is trained on all the labels in {test.table.name}. Test it on other texts.")
+        if len(unseen) < len(rows):
+            warn(f"{test.table.name}: left out, as their labels train the model: {len(rows) - len(unseen):,} texts.")
+        return LabelledTexts([test.texts[row] for row in unseen], [labels[row] for row in unseen])
 
 
-class KeywordsDataModule(TextsDataModule):
-    """A table of texts, and a few keywords a class. Each text that they match is a bag of one, of their class.
+class EvidenceDataModule(TextsDataModule):
+    """A table of texts, and whatever is known about them.
 
     Args:
+        proportions: A row a group and a column a class, or one row for all the texts: a path, a DataFrame or a Dataset.
+        group_column: The column or columns that name a group. By default, those that both tables have.
+        classes: The classes' names. With proportions, their columns, or two names for a single column of shares.
         keywords: A YAML or JSON file or a dict, class to list of words; or a table of ``class`` and ``keyword``.
+        descriptions: A sentence a class, in the same forms; a table has ``class`` and ``description``.
+        labels: Some texts' classes, to learn from: a table of ``text`` and ``label``, or a filled audit sheet.
+        other: The name of one more class, for the texts that are in none of the others.
+        multi_label: Whether the proportions count texts that may each have several classes, or none.
+        scale: The lowest and the highest rating, if the proportions are each group's mean rating.
     """
 
-    def __init__(self, texts: TableSource, keywords: TableSource, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        texts: TableSource,
+        proportions: TableSource | None = None,
+        group_column: str | list[str] | None = None,
+        classes: list[str] | None = None,
+        keywords: TableSource | None = None,
+        descriptions: TableSource | None = None,
+        labels: TableSource | None = None,
+        other: str | None = None,
+        multi_label: bool = False,
+        scale: list[float] | None = None,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(texts, **kwargs)
-        require(keywords is not None, f"Name the keywords with {option('keywords')}.")
-        self.keywords = keywords
+        self.proportions, self.group_column, self.keywords = proportions, group_column, keywords
+        self._known = {"classes": classes, "descriptions": descriptions, "labels": labels, "other": other}
+        self._known |= {"multi_label": multi_label, "scale": scale}
 
     def _evidence(self) -> dict[str, Any]:
-        return {"keywords": self.keywords}
+        tables = {"proportions": self.proportions, "keywords": self.keywords}
+        return {**tables, "group_column": self.group_column, **self._known}
 
 
-class ProportionsDataModule(TextsDataModule):
-    """A table of texts, and a table of each group's proportions.
+class KeywordsDataModule(EvidenceDataModule):
+    """A table of texts, and a few keywords a class. Each text that they match is a bag of one, of their class."""
 
-    Args:
-        proportions: A row a group and a column a class: a path, a DataFrame or a Dataset.
-        group_column: The column or columns that name a group. By default, those that both tables have.
-        classes: The columns that are classes, or two names for a single column of shares.
-        keywords: A few words for some or all of the classes, as for ``KeywordsDataModule``.
-    """
+    def __init__(self, texts: TableSource, keywords: TableSource, **kwargs: Any) -> None:
+        super().__init__(texts, keywords=keywords, **kwargs)
+        require(keywords is not None, f"Name the keywords with {option('keywords')}.")
+
+
+class ProportionsDataModule(EvidenceDataModule):
+    """A table of texts, and a table of each group's proportions."""
 
     def __init__(
         self,
@@ -95,11 +125,5 @@ class ProportionsDataModule(TextsDataModule):
         keywords: TableSource | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(texts, **kwargs)
+        super().__init__(texts, proportions, group_column, classes, keywords, **kwargs)
         require(proportions is not None, f"Name the table of proportions with {option('proportions')}.")
-        self.proportions, self.group_column, self._class_names = proportions, group_column, classes
-        self.keywords = keywords
-
-    def _evidence(self) -> dict[str, Any]:
-        grouping = {"group_column": self.group_column, "classes": self._class_names}
-        return {"proportions": self.proportions, "keywords": self.keywords, **grouping}

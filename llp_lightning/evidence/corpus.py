@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
+
 from llp_lightning.common.texts import Text
 from llp_lightning.supervision.bags import Bags, Integers
 from llp_lightning.supervision.matching import Matches
+from llp_lightning.supervision.task import Task
 from llp_lightning.tables import Groups, TableSource, TextTable
 
 
@@ -17,19 +20,19 @@ class Prior:
     Attributes:
         name: What it comes from, in the singular.
         log_odds: How much likelier it is to be the best guess than no guess is, before the bags have their say.
-        descriptions: A text for each class, which that class's texts are like.
+        descriptions: A text for each class, which that class's texts are like. None for the class of the rest.
         pseudo_labels: ``[N]``, a noisy class for each text, or −1.
     """
 
     name: str
     log_odds: float
-    descriptions: list[str] | None = None
+    descriptions: list[str | None] | None = None
     pseudo_labels: Integers | None = None
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Everything that training may see. It holds no true labels.
+    """Everything that training may see. It holds no true labels, but those that its user hands over to learn from.
 
     Attributes:
         classes: The class names.
@@ -37,13 +40,18 @@ class Corpus:
         train: The bags to learn from.
         validation: Bags that are never trained on.
         matches: Where keywords occur in the texts.
-        pseudo_labelled: Whether the bags are single texts with their keywords' class, for want of proportions.
+        pseudo_labelled: Whether the bags are single texts with their keywords' class, for want of proportions and
+            labels. Without keywords, they say nothing, and a recipe guesses the classes from ``descriptions``.
         priors: Guesses at the head.
         groups: The table of proportions, as it was read.
         row_numbers: Each text's row as its owner sees it, if that is not its place counted from 1.
         columns: The headers that the texts were under.
         notes: How the data was read.
         warnings: What may spoil the result.
+        task: Whether a text has one class, several, or a rating.
+        descriptions: The classes' sentences. Empty if the user gave only names, and None if not even those.
+        other: The class of the texts that are in no other.
+        labelled_rows: The texts that the user labelled. Each is a bag of one.
     """
 
     classes: list[str]
@@ -58,6 +66,21 @@ class Corpus:
     columns: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    task: Task = field(default_factory=Task)
+    descriptions: dict[str, str] | None = None
+    other: str | None = None
+    labelled_rows: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def group_count(self) -> int:
+        """The bags that are neither labels nor pseudo-labels."""
+        splits = () if self.pseudo_labelled else filter(None, (self.train, self.validation))
+        return sum(int((~np.isin(bags.first_rows, self.labelled_rows)).sum()) for bags in splits)
+
+    @property
+    def is_guessed(self) -> bool:
+        """Whether the first pseudo-labels come from what the classes are called."""
+        return self.pseudo_labelled and self.descriptions is not None
 
     def with_keywords(self, keywords: TableSource, encoding: str | None = None) -> "Corpus":
         """This corpus with the keywords' matches. If it has no bags, each matched text becomes one."""

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from llp_lightning.common.texts import is_empty, joined
-from llp_lightning.evidence import Corpus, Evidence, Keywords, Proportions, gather
-from llp_lightning.evidence.proportions import check_ungrouped
+from llp_lightning.evidence import Corpus
+from llp_lightning.evidence.knowledge import Knowledge
 from llp_lightning.supervision.matching import NO_LABEL, Matches, normalized
 from llp_lightning.tables import Groups, TableSource, read_texts
 
@@ -17,22 +17,13 @@ _KEYWORDS_SHOWN, _SAMPLES, _CONTEXT = 20, 2, 40
 
 def read_corpus(
     texts: TableSource,
-    proportions: TableSource | None = None,
-    keywords: TableSource | None = None,
     text_column: str | None = None,
     pair_column: str | None = None,
-    group_column: str | Sequence[str] | None = None,
-    classes: Sequence[str] | None = None,
     encoding: str | None = None,
+    **known: Any,
 ) -> Corpus:
     """A user's own files. The arguments are those of ``llp.fit``."""
-    if proportions is None:
-        check_ungrouped(group_column, classes)
-    table = read_texts(texts, text_column, pair_column, encoding)
-    evidence: list[Evidence] = (
-        [] if proportions is None else [Proportions(proportions, table, group_column, classes, encoding)]
-    )
-    return gather(table, evidence if keywords is None else [*evidence, Keywords(keywords, encoding)])
+    return Knowledge(**known).corpus_of(read_texts(texts, text_column, pair_column, encoding), encoding)
 
 
 def check(
@@ -45,17 +36,22 @@ def check(
     group_column: str | Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
     encoding: str | None = None,
+    descriptions: TableSource | None = None,
+    labels: TableSource | None = None,
+    other: str | None = None,
+    multi_label: bool = False,
+    scale: Sequence[float] | None = None,
 ) -> dict[str, Any]:
     """What ``lightning check --json`` prints. The arguments are those of ``llp.fit``; no model is loaded."""
-    return described(
-        read_corpus(texts, proportions, keywords, text_column, pair_column, group_column, classes, encoding)
-    )
+    return described(read_corpus(**locals()))
 
 
 def described(corpus: Corpus, with_groups: bool = True) -> dict[str, Any]:
     result: dict[str, Any] = {"texts": len(corpus.texts), "empty_texts": sum(map(is_empty, corpus.texts))}
     result |= {"text_columns": corpus.columns, "classes": corpus.classes, "groups": []}
     result |= {"notes": corpus.notes, "warnings": corpus.warnings}
+    result |= {"descriptions": corpus.descriptions or {}, "other": corpus.other, "labels": len(corpus.labelled_rows)}
+    result |= {"multi_label": corpus.task.multi_label, "scale": corpus.task.scale}
     if corpus.groups and with_groups:
         result |= {"group_columns": corpus.groups.key_columns, "groups": _groups(corpus.groups)}
     return result | ({"keywords": _keywords(corpus, corpus.matches)} if corpus.matches else {})

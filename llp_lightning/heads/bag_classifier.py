@@ -100,9 +100,17 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         return self.fit_bags(Features.replacing(self._scaled(X), standardize=self.scaler_ is None), bags)
 
     def fit_bags(
-        self, features: Features, bags: Bags, centers: Mapping[str, Center] | None = None, judge: bool = True
+        self,
+        features: Features,
+        bags: Bags,
+        centers: Mapping[str, Center] | None = None,
+        judge: bool = True,
+        always: Bags | None = None,
     ) -> Self:
-        """Set ``head_``, and ``trust_`` in each centre. With ``judge``, ``held_out_`` has the nested error."""
+        """Set ``head_``, and ``trust_`` in each centre. With ``judge``, ``held_out_`` has the nested error.
+
+        The bags ``always`` are learnt from, and never held out.
+        """
         check_search(self.strengths, self.folds, self.basis)
         loss, centers = self.loss or CountLoss(), centers or {}
         require(
@@ -115,8 +123,9 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         state = self.random_state
         seed = state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31)
         generator = np.random.default_rng([int(seed), _FOLDS_STREAM])
-        refine = partial(refined, features) if self.refine and features.covariance is not None else None
-        choice, self.held_out_ = search(candidates, refine, bags, self.folds, generator, judge)
+        covariance = features.covariance if self.refine else None
+        refine = None if covariance is None else partial(refined, torch.as_tensor(features.values), covariance)
+        choice, self.held_out_ = search(candidates, refine, bags, self.folds, generator, judge, always)
         self.head_, self.refinement_, weights = features.head(choice.head), choice.refinement, choice.weights.items()
         self.held_out_error_ = self.held_out_.error if self.held_out_ else None
         self.constant_error_ = self.held_out_.constant_error if self.held_out_ else None

@@ -57,7 +57,7 @@ class Candidates:
         return self.centers[path.center][1] - (_DEGREES + 1) / 2 * np.log1p(distance**2 / _DEGREES)
 
     def fit(self, path: Path, bags: Bags) -> list[Linear]:
-        penalties = [strength / bags.lower.shape[1] for strength in path.strengths]
-        return fit_path(
-            self.features, bags, self.loss, penalties, [self.centers[path.center][0]], self.bases[path.basis]
-        )
+        # Where a text may have several, each class is a problem of two, and its one output does the work of both.
+        outputs = 8 if bags.multi_label else bags.lower.shape[1]
+        penalties = [strength / outputs for strength in path.strengths]
+        return fit_path(self.features, bags, self.loss, penalties, self.centers[path.center][0], self.bases[path.basis])

@@ -42,7 +42,7 @@ class ExpectedAccuracy:
 
     def sentence(self) -> str:
         if self.value is None:
-            return f"How often a single label is right is not known, as {self.why_none}. An audit measures it."
+            return f"How often a single label is right is not known, as {self.why_none}."
         return f"Expect about {self.value:.0%} of its labels to be right, on new texts like these."
 
 

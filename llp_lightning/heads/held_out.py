@@ -10,8 +10,8 @@ from scipy.special import stdtrit
 
 from llp_lightning.common.errors import counted
 from llp_lightning.losses import CountRanges
-from llp_lightning.losses.functional import nearest_counts
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.bags import Bags, Floats, Integers
+from llp_lightning.supervision.task import Task
 
 _FEWEST_FOR_AN_INTERVAL = 3
 
@@ -22,8 +22,7 @@ def average_shares(bags: Bags) -> Floats:
 
 
 def _nearest_shares(shares: Floats, bags: Bags) -> Floats:
-    ranges = CountRanges.of(bags)
-    counts = nearest_counts(torch.from_numpy(shares * bags.sizes[:, None]).float(), ranges.lower, ranges.upper)
+    counts = CountRanges.of(bags).nearest(torch.from_numpy(shares * bags.sizes[:, None]).float())
     return counts.numpy() / bags.sizes[:, None]
 
 
@@ -46,12 +45,23 @@ class HeldOut:
 
     @cached_property
     def errors(self) -> Floats:
-        """``[B]``, as a total variation distance."""
-        return np.abs(self.shares - self.stated_shares).sum(1) / 2
+        """``[B]``, as a total variation distance. Where a text may have several classes, the mean over those."""
+        return self._distances(self.shares - self.stated_shares)
 
     @cached_property
     def constant_errors(self) -> Floats:
-        return np.abs(self.constant_shares - _nearest_shares(self.constant_shares, self.bags)).sum(1) / 2
+        return self._distances(self.constant_shares - _nearest_shares(self.constant_shares, self.bags))
+
+    def _distances(self, gaps: Floats) -> Floats:
+        return np.abs(gaps).sum(1) / (gaps.shape[1] if self.bags.multi_label else 2)
+
+    def without_texts(self, rows: Integers) -> "HeldOut | None":
+        """Without the bags that these texts are alone in. None if no others are left."""
+        kept = ~np.isin(self.bags.first_rows, rows)
+        constant = np.broadcast_to(self.constant_shares, self.shares.shape)[kept]
+        probabilities = None if self.probabilities is None else self.probabilities[kept[self.bags.index]]
+        bags = self.bags.take(np.flatnonzero(kept))
+        return HeldOut(bags, self.shares[kept], constant, probabilities) if kept.any() else None
 
     @property
     def error(self) -> float:
@@ -72,10 +82,11 @@ class HeldOut:
         margin = float(stdtrit(max(1, 1 / np.square(weights).sum() - 1), 0.975) * np.sqrt(variance))
         return gain - margin, gain + margin
 
-    def sentence(self) -> str:
+    def sentence(self, task: Task) -> str:
+        ours, constant = task.distance(self.error), task.distance(self.constant_error)
         return (
-            f"On {counted(len(self.bags), 'held-out group')}, the predicted shares are off by {100 * self.error:.1f} "
-            f"points on average. Always guessing the average is off by {100 * self.constant_error:.1f}."
+            f"On {counted(len(self.bags), 'held-out group')}, the predicted {'means' if task.scale else 'shares'} are "
+            f"off by {ours} points on average. Always guessing the average is off by {constant}."
         )
 
     def metrics(self) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -76,37 +77,39 @@ def fit_path(
     bags: Bags,
     loss: BagLoss,
     penalties: Sequence[float],
-    centers: Sequence[Tensor | None] = (None,),
+    center: Tensor | None = None,
     basis: Tensor | None = None,
 ) -> list[Linear]:
-    """For each ``[C, D]`` centre and each penalty, the minimum of Σ_bags loss + penalty/2 · ‖u‖².
+    """For each penalty, the minimum of Σ_bags loss + penalty/2 · ‖u‖².
 
-    The weight is centre + u @ ``basis``. Features have about unit length. Each fit starts from the one before, so give
-    the strongest penalty first.
+    The weight is the ``[C, D]`` ``center`` + u @ ``basis``. Features have about unit length. Each fit starts from the
+    one before, so give the strongest penalty first.
     """
     device = features.device
     rows, index = (torch.from_numpy(array).to(device) for array in (bags.rows, bags.index))
     features, ranges = _taken(features, rows), CountRanges.of(bags).to(device)
     bag_weights = torch.ones(len(bags)) if loss.is_likelihood else torch.from_numpy(bags.sizes).float()
     bag_weights = bag_weights.to(device)
-    log_counts = torch.from_numpy(bags.counts.sum(0) + 0.5).float().log().to(device)
+    counts = bags.counts.sum(0) + 0.5
+    bias = np.log(counts) - (np.log(len(rows) + 1 - counts) if bags.multi_label else np.log(counts).mean())
 
-    def head_of(change: Linear, center: Tensor) -> Linear:
-        return Linear(center + (change.weight if basis is None else change.weight @ basis), change.bias)
+    zero = torch.zeros(len(bias), features.shape[1], device=device)
+    origin = zero if center is None else center
 
-    def minimum(start: Linear, center: Tensor, penalty: float) -> Linear:
+    def head_of(change: Linear) -> Linear:
+        return Linear(origin + (change.weight if basis is None else change.weight @ basis), change.bias)
+
+    def minimum(start: Linear, penalty: float) -> Linear:
         def objective(change: Linear) -> Tensor:
-            losses = loss(PredictedBags(head_of(change, center)(features), index, ranges))
+            losses = loss(PredictedBags(head_of(change)(features), index, ranges))
             return (losses @ bag_weights + penalty / 2 * change.weight.square().sum()) / len(bags)
 
         return _minimize(objective, start)
 
-    path, zero = [], log_counts.new_zeros(len(log_counts), features.shape[1])
-    for center in (zero if given is None else given for given in centers):
-        change = Linear(zero, log_counts - log_counts.mean())
-        for penalty in penalties:
-            change = minimum(change, center, penalty)
-            path.append(head_of(change, center))
+    path, change = [], Linear(zero, torch.from_numpy(bias).float().to(device))
+    for penalty in penalties:
+        change = minimum(change, penalty)
+        path.append(head_of(change))
     return path
 
 

@@ -3,12 +3,15 @@
 The bags give a number a class each, but every text shows where the classes' clouds lie. This stage uses that.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from scipy.optimize import brentq
 from scipy.special import softmax
+from torch import Tensor
 
-from llp_lightning.heads.features import Features
+from llp_lightning.heads.discriminants import discriminants
 from llp_lightning.heads.linear import Linear
 from llp_lightning.supervision.bags import Bags, Floats
 from llp_lightning.supervision.conditioning import conditioned
@@ -16,39 +19,38 @@ from llp_lightning.supervision.conditioning import conditioned
 # The result is right a little more often than the head, and keeps this share of its doubt.
 _DOUBT = 0.9
 _ROUNDS, _SHARPENING = 2, 2.0
-# Added to the classes' covariance, as a share of the mean variance.
 _SHRINKAGE = 0.2
 _TEXTS_CALIBRATED = 20_000
 
 
-def refined(features: Features, head: Linear, bags: Bags) -> Linear:
+def refined(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) -> Linear:
     """The mean of ``head`` and the discriminants, about as sure as ``head``, and with the same overall shares."""
-    covariance, rows = features.covariance, torch.from_numpy(bags.rows)
-    if covariance is None:
-        return head
-    values = torch.as_tensor(features.values)
-    if len(rows) < len(values):
+    if len(bags.rows) < len(values):
         # Held-out texts have no labels here, so their spread is no class's.
-        values, rows = values[rows.to(values.device)], torch.arange(len(rows))
+        values, bags = (
+            values[torch.from_numpy(bags.rows).to(values.device)],
+            replace(bags, rows=np.arange(len(bags.rows))),
+        )
         covariance = (values.T @ values).cpu().double() / len(values)
+    if bags.multi_label:
+        both = torch.tensor([-0.5, 0.5], device=values.device)
+        apart = [
+            refined(values, covariance, Linear(both[:, None] * weight, both * bias), bags.of_class(number))
+            for number, (weight, bias) in enumerate(zip(head.weight, head.bias, strict=True))
+        ]
+        return Linear(
+            torch.cat([own.weight.diff(dim=0) for own in apart]), torch.cat([own.bias.diff() for own in apart])
+        )
 
     def logits(of: Linear) -> Floats:
-        return of(values).cpu()[rows].double().numpy()
+        return of(values).cpu().double().numpy()[bags.rows]
 
-    ridge = _SHRINKAGE * covariance.diag().mean().clamp(min=1e-12) * torch.eye(len(covariance))
-    discriminants = head
+    second = head
     for _ in range(_ROUNDS):
-        labels = torch.from_numpy(
-            conditioned(_SHARPENING * logits(discriminants), bags, tolerance=0.05, most_steps=15)
-        )[rows.argsort()]
-        counts = labels.sum(0) + 0.5
-        means = (labels.float().to(values.device).T @ values).cpu().double() / counts[:, None]
-        within = covariance - (means.T * counts) @ means / len(values)
-        weight = torch.linalg.solve(within + ridge, means.T).T
-        bias = counts.log() - (weight * means).sum(1) / 2
-        discriminants = Linear(*((part - part.mean(0)).float().to(values.device) for part in (weight, bias)))
-    mean = Linear.average([head, discriminants], [1, 1])
-    step = -(-len(rows) // _TEXTS_CALIBRATED)
+        labels = conditioned(_SHARPENING * logits(second), bags, tolerance=0.05, most_steps=15)
+        second = discriminants(values, covariance, labels[bags.rows.argsort()], _SHRINKAGE)
+    mean = Linear.average([head, second], [1, 1])
+    step = -(-len(values) // _TEXTS_CALIBRATED)
     scale, offsets = _calibration(logits(mean)[::step], softmax(logits(head)[::step], axis=1))
     return Linear(scale * mean.weight, scale * mean.bias + torch.from_numpy(offsets).to(mean.bias))
 

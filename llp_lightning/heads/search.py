@@ -53,6 +53,7 @@ def search(
     folds: int,
     generator: np.random.Generator,
     judge: bool = True,
+    always: Bags | None = None,
 ) -> tuple[Choice, HeldOut | None]:
     """Weight candidate heads by their prior and by the count likelihood of held-out bags, and average them.
 
@@ -61,7 +62,7 @@ def search(
     a sample of the bags chooses and judges, and only the final heads are fitted to all.
     """
     with progress_bar("Fitting the head", "paths") as bar:
-        split = _Folds(candidates, refine, bags, folds, generator, bar)
+        split = _Folds(candidates, refine, bags, folds, generator, bar, always)
         choice, bags = split.choose(frozenset()), split.bags
         if len(split.parts) < 2 or not judge:
             return choice, None
@@ -71,7 +72,7 @@ def search(
             unseen, own = frozenset({fold}), split.fold_of == fold
             predicted = predict_bags(split.choose(unseen).head, candidates.features, part)
             shares[own], constant_shares[own] = predicted.predicted_shares.cpu(), average_shares(split.without(unseen))
-            probabilities[own[bags.index]] = predicted.logits.cpu().double().softmax(-1)
+            probabilities[own[bags.index]] = predicted.probabilities.cpu()
     return choice, HeldOut(bags, shares, constant_shares, probabilities)
 
 
@@ -86,16 +87,20 @@ class _Folds:
         folds: int,
         generator: np.random.Generator,
         bar: tqdm,
+        always: Bags | None,
     ) -> None:
-        self.candidates, self.refine, self.bar = candidates, refine, bar
+        self.candidates, self.refine, self.bar, self.always = candidates, refine, bar, always
         self.everything, self.bags = bags, _sample(bags, generator)
         folds = min(folds, len(self.bags))
-        self.fold_of = generator.permutation(len(self.bags)) % folds
+        # Labelled texts may be many and groups few, and each fold needs its part of both.
+        ranks = generator.permutation(len(self.bags)) + len(self.bags) * (self.bags.sizes == 1)
+        self.fold_of = ranks.argsort().argsort() % folds
         self.parts = [self.bags.take(np.flatnonzero(self.fold_of == fold)) for fold in range(folds)]
         self._fitted: dict[tuple[Path, frozenset[int]], list[Linear]] = {}
 
     def without(self, omitted: frozenset[int]) -> Bags:
-        return self.bags.take(np.flatnonzero(~np.isin(self.fold_of, list(omitted)))) if omitted else self.everything
+        bags = self.bags.take(np.flatnonzero(~np.isin(self.fold_of, list(omitted)))) if omitted else self.everything
+        return bags.joined(self.always) if self.always else bags
 
     def choose(self, unseen: frozenset[int]) -> Choice:
         chooses = len(self.bags) >= FEWEST_TO_CHOOSE and len(self.parts) >= 3

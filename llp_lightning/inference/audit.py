@@ -3,24 +3,28 @@
 import heapq
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import yaml
 
-from llp_lightning.common.errors import InputError, counted, listed, option, require
+from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import Text, parts_of
 from llp_lightning.inference.predictor import Predictor
 from llp_lightning.report.audit_section import Mistake, with_audit
 from llp_lightning.report.templating import REPORT
-from llp_lightning.tables import TableSource, read_texts
-from llp_lightning.tables.formats.writing import XLSX_CHARACTERS, unguarded
-from llp_lightning.tables.table import folded
+from llp_lightning.supervision.bags import Floats
+from llp_lightning.supervision.task import Task
+from llp_lightning.tables import TableSource, TextTable, read_table
+from llp_lightning.tables.descriptions import class_named
+from llp_lightning.tables.formats.writing import XLSX_CHARACTERS
+from llp_lightning.tables.labels import DRAWN, LABEL, ROW, LabelSheet, digest_of, labels_in
 from llp_lightning.tables.texts import stream_texts
 
-LABEL = "your_label"
+_LEAST_SURE = "least sure"
 
 
 @dataclass(frozen=True)
@@ -74,19 +78,46 @@ def draw_sample(
     text_column: str | None,
     pair_column: str | None,
     encoding: str | None,
+    least_sure_of: Predictor | None = None,
 ) -> tuple[list[str], list[list[Any]]]:
     """The header and the rows of a sheet to fill in. ``known`` is as for ``Labelling``."""
     require(size > 0, f"{option('size')} must be at least 1, not {size}.")
+    require(not (least_sure_of and seed), f"The least sure texts are not random. Remove {option('seed')}.")
+    if not least_sure_of:
+        _check_can_be_scored(Task.read(known.get("task")))
     stream, blocks = stream_texts(
         source, text_column, pair_column, known["record"].get("columns", ()), known["pairs"], encoding
     )
-    generator = random.Random(seed)
-    numbered = (entry for b in blocks for entry in zip(b.table.row_numbers, b.texts, b.empty, strict=True))
-    drawn = heapq.nsmallest(size, ((generator.random(), row, text) for row, text, empty in numbered if not empty))
-    require(drawn, f"{stream.name} holds no texts. Name their column with {option('text_column')}.")
+    generator, taken = random.Random(seed), set(known["record"].get("labelled_texts", ()))
+
+    def ranked(block: TextTable) -> Iterator[tuple[float, int, Text]]:
+        margins = _margins(least_sure_of.predict_proba(block.texts), least_sure_of.task) if least_sure_of else None
+        for place, (row, text) in enumerate(zip(block.table.row_numbers, block.texts, strict=True)):
+            if not block.empty[place] and not (taken and digest_of(text) in taken):
+                yield generator.random() if margins is None else margins[place], row, text
+                # A second label for one text would teach nothing.
+                taken.update([digest_of(text)] if least_sure_of else ())
+
+    drawn = heapq.nsmallest(size, (entry for block in blocks for entry in ranked(block)))
+    require(
+        drawn, f"{stream.name} holds no texts that have no label yet. Name their column with {option('text_column')}."
+    )
     # No model or person reads further than a workbook's cell goes.
-    rows = [[row, *(part[: XLSX_CHARACTERS // 2] for part in parts_of(text)), None] for _, row, text in drawn]
-    return ["row", *["text", "text_pair"][: len(rows[0]) - 2], LABEL], rows
+    parts = [[part[: XLSX_CHARACTERS // 2] for part in parts_of(text)] for *_, text in drawn]
+    how = [_LEAST_SURE] if least_sure_of else []
+    header = [ROW, *["text", "text_pair"][: len(parts[0])], *[DRAWN] * len(how), LABEL]
+    return header, [[row, *own, *how, None] for (_, row, _), own in zip(drawn, parts, strict=True)]
+
+
+def _margins(probabilities: Floats, task: Task) -> list[float]:
+    """How far each text is from getting another label."""
+    if task.multi_label:
+        return np.abs(probabilities - np.array(task.thresholds or 0.5)).min(1).tolist()
+    return np.diff(np.sort(probabilities)[:, -2:])[:, 0].tolist()
+
+
+def _check_can_be_scored(task: Task) -> None:
+    require(task.is_plain, "An audit scores one class a text, and this model gives several, or a rating.")
 
 
 def audited(
@@ -97,50 +128,42 @@ def audited(
     encoding: str | None,
 ) -> tuple[Audit, str]:
     """The scores on a filled sheet, and the model's report with them. ``attachment`` gives a model's file by name."""
-    sheet = read_sheet(source, model.classes, encoding)
-    probabilities = model.predict_proba(sheet.texts)
+    _check_can_be_scored(model.task)
+    sheet = _read_sheet(source, model.classes, encoding)
+    given = [class_named(label, model.classes, sheet.where(place)) for place, label in enumerate(sheet.labels)]
+    trained_on = set(record.get("labelled_texts", ()))
+    places = [place for place, text in enumerate(sheet.texts) if digest_of(text) not in trained_on]
+    require(places, f"The model was trained on all the labels in {sheet.table.name}, so they cannot score it.")
+    if left_out := len(given) - len(places):
+        warn(f"Left out: {counted(left_out, 'text')} that the model was trained on the label of.")
+    probabilities, rows = model.predict_proba([sheet.texts[place] for place in places]), sheet.source_rows
     predicted = [model.classes[number] for number in probabilities.argmax(1)]
-    audit = Audit.of(sheet.labels, predicted, model.classes)
+    audit = Audit.of([given[place] for place in places], predicted, model.classes)
     mistakes = [
-        Mistake(sheet.rows[place], sheet.texts[place], label, predicted[place], probabilities[place].max())
-        for place, label in enumerate(sheet.labels)
-        if label != predicted[place]
+        Mistake(rows[place], sheet.texts[place], given[place], ours, own.max())
+        for place, ours, own in zip(places, predicted, probabilities, strict=True)
+        if given[place] != ours
     ]
     config = yaml.safe_load(attachment("config.yaml") or "") or {}
     expected = record.get("metrics", {}).get("expected_accuracy")
     return audit, with_audit(attachment(REPORT), audit, mistakes, expected, config.get("report_texts", True))
 
 
-@dataclass(frozen=True)
-class Sheet:
-    """The texts of a filled sheet that have a label. ``rows`` name them in the table that they were drawn from."""
-
-    texts: list[Text]
-    labels: list[str]
-    rows: list[str]
-
-
-def read_sheet(source: TableSource, classes: Sequence[str], encoding: str | None) -> Sheet:
-    read = read_texts(source, encoding=encoding)
-    warn(*read.table.warnings)
-    table, column = read.table, read.table.find(LABEL)
-    if column is None:
-        raise InputError(
-            f"{table.name} has no column {LABEL!r}. Draw a sample from it first, with {option('audit_sample')}."
+def _read_sheet(source: TableSource, classes: Sequence[str], encoding: str | None) -> LabelSheet:
+    table = read_table(source, "audit", ["text", LABEL], encoding)
+    warn(*table.warnings)
+    require(
+        table.find(LABEL),
+        f"{table.name} has no column {LABEL!r}. Draw a sample from it first, with {option('audit_sample')}.",
+    )
+    require(
+        not ((how := table.find(DRAWN)) and _LEAST_SURE in table.strings(how)),
+        f"{table.name} holds the model's least sure texts, which would make it look far worse than it is. Learn from "
+        f"them by passing it to fit as {option('labels')}. To score the model, draw a random sample.",
+    )
+    sheet = labels_in(table, (), f"Fill it in with {listed(classes)}, and save the file.")
+    if sheet.skipped:
+        warn(
+            f"Left out: {counted(sheet.skipped, 'skipped row')}. If the hard ones were skipped, the scores are too high."
         )
-    spelling = {folded(name): name for name in classes} | {name: name for name in classes}
-    written = [unguarded(cell) for cell in table.strings(column)]
-    rows = [row for row, cell in enumerate(written) if cell.strip() and not read.empty[row]]
-    require(rows, f"{table.name}: column {column!r} is empty. Fill it in with {listed(classes)}, and save the file.")
-    labels = []
-    for row in rows:
-        label = spelling.get(written[row]) or spelling.get(folded(written[row]))
-        if label is None:
-            raise InputError(f"{table.where(row, column)}: {written[row]!r} is no class. Use one of {listed(classes)}.")
-        labels.append(label)
-    if skipped := rows[-1] + 1 - len(rows):
-        warn(f"Left out: {counted(skipped, 'skipped row')}. If the hard ones were skipped, the scores are too high.")
-    found = (read.texts[row] for row in rows)
-    texts: list[Text] = [unguarded(t) if isinstance(t, str) else (unguarded(t[0]), unguarded(t[1])) for t in found]
-    numbers = table.strings(drawn) if (drawn := table.find("row")) else list(map(str, table.row_numbers))
-    return Sheet(texts, labels, [numbers[row] for row in rows])
+    return sheet

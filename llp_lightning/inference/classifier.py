@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,7 @@ class TextClassifier(Predictor):
         self.model = model.to(model.encoder.device).eval()
         self.record, self.attachments = dict(record or {}), dict(attachments or {})
         self.pairs_apart, self.takes_pairs = bool(model.pairs_apart), model.pairs_apart or model.takes_pairs
+        self.task = model.label_task
         self.reads_only_vectors = not model.overridden("embed", "forward")
         self._store: VectorStore | None = None
         if precision:
@@ -161,12 +163,17 @@ class TextClassifier(Predictor):
         size: int = 100,
         seed: int = 0,
         *,
+        least_sure: bool = False,
         text_column: str | None = None,
         pair_column: str | None = None,
         encoding: str | None = None,
     ) -> Any:
-        """A frame of random texts, with an empty column ``your_label`` to fill in for :meth:`audit`."""
-        return as_frame(*draw_sample(table, self._known, size, seed, text_column, pair_column, encoding), table)
+        """A frame of random texts, with an empty column ``your_label`` to fill in for :meth:`audit`.
+
+        With ``least_sure``, the texts whose labels would teach most. That sheet is for ``llp.fit`` alone.
+        """
+        columns, ranks = (text_column, pair_column, encoding), self if least_sure else None
+        return as_frame(*draw_sample(table, self._known, size, seed, *columns, ranks), table)
 
     def audit(self, sheet: TableSource, *, encoding: str | None = None) -> Audit:
         """The accuracy, and each class's precision and recall, on a filled sample.
@@ -178,7 +185,8 @@ class TextClassifier(Predictor):
 
     @property
     def _known(self) -> dict[str, Any]:
-        return {"classes": self.classes, "record": self.record, "pairs": self.model.takes_pairs}
+        known = {"classes": self.classes, "record": self.record}
+        return known | {"pairs": self.model.takes_pairs, "task": asdict(self.task)}
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""

@@ -19,6 +19,7 @@ from llp_lightning.inference.shares import GroupShares
 from llp_lightning.inference.statistics import Statistics
 from llp_lightning.supervision.bags import Bags, Floats, Integers
 from llp_lightning.supervision.share_intervals import ShareIntervals
+from llp_lightning.supervision.task import SEPARATOR, Task
 from llp_lightning.tables import TableSource
 from llp_lightning.tables.table import Table, names_in
 from llp_lightning.tables.texts import stream_texts
@@ -46,6 +47,7 @@ class Labelling:
             f"{option('min_confidence')} is a number from 0 to 1, such as 0.8, not {min_confidence!r}.",
         )
         self._known, columns = known, known["record"].get("columns", ())
+        self._task = Task.read(known.get("task"))
         self._statistics = None if statistics is None else Statistics.read(statistics)
         self._stream, self._blocks = stream_texts(source, text_column, pair_column, columns, known["pairs"], encoding)
         self._groups: GroupShares | None = None
@@ -55,7 +57,7 @@ class Labelling:
         #: How many texts have got each label so far. Empty texts have None, and the ``unsure`` ones are apart.
         self.counts: Counter[str | None] = Counter()
         self.unsure = 0
-        predicted = prediction_header(known["classes"])
+        predicted = prediction_header(known["classes"], self._task)
         self.added = predicted + ["because"] * explain
         own, schema = without_clashes(self._stream.header, self.added), self._stream.schema
         if renamed := [name for name in own if name not in self._stream.header]:
@@ -69,7 +71,7 @@ class Labelling:
         columns = [self._stream.take(0).need(name, "group_column") for name in names_in(group_column) or [""]]
         stored = self._known["record"].get("share_intervals")
         intervals = ShareIntervals(**stored) if stored else None
-        self._groups = GroupShares(columns, self._known["classes"], self._statistics, intervals)
+        self._groups = GroupShares(columns, self._known["classes"], self._task, self._statistics, intervals)
         return self._groups
 
     def inform_by(self, proportions: TableSource) -> None:
@@ -107,11 +109,13 @@ class Labelling:
         probabilities = answers.probabilities
         if self._known_bags is not None:
             probabilities = meeting_counts(probabilities, self._known_bags)
-        for place, (label, confidence, *rest) in enumerate(prediction_cells(probabilities, self._known["classes"])):
+        cells = prediction_cells(probabilities, self._known["classes"], self._task)
+        for place, (label, confidence, *rest) in enumerate(cells):
             if confidence is not None and confidence < self._min_confidence:
                 label, self.unsure = None, self.unsure + 1
             else:
                 self.counts[label] += 1
             if self._explain:
-                rest.append(label and answers.reasons[place].get(int(probabilities[place].argmax())))
+                chosen = np.flatnonzero(self._task.chosen(probabilities[[place]])[0]).tolist()
+                rest.append(label and SEPARATOR.join(answers.reasons[place].get(number, "") for number in chosen))
             yield [label, confidence, *rest]

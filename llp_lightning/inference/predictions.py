@@ -6,21 +6,25 @@ from typing import Any
 import numpy as np
 
 from llp_lightning.supervision.bags import Floats
+from llp_lightning.supervision.task import Task
 from llp_lightning.tables.table import folded
 
 
-def prediction_header(classes: Sequence[str]) -> list[str]:
-    return ["predicted_label", "confidence", *(f"p_{name}" for name in classes)]
+def prediction_header(classes: Sequence[str], task: Task) -> list[str]:
+    return [
+        "predicted_label",
+        "confidence",
+        *(f"p_{name}" for name in classes),
+        *["predicted_rating"] * bool(task.scale),
+    ]
 
 
-def prediction_cells(probabilities: Floats, classes: Sequence[str]) -> Iterator[list[Any]]:
+def prediction_cells(probabilities: Floats, classes: Sequence[str], task: Task) -> Iterator[list[Any]]:
     """A row of cells for each row of ``[N, C]`` probabilities; blanks for a row of NaN."""
-    for row in probabilities:
-        if np.isnan(row[0]):
-            yield [None] * (2 + len(classes))
-        else:
-            rounded = row.round(8).tolist()
-            yield [classes[row.argmax()], max(rounded), *rounded]
+    ratings = [task.rating(probabilities[:, 1]).round(3)] if task.scale else []
+    numbers = np.column_stack([task.confidences(probabilities), probabilities, *ratings]).round(8)
+    for label, own in zip(task.labels(probabilities, classes), numbers, strict=True):
+        yield [None] * (1 + len(own)) if label is None else [label, *own.tolist()]
 
 
 def without_clashes(header: Sequence[str], added: Sequence[str]) -> list[str]:

@@ -17,6 +17,7 @@ from llp_lightning.encoders.tokens import Tokenizer
 from llp_lightning.inference.reasons import Reasons, pooled_without, weightiest, written_without
 from llp_lightning.model import folder
 from llp_lightning.supervision.bags import Floats, Integers
+from llp_lightning.supervision.task import Task
 
 # To explain, every token's state is held.
 _TEXTS_A_BLOCK, _TEXTS_EXPLAINED = 4096, 512
@@ -38,14 +39,18 @@ class Predictor:
     """A subclass gives the vectors, and the logits that follow from them."""
 
     classes: list[str]
+    task = Task()
     pairs_apart = False
     takes_pairs: bool | None = None
     #: Whether the logits follow from the encoder's vectors alone. A user's forward pass may read the texts too.
     reads_only_vectors = True
 
     def predict(self, texts: Iterable[Text]) -> list[str | None]:
-        """Each text's likeliest class, or None for an empty text. A pair is a tuple of two strings."""
-        return [None if np.isnan(row[0]) else self.classes[row.argmax()] for row in self.predict_proba(texts)]
+        """Each text's likeliest class, or None for an empty text. A pair is a tuple of two strings.
+
+        Where a text may have several classes, they are joined by "; ".
+        """
+        return self.task.labels(self.predict_proba(texts), self.classes)
 
     def predict_proba(self, texts: Iterable[Text]) -> Floats:
         """``[N, C]`` probabilities, with a row of NaN for an empty text."""
@@ -64,8 +69,7 @@ class Predictor:
             encoded = sorted(self._tokens(self.inputs(own), bar)) if explain and self.explains_at_once else []
             vectors = np.stack([one.vector for one in encoded]) if encoded else self._vectors(own, bar)
             logits = self._logits(own, vectors, bar).astype(np.float64)
-            odds = np.exp(logits - logits.max(1, keepdims=True))
-            answers.probabilities[places] = odds / odds.sum(1, keepdims=True)
+            answers.probabilities[places] = self.task.probabilities(logits)
             if watch:
                 watch(places, answers.probabilities[places], None if vectors is None else vectors.reshape(len(own), -1))
             each = len(encoded) // len(own)
@@ -86,9 +90,9 @@ class Predictor:
         if encoded:
             mean_from = self._lookup.embedder.mean_from or 0
             words, vectors = pooled_without(self.inputs([text]), encoded, self.to_tokens, mean_from)
-            return weightiest(words, logits, self._logits([text] * len(words), vectors)) if words else {}
+            return weightiest(words, logits, self._logits([text] * len(words), vectors), self.task) if words else {}
         words, texts = written_without(text, self.to_tokens.max_length)
-        return weightiest(words, logits, self._logits(texts, self._vectors(texts))) if words else {}
+        return weightiest(words, logits, self._logits(texts, self._vectors(texts)), self.task) if words else {}
 
     def _tokens(self, inputs: Sequence[Text], bar: tqdm | None) -> list[Encoded]:
         encoded = list(self._lookup.embedder.encode_tokens(inputs, self._lookup.precision))
@@ -121,7 +125,7 @@ class GraphPredictor(Predictor):
         from llp_lightning.encoders.graph import GraphEmbedder, open_session
 
         self.classes, self.takes_pairs = description["classes"], description["pairs"]
-        self.pairs_apart = bool(description.get("pairs_apart"))
+        self.pairs_apart, self.task = bool(description.get("pairs_apart")), Task.read(description.get("task"))
         self._embedder = GraphEmbedder(folder.read_checked(source, description, folder.ENCODER_GRAPH))
         self._head = open_session(folder.read_checked(source, description, folder.HEAD_GRAPH))
 

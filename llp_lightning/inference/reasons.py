@@ -9,6 +9,7 @@ import numpy as np
 from llp_lightning.common.texts import Text, parts_of
 from llp_lightning.encoders.embedder import Encoded
 from llp_lightning.encoders.tokens import Tokenizer
+from llp_lightning.supervision.task import Task
 from llp_lightning.supervision.words import word_spans
 
 #: For the likeliest classes, by their numbers, the words that speak most for each.
@@ -66,15 +67,16 @@ def written_without(text: Text, most: int) -> tuple[list[str], list[Text]]:
     return list(spellings.values()), [cut(0, w) if len(parts) == 1 else (cut(0, w), cut(1, w)) for w in spellings]
 
 
-def weightiest(words: Sequence[str], logits: np.ndarray, without: np.ndarray) -> Reasons:
+def weightiest(words: Sequence[str], logits: np.ndarray, without: np.ndarray, task: Task) -> Reasons:
     """By how far a class's log odds fall from the ``[C]`` logits to the ``[W, C]`` ones without each word.
 
-    >>> weightiest(["fine", "dull"], np.array([2.0, 0.0]), np.array([[0.0, 0.0], [3.0, 0.0]]))
+    >>> weightiest(["fine", "dull"], np.array([2.0, 0.0]), np.array([[0.0, 0.0], [3.0, 0.0]]), Task())
     {0: 'fine', 1: 'dull'}
     """
     both, reasons = np.vstack([logits, without]).astype(np.float64), {}
-    for number in np.argsort(-logits, kind="stable")[:_CLASSES].tolist():
-        log_odds = both[:, number] - np.logaddexp.reduce(np.delete(both, number, 1), axis=1)
+    chosen = np.flatnonzero(task.chosen(task.probabilities(both[:1]))[0])
+    for number in np.union1d(np.argsort(-logits, kind="stable")[:_CLASSES], chosen).tolist():
+        log_odds = task.log_odds(both, number)
         falls = log_odds[0] - log_odds[1:]
         reasons[number] = ", ".join(words[w] for w in np.argsort(-falls, kind="stable")[:_WORDS] if falls[w] > 0)
     return reasons

@@ -12,6 +12,7 @@ from llp_lightning.inference.statistics import Statistics
 from llp_lightning.supervision.bags import Floats
 from llp_lightning.supervision.share_estimates import GroupTotals, ShareEstimator
 from llp_lightning.supervision.share_intervals import ShareIntervals
+from llp_lightning.supervision.task import Task
 from llp_lightning.tables.keys import Key, first_spellings, keys_of, shown
 from llp_lightning.tables.table import Table
 
@@ -23,15 +24,17 @@ class GroupShares:
         self,
         columns: Sequence[str],
         classes: Sequence[str],
+        task: Task,
         statistics: Statistics | None,
         intervals: ShareIntervals | None,
     ) -> None:
-        self.columns = columns
+        self.columns, self._task = columns, task
         self._estimator = statistics.estimator if statistics else ShareEstimator(intervals=intervals)
-        self._totals = GroupTotals(statistics.profile if statistics else None)
+        self._totals = GroupTotals(statistics.profile if statistics and task.is_plain else None)
         self.has_intervals = self._estimator.intervals is not None
         ends = ("", "_low", "_high") if self.has_intervals else ("",)
-        added = ["texts", *(f"share_{name}{end}" for name in classes for end in ends)]
+        names = ["mean_rating"] if task.scale else [f"share_{name}" for name in classes]
+        added = ["texts", *(name + end for name in names for end in ends)]
         self.header = [*without_clashes(columns, added), *added]
         self.types = [*[None] * len(columns), "int64", *["float64"] * (len(added) - 1)]
         self._cells_of: dict[Key, tuple[Any, ...]] = {}
@@ -54,7 +57,10 @@ class GroupShares:
             )
         places = {key: place for place, key in enumerate(dict.fromkeys(map(spellings.__getitem__, self._cells_of)))}
         signals = self._totals.signals({self._totals.numbers[key]: places[first] for key, first in spellings.items()})
-        cells = np.stack(self._estimator.with_ends(signals), -1).reshape(len(places), -1).round(4).tolist()
+        shares = np.stack(self._estimator.with_ends(signals), -1)
+        cells = (
+            (self._task.rating(shares[:, 1]) if self._task.scale else shares.reshape(len(places), -1)).round(4).tolist()
+        )
         return [
             [*(self._cells_of[key] if as_given else key), size, *own]
             for key, size, own in zip(places, signals.sizes.tolist(), cells, strict=True)

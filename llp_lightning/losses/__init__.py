@@ -3,7 +3,7 @@
 from llp_lightning.losses.bags import CountRanges, PredictedBags
 from llp_lightning.losses.base import BagLoss
 from llp_lightning.losses.bounds import generalization_bound
-from llp_lightning.losses.builtin import CountLoss, DLLPLoss, LLPSelfCLRLoss, OracleLoss, SSCLoss, TVLoss
+from llp_lightning.losses.builtin import CountLoss, DLLPLoss, LLPSelfCLRLoss, MeanLoss, OracleLoss, SSCLoss, TVLoss
 
 __all__ = [
     "BagLoss",
@@ -11,6 +11,7 @@ __all__ = [
     "CountRanges",
     "DLLPLoss",
     "LLPSelfCLRLoss",
+    "MeanLoss",
     "OracleLoss",
     "PredictedBags",
     "SSCLoss",

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from llp_lightning.losses.functional import bag_logsumexp, bag_sizes, bag_sum, nearest_counts
 from llp_lightning.supervision.bags import Bags
@@ -15,25 +16,32 @@ class CountRanges:
     """How many of each bag's texts are in each class: from ``lower`` to ``upper``, both ``[B, C]``.
 
     ``sampling`` is ``[B]``, for counts scaled down from the shares of a larger group. It is (M − n) / (M − 1) for
-    n texts out of M, so 0 for a whole group and 1 where M is unknown.
+    n texts out of M, so 0 for a whole group and 1 where M is unknown. With ``multi_label``, a text may have several
+    classes or none, and each class gets a sigmoid of its own.
     """
 
     lower: Tensor
     upper: Tensor
     sampling: Tensor | None = None
+    multi_label: bool = False
 
     @classmethod
     def of(cls, bags: Bags) -> "CountRanges":
         """The bags' targets as float32 tensors."""
         lower, upper, sampling = (torch.from_numpy(array).float() for array in (bags.lower, bags.upper, bags.sampling))
-        return cls(lower, upper, sampling if bags.sampling.any() else None)
+        return cls(lower, upper, sampling if bags.sampling.any() else None, bags.multi_label)
 
     def to(self, device: torch.device, dtype: torch.dtype | None = None) -> "CountRanges":
         def moved(tensor: Tensor) -> Tensor:
             return tensor.to(device, dtype, non_blocking=tensor.is_cpu)
 
-        return CountRanges(
-            moved(self.lower), moved(self.upper), None if self.sampling is None else moved(self.sampling)
+        sampling = None if self.sampling is None else moved(self.sampling)
+        return CountRanges(moved(self.lower), moved(self.upper), sampling, self.multi_label)
+
+    def nearest(self, counts: Tensor) -> Tensor:
+        """The feasible ``[B, C]`` counts that lie nearest to these."""
+        return (
+            counts.clamp(self.lower, self.upper) if self.multi_label else nearest_counts(counts, self.lower, self.upper)
         )
 
 
@@ -89,7 +97,11 @@ class PredictedBags:
     def probabilities(self) -> Tensor:
         """``[N, C]``, each text's predicted distribution."""
         # Along a short last axis, a CPU's softmax is many times slower.
-        return self.logits.T.softmax(0).T
+        return self.logits.sigmoid() if self.counts.multi_label else self.logits.T.softmax(0).T
+
+    @cached_property
+    def log_probabilities(self) -> Tensor:
+        return logsigmoid(self.logits) if self.counts.multi_label else self.logits.log_softmax(-1)
 
     @cached_property
     def predicted_counts(self) -> Tensor:
@@ -104,12 +116,12 @@ class PredictedBags:
     @cached_property
     def log_predicted_shares(self) -> Tensor:
         """``[B, C]``, finite even where a share underflows to 0."""
-        return bag_logsumexp(self.logits.log_softmax(-1), self.bag, len(self)) - self.sizes[:, None].log()
+        return bag_logsumexp(self.log_probabilities, self.bag, len(self)) - self.sizes[:, None].log()
 
     @cached_property
     def target_counts(self) -> Tensor:
         """``[B, C]``, the feasible counts nearest to the prediction, detached."""
-        return nearest_counts(self.predicted_counts, self.counts.lower, self.counts.upper)
+        return self.counts.nearest(self.predicted_counts)
 
     @cached_property
     def target_shares(self) -> Tensor:

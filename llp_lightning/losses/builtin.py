@@ -10,6 +10,9 @@ from llp_lightning.losses import functional
 from llp_lightning.losses.bags import PredictedBags
 from llp_lightning.losses.base import BagLoss
 
+# That of a single rating around its prediction, on a scale from 0 to 1.
+_RATING_VARIANCE = 0.06
+
 
 class CountLoss(BagLoss):
     """How unlikely a bag's counts are if each text draws its class from its own prediction."""
@@ -22,6 +25,15 @@ class CountLoss(BagLoss):
             # Hypergeometric: how far the counts in a sample stray from the whole group's shares.
             variance = variance + bags.counts.sampling[:, None] * bags.target_counts * (1 - bags.target_shares)
         return functional.count_nll(bags.predicted_counts, variance, bags.target_counts)
+
+
+class MeanLoss(BagLoss):
+    """The squared error of a bag's mean rating. The count likelihood would push single ratings to the scale's ends."""
+
+    is_likelihood = True
+
+    def forward(self, bags: PredictedBags) -> Tensor:
+        return (bags.predicted_counts - bags.target_counts).square().sum(-1) / (2 * _RATING_VARIANCE * bags.sizes)
 
 
 class DLLPLoss(BagLoss):

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from llp_lightning.supervision.task import Task
+
 
 def model_card(description: Mapping[str, Any]) -> str:
     classes, encoder, record = description["classes"], description["encoder"]["name"], description["record"]
@@ -10,6 +12,9 @@ def model_card(description: Mapping[str, Any]) -> str:
     needs = f"\nIt needs the class `{own['class_path']}`, which is not in this folder.\n" if own else ""
     names = ", ".join("`" + " ".join(name.replace("`", "'").split()) + "`" for name in classes)
     summary = "\n".join(f"    {line}" for line in record.get("summary", [])) or "    Nothing was recorded."
+    task = Task.read(description.get("task"))
+    does = f"It gives a text any of {names}." if task.multi_label else f"It sorts texts into {names}."
+    does = f"It rates texts from {task.scale[0]:g} to {task.scale[1]:g}." if task.scale else does
     return f"""---
 library_name: llp-lightning
 pipeline_tag: text-classification
@@ -17,7 +22,7 @@ pipeline_tag: text-classification
 
 # Text classifier
 
-It sorts texts into {names}. Its encoder comes from `{encoder}`, whose licence applies to it.
+{does} Its encoder comes from `{encoder}`, whose licence applies to it.
 {needs}
 ## Use
 

@@ -23,6 +23,7 @@ from llp_lightning.model.export_tokenizer import standalone_tokenizer
 from llp_lightning.model.head_graph import trace_head
 from llp_lightning.model.text_model import TextModel
 
+_OF_A_TASK = ("thresholds.json", "scale.json")
 _HEADER = f'<ir_version: 9, opset_import: ["": {OPSET}, "{RUNTIME_DOMAIN}": 1]>'
 # Each row goes through the encoder alone and without its padding, just as it does in `label`.
 _ROW = """row (int64[tokens] row_ids, int64[tokens] row_types, bool[tokens] row_kept) => (float[width] vector) {
@@ -77,7 +78,11 @@ def export_model(model: TextModel, precision: str, target: Path, overwrite: bool
         graph_file.write_bytes(graph.SerializeToString())
         tokenizer.save(str(tokenizer_file))
         classes_file.write_text(json.dumps(model.classes) + "\n", encoding="utf-8")
-        folder.carry_over(target, draft, replaced=folder.EXPORTED)
+        task = model.label_task
+        for name, numbers in zip(_OF_A_TASK, (task.thresholds, task.scale), strict=True):
+            if numbers:
+                (draft / name).write_text(json.dumps(numbers) + "\n", encoding="utf-8")
+        folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *_OF_A_TASK])
 
 
 def exported(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokenizer]:
@@ -110,7 +115,7 @@ def _joined(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
     => (float[texts, {len(model.classes)}] probabilities) {{
         {rows}
         vectors = Scan<num_scan_inputs = 3, body = {_ROW}>(ids, types, kept)
-        probabilities = Softmax<axis = -1>(logits)
+        probabilities = {"Sigmoid" if model.label_task.multi_label else "Softmax<axis = -1>"}(logits)
     }}""")
     encoder = onnx.load_from_string(embedder.graph).graph
     row = next(attribute.g for attribute in whole.graph.node[-2].attribute if attribute.name == "body")
@@ -139,5 +144,5 @@ def _check(model: TextModel, embedder: GraphEmbedder, graph: onnx.ModelProto, to
         None, inputs
     )
     with evaluating(model), model.embedding_with(lambda texts: torch.from_numpy(embedder.encode(texts))):
-        if not np.allclose(found[0], model(texts).softmax(-1).cpu(), atol=0.05):
+        if not np.allclose(found[0], model.class_probabilities(texts).cpu(), atol=0.05):
             raise UntraceableError("its graph predicts otherwise than it does")

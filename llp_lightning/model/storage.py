@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from llp_lightning.model import folder
 from llp_lightning.model.card import model_card
 from llp_lightning.model.head_graph import trace_head
 from llp_lightning.model.text_model import TextModel
+from llp_lightning.supervision.task import Task
 
 
 def save_model(
@@ -34,11 +36,14 @@ def save_model(
     """``model`` is from ``for_inference``. Other files in a model folder at ``target`` stay."""
     encoder, is_own = model.encoder, type(model) is not TextModel
     graph = encoder.int8_graph() if model.vector_precision == INT8 else None
+    task = None if model.label_task.is_plain else asdict(model.label_task)
+    is_format_1 = not (is_own or encoder.layout.extras or graph or model.pairs_apart or task)
     fields = {
         # Format 1 wherever it suffices, so that earlier releases open the folder too.
-        "format_version": folder.FORMAT_VERSION if is_own or encoder.layout.extras or graph or model.pairs_apart else 1,
+        "format_version": 1 if is_format_1 else folder.FORMAT_VERSION,
         "written_by": __version__,
         "classes": model.classes,
+        "task": task,
         "pairs": model.takes_pairs,
         "pairs_apart": model.pairs_apart,
         # Half precisions are left to the hardware that opens the folder: elsewhere they may be very slow.
@@ -103,6 +108,7 @@ def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
     if isinstance(model.head, Head):
         model.head.standardize = description["standardize"]
     model.takes_pairs, model.vector_precision = description["pairs"], description.get("precision")
+    model.label_task = Task.read(description.get("task"))
     if folder.ENCODER_GRAPH in description["checksums"]:
         encoder.graph = GraphEmbedder((source / folder.ENCODER_GRAPH).read_bytes())
     return model

@@ -13,6 +13,7 @@ from llp_lightning.common.texts import Text, check_pairing, single_texts
 from llp_lightning.encoders import TextEncoder, VectorStore
 from llp_lightning.heads.head import Head, is_linear
 from llp_lightning.model.pairs import compared, compared_dimension
+from llp_lightning.supervision.task import Task
 
 Embed = Callable[[Sequence[Text]], Tensor]
 
@@ -24,6 +25,7 @@ class TextModel(nn.Module):
         takes_pairs: Whether it was trained on pairs of texts, if that is known.
         pairs_apart: Whether a pair's texts are encoded each alone, and their vectors compared.
         vector_precision: What the encoder runs in, where it is not being trained. None leaves it to the hardware.
+        label_task: What the logits mean: one class a text, several, or a rating.
         is_subclassed: Whether a user's class made it, which may have changed any part. Its folder is then checked.
     """
 
@@ -33,6 +35,7 @@ class TextModel(nn.Module):
     takes_pairs: bool | None = None
     pairs_apart: bool | None = False
     vector_precision: str | None = None
+    label_task = Task()
     is_subclassed = False
     _stand_in: Embed | None = None
 
@@ -85,6 +88,11 @@ class TextModel(nn.Module):
         self.check_texts(texts)
         return self.head(self.embed(texts))
 
+    def class_probabilities(self, texts: Sequence[Text]) -> Tensor:
+        """``[N, C]``."""
+        logits = self(texts)
+        return logits.sigmoid() if self.label_task.multi_label else logits.softmax(-1)
+
     def check_texts(self, texts: Sequence[Text]) -> None:
         check_pairing(texts, self.pairs_apart or self.takes_pairs)
 
@@ -125,5 +133,6 @@ class TextModel(nn.Module):
         plain = TextModel()
         plain.classes, plain.takes_pairs, plain.is_subclassed = list(self.classes), self.takes_pairs, self.is_subclassed
         plain.pairs_apart, plain.vector_precision = bool(self.pairs_apart), self.vector_precision
+        plain.label_task = self.label_task
         plain.encoder, plain.head = copy.deepcopy(self.encoder, known), self._plain_head().to(self.encoder.device)
         return plain

@@ -147,11 +147,12 @@ class LLPModule(StoredModule):
     def predict_step(self, batch: TextBatch, batch_idx: int) -> dict[str, Tensor]:
         """The texts' ``rows`` and their ``[N, C]`` ``probabilities``."""
         count = 0 if batch.padding else len(batch.texts)
-        return {"rows": batch.rows[:count].cpu(), "probabilities": self(batch.texts)[:count].softmax(-1).cpu()}
+        return {"rows": batch.rows[:count].cpu(), "probabilities": self.class_probabilities(batch.texts)[:count].cpu()}
 
     def on_fit_start(self) -> None:
         if isinstance(self.data, BagDataModule):
             self.takes_pairs, train = are_pairs(self.data.corpus.texts), self.data.training_bags(0)
+            self.label_task = self.data.corpus.task
             if not self.finetune:
                 self.cache_vectors(self.data.texts_in(train, self.data.corpus.validation))
                 self.center_on(self.data.texts_in(train))
@@ -166,6 +167,7 @@ class LLPModule(StoredModule):
             self.cache_vectors(self.data.texts_in(self.data.corpus.validation or self.data.corpus.train))
 
     def on_test_start(self) -> None:
+        require(self.label_task.is_plain, "A test scores one class a text, and this model gives several, or a rating.")
         if not self.finetune and isinstance(self.data, BagDataModule) and self.data.test_set:
             self.cache_vectors(self.data.test_set.texts)
 

@@ -4,6 +4,7 @@ import pickle
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -19,6 +20,7 @@ from llp_lightning.heads.head import Head
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.model.storage import save_model
 from llp_lightning.modules.encoding import EncodingModule
+from llp_lightning.supervision.task import Task
 
 KEY = "llp_lightning"
 FORMAT_VERSION = 2
@@ -88,6 +90,7 @@ class StoredModule(EncodingModule):
             "class_path": class_path(type(self)),
             "standardize": getattr(self.head, "standardize", False),
             "pairs": self.takes_pairs,
+            "task": asdict(self.label_task),
             "precision": INT8 if self.vector_precision == INT8 else None,
             "encoder": {name: self.encoder.settings[name] for name in ("pooling", "prefix")},
             "dropout_seed": self._dropout_seed,
@@ -111,6 +114,7 @@ class StoredModule(EncodingModule):
         # Format 1 never read an encoder's own files.
         self._encode_as_recorded(ours.get("encoder", {"pooling": "mean", "prefix": prefix_by_name(self.encoder_name)}))
         self.takes_pairs, self._dropout_seed = ours.get("pairs"), ours["dropout_seed"]
+        self.label_task = Task.read(ours.get("task"))
         self.vector_precision = self.vector_precision or ours.get("precision")
         if isinstance(self.head, Head):
             self.head.standardize = ours["standardize"]
@@ -143,6 +147,7 @@ class StoredModule(EncodingModule):
         """Take the encoder, head and classes of a saved model."""
         stored = classifier.model
         self.encoder_name, self.takes_pairs = stored.encoder.name, stored.takes_pairs
+        self.label_task = stored.label_task
         stored.encoder.token_budget = self.encoder_options["token_budget"]
         self.pairs_apart, self.vector_precision = stored.pairs_apart, self.vector_precision or stored.vector_precision
         self.assemble(stored.classes, stored.encoder)

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from llp_lightning.recipes.run import Outcome, Run
 
 _FOLDER = Path(__file__).parent
+#: What ``self_train`` does otherwise when it starts from the classes' names, on a frozen encoder.
+GUESSED_DEFAULTS = _FOLDER / "self_train/guessed.yaml"
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ RECIPES = {
     recipe.name: recipe
     for recipe in (
         Recipe("select", "a head whose regularisation held-out groups choose"),
-        Recipe("self_train", "rounds of self-training, in which LOPS or another selector filters the keywords' labels"),
+        Recipe("self_train", "rounds of self-training, in which LOPS or another selector filters the pseudo-labels"),
         Recipe("single", "one plain Trainer.fit"),
     )
 }

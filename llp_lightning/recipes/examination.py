@@ -6,17 +6,19 @@ import numpy as np
 
 from llp_lightning.common.texts import filled_rows
 from llp_lightning.encoders.language import language_warnings
-from llp_lightning.heads.held_out import HeldOut
+from llp_lightning.heads.held_out import HeldOut, average_shares
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.inference.statistics import Statistics
 from llp_lightning.recipes.run import Outcome, Run
 from llp_lightning.report.findings import Findings
-from llp_lightning.supervision.bags import Floats, Integers
+from llp_lightning.supervision.bags import Bags, Floats, Integers
 from llp_lightning.supervision.profile import Profile
 from llp_lightning.supervision.share_estimates import GroupTotals, ShareEstimator
+from llp_lightning.supervision.task import Task
 
 # A frozen encoder's vectors are there already. A fine-tuned one has to read each text again.
 _TEXTS_PREDICTED = {False: 50_000, True: 2000}
+_THRESHOLDS = (0.05, 0.8)
 _SAMPLE_STREAM, _FEWEST_FOR_A_PROFILE, _TEXTS_A_BLOCK = 7, 20, 4096
 
 
@@ -31,15 +33,28 @@ def examine(run: Run, outcome: Outcome, model: TextClassifier) -> tuple[Findings
     rows = np.sort(run.data.generator(_SAMPLE_STREAM).permutation(rows)[: _TEXTS_PREDICTED[module.finetune]])
     with model.reading_from(None if module.finetune else module.vectors()):
         probabilities, vectors = _predicted(run, model, rows)
+        if corpus.task.multi_label:
+            model.task = model.model.label_task = _with_thresholds(
+                corpus.task, probabilities, run.data.training_bags(0)
+            )
+            corpus = replace(corpus, task=model.task)
         profile = None
         if vectors is not None and len(rows) >= _FEWEST_FOR_A_PROFILE and np.isfinite(probabilities).all():
             profile = Profile.of(vectors, probabilities, _half(run, rows))
         estimator = ShareEstimator()
         if held_out:
-            held_out, estimator = _on_held_out(run, model, held_out, profile)
+            held_out, estimator = _on_held_out(run, model, held_out, profile if corpus.task.is_plain else None)
     language = language_warnings(module.encoder.to_tokens, corpus.texts, module.encoder.name)
     findings = Findings(corpus, rows, probabilities, held_out, outcome.rounds, language, outcome.suspect_setting)
     return findings, Statistics(profile, estimator) if profile else None
+
+
+def _with_thresholds(task: Task, probabilities: Floats, bags: Bags) -> Task:
+    """Each class gets as many of the texts as it has in the groups. A rare one would seldom reach one half."""
+    rates = np.clip(average_shares(bags), 0, 1)
+    found = [np.quantile(own, 1 - rate) if rate else 1.0 for own, rate in zip(probabilities.T, rates, strict=True)]
+    # Where the classes are plain to see, that quantile falls on one of the surest texts, and would lose others like it.
+    return replace(task, thresholds=tuple(np.where(rates > 0, np.clip(found, *_THRESHOLDS), 1).tolist()))
 
 
 def _predicted(run: Run, model: TextClassifier, rows: Integers) -> tuple[Floats, np.ndarray | None]:

@@ -37,6 +37,7 @@ class Run:
     def built_module(self) -> LLPModule:
         module = self.make_module()
         module.takes_pairs = are_pairs(self.data.corpus.texts)
+        module.label_task = self.data.corpus.task
         module.assemble(self.data.classes)
         return module
 

@@ -11,6 +11,7 @@ from llp_lightning.common.precisions import INT8
 from llp_lightning.common.texts import are_pairs
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.inference.statistics import STATISTICS
+from llp_lightning.losses import DLLPLoss, LLPSelfCLRLoss, OracleLoss
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.recipes.config.files import flattened
 from llp_lightning.recipes.config.resolve import Plan
@@ -22,6 +23,7 @@ from llp_lightning.report.findings import Findings
 from llp_lightning.report.page import report_page
 from llp_lightning.report.templating import REPORT
 from llp_lightning.supervision.share_intervals import ShareIntervals
+from llp_lightning.tables.labels import digest_of
 
 
 def train(plan: Plan, run: Run, will_be_saved: bool = False) -> TextClassifier:
@@ -32,6 +34,14 @@ def train(plan: Plan, run: Run, will_be_saved: bool = False) -> TextClassifier:
         not run.module.pairs_apart or are_pairs(corpus.texts),
         f"{option('model.pairs_apart')} is for pairs of texts. Remove it, or pass {option('pair_column')}.",
     )
+    require(
+        corpus.task.is_plain or test_set is None,
+        f"{option('data.test_texts')} scores one class a text, and not several or a rating. Remove it.",
+    )
+    require(
+        not (corpus.task.multi_label and isinstance(run.module.loss, DLLPLoss | LLPSelfCLRLoss | OracleLoss)),
+        f"{type(run.module.loss).__name__} needs one class a text. Remove it, or {option('multi_label')}.",
+    )
     class_numbers(test_set.labels if test_set else [], corpus.classes)
     say(plan.announcement, f"Loading the encoder {run.module.encoder_name}.")
     _check_saveable(run, will_be_saved)
@@ -41,16 +51,22 @@ def train(plan: Plan, run: Run, will_be_saved: bool = False) -> TextClassifier:
         if module.finetune and module.vector_precision == INT8:
             # What is scored is what is saved.
             module.embed_with(module.new_store(trainers.precision, keeps=False))
+        told = len(outcome.summary)
+        if outcome.held_out and len(corpus.labelled_rows):
+            # Labels have helped to choose, and so they score nothing.
+            outcome.held_out = outcome.held_out.without_texts(corpus.labelled_rows)
         _score(run, outcome)
-        log_predictions(run, module)
         model = module.to(trainers.device).for_inference(shares_encoder=True)
         if model.vector_precision == INT8 and not model.encoder.graph:
             model.vector_precision = None
         classifier = TextClassifier(model, {}, {"config.yaml": run.config_text, **outcome.attachments})
         findings, statistics = examine(run, outcome, classifier)
-        outcome.summary.append(findings.accuracy.sentence())
+        outcome.summary.insert(told, findings.accuracy.sentence())
         outcome.metrics["expected_accuracy"] = findings.accuracy.value
         trainers.log(outcome.metrics)
+        module.label_task = model.label_task
+        log_predictions(run, module)
+        model.to(trainers.device)
     warn(*findings.warnings)
     classifier.record = _record(plan, run, outcome, findings)
     if statistics:
@@ -70,6 +86,8 @@ def _record(plan: Plan, run: Run, outcome: Outcome, findings: Findings) -> dict[
         "supervision": run.data.supervision,
         "columns": list(corpus.columns),
         "lone_column": corpus.groups.lone_column if corpus.groups else None,
+        "other": corpus.other,
+        "labelled_texts": sorted({digest_of(corpus.texts[row]) for row in corpus.labelled_rows}),
         "summary": outcome.summary,
         "warnings": corpus.warnings + findings.warnings,
         "verdict": findings.verdict,
@@ -93,7 +111,7 @@ def _score(run: Run, outcome: Outcome) -> None:
     """Adds the scores to ``outcome``."""
     corpus, test_set, module = run.data.corpus, run.data.test_set, outcome.module
     if outcome.held_out:
-        outcome.summary.append(outcome.held_out.sentence())
+        outcome.summary.append(outcome.held_out.sentence(corpus.task))
         outcome.metrics |= outcome.held_out.metrics()
     outcome.metrics["truncated_share"] = share = module.encoder.truncated_share(module.encoder_inputs(corpus.texts))
     if share:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from llp_lightning.common.errors import counted, option
 from llp_lightning.evidence import Corpus
@@ -39,18 +40,27 @@ class Findings:
 
     @cached_property
     def accuracy(self) -> ExpectedAccuracy:
+        if not self.corpus.task.is_plain:
+            return ExpectedAccuracy(
+                why_none=f"a text has {'a rating' if self.corpus.task.scale else 'several classes'}"
+            )
         if self.predicts_one_class:
             return ExpectedAccuracy(why_none="the model gives nearly every text the same one")
         return expected_accuracy(self.held_out, self.probabilities.max(1))
 
+    @cached_property
+    def chosen(self) -> NDArray[np.bool_]:
+        """``[n, C]``, whether each text gets each class."""
+        return self.corpus.task.chosen(self.probabilities)
+
     @property
     def class_shares(self) -> Floats:
         """``[C]``, the share of the texts that gets each label."""
-        return np.bincount(self.probabilities.argmax(1), minlength=len(self.corpus.classes)) / len(self.rows)
+        return self.chosen.mean(0)
 
     @property
     def predicts_one_class(self) -> bool:
-        return bool(self.class_shares.max() >= _ONE_CLASS)
+        return self.corpus.task.is_plain and bool(self.class_shares.max() >= _ONE_CLASS)
 
     @property
     def verdict(self) -> Verdict:
@@ -94,6 +104,10 @@ class Findings:
 
     def _why_one_class(self, name: str) -> str:
         train, number = self.corpus.train, self.corpus.classes.index(name)
+        if self.corpus.is_guessed:
+            return f"Give each class a sentence, with {option('descriptions')}, or keywords."
+        if len(self.corpus.labelled_rows) and not self.corpus.group_count:
+            return "Label more texts of the other classes."
         if self.corpus.pseudo_labelled or train is None:
             return "Add keywords for the other classes."
         if (share := average_shares(train)[number]) > 0.7:

@@ -25,6 +25,7 @@ def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, wit
         "report.html",
         findings=findings,
         corpus=findings.corpus,
+        task=findings.corpus.task,
         record=record,
         encoder=encoder,
         with_texts=with_texts,
@@ -51,11 +52,15 @@ def _curve(points: tuple[Point, ...]) -> dict[str, Any] | None:
 
 
 def _class_section(findings: Findings, number: int, excerpts: Excerpts) -> dict[str, Any]:
-    own = np.flatnonzero(findings.probabilities.argmax(1) == number)
+    own = np.flatnonzero(findings.chosen[:, number])
     ranked = own[np.argsort(-findings.probabilities[own, number], kind="stable")]
 
+    def note(probabilities: Any) -> str:
+        task = findings.corpus.task
+        return f"rated {task.shown(probabilities[1])}" if task.scale else f"{probabilities[number]:.0%} sure"
+
     def examples(places: Any) -> list[dict[str, Any]]:
-        return excerpts.of((findings.rows[p], f"{findings.probabilities[p, number]:.0%} sure") for p in places)
+        return excerpts.of((findings.rows[place], note(findings.probabilities[place])) for place in places)
 
     return {
         "name": findings.corpus.classes[number],

@@ -18,7 +18,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(
     percent=lambda share: f"{share:.0%}",
-    points=lambda share: f"{100 * share:.1f}".replace("-", "−"),
+    distance=lambda share, task: task.distance(share).replace("-", "−"),
     number="{:,}".format,
 )
 

@@ -63,7 +63,7 @@ def _words(text: Text) -> list[str]:
 def _groups(findings: Findings) -> tuple[Integers, list[str]]:
     """Each text's group, or −1, and the groups' names."""
     corpus = findings.corpus
-    bags = corpus.groups.bags if corpus.groups else None if corpus.pseudo_labelled else corpus.train
+    bags = corpus.groups.bags if corpus.groups else corpus.train if corpus.group_count else None
     group_of = np.full(len(corpus.texts), -1)
     if bags is None:
         return group_of, []

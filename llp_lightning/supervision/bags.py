@@ -1,7 +1,8 @@
 """Bags of texts, each with a range of counts for every class."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +23,7 @@ class Bags:
         lower: ``[B, C]``, the fewest texts of each class that a bag may hold.
         upper: ``[B, C]``, the most.
         sampling: ``[B]``, 0 for a whole group, and up to 1 for a sample of a larger one; see ``CountRanges``.
+        multi_label: Whether a text may have several classes or none, so that the counts need not sum to the size.
     """
 
     rows: Integers
@@ -29,6 +31,7 @@ class Bags:
     lower: Floats
     upper: Floats
     sampling: Floats
+    multi_label: bool = False
 
     @classmethod
     def from_counts(
@@ -83,6 +86,12 @@ class Bags:
         """
         return cls.from_labels(np.where(labels >= 0, np.cumsum(labels >= 0) - 1, -1), labels, class_count)
 
+    @classmethod
+    def unknown(cls, rows: Integers, class_count: int) -> "Bags":
+        """One bag of which nothing is known."""
+        shape = (1, class_count)
+        return cls(rows, np.array([len(rows)]), np.zeros(shape), np.full(shape, float(len(rows))), np.zeros(1))
+
     def __len__(self) -> int:
         return len(self.sizes)
 
@@ -93,7 +102,9 @@ class Bags:
 
     @cached_property
     def counts(self) -> Floats:
-        """``[B, C]``, one feasible point: every class equally far along its range."""
+        """``[B, C]``, one feasible point: every class equally far along its range, or nearest to its usual rate."""
+        if self.multi_label:
+            return np.clip(self.sizes[:, None] * self.lower.sum(0) / self.sizes.sum(), self.lower, self.upper)
         widths = self.upper - self.lower
         along = (self.sizes - self.lower.sum(1)) / np.maximum(widths.sum(1), 1e-12)
         return self.lower + along[:, None] * widths
@@ -112,11 +123,21 @@ class Bags:
         chosen = np.asarray(numbers, dtype=np.int64)
         sizes = self.sizes[chosen]
         places = np.arange(sizes.sum()) + np.repeat(self._starts[chosen] - (np.cumsum(sizes) - sizes), sizes)
-        return Bags(self.rows[places], sizes, self.lower[chosen], self.upper[chosen], self.sampling[chosen])
+        ranges = (self.lower[chosen], self.upper[chosen], self.sampling[chosen])
+        return Bags(self.rows[places], sizes, *ranges, self.multi_label)
 
     def joined(self, other: "Bags") -> "Bags":
         """These bags, then the other's."""
-        return Bags(*(np.concatenate([getattr(self, f.name), getattr(other, f.name)]) for f in fields(self)))
+        names = ("rows", "sizes", "lower", "upper", "sampling")
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(self, name), getattr(other, name)]) for name in names}
+        return replace(self, **arrays)
+
+    def of_class(self, number: int) -> "Bags":
+        """With two classes: the texts without this one, and those with it."""
+        lower, upper = self.lower[:, number], self.upper[:, number]
+        return Bags(
+            self.rows, self.sizes, np.c_[self.sizes - upper, lower], np.c_[self.sizes - lower, upper], self.sampling
+        )
 
     def hold_out(self, count: int, generator: np.random.Generator) -> tuple["Bags", "Bags"]:
         """Split into the rest and ``count`` bags drawn at random."""

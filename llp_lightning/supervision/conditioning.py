@@ -20,6 +20,11 @@ def conditioned(logits: Floats, bags: Bags, tolerance: float = 1e-3, most_steps:
     array([[0.67, 0.33],
            [0.33, 0.67]])
     """
+    if bags.multi_label:
+        apart = (np.c_[0 * own, own] for own in logits.T)
+        return np.stack(
+            [conditioned(own, bags.of_class(n), tolerance, most_steps)[:, 1] for n, own in enumerate(apart)], 1
+        )
     odds = np.exp(logits - logits.max(1, keepdims=True), dtype=np.float64).clip(min=_LEAST_ODDS)
     result = probabilities = odds / odds.sum(1, keepdims=True)
     sizes, starts, rows = bags.sizes, np.cumsum(bags.sizes) - bags.sizes, np.arange(len(odds))

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llp_lightning.supervision.bags import Floats, Integers
+from llp_lightning.supervision.bags import Bags, Floats, Integers
 
 _TOLERANCE = 1e-6
+# In texts. A mean rating is rounded, and its counts are not whole.
+_SLACK = 0.5
 
 
 class Targets(NamedTuple):
@@ -71,6 +73,31 @@ def without_texts(targets: Targets, sizes: Integers, removed: Integers) -> Targe
         np.where(sampled, targets.upper * left / sizes[:, None], np.minimum(targets.upper, left)),
         targets.sampling,
     )
+
+
+def without_labelled(bags: Bags, labelled: Bags) -> tuple[Bags, Integers]:
+    """What is left of the bags once these single texts have gone, and those of them that contradict their bag.
+
+    >>> bags = Bags.from_counts([0, 0, 0], [[2, 1]])
+    >>> left, at_odds = without_labelled(bags, Bags.of_single_texts(np.array([1, -1, 1]), 2))
+    >>> left.rows.tolist(), left.counts.tolist(), at_odds.tolist()
+    ([1], [[1.0, 0.0]], [1])
+    """
+    bag_of = dict(zip(bags.rows.tolist(), bags.index.tolist(), strict=True))
+    lower, upper, sizes, at_odds = bags.lower.copy(), bags.upper.copy(), bags.sizes.copy(), []
+    for place, (row, counts) in enumerate(zip(labelled.rows.tolist(), labelled.lower, strict=True)):
+        if (bag := bag_of.get(row)) is None:
+            continue
+        # A sample's counts are only shares, which one text does not change.
+        taken = bags.counts[bag] / bags.sizes[bag] if bags.sampling[bag] else counts
+        sizes[bag] -= 1
+        lower[bag], upper[bag] = (lower[bag] - taken).clip(min=0), upper[bag] - taken
+        excess = lower[bag] - sizes[bag] if bags.multi_label else lower[bag].sum() - sizes[bag]
+        if not bags.sampling[bag] and max(np.max(excess), -upper[bag].min()) > _SLACK:
+            at_odds.append(place)
+        lower[bag], upper[bag] = (lower[bag] - np.maximum(excess, 0)).clip(min=0), upper[bag].clip(0, sizes[bag])
+    left = Bags(bags.rows[~np.isin(bags.rows, labelled.rows)], sizes, lower, upper, bags.sampling, bags.multi_label)
+    return left.take(np.flatnonzero(sizes)), np.array(at_odds, np.int64)
 
 
 def _scaled(least: Floats, most: Floats, sizes: Integers) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """The groups that a reading gives, with how it was read and what is doubtful."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from llp_lightning.tables import wording
 from llp_lightning.tables.group_warnings import group_warnings
 from llp_lightning.tables.joining import Join
 from llp_lightning.tables.keys import Key, shown
+from llp_lightning.tables.overall import ALL_TEXTS
 from llp_lightning.tables.periods import is_period
 from llp_lightning.tables.readings import (
     Block,
@@ -35,7 +37,8 @@ class Groups:
         notes: How the file was read.
         warnings: What makes it a weak teacher.
         table_name: The table, as a message names it.
-        lone_column: The header of the shares, where one column stands for two classes.
+        lone_column: The header of the shares, where one column stands for two classes, or of the means.
+        doubts: Those of the warnings that are about how the table was read.
     """
 
     classes: list[str]
@@ -47,6 +50,7 @@ class Groups:
     warnings: list[str]
     table_name: str = ""
     lone_column: str | None = None
+    doubts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -61,21 +65,21 @@ class Found:
 def groups_of(found: Found, classes: list[str]) -> Groups:
     join, block, reading = found.join, found.block, found.reading
     table, layout, used = join.table, join.layout, [block.headers[place] for place in reading.columns]
-    names = (
-        _without_units(used, any(note.startswith("a header of") for note in table.notes))
-        if len(used) > 1
-        else classes or [used[0], "rest" if folded(used[0]) == "other" else "other"]
-    )
-    if len(used) == 1 and classes and folded(classes[1]) == folded(used[0]):
-        names = names[::-1]
-    targets = targets_of(block, reading)
-    bags = Bags.from_counts(np.where(join.texts.empty, -1, join.group_of_text), *targets)
+    names, targets = _class_names(found, used, classes), targets_of(block, reading)
+    bag_of_text = np.where(join.texts.empty, -1, join.group_of_text)
+    if reading.worked_out and reading.worked_out.multi_label:
+        any_counts = Bags.from_counts(bag_of_text, 0 * targets.lower, block.filled[:, None] + 0 * targets.upper)
+        bags = replace(any_counts, **targets._asdict(), multi_label=True)
+    else:
+        bags = Bags.from_counts(bag_of_text, *targets)
 
     how = table.notes + [f"classes in column {layout.class_column!r}, numbers in {layout.numeric[0]!r}"] * bool(
         layout.class_column
     )
     by = " and ".join(map(repr, layout.key))
-    headline = f"{table.name}: {reading.unit} of {listed(names)} for {counted(len(bags), 'group')} by {by}"
+    is_overall = layout.key == [ALL_TEXTS]
+    whose = "all the texts" if is_overall else f"{counted(len(bags), 'group')} by {by}"
+    headline = f"{table.name}: {reading.unit} of {listed(used if reading.unit == 'means' else names)} for {whose}"
     span = " to ".join(dict.fromkeys(f"{size:,}" for size in (bags.sizes.min(), bags.sizes.max())))
     size = [] if reading.size_column is None else [block.headers[reading.size_column]]
     read = {*layout.key, *used, *size, *([layout.class_column, layout.numeric[0]] if layout.class_column else [])}
@@ -88,7 +92,8 @@ def groups_of(found: Found, classes: list[str]) -> Groups:
     inexact = int((amounts.least != amounts.most).sum())
     more = "the numbers describe more texts than are here; their shares are used."
     notes = {
-        f"The groups hold {counted(len(bags.rows), 'text')}, {span} each.": True,
+        f"The groups hold {counted(len(bags.rows), 'text')}, {span} each.": not is_overall,
+        "A text may have several of these classes, or none.": bags.multi_label,
         f"Column {listed(size)} is a total, not a class.": size,
         f"Left out, as not classes: {counted(len(unused), 'column')}, {listed(unused)}.": unused,
         f"Read as a range or as unknown, not as 0: {counted(inexact, 'cell')}.": inexact,
@@ -101,9 +106,23 @@ def groups_of(found: Found, classes: list[str]) -> Groups:
     ]
     warnings = table.warnings + [f"{table.name}: {reading.doubt}"] * bool(reading.doubt) + warnings
     warnings += _ignored_periods(join, unused) if sampled or reading.unit != "counts" else []
-    warnings += group_warnings(names, bags, list(map(shown, join.keys)), join.texts.texts)
-    lone = used[0] if len(used) == 1 else None
-    return Groups(names, layout.key, join.keys, shares_of(block, reading), bags, lines, warnings, table.name, lone)
+    weak = [] if is_overall else group_warnings(names, bags, list(map(shown, join.keys)), join.texts.texts)
+    lone, key = (
+        used[0] if len(used) == 1 and (reading.unit == "means" or not reading.worked_out) else None,
+        [] if is_overall else layout.key,
+    )
+    return Groups(
+        names, key, join.keys, shares_of(block, reading), bags, lines, warnings + weak, table.name, lone, warnings
+    )
+
+
+def _class_names(found: Found, used: list[str], classes: list[str]) -> list[str]:
+    worked_out, is_stacked = found.reading.worked_out, any(n.startswith("a header of") for n in found.join.table.notes)
+    if worked_out or len(used) > 1:
+        headers = [] if found.reading.unit == "means" else _without_units(used, is_stacked)
+        return [*headers, *(worked_out.classes if worked_out else ())]
+    names = classes or [used[0], "rest" if folded(used[0]) == "other" else "other"]
+    return names[::-1] if classes and folded(classes[1]) == folded(used[0]) else names
 
 
 def _ignored_periods(join: Join, unused: list[str]) -> list[str]:

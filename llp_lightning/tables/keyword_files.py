@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from llp_lightning.common.errors import InputError, listed, require
+from llp_lightning.common.errors import listed, require
 from llp_lightning.common.texts import cell_text
 from llp_lightning.tables.formats.reading import existing_file, file_format, read_table
 from llp_lightning.tables.formats.text_files import TextFile
-from llp_lightning.tables.limits import MAX_KEYWORD_FILE_CHARACTERS, MAX_KEYWORDS
+from llp_lightning.tables.formats.yaml_files import place_of, top_mapping, written_in
+from llp_lightning.tables.limits import MAX_KEYWORDS
 from llp_lightning.tables.table import Table, folded, is_saved_index
 from llp_lightning.tables.wording import KEYWORD_TABLE, says
 
-_HASHTAG = re.compile(r"""(?:\s*-|[^#"]*[,:\[]) +(#\w+)""")
 _EXAMPLE = "Write a line a class, such as  sports: [football, world cup]"
 
 
@@ -66,43 +66,12 @@ def _entries(class_name: str, written: str, place: str, in_list: bool) -> Iterat
 
 
 def _from_document(file: TextFile) -> Iterator[Entry]:
-    lines: list[str] = []
-    path, size = file.path, 0
-    for line in file.lines():
-        size += len(line)
-        require(size <= MAX_KEYWORD_FILE_CHARACTERS, f"{path} is too large for a list of keywords. Shorten it.")
-        hashtag = _HASHTAG.match(line)
-        if hashtag:
-            raise InputError(f"{path}, line {len(lines) + 1}: YAML takes {hashtag[1]} for a comment. Put it in quotes.")
-        # YAML may not be indented by tabs.
-        lines.append(line.replace("\t", "  "))
-    try:
-        # Composed and not loaded, so that no, null and 007 stay as they were typed, and aliases are not unpacked.
-        root = yaml.compose("".join(lines), yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or "it cannot be read"
-        raise InputError(f"{path}{where}: {problem}. Put a keyword with symbols in quotes. {_EXAMPLE}") from error
-    if not isinstance(root, yaml.MappingNode):
-        raise InputError(f"{path} lists no classes. {_EXAMPLE}")
-    for key, words in root.value:
-        class_name = _scalar(key, path)
-        yield Entry(class_name, None, _place(key, path))
+    for key, words in top_mapping(file, _EXAMPLE):
+        class_name = written_in(key, file.path, _EXAMPLE)
+        yield Entry(class_name, None, place_of(key, file.path))
         in_list = isinstance(words, yaml.SequenceNode)
         for word in words.value if in_list else [words]:
-            is_json_null = file_format(path) == ".json" and word.value == "null" and not word.style
-            yield from _entries(class_name, "" if is_json_null else _scalar(word, path), _place(word, path), in_list)
-
-
-def _place(node: yaml.Node, path: Path) -> str:
-    return f"{path}, line {node.start_mark.line + 1}"
-
-
-def _scalar(node: yaml.Node, path: Path) -> str:
-    require(isinstance(node, yaml.ScalarNode), f"{_place(node, path)} is nested too deeply. {_EXAMPLE}")
-    # JSON writes an emoji as two halves.
-    return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+            yield from _entries(class_name, written_in(word, file.path, _EXAMPLE), place_of(word, file.path), in_list)
 
 
 def _from_columns(table: Table) -> Iterator[Entry]:

@@ -29,7 +29,11 @@ class Keywords:
 
 
 def read_keywords(
-    source: TableSource, texts: Sequence[Text], classes: Sequence[str] | None = None, encoding: str | None = None
+    source: TableSource,
+    texts: Sequence[Text],
+    classes: Sequence[str] | None = None,
+    encoding: str | None = None,
+    least_classes: int = 2,
 ) -> Keywords:
     """Read keywords and find them in ``texts``. If ``classes`` are known already, they may cover only some.
 
@@ -38,6 +42,7 @@ def read_keywords(
     """
     name, entries, warnings = read_entries(source, encoding)
     words = _by_class(name, entries, classes)
+    require(len(words) >= least_classes, f"{name} has only the class {listed(words)}. Add keywords for a second one.")
     matches = match_keywords(texts, list(words.values()))
     labelled = np.bincount(matches.labels[matches.labels != NO_LABEL], minlength=len(words))
     for number, (class_name, own) in enumerate(words.items()):
@@ -74,7 +79,6 @@ def _by_class(name: str, entries: list[Entry], classes: Sequence[str] | None) ->
             own.setdefault(form, keyword.strip())
     require(len(words) <= MAX_CLASSES, f"{name} has over {MAX_CLASSES:,} classes. Remove some.")
     require(any(words.values()), f"{name} holds no keywords. Add a few words for each class.")
-    require(len(words) > 1, f"{name} has only the class {listed(words)}. Add keywords for a second one.")
     bare = [known for known, own in words.items() if not own]
     require(classes is not None or not bare, f"{name} has no keywords for {listed(bare)}. Add some, or remove it.")
     return {known: list(own.values()) for known, own in words.items()}

@@ -1,10 +1,12 @@
 """Read a table of proportions: list the readings that it allows, and take the one that its numbers confirm."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from llp_lightning.common.errors import InputError, listed, option, require
+from llp_lightning.supervision.task import Task
 from llp_lightning.tables import wording
 from llp_lightning.tables.finer_rows import has_a_part, holds_times, rows_sum_up
 from llp_lightning.tables.formats.grid import check_header
@@ -14,6 +16,7 @@ from llp_lightning.tables.joining import Join
 from llp_lightning.tables.keys import check_shared_by_chance, possible_keys, possible_matches
 from llp_lightning.tables.layouts import Layout, filled_down, possible_headers, possible_layouts
 from llp_lightning.tables.numbers import is_numeric
+from llp_lightning.tables.overall import ALL_TEXTS, as_one_group
 from llp_lightning.tables.readings import (
     Block,
     Reading,
@@ -23,9 +26,18 @@ from llp_lightning.tables.readings import (
     same_shares,
     shares_of,
 )
+from llp_lightning.tables.separate_columns import SeparateColumns
 from llp_lightning.tables.table import Table, TableSource, folded, names_in
 from llp_lightning.tables.texts import TextTable
 from llp_lightning.tables.wording import says
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    """What the user has said of the table's columns."""
+
+    classes: list[str]
+    separate: SeparateColumns
 
 
 def read_proportions(
@@ -34,6 +46,8 @@ def read_proportions(
     group_column: str | Sequence[str] | None = None,
     classes: Sequence[str] | None = None,
     encoding: str | None = None,
+    task: Task | None = None,
+    other: str | None = None,
 ) -> Groups:
     """Read each group's proportions, and find its texts.
 
@@ -45,15 +59,26 @@ def read_proportions(
     """
     require(not isinstance(classes, str), f"{option('classes')} must be a list of names.")
     named, classes = names_in(group_column), names_in(classes)
+    wanted = _Wanted(classes, SeparateColumns(task or Task(), other))
     require(
-        len(set(map(folded, classes))) == len(classes) != 1,
+        len(set(map(folded, classes))) == len(classes) and (len(classes) != 1 or other or (task and task.scale)),
         f"{option('classes')} needs two names or more, all different.",
     )
     expected = {folded(name) for name in named or texts.table.header if name}
     grid = open_grid(source, "proportions", expected, encoding, has_prose=False).take()
     require(grid.rows or not grid.header, f"{grid.name} has no rows of data. Add some below its header.")
+    try:
+        return _read_groups(grid, texts, expected, named, wanted)
+    except InputError:
+        table = None if named else next(possible_headers(grid, expected), None)
+        if not (keyed := table and as_one_group(table, texts)):
+            raise
+    return _read_groups(*keyed, expected, [ALL_TEXTS], wanted)
+
+
+def _read_groups(grid: Table, texts: TextTable, expected: set[str], named: list[str], wanted: _Wanted) -> Groups:
     found: list[Found | InputError] = []
-    for alike in _tries(grid, texts, expected, named, classes):
+    for alike in _tries(grid, texts, expected, named, wanted):
         found += alike
         if any(_rank(one)[0] >= Support.FLAWED for one in alike):
             break
@@ -62,7 +87,7 @@ def read_proportions(
         check_shared_by_chance(
             texts.table, best.join.table, best.join.layout.key, int((best.join.group_of_text >= 0).sum())
         )
-    return groups_of(best, classes)
+    return groups_of(best, wanted.classes)
 
 
 def _rank(one: Found | InputError) -> tuple[int, int, int]:
@@ -76,7 +101,7 @@ def _rank(one: Found | InputError) -> tuple[int, int, int]:
 
 
 def _tries(
-    grid: Table, texts: TextTable, expected: set[str], named: list[str], classes: list[str]
+    grid: Table, texts: TextTable, expected: set[str], named: list[str], wanted: _Wanted
 ) -> Iterator[list[Found | InputError]]:
     """Every reading or the reason against it, a header and a way to find the key at a time, the plainest first."""
     for table in possible_headers(grid, expected):
@@ -86,19 +111,20 @@ def _tries(
             own = [texts.table.find(name) or table.need(name, "group_column") for name in named]
             candidates = own if all(map(texts.table.find, own)) else []
             others = [header for header in texts.table.header if header not in texts.columns]
+            others = [header for header in others if not wanted.separate.holds_labels(texts.table, header)]
             for keyed in possible_keys(table, texts.table, candidates or others, bool(candidates)):
-                yield [one for renamed, key in keyed for one in _readings(renamed, texts, key, bool(named), classes)]
+                yield [one for renamed, key in keyed for one in _readings(renamed, texts, key, bool(named), wanted)]
         except InputError as error:
             yield [error]
 
 
 def _readings(
-    table: Table, texts: TextTable, key: list[str], is_given: bool, classes: list[str]
+    table: Table, texts: TextTable, key: list[str], is_given: bool, wanted: _Wanted
 ) -> list[Found | InputError]:
     table = filled_down(table, key)
     found: list[Found | InputError] = []
-    for layout in possible_layouts(table, key, is_given, classes):
-        own = list(_read(table, texts, layout, layout.class_column in key, classes))
+    for layout in possible_layouts(table, key, is_given, wanted.classes):
+        own = list(_read(table, texts, layout, layout.class_column in key, wanted))
         if any(_rank(one)[:2] == (Support.CONFIRMED, 2) for one in own):
             return own
         # Of a table that has several rows a group, what is wrong with the long form says more.
@@ -107,10 +133,10 @@ def _readings(
 
 
 def _read(
-    table: Table, texts: TextTable, layout: Layout, is_in_key: bool, classes: list[str]
+    table: Table, texts: TextTable, layout: Layout, is_in_key: bool, wanted: _Wanted
 ) -> Iterator[Found | InputError]:
     """``is_in_key`` says that the texts have a column with the header of a long table's classes."""
-    column = layout.class_column or ""
+    column, classes = layout.class_column or "", wanted.classes
     finer = f"{table.name} has a row for each {column!r}" + (
         f" too. Add it to {option('group_column')}."
         if texts.table.find(column)
@@ -130,7 +156,7 @@ def _read(
             join = Join(table, texts, layout, match)
             for block in join.blocks():
                 try:
-                    reading = _read_block(block, classes, not column)
+                    reading = _read_block(block, wanted, not column)
                 except Refusal as error:
                     may_be_finer = column and not (layout.wording or classes)
                     message = f"{finer} If those are classes: {error}" if may_be_finer else str(error)
@@ -141,7 +167,13 @@ def _read(
                     yield Refusal(
                         f"{finer} If those are classes, each group's numbers must sum to 1, 100 or its texts."
                     )
-                elif column and not classes and reading.unit == "counts" and has_a_part(table, layout):
+                elif (
+                    column
+                    and not classes
+                    and reading.unit == "counts"
+                    and not reading.worked_out
+                    and has_a_part(table, layout)
+                ):
                     yield Refusal(f"{finer} If those are classes, name them with {option('classes')}.", Support.FLAWED)
                 else:
                     yield Found(join, block, reading)
@@ -149,8 +181,12 @@ def _read(
         yield error
 
 
-def _read_block(block: Block, classes: list[str], is_wide: bool) -> Reading:
-    places = {folded(header): place for place, header in enumerate(block.headers)}
+def _read_block(block: Block, wanted: _Wanted, is_wide: bool) -> Reading:
+    if wanted.separate.reads(block):
+        return wanted.separate.read(block, wanted.classes)
+    places, classes = {folded(header): place for place, header in enumerate(block.headers)}, wanted.classes
+    if classes and wanted.separate.other:
+        classes = list({folded(name): name for name in [*classes, wanted.separate.other]}.values())
     found = [places[folded(name)] for name in classes if folded(name) in places]
     if classes and len(found) == len(classes):
         return choose_reading(block, found, is_wide)

@@ -17,7 +17,7 @@ from llp_lightning.tables import wording
 from llp_lightning.tables.numbers import Amounts
 from llp_lightning.tables.wording import says
 
-Unit = Literal["counts", "fractions", "percentages"]
+Unit = Literal["counts", "fractions", "percentages", "means"]
 _WHOLES = {"fractions": 1.0, "percentages": 100.0}
 _ROWS_TRIED = 500
 
@@ -59,13 +59,24 @@ class Block:
 class Reading:
     """``columns`` are places in the block. With one, the rest of each group is a second class.
 
-    ``doubt`` says what nothing confirms.
+    ``doubt`` says what nothing confirms. Where no sum holds the columns together, they come ``worked_out``.
     """
 
     columns: list[int]
     unit: Unit
     size_column: int | None = None
     doubt: str | None = None
+    worked_out: "WorkedOut | None" = None
+
+
+@dataclass(frozen=True)
+class WorkedOut:
+    """``shares`` are as :func:`shares_of` gives them. ``classes`` follow those that the headers name."""
+
+    shares: Floats
+    targets: Targets
+    classes: tuple[str, ...] = ()
+    multi_label: bool = False
 
 
 def choose_reading(
@@ -73,8 +84,8 @@ def choose_reading(
 ) -> Reading:
     """``named`` are the columns that the user picked. ``is_share`` is their word that a lone column is a class's."""
     everything = list(range(len(block.headers)))
-    sizes = [place for place in everything if _seems_a_size(block, place) and place not in (named or [])]
-    suspect = [place for place in everything if place not in sizes and may_leave_out and _seems_no_class(block, place)]
+    sizes = [place for place in everything if seems_a_size(block, place) and place not in (named or [])]
+    suspect = [place for place in everything if place not in sizes and may_leave_out and seems_no_class(block, place)]
     # A small class could pass for rounding, but not if the rows sum exactly with it.
     with_suspect = block.amounts.least[:_ROWS_TRIED, [place for place in everything if place not in sizes]].sum(1)
     if any(np.allclose(with_suspect, whole) for whole in _WHOLES.values()):
@@ -90,7 +101,7 @@ def choose_reading(
     return _checked(block, _unconfirmed(block, likely, sizes, suspect, named is not None, is_share), Support.NONE)
 
 
-def _seems_a_size(block: Block, place: int) -> bool:
+def seems_a_size(block: Block, place: int) -> bool:
     names = [header.lower() for header in block.headers[:3]]
     # In n_cats and n_dogs, the prefix tells no column from the others.
     stands_out = block.says(wording.SIZE, place) and (
@@ -100,7 +111,7 @@ def _seems_a_size(block: Block, place: int) -> bool:
     return (stands_out and not is_no) or bool((block.amounts.least[:, place] == block.sizes).all())
 
 
-def _seems_no_class(block: Block, place: int) -> bool:
+def seems_no_class(block: Block, place: int) -> bool:
     least, most = block.amounts.least[:, place], block.amounts.most[:, place]
     are_years = ((least >= 1900) & (least <= 2100) & (least % 1 == 0)).all()
     return bool(block.says(wording.NO_CLASS, place) or are_years or (not least.any() and np.isinf(most).all()))
@@ -146,10 +157,10 @@ def _summing(block: Block, columns: list[int], sizes: list[int], quorum: float) 
     if "%" in amounts.marks or not amounts.whole or all(block.says(wording.PERCENT, place) for place in columns):
         units = units[2:] if "%" in amounts.marks else units[1:]
     readings = [Reading(columns, unit, size_column) for unit in (units[:1] if "n" in amounts.marks else units)]
-    best = max(readings, key=lambda reading: _fitting_rows(block, reading).sum())
+    best = max(readings, key=lambda reading: fitting_rows(block, reading).sum())
     # A size of 100 beside a fraction sums to about 100 too, but does so alone.
     is_lopsided = (amounts.least == _WHOLES.get(best.unit)).all(0).any() and (least > _WHOLES.get(best.unit, 0)).any()
-    if is_lopsided or _fitting_rows(block, best).mean() < quorum:
+    if is_lopsided or fitting_rows(block, best).mean() < quorum:
         return None
     return (
         best
@@ -183,7 +194,7 @@ def _rounding(amounts: Amounts, unit: Unit) -> float:
     return 0.5 * 10.0 ** -min(decimals, 12) / _WHOLES[unit]
 
 
-def _fitting_rows(block: Block, reading: Reading) -> NDArray[np.bool_]:
+def fitting_rows(block: Block, reading: Reading) -> NDArray[np.bool_]:
     amounts = block.amounts[:, reading.columns]
     least, most = amounts.least.sum(1), amounts.most.sum(1) + (np.inf if len(reading.columns) == 1 else 0)
     if reading.unit == "counts":
@@ -218,13 +229,13 @@ def _checked(block: Block, reading: Reading, support: Support) -> Reading:
         where = f"{block.name}, row {block.row_numbers[row]}, column {block.headers[reading.columns[place]]!r}"
         raise Refusal(f"{where} is negative. Correct it.", support)
     are_samples = reading.unit == "counts" and len(reading.columns) > 1
-    fits = _totals(block, reading) >= block.filled if are_samples else _fitting_rows(block, reading)
+    fits = _totals(block, reading) >= block.filled if are_samples else fitting_rows(block, reading)
     if not fits.all():
-        raise Refusal(_bad_rows(block, reading, ~fits), support)
+        raise Refusal(bad_rows(block, reading, ~fits), support)
     return reading
 
 
-def _bad_rows(block: Block, reading: Reading, bad: NDArray[np.bool_], advice: str = "") -> str:
+def bad_rows(block: Block, reading: Reading, bad: NDArray[np.bool_], advice: str = "") -> str:
     row = int(bad.argmax())
     total = block.amounts.least[row, reading.columns].sum()
     sums = {
@@ -263,7 +274,7 @@ def _unconfirmed(
     # Sums a little under 100 could as well be percentages that lack a class, unless they follow the groups' sizes.
     follows_sizes = np.ptp(block.sizes) > 0 and np.ptp(totals / block.sizes) < 0.1 * np.mean(totals / block.sizes)
     near_100 = (totals.max() <= 102 and np.median(totals) > 50) or abs(np.median(totals) - 100) <= 1
-    several = f"If a text can have several classes, that needs {option('multi_label', True)}, which is not here yet."
+    several = f"If a text can have several classes, pass {option('multi_label', True)}."
     if is_whole and np.mean(amounts.most.sum(1) >= block.filled) > 0.5 and (follows_sizes or not near_100):
         # A column that is too small for a total is a class, whatever it is called.
         maybe = [p for p in likely if block.says(wording.MAYBE_SIZE, p) and (2 * least[:, p] >= totals).all()]
@@ -285,13 +296,14 @@ def _unconfirmed(
     if _could_be_ratings(amounts) and not is_whole:
         advice = _ratings_advice()
     elif np.mean(totals < _WHOLES.get(reading.unit, block.filled)) > 0.5:
-        advice = "Is a class missing? Add a column for it, such as 'other'."
+        advice = f"Is a class missing? Add a column for it, or name it with {option('other')}."
+        advice += f" {several}"
         advice += " If these are counts of larger groups, add a column 'total' with each row's sum." * (
             is_whole and reading.unit == unit
         )
     elif np.mean(totals > 1.02 * _WHOLES[unit]) > 0.5:
         advice = f"{several} If a column is no class, name the others with {option('classes')}."
-    raise Refusal(_bad_rows(block, reading, ~_fitting_rows(block, reading), advice))
+    raise Refusal(bad_rows(block, reading, ~fitting_rows(block, reading), advice))
 
 
 def _could_be_ratings(amounts: Amounts) -> bool:
@@ -300,7 +312,7 @@ def _could_be_ratings(amounts: Amounts) -> bool:
 
 
 def _ratings_advice() -> str:
-    return f"Mean ratings need {option('scale')}, which is not here yet. If these are percentages, write them with %."
+    return f"For mean ratings, name their scale with {option('scale')}. If these are percentages, write them with %."
 
 
 def _one_class(block: Block, place: int, size_column: int | None, is_named: bool) -> Reading:
@@ -309,7 +321,7 @@ def _one_class(block: Block, place: int, size_column: int | None, is_named: bool
     # One slip, such as 1.3 among fractions, must not turn all the others into percentages.
     is_small, is_share = np.mean(amounts.least <= 1) > 0.8, block.says(wording.SHARE, place) or "%" in amounts.marks
     as_counts = Reading([place], "counts", size_column)
-    fits_groups = amounts.whole and not is_share and _fitting_rows(block, as_counts).all()
+    fits_groups = amounts.whole and not is_share and fitting_rows(block, as_counts).all()
     is_rating = _could_be_ratings(amounts) or (block.says(wording.RATING, place) and not is_small)
     unit: Unit = "percentages"
     if fits_groups and (size_column is not None or block.says(wording.COUNT, place) or amounts.least.max() > 100):
@@ -359,6 +371,8 @@ def _ranges(block: Block, reading: Reading) -> tuple[Floats, Floats, Floats]:
 
 def shares_of(block: Block, reading: Reading) -> Floats:
     """``[B, C]``, with NaN where a share is not stated exactly."""
+    if reading.worked_out:
+        return reading.worked_out.shares
     (least, _, totals), amounts = _ranges(block, reading), block.amounts[:, reading.columns]
     exact = amounts.least == amounts.most
     complete = exact.all(1, keepdims=True)
@@ -370,6 +384,8 @@ def shares_of(block: Block, reading: Reading) -> Floats:
 
 def targets_of(block: Block, reading: Reading) -> Targets:
     """The counts that the numbers allow among each group's texts."""
+    if reading.worked_out:
+        return reading.worked_out.targets
     least, most, totals = _ranges(block, reading)
     if reading.unit == "counts":
         sizes = np.where(totals >= block.sizes, block.sizes, block.filled)

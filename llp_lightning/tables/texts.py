@@ -61,7 +61,10 @@ def read_texts(
     >>> read_texts({"id": [1, 2], "review": ["A fine, funny film.", "Dull from the start."]}).texts
     ['A fine, funny film.', 'Dull from the start.']
     """
-    table = read_table(source, "texts", ["text", *names_in(text_column)], encoding)
+    return texts_in(read_table(source, "texts", ["text", *names_in(text_column)], encoding), text_column, pair_column)
+
+
+def texts_in(table: Table, text_column: str | None = None, pair_column: str | None = None) -> TextTable:
     texts = TextTable(table, _text_columns(table, text_column, pair_column))
     require(
         not all(texts.empty),

@@ -6,20 +6,21 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from llp_lightning.common.errors import listed, option, require
-from llp_lightning.evidence.proportions import check_ungrouped
-from llp_lightning.recipes import RECIPES, Recipe
+from llp_lightning.evidence.knowledge import KINDS, check_combination
+from llp_lightning.recipes import GUESSED_DEFAULTS, RECIPES, Recipe
 from llp_lightning.recipes.config.files import Layer, flattened, nested, read_layers
 from llp_lightning.recipes.config.known import check_known
 
+#: The options that say what to read.
+INPUTS = ("texts", "text_column", "pair_column", "encoding", *KINDS)
 #: The config keys that have an option of their own.
 KEYS = {
-    **{name: f"data.{name}" for name in ("texts", "proportions", "keywords", "text_column", "pair_column")},
-    **{name: f"data.{name}" for name in ("group_column", "classes", "encoding")},
+    **{name: f"data.{name}" for name in INPUTS},
     **{name: f"model.{name}" for name in ("encoder", "finetune", "loss", "pooling", "max_length")},
     "selector": "self_train.selector",
     "seed": "seed_everything",
 }
-TABLE_KEYS = ("data.texts", "data.proportions", "data.keywords")
+TABLE_KEYS = ("data.texts", "data.proportions", "data.keywords", "data.descriptions", "data.labels")
 # Stands where the parser needs a value, until the caller's own takes its place.
 _PLACEHOLDER = "(given in Python)"
 
@@ -80,11 +81,17 @@ def resolve(request: Request) -> Plan:
     check_known(settings)
     recipe, announcement = _choose_recipe(request, settings)
     finetune = str(settings.get("model.finetune", request.finetunes_by_default)).lower() == "true"
-    defaults = read_layers(recipe.default_files(finetune))
+    files = recipe.default_files(finetune)
+    is_guessed = any(settings.get(f"data.{name}") for name in ("classes", "descriptions", "other"))
+    if is_guessed and recipe.name == "self_train" and not finetune:
+        files.append(GUESSED_DEFAULTS)
+    defaults = read_layers(files)
     for name in ("model", "data"):
         # Chosen from the start, so that it does not inherit the defaults of the packaged class.
         if isinstance(path := settings.get(name), str) and re.fullmatch(r"[\w.]+(?<!\.yaml|\.json)(?<!\.yml)", path):
             defaults[0][name]["class_path"] = path
+    if settings.get("data.scale") and "model" not in settings:
+        nested({"model.loss": "llp_lightning.losses.MeanLoss"}, into=defaults[0])
     if "data" not in settings:
         defaults[0]["data"]["class_path"] = f"llp_lightning.data.{_data_class(request, settings)}"
     if request.command != "fit" and not request.configs:
@@ -96,8 +103,11 @@ def resolve(request: Request) -> Plan:
 
 def _choose_recipe(request: Request, settings: Mapping[str, Any]) -> tuple[Recipe, str]:
     """The recipe, and a sentence on what it does, why it was chosen and how to choose another."""
-    has_bags = any(settings.get(f"data.{name}") for name in ("proportions", "bag_size", "group_column"))
-    usual = "self_train" if settings.get("data.keywords") and not has_bags else "select"
+    bags, words = (
+        [name for name in names if settings.get(f"data.{name}")]
+        for names in (("proportions", "bag_size", "group_column", "labels"), ("keywords", "descriptions", "classes"))
+    )
+    usual = "self_train" if words and not bags else "select"
     names_loss = any(re.match(r"model\.loss(\.|$)", key) for key in settings)
     if name := settings.get("recipe"):
         require(name in RECIPES, f"There is no recipe {name!r}. Choose one of {listed(RECIPES)}.")
@@ -107,7 +117,8 @@ def _choose_recipe(request: Request, settings: Mapping[str, Any]) -> tuple[Recip
         skipped = "LOPS" if usual == "self_train" else "the search for a head"
         other = f" That skips {skipped}; for the usual recipe, add {option('recipe', usual)}."
     else:
-        name, why = usual, f"the usual one for {'keywords' if usual == 'self_train' else 'proportions'}"
+        evidence = words[0] if usual == "self_train" else "labels" if bags == ["labels"] else "proportions"
+        name, why = usual, f"the usual one for {'names' if evidence == 'classes' else evidence}"
         other = f" {option('recipe')} chooses another."
     return RECIPES[name], f"The recipe is '{name}', {why}: {RECIPES[name].does}.{other}"
 
@@ -119,14 +130,13 @@ def _data_class(request: Request, settings: Mapping[str, Any]) -> str:
         settings.get("data.texts") or request.only_looks,
         f"Name the table of texts with {option('texts')}, or pass a {option('config')}.",
     )
-    if not settings.get("data.proportions"):
-        check_ungrouped(settings.get("data.group_column"), settings.get("data.classes"))
-        if settings.get("data.keywords"):
-            return "KeywordsDataModule"
-        if request.command in ("test", "predict"):
-            return "TextsDataModule"
-        require(
-            request.only_looks,
-            f"There is nothing to learn from. Pass {option('proportions')}, {option('keywords')} or both.",
-        )
+    given = {name for name in KINDS if settings.get(f"data.{name}") not in (None, False, "", [], "null", "false")}
+    check_combination(given)
+    if given:
+        only = "Proportions" if "proportions" in given else "Keywords" if "keywords" in given else "Evidence"
+        return f"{only}DataModule"
+    if request.command in ("test", "predict"):
+        return "TextsDataModule"
+    others = ", ".join(map(option, ("proportions", "keywords", "classes", "descriptions")))
+    require(request.only_looks, f"There is nothing to learn from. Pass {others} or {option('labels')}.")
     return "ProportionsDataModule"

@@ -22,10 +22,10 @@ def log_predictions(run: Run, module: LLPModule) -> None:
     filled = filled_rows(texts)
     rows = np.sort(np.random.default_rng(0).permutation(filled)[:_TEXTS])
     probabilities = predict_rows(run.trainers.make(logger=False), module, texts, rows)
-    header = ["text", *["true_label"] * bool(test), *prediction_header(module.classes)]
+    header = ["text", *["true_label"] * bool(test), *prediction_header(module.classes, module.label_task)]
     table = [
         [joined(texts[row])[:_CHARACTERS], *([test.labels[row]] if test else []), *cells]
-        for row, cells in zip(rows, prediction_cells(probabilities, module.classes), strict=True)
+        for row, cells in zip(rows, prediction_cells(probabilities, module.classes, module.label_task), strict=True)
     ]
     for logger in loggers:
         logger.log_table("predictions", header, table)

@@ -55,7 +55,7 @@ def _needs_whole_bags(run: Run, module: LLPModule) -> bool:
     """Large bags give too few steps, and small ones make a model overconfident. But a user's choices are about bags."""
     is_own = type(module.loss) is not CountLoss or module.lambda_ or run.data.batch_size
     hooks = module.overridden("predict_bags", "bag_losses", "training_step", of=LLPModule)
-    return bool(is_own or hooks)
+    return bool(is_own or hooks or not module.label_task.is_plain)
 
 
 def chosen_check(briers: Floats) -> int:

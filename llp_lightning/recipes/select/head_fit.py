@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from llp_lightning.common.errors import counted, option
+from llp_lightning.common.texts import filled_rows
 from llp_lightning.evidence import Prior
 from llp_lightning.heads.bag_classifier import BagClassifier, Center
 from llp_lightning.heads.candidates import STRENGTHS
@@ -17,6 +18,7 @@ from llp_lightning.heads.head import Head
 from llp_lightning.heads.linear import fit_path
 from llp_lightning.heads.search import FEWEST_TO_CHOOSE
 from llp_lightning.losses import DLLPLoss
+from llp_lightning.losses.labelled import WithLabels
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes import RECIPES
 from llp_lightning.recipes.config.files import merged
@@ -29,34 +31,61 @@ from llp_lightning.supervision.matching import NO_LABEL
 _CENTROID_SCALE = 10.0
 # The penalty grows with the pseudo-labels, as more of them make the keywords no surer.
 _STRENGTH_A_TEXT = 5e-4
+_MOST_UNLABELLED, _UNLABELLED_STREAM = 5000, 8
 
 
 def fit_head(run: Run, module: LLPModule, bags: Bags, priors: Sequence[Prior], judge: bool) -> Outcome:
     """With ``judge``, the outcome has the nested error on held-out bags. The head is the same without."""
-    texts, options = run.data.texts_in(bags), run.options
+    corpus, options = run.data.corpus, run.options
+    is_label = np.isin(bags.first_rows, corpus.labelled_rows)
+    sources = {"group": int((~is_label).sum()), "label": int(is_label.sum())}
+    rest = None
+    if sources["label"] and sources["group"] <= 1:
+        # The labels choose. The other texts show where the classes' clouds lie.
+        rest = bags.take(np.flatnonzero(~is_label)) or _unlabelled(run)
+        bags, judge = bags.take(np.flatnonzero(is_label)), False
+    rows = bags.joined(rest).rows if rest else bags.rows
+    texts = [corpus.texts[row] for row in rows]
     module.cache_vectors(texts)
     features = Features.replacing(module.to(run.trainers.device).embed_frozen(texts))
-    centers = {prior.name: Center(prior.log_odds, partial(center_of, prior, module, bags.rows)) for prior in priors}
-    fitted = BagClassifier(options.strengths, options.folds, module.loss, random_state=run.data.seed)
+    centers = {prior.name: Center(prior.log_odds, partial(center_of, prior, module, rows)) for prior in priors}
+    loss = WithLabels(module.loss) if sources["label"] and not corpus.task.scale else module.loss
+    fitted = BagClassifier(options.strengths, options.folds, loss, random_state=run.data.seed)
     fitted.set_params(basis=options.basis, refine=options.refine)
-    fitted.fit_bags(features, replace(bags, rows=np.arange(len(texts))), centers, judge)
+    own, others = np.split(np.arange(len(rows)), [len(bags.rows)])
+    fitted.fit_bags(features, replace(bags, rows=own), centers, judge, rest and replace(rest, rows=others))
     install(fitted.head_, module)
 
-    chosen = len(bags) >= FEWEST_TO_CHOOSE
-    how = "chosen on held-out groups" if chosen else "by a fixed rule, as there are too few groups to choose by"
-    penalty = f"a penalty of about {fitted.strength_:.2g} {'as given' if len(set(options.strengths)) == 1 else how}"
-    outcome = Outcome(module, [f"Fitted a head to {counted(len(bags), 'group')}, with {penalty}."])
+    outcome = Outcome(module, _summary(fitted, options.strengths, sources, len(bags) >= FEWEST_TO_CHOOSE))
     if min(options.strengths) > max(STRENGTHS):
         outcome.suspect_setting = f"The penalties are all very strong. Remove {option('select.strengths')}."
     outcome.metrics = {"strength": fitted.strength_, "refinement": fitted.refinement_}
     outcome.metrics |= {f"{name}_trust": v for name, v in fitted.trust_.items()}
-    if parts := [f"in the {name.replace('_', ' ')}s at {trust:.0%}" for name, trust in fitted.trust_.items()][::-1]:
-        outcome.summary.append(
-            f"{'Held-out groups' if chosen else 'A fixed rule'} put the trust {' and '.join(parts)}."
-        )
     if held_out := fitted.held_out_:
-        outcome.held_out = replace(held_out, bags=replace(held_out.bags, rows=bags.rows[held_out.bags.rows]))
+        outcome.held_out = replace(held_out, bags=replace(held_out.bags, rows=rows[held_out.bags.rows]))
     return outcome
+
+
+def _unlabelled(run: Run) -> Bags | None:
+    corpus = run.data.corpus
+    rows = np.setdiff1d(filled_rows(corpus.texts), corpus.labelled_rows)
+    rows = run.data.generator(_UNLABELLED_STREAM).permutation(rows)[:_MOST_UNLABELLED]
+    bag = replace(Bags.unknown(rows, len(corpus.classes)), multi_label=corpus.task.multi_label)
+    return bag if len(rows) > 1 else None
+
+
+def _summary(fitted: BagClassifier, strengths: Sequence[float], sources: dict[str, int], is_chosen: bool) -> list[str]:
+    learnt = " and ".join(counted(count, kind) for kind, count in sources.items() if count)
+    judges = " and ".join(f"{kind}s" for kind, count in sources.items() if count > 1)
+    how = (
+        f"chosen on held-out {judges}"
+        if is_chosen
+        else f"by a fixed rule, as there are too few {judges or 'groups'} to choose by"
+    )
+    penalty = f"a penalty of about {fitted.strength_:.2g} {'as given' if len(set(strengths)) == 1 else how}"
+    trusts = [f"in the {name.replace('_', ' ')}s at {trust:.0%}" for name, trust in fitted.trust_.items()][::-1]
+    trust = f"{f'Held-out {judges}' if is_chosen else 'A fixed rule'} put the trust {' and '.join(trusts)}."
+    return [f"Fitted a head to {learnt}, with {penalty}.", *[trust] * bool(trusts)]
 
 
 def install(head: Head, module: LLPModule) -> None:
@@ -68,7 +97,7 @@ def install(head: Head, module: LLPModule) -> None:
 def center_of(prior: Prior, module: LLPModule, rows: Integers, features: Features) -> Tensor:
     """``[C, D]`` weights. ``features`` are those of the corpus's ``rows``."""
     if prior.pseudo_labels is None:
-        return features.toward(module.embed_frozen(prior.descriptions or []))
+        return _toward(prior.descriptions or [], module, features)
     labels, values, class_count = prior.pseudo_labels[rows], torch.as_tensor(features.values), len(module.classes)
     if _covers_all(prior.pseudo_labels, class_count) and (labels != NO_LABEL).any():
         bags = Bags.of_single_texts(labels, class_count)
@@ -78,6 +107,15 @@ def center_of(prior: Prior, module: LLPModule, rows: Integers, features: Feature
     for number in np.unique(labels[labels != NO_LABEL]):
         center[number] = _CENTROID_SCALE * values[torch.from_numpy(labels == number)].mean(0)
     return features.likeness(center)
+
+
+def _toward(descriptions: Sequence[str | None], module: LLPModule, features: Features) -> Tensor:
+    """The class of the rest, which has no description, lies between the others."""
+    known = module.embed_frozen([text for text in descriptions if text is not None])
+    vectors = iter(known)
+    center = features.toward(torch.stack([known.mean(0) if text is None else next(vectors) for text in descriptions]))
+    # A sigmoid's one logit does the work of two.
+    return center * (1 + module.label_task.multi_label)
 
 
 def filtered(prior: Prior, run: Run, module: LLPModule) -> tuple[Prior, list[Round]]:

@@ -1,10 +1,14 @@
 """Check that the module and the evidence suit the recipe, fit the head, and maybe fine-tune."""
 
+import numpy as np
+
 from llp_lightning.common.errors import option, require
 from llp_lightning.common.messages import warn
-from llp_lightning.evidence import ClassNames
+from llp_lightning.evidence import ClassNames, Prior
+from llp_lightning.evidence.class_names import best_words
 from llp_lightning.heads.head import is_linear
 from llp_lightning.modules import LLPModule
+from llp_lightning.recipes.guessing import guessed_labels
 from llp_lightning.recipes.run import Outcome, Run, high_rate
 from llp_lightning.recipes.runtime.prediction import held_out_error, validate_in_full
 from llp_lightning.recipes.select.finetuning import describe_choice, finetune
@@ -12,20 +16,20 @@ from llp_lightning.recipes.select.head_fit import filtered, fit_head
 from llp_lightning.recipes.self_train.fates import FATES, fates_table
 
 _FEWEST_TO_JUDGE = 3
+# Log odds, as in a ``Prior``.
+_DESCRIBED, _GUESSED = 1.5, 3.0
 _TRAINER_HOOKS = ("predict_bags", "training_step", "configure_optimizers")
 
 
 def fit(run: Run) -> Outcome:
     _check_evidence(run)
     module = _built_module(run)
-    # A name says nothing of how two texts compare.
-    uses_names = run.options.class_names and not module.pairs_apart
-    corpus = ClassNames().add_to(run.data.corpus) if uses_names else run.data.corpus
+    corpus = run.data.corpus
     train, validation = run.data.training_bags(0), corpus.validation
     _check_module(module)
     module.to(run.trainers.device).vectors(run.trainers.precision)
     learnt = [filtered(prior, run, module) for prior in corpus.priors]
-    priors = [prior for prior, _ in learnt]
+    priors = _priors_from_words(run, module) + [prior for prior, _ in learnt]
     outcome = fit_head(run, module, train, priors, judge=validation is None)
     if validation is not None and module.finetune:
         epoch, held_out = finetune(run, module, train, validation)
@@ -41,10 +45,27 @@ def fit(run: Run) -> Outcome:
         outcome.held_out = held_out_error(module, train, validation)
     outcome.rounds = next((rounds for _, rounds in learnt if rounds), [])
     if outcome.rounds and corpus.matches:
-        outcome.attachments[FATES] = fates_table(corpus, corpus.matches, outcome.rounds)
-    if outcome.held_out is None:
+        outcome.attachments[FATES] = fates_table(corpus, outcome.rounds)
+    if outcome.held_out is None and corpus.group_count == 1:
         outcome.summary.append("With one group, none can be held out, so the error is unknown.")
     return outcome
+
+
+def _priors_from_words(run: Run, module: LLPModule) -> list[Prior]:
+    corpus = run.data.corpus
+    # A name says nothing of how two texts compare.
+    require(
+        not (corpus.descriptions and module.pairs_apart),
+        f"{option('descriptions')} say nothing of how two texts compare. Remove them.",
+    )
+    priors = [*ClassNames().add_to(corpus).priors[:1]] if run.options.class_names and not module.pairs_apart else []
+    priors += [Prior("description", _DESCRIBED, descriptions=best_words(corpus))] if corpus.descriptions else []
+    if priors and corpus.group_count <= 1 and corpus.task.is_plain and not module.takes_pairs:
+        # With no groups to learn from, the words have to say much more.
+        train = run.data.training_bags(0)
+        overall = train.take(np.flatnonzero(~np.isin(train.first_rows, corpus.labelled_rows)))
+        return [Prior(priors[-1].name, _GUESSED, pseudo_labels=guessed_labels(corpus, module, overall or None))]
+    return priors
 
 
 def _built_module(run: Run) -> LLPModule:
@@ -62,7 +83,8 @@ def _check_evidence(run: Run) -> None:
     require(not run.data.redraws_bags, f"The recipe 'select' needs fixed bags. For redrawn ones, pass {single}.")
     require(
         not run.data.corpus.pseudo_labelled,
-        f"The recipe 'select' needs {option('proportions')}. Pass {option('recipe', 'self_train')}.",
+        f"The recipe 'select' needs {option('proportions')} or {option('labels')}. "
+        f"Pass {option('recipe', 'self_train')}.",
     )
     require(
         not (loss.needs_labels or loss.needs_embeddings),

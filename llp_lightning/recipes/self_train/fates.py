@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from llp_lightning.common.texts import is_empty
 from llp_lightning.data import Corpus
-from llp_lightning.supervision import Matches
 from llp_lightning.supervision.learning_order import Round
 from llp_lightning.supervision.matching import NO_LABEL
 from llp_lightning.tables.formats.writing import guarded
@@ -15,17 +14,17 @@ from llp_lightning.tables.formats.writing import guarded
 FATES = "pseudo_labels.csv"
 
 
-def fates_table(corpus: Corpus, matches: Matches, rounds: Sequence[Round]) -> str:
-    """CSV. The first round judges the keywords' labels, and the last one gives the model its training texts."""
-    first, last = rounds[0], rounds[-1]
+def fates_table(corpus: Corpus, rounds: Sequence[Round]) -> str:
+    """CSV. The first round judges the first pseudo-labels, and the last one gives the model its training texts."""
+    first, last, matches = rounds[0], rounds[-1], corpus.matches
     names = [*corpus.classes, ""]
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(["row", "keywords", "pseudo_label", "learning_order", "fate", "last_pseudo_label", "last_fate"])
     for row, text in enumerate(corpus.texts):
-        keywords, order = matches.keywords_in(row), first.learning_order[row]
+        keywords, order = matches.keywords_in(row) if matches else [], first.learning_order[row]
         unlabelled = "empty" if is_empty(text) else "tie" if keywords else "no match"
-        cells = ["; ".join(keywords), names[matches.labels[row]], "" if math.isnan(order) else f"{order:.4g}"]
+        cells = ["; ".join(keywords), names[first.labels[row]], "" if math.isnan(order) else f"{order:.4g}"]
         cells += [_fate(first, row, unlabelled), names[last.labels[row]], _fate(last, row, "not labelled")]
         writer.writerow([corpus.row_number(row), *map(guarded, cells)])
     return output.getvalue()

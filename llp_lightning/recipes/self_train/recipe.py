@@ -1,23 +1,25 @@
 """Check that the evidence suits self-training, run its rounds, and sum them up."""
 
-from llp_lightning.common.errors import InputError, counted, option, require
+from llp_lightning.common.errors import counted, option, require
+from llp_lightning.recipes.guessing import guessed_labels
 from llp_lightning.recipes.run import Outcome, Run, high_rate
 from llp_lightning.recipes.self_train import SelfTrainOptions
 from llp_lightning.recipes.self_train.fates import FATES, fates_table
 from llp_lightning.recipes.self_train.round_loop import run_rounds
 from llp_lightning.recipes.self_train.rounds import Steps
-from llp_lightning.supervision import Matches
 from llp_lightning.supervision.matching import NO_LABEL
 
 
 def fit(run: Run) -> Outcome:
     options: SelfTrainOptions = run.options
     corpus = run.data.corpus
-    if corpus.matches is None:
-        raise InputError(f"The recipe 'self_train' needs {option('keywords')}.")
+    require(
+        corpus.matches or corpus.pseudo_labelled,
+        f"The recipe 'self_train' needs {option('keywords')}, {option('classes')} or {option('descriptions')}.",
+    )
     require(
         corpus.pseudo_labelled,
-        f"The recipe 'self_train' cannot use proportions. For both, pass {option('recipe', 'select')}.",
+        f"The recipe 'self_train' cannot use proportions or labels. For those, pass {option('recipe', 'select')}.",
     )
     require(
         options.selector.needs_probe or options.probe_epochs == SelfTrainOptions.probe_epochs,
@@ -26,24 +28,25 @@ def fit(run: Run) -> Outcome:
     if options.selector.needs_labels:
         run.data.true_labels()
     first = run.built_module()
-    if (options.neighbours and options.rounds > 1) or not first.finetune:
+    if (options.neighbours and options.rounds > 1) or not first.finetune or corpus.is_guessed:
         first.to(run.trainers.device).vectors(run.trainers.precision)
         first.cache_vectors(corpus.texts)
     steps = Steps(run.data, run.trainers, run.make_module, first, run.data.batch_size)
-    module, rounds = run_rounds(steps, corpus.matches.labels, options, run.config_text)
-    outcome = Outcome(module, attachments={FATES: fates_table(corpus, corpus.matches, rounds)}, rounds=rounds)
+    labels = corpus.matches.labels if corpus.matches and not corpus.is_guessed else guessed_labels(corpus, first)
+    module, rounds = run_rounds(steps, run.trainers.agreed(labels), options, run.config_text)
+    outcome = Outcome(module, attachments={FATES: fates_table(corpus, rounds)}, rounds=rounds)
     outcome.suspect_setting = high_rate(module)
-    _summarize(outcome, run, corpus.matches, type(options.selector).__name__)
+    _summarize(outcome, run, type(options.selector).__name__)
     return outcome
 
 
-def _summarize(outcome: Outcome, run: Run, matches: Matches, selector: str) -> None:
+def _summarize(outcome: Outcome, run: Run, selector: str) -> None:
     first, last = outcome.rounds[0], outcome.rounds[-1]
     outcome.metrics |= {"matched": first.pseudo_labelled, "kept_first": first.kept, "kept_last": last.kept}
     outcome.summary.append(
-        f"Keywords labelled {first.pseudo_labelled:,} of {counted(len(matches.labels), 'text')}, and {selector} kept "
-        f"{first.kept:,}. After {counted(len(outcome.rounds), 'round')}, the model learnt from {last.kept:,}. "
-        f"{FATES} has each text's fate."
+        f"{run.data.supervision.capitalize()} labelled {first.pseudo_labelled:,} of "
+        f"{counted(len(first.labels), 'text')}, and {selector} kept {first.kept:,}. After "
+        f"{counted(len(outcome.rounds), 'round')}, the model learnt from {last.kept:,}. {FATES} has each text's fate."
     )
     if run.data.has_true_labels:
         before, after = (

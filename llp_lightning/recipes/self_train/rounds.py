@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
 from llp_lightning.callbacks import LOPSCallback
 from llp_lightning.data import BagDataModule
@@ -33,16 +34,20 @@ class Steps:
     source: LLPModule
     batch_size: int | None = None
 
-    def _fresh_module(self) -> LLPModule:
+    def _fresh_module(self, labels: Integers) -> LLPModule:
         module = self.make_module()
         module.build_like(self.source)
+        if self.data.corpus.is_guessed and isinstance(module.head, Head):
+            # Guesses cover all texts, and so tell how common a class is. A few steps could not teach the bias that.
+            counts = np.log1p(np.bincount(labels[labels != NO_LABEL], minlength=len(module.classes)))
+            module.head.linear.bias.data.copy_(torch.from_numpy(counts - counts.mean()))
         return module
 
     def _data(self, labels: Integers, module: LLPModule) -> BagDataModule:
         # Even, and shared out, so that two processes take the same steps as one.
         texts = 2 * math.ceil((labels != NO_LABEL).sum() / (2 * _HEAD_STEPS))
         usual = math.ceil((SINGLE_TEXTS_A_STEP if module.finetune else texts) / self.trainers.processes)
-        return self.data.with_pseudo_labels(labels, self.batch_size or usual)
+        return self.data.with_pseudo_labels(labels, self.batch_size or usual, not self.data.corpus.is_guessed)
 
     def select(
         self, labels: Integers, selector: Selector, epochs: int, generator: np.random.Generator, title: str
@@ -59,7 +64,7 @@ class Steps:
         return Round(labels, order, kept_labels)
 
     def _probe(self, labels: Integers, selector: Selector, epochs: int, title: str) -> ProbeRecord:
-        probe = self._fresh_module()
+        probe = self._fresh_module(labels)
         if selector.dropout_passes and not probe.finetune and not probe.dropout and isinstance(probe.head, Head):
             probe.head.dropout.p = _PROBE_DROPOUT
 
@@ -77,7 +82,7 @@ class Steps:
         return record
 
     def train(self, labels: Integers, title: str) -> LLPModule:
-        classifier = self._fresh_module()
+        classifier = self._fresh_module(labels)
         self.trainers.make(title=f"{title}, classifier").fit(classifier, datamodule=self._data(labels, classifier))
         return classifier
 

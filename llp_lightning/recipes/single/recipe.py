@@ -14,8 +14,13 @@ def fit(run: Run) -> Outcome:
     bags, validation = run.data.training_bags(0), run.data.corpus.validation
     require(
         run.data.corpus.matches is None or run.data.corpus.pseudo_labelled,
-        "The recipe 'single' cannot use both proportions and keywords. Remove one, or pass "
+        "The recipe 'single' cannot use keywords beside proportions or labels. Remove one, or pass "
         f"{option('recipe', 'select')}.",
+    )
+    require(
+        run.data.corpus.descriptions is None or not (run.data.corpus.pseudo_labelled or run.data.corpus.descriptions),
+        "The recipe 'single' cannot use what the classes are called. Pass "
+        f"{option('recipe', 'self_train' if run.data.corpus.pseudo_labelled else 'select')}.",
     )
     require(run.ckpt_path is None or Path(run.ckpt_path).is_file(), f"There is no checkpoint file {run.ckpt_path}.")
     papers_rule = LastEpochsLoss()

@@ -27,6 +27,8 @@ def object_table(source: Any, role: str) -> TableStream:
         source = source.to_frame("value" if source.name is None else source.name)
     if role == "proportions" and is_nested(source):
         return _nested_table(name, source)
+    if role == "proportions" and isinstance(source, dict) and not any(map(_is_sequence, source.values())):
+        return _from_rows(name, source, [list(source.values())])
     if nw.dependencies.is_pandas_dataframe(source):
         return _pandas_table(name, source, role)
     frame = nw.from_native(source, pass_through=True)

@@ -1,0 +1,139 @@
+"""Each kind of evidence beside groups' shares and keywords, through the public interface and with the defaults."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
+from sklearn.metrics import f1_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.preprocessing import MultiLabelBinarizer, normalize
+
+import llp_lightning as llp
+from experiments.benchmark.sets import counts_of, seen_and_unseen, whole_table
+from experiments.benchmark.settings import Settings, kept_result
+from experiments.benchmark.zero_shot import beside_nli
+from llp_lightning.tables.formats.markdown import markdown_table
+
+Scores = dict[str, float]
+_MOST_TEXTS = 7600
+_NAMED = ("ag_news", "rotten_tomatoes", "financial_phrasebank", "airline_tweets", "topic_tweets")
+_RATED = ("restaurant_reviews", "clothing_reviews")
+
+
+def run(settings: Settings) -> str:
+    topics = ("business", "sports", "technology", "world")
+    parts: dict[str, tuple[Callable[..., Scores], list[tuple[Any, ...]]]] = {
+        "names": (_names, [(name,) for name in (*_NAMED, *_RATED)]),
+        "other": (_other, [*combinations(topics, 2), *combinations(topics, 3)]),
+        "labels": (_labels, [(n, seed) for n in ("tweets", "restaurant_reviews") for seed in range(settings.repeats)]),
+        "multi_label": (_multi_label, [("unfair_terms", seed) for seed in range(settings.repeats)]),
+        "ratings": (_ratings, [(name,) for name in _RATED]),
+        "nli": (beside_nli, [(name,) for name in ("airline_tweets", "topic_tweets", *_RATED)]),
+    }
+    tables = []
+    for part in settings.sets or parts:
+        measure, cases = parts[part]
+        names = ["-".join(map(str, case)) for case in cases]
+        results = pd.DataFrame(
+            kept_result(settings.cell("evidence", f"{part}-{name}"), partial(measure, settings, *case))
+            for name, case in zip(names, cases, strict=True)
+        )
+        rows = [[name, *own] for name, own in zip([*names, "mean"], [*results.values, results.mean()], strict=True)]
+        tables.append(markdown_table([part, *results], [[row[0], *(f"{v:.3g}" for v in row[1:])] for row in rows]))
+    return "\n\n".join(tables)
+
+
+def _fit(settings: Settings, texts: pd.DataFrame, **evidence: Any) -> llp.TextClassifier:
+    return llp.fit(texts, encoder=settings.encoder, settings={"save_model": False}, **evidence)
+
+
+def _f1(labels: Any, predicted: Any) -> float:
+    return 100 * f1_score(labels, predicted, average="weighted")
+
+
+def _vectors(model: llp.TextClassifier, texts: Any) -> np.ndarray:
+    return model.model.new_store(model.precision)(list(texts)).numpy()
+
+
+def _centred(model: llp.TextClassifier, seen: pd.DataFrame, *tables: pd.DataFrame) -> list[np.ndarray]:
+    center = _vectors(model, seen["text"]).mean(0)
+    return [normalize(_vectors(model, table["text"]) - center) for table in tables]
+
+
+def _names(settings: Settings, name: str) -> Scores:
+    """Scored on the very texts, as no label has a say."""
+    table = whole_table(name).sample(frac=1, random_state=0)[:_MOST_TEXTS]
+    classes, texts = sorted(table["label"].unique()), table[["text"]]
+    model = _fit(settings, texts, classes=classes)
+    cosines = normalize(_vectors(model, table["text"])) @ normalize(_vectors(model, classes)).T
+    shares = _fit(settings, texts, proportions=table["label"].value_counts(normalize=True).round(2).to_dict())
+    guesses = {
+        "cosine": np.array(classes)[cosines.argmax(1)],
+        "standardised": np.array(classes)[((cosines - cosines.mean(0)) / cosines.std(0)).argmax(1)],
+        "names": model.predict(table["text"]),
+        "with overall shares": shares.predict(table["text"]),
+    }
+    return {key: _f1(table["label"], guess) for key, guess in guesses.items()}
+
+
+def _other(settings: Settings, *topics: str) -> Scores:
+    table = whole_table("ag_news")
+    true = table["label"].where(table["label"].isin(topics), "other")
+    return {"F1": _f1(true, _fit(settings, table[["text"]], classes=topics, other="other").predict(table["text"]))}
+
+
+def _labels(settings: Settings, name: str, seed: int) -> Scores:
+    """The peer is a plain head on the same vectors. Times leave out the encoding, which is the same for all."""
+    seen, unseen = seen_and_unseen(name, settings.out, seed)
+    texts, counts = seen[["group", "text"]], counts_of(seen)
+    by_groups = _fit(settings, texts, proportions=counts)
+    scores = {"groups": _f1(unseen["label"], by_groups.predict(unseen["text"]))}
+    for count in (50, 200):
+        labels = seen[["text", "label"]].sample(count, random_state=seed)
+        started = time.perf_counter()
+        known, new = _centred(by_groups, seen, labels, unseen)
+        peer = LogisticRegressionCV(cv=3, max_iter=500).fit(known, labels["label"])
+        scores[f"{count}: plain head"] = _f1(unseen["label"], peer.predict(new))
+        scores["its s"], started = time.perf_counter() - started, time.perf_counter()
+        alone = _fit(settings, texts, labels=labels)
+        scores["our s"] = time.perf_counter() - started
+        for key, model in {
+            "ours": alone,
+            "with groups": _fit(settings, texts, proportions=counts, labels=labels),
+        }.items():
+            scores[f"{count}: {key}"] = _f1(unseen["label"], model.predict(unseen["text"]))
+    sheet = by_groups.audit_sample(texts, 200, least_sure=True)
+    sheet["your_label"] = seen["label"][sheet["row"]].to_numpy()
+    taught = _fit(settings, texts, proportions=counts, labels=sheet)
+    return scores | {"least sure 200: with groups": _f1(unseen["label"], taught.predict(unseen["text"]))}
+
+
+def _multi_label(settings: Settings, name: str, seed: int) -> Scores:
+    seen, unseen = seen_and_unseen(name, settings.out, seed)
+    tags = MultiLabelBinarizer().fit(seen["labels"])
+    known, true = (tags.transform(table["labels"]) for table in (seen, unseen))
+    counts = pd.DataFrame(known, columns=tags.classes_).groupby(seen["group"]).sum().reset_index()
+    model = _fit(settings, seen[["group", "text"]], proportions=counts, multi_label=True)
+    ours = tags.transform([label.split("; ") if label else [] for label in model.predict(unseen["text"])])
+    old, new = _centred(model, seen, seen, unseen)
+    peer = OneVsRestClassifier(LogisticRegression(C=30, max_iter=500)).fit(old, known)
+    bars = [np.quantile(own, 1 - rate) for own, rate in zip(peer.predict_proba(old).T, known.mean(0), strict=True)]
+    guesses = {"micro-F1": ours, "true labels": peer.predict_proba(new) >= bars}
+    return {key: 100 * f1_score(true, guess, average="micro") for key, guess in guesses.items()}
+
+
+def _ratings(settings: Settings, name: str) -> Scores:
+    seen, unseen = seen_and_unseen(name, settings.out, 0)
+    means = seen.groupby("group")["stars"].mean().round(2).reset_index()
+    model = _fit(settings, seen[["group", "text"]], proportions=means, scale=(1, 5))
+    old, new = _centred(model, seen, seen, unseen)
+    guesses = {
+        "correlation": model.label(unseen[["text"]])["predicted_rating"],
+        "true stars": RidgeCV(np.logspace(-2, 2, 9)).fit(old, seen["stars"]).predict(new),
+    }
+    return {key: float(np.corrcoef(guess, unseen["stars"])[0, 1]) for key, guess in guesses.items()}
