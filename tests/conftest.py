@@ -62,6 +62,12 @@ def encoder(encoders):
 
 
 @pytest.fixture(scope="session")
+def naming_encoder(tmp_path_factory, encoder):
+    """The small BERT, which here also knows what the classes' names mean."""
+    return str(samples.teach_class_names(shutil.copytree(encoder, tmp_path_factory.mktemp("naming") / "bert")))
+
+
+@pytest.fixture(scope="session")
 def steady_encoder(tmp_path_factory):
     """A small BERT without dropout."""
     return str(samples.save_encoder("bert", tmp_path_factory.mktemp("steady"), dropout=0.0))

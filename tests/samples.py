@@ -56,6 +56,15 @@ def save_encoder(kind, folder, dropout=0.1):
     return folder
 
 
+def teach_class_names(folder):
+    """Lets a small encoder read each class's name as that class's first word."""
+    tokenizer = Tokenizer.from_file(str(path := Path(folder, "tokenizer.json")))
+    names = [normalizers.Replace(name, words[0]) for name, words in WORDS.items()]
+    tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *names])
+    tokenizer.save(str(path))
+    return folder
+
+
 def review(label, generator):
     words = generator.choices(WORDS[label], k=generator.randint(2, 3))
     words += generator.choices(FILLER, k=generator.randint(2, 5))
@@ -77,6 +86,37 @@ def shares(rows):
     counts = Counter((row["film"], row["label"]) for row in rows)
     sizes = Counter(row["film"] for row in rows)
     return [{"film": film, **{label: counts[film, label] / size for label in WORDS}} for film, size in sizes.items()]
+
+
+def tagged(films=30, per_film=8, seed=0):
+    """Reviews that may have the words of either class, of both, or of none."""
+    generator, rows = random.Random(seed), []
+    for film in range(films):
+        chances = {name: 0.7 * generator.random() for name in WORDS}
+        for _ in range(per_film):
+            tags = [name for name in WORDS if generator.random() < chances[name]]
+            words = [word for name in tags for word in generator.choices(WORDS[name], k=2)]
+            text = " ".join(generator.sample(words + generator.choices(FILLER, k=6 - len(words)), 6))
+            rows.append({"film": f"film {film}", "text": text, "label": "; ".join(tags)})
+    return rows
+
+
+def totals(rows, **columns):
+    """A row a film. Each column sums a function of the label."""
+    films = dict.fromkeys(row["film"] for row in rows)
+    return [
+        {"film": film} | {name: sum(of(r["label"]) for r in rows if r["film"] == film) for name, of in columns.items()}
+        for film in films
+    ]
+
+
+def tag_counts(rows):
+    return totals(rows, fresh=lambda label: "fresh" in label, rotten=lambda label: "rotten" in label)
+
+
+def mean_stars(rows):
+    """A fresh review has five stars, and a rotten one has one. A film has eight."""
+    return totals(rows, stars=lambda label: (5 if label == "fresh" else 1) / 8)
 
 
 def write_csv(path, rows):

@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
+from experiments import gpu_check, longformer_from_roberta
 from experiments.benchmark.__main__ import main
 from experiments.benchmark.scores import calibration_error
 from experiments.benchmark.timing import Finished, command, seconds
 from llp_lightning.cli import main as lightning
 from llp_lightning.common.messages import logger
+from llp_lightning.encoders import TextEncoder
 from tests import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -19,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWa
 
 @pytest.fixture
 def measure(monkeypatch, capsys):
-    for name in ("rotten_tomatoes", "imdb", "airline_tweets"):
+    for name in ("rotten_tomatoes", "imdb", "airline_tweets", "financial_phrasebank"):
         Path("data", name).mkdir(parents=True)
         for seed, split in enumerate(("train", "test")):
             samples.write_csv(f"data/{name}/{split}.csv", samples.reviews(seed=seed))
@@ -78,6 +81,25 @@ def test_fine_tuning_is_timed_beside_the_trainer(measure, encoders, monkeypatch)
     )
     ours, theirs, ratio = (float(cell.split()[0]) for cell in rows[0][1:4])
     assert ratio == pytest.approx(ours / theirs, abs=0.01)
+
+
+def test_the_gpu_check_writes_its_figures_and_can_fail(measure, encoders):
+    Path("test_failing.py").write_text("def test_it():\n    assert False\n")
+    with pytest.raises(SystemExit, match="A check failed"):
+        gpu_check.main(
+            ["--scale=0.1", f"--encoder={encoders['distilbert']}", "--tests", str(Path("test_failing.py").absolute())]
+        )
+    rows = Path("results/gpu-check.md").read_text().splitlines()[4:]
+    assert ["FAILED" in row for row in rows] == [False] * (len(rows) - 1) + [True]
+    assert all(word in "".join(rows) for word in ("float32", "padded", "Trainer's", "weighted F1", "1 failed"))
+
+
+def test_a_longformer_from_roberta_reads_short_texts_alike_and_longer_ones_too(encoders):
+    longformer_from_roberta.main(["long", "--roberta", encoders["roberta"], "--positions=128", "--window=32"])
+    short, long = (TextEncoder(name).eval() for name in (encoders["roberta"], "long"))
+    texts = ["a great film", "the plot is very dull and flat"]
+    torch.testing.assert_close(long(texts), short(texts), atol=1e-5, rtol=1e-4)
+    assert not torch.equal(long(["film " * 100 + "great"]), long(["film " * 100 + "dull"]))
 
 
 def test_large_and_bad_tables_are_timed(measure, lightning, monkeypatch):

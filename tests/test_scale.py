@@ -1,4 +1,4 @@
-"""Several processes, stopped runs, and GPUs."""
+"""Several processes."""
 
 import json
 import os
@@ -10,12 +10,8 @@ import numpy as np
 import pytest
 import torch
 
-from llp_lightning import TextClassifier
-from llp_lightning.encoders import TextEncoder
 from tests import samples
 from tests.noisy_points import points
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, reviews, steady_encoder):
@@ -56,45 +52,3 @@ def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, r
     for saved in map(np.load, ("rank0.npz", "rank1.npz")):
         predicted = (features @ saved["net.1.weight"].T + saved["net.1.bias"]).argmax(1)
         assert (saved["rows"].tolist(), saved["correct"].tolist()) == (ids.tolist(), (predicted == labels).tolist())
-
-
-@pytest.mark.parametrize("mode", [(), ("--finetune",)], ids=["frozen", "fine-tuned"])
-def test_a_run_resumed_at_an_epochs_end_has_the_same_weights(lightning, reviews, encoder, mode):
-    flags = ("fit", "--data.source=labelled.csv", "--data.protocol=redrawn", "--encoder", encoder, *mode)
-    flags += ("--model.loss=TVLoss", "--model.lambda_=0.1", "--model.dropout=0.2", "--trainer.max_epochs=3")
-    lightning(*flags, "--trainer.callbacks=ModelCheckpoint", "--trainer.callbacks.save_top_k=-1", "--out=whole")
-    (first,) = Path("lightning_logs").rglob("epoch=0-*.ckpt")
-    lightning(*flags, "--ckpt_path", first, "--out=resumed")
-    assert samples.same_weights("whole", "resumed")
-    assert samples.record("whole")["metrics"] == samples.record("resumed")["metrics"]
-
-
-@needs_gpu
-@pytest.mark.parametrize("kind", samples.ARCHITECTURES)
-def test_a_gpu_gives_the_vectors_of_a_cpu(encoders, kind):
-    texts, encoder = [row["text"] for row in samples.reviews()], TextEncoder(encoders[kind]).eval()
-    expected = encoder(texts)
-    torch.testing.assert_close(encoder.cuda()(texts).cpu(), expected, atol=1e-3, rtol=1e-3)
-
-
-@needs_gpu
-@pytest.mark.parametrize("mode", [(), ("--finetune", "--model.lr=1e-3")], ids=["frozen", "fine-tuned"])
-@pytest.mark.parametrize("supervision", ["--proportions=shares.csv", "--keywords=keywords.yaml"])
-def test_the_a100_config_trains_a_model_that_runs_on_a_cpu(lightning, reviews, encoder, supervision, mode):
-    samples.write_keywords()
-    recipe = "select" if "proportions" in supervision else "self_train"
-    a100 = samples.REPOSITORY / "experiments/a100.yaml"
-    lightning(
-        "fit",
-        "--texts=texts.csv",
-        supervision,
-        "--encoder",
-        encoder,
-        "--config",
-        a100,
-        "--recipe",
-        recipe,
-        *mode,
-        "--out=model",
-    )
-    assert samples.accuracy(TextClassifier.load("model", "cpu"), samples.reviews(seed=1)) > 0.9

@@ -11,7 +11,7 @@ import pytest
 import wandb
 import yaml
 
-from tests import samples, wandb_mock
+from tests import faults, samples, wandb_mock
 
 
 @pytest.fixture(autouse=True)
@@ -27,8 +27,8 @@ def _nothing_leaves_this_machine(monkeypatch, tmp_path):
     wandb.teardown()
 
 
-def offline_run():
-    (folder,) = Path("wandb").glob("offline-run-*")
+def offline_run(root="."):
+    (folder,) = Path(root, "wandb").glob("offline-run-*")
     (log,) = folder.glob("*.wandb")
     (table,) = folder.rglob("predictions*.table.json")
     return log.read_bytes(), json.loads(table.read_text())
@@ -39,15 +39,25 @@ def test_nothing_is_logged_to_wandb_unless_asked(fit):
     assert not Path("wandb").exists()
 
 
-def test_one_flag_logs_the_config_the_curves_and_predictions_to_one_run(lightning, reviews, encoder):
+def test_one_flag_logs_the_config_the_curves_and_predictions_to_one_run(lightning, reviews, encoder, monkeypatch):
+    monkeypatch.setenv("WANDB_DIR", "elsewhere")
     flags = ("--texts=texts.csv", "--keywords", samples.write_keywords(), "--self_train.rounds=2", "--encoder", encoder)
     result = lightning("fit", *flags, "--wandb", "my-project")
-    log, table = offline_run()
+    log, table = offline_run("elsewhere")
     assert all(name in log for name in (b"my-project", b"self_train.rounds", b"train_loss", b"kept"))
     assert table["columns"] == ["text", "predicted_label", "confidence", "p_fresh", "p_rotten"]
     truth = {row["text"]: row["label"] for row in reviews}
     assert sum(truth[row[0]] == row[1] for row in table["data"]) > 0.9 * len(table["data"]) == 180
     assert "wandb" not in result.out
+
+
+def test_a_sweep_says_how_to_sync_its_offline_runs(lightning, reviews, encoder, monkeypatch):
+    monkeypatch.setattr("multiprocessing.get_context", lambda method: faults.CONTEXT)
+    command = ["fit", "--data.source=labelled.csv", f"--encoder={encoder}", "--recipe=select", "--wandb=p", "${args}"]
+    sweep = {"command": command, "method": "grid", "metric": {"name": "held_out_share_error"}}
+    Path("s.yaml").write_text(yaml.safe_dump(sweep | {"parameters": {"data.bag_size": {"value": 8}}}))
+    folder = lightning("sweep", "s.yaml").err.rpartition("wandb sync ")[2].strip()
+    assert len(list(Path(folder).glob("*.wandb"))) == 1
 
 
 def test_the_real_agent_runs_the_shipped_sweep_file(reviews, encoder, monkeypatch):
@@ -56,6 +66,7 @@ def test_the_real_agent_runs_the_shipped_sweep_file(reviews, encoder, monkeypatc
     shutil.copy("labelled.csv", "data/financial_phrasebank/train.csv")
     # The server chooses the parameters. The small encoder comes as one more.
     point = {"model.loss.alpha": 3, "model.lambda_": 0.25, "model.encoder": encoder, "trainer.max_epochs": 1}
+    point |= {"model.prefix": None, "model.max_length": None, "recipe": None}
     command = {
         "type": "run",
         "run_id": "run1",
@@ -90,5 +101,5 @@ def test_the_real_agent_runs_the_shipped_sweep_file(reviews, encoder, monkeypatc
     assert yaml.safe_load(server.sweep)["metric"]["name"] == "val_bag_brier"
     (config,) = Path("lightning_logs").rglob("config.yaml")
     model = yaml.safe_load(config.read_text())["model"]["init_args"]
-    assert (model["loss"]["init_args"]["alpha"], model["lambda_"]) == (3, 0.25)
+    assert (model["loss"]["init_args"]["alpha"], model["lambda_"], model["prefix"]) == (3, 0.25, None)
     assert all(name in offline_run()[0] for name in (b"val_bag_brier", b"run1", b"sweep1"))

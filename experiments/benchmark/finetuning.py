@@ -1,7 +1,8 @@
 """Fine-tuning against transformers' Trainer on the same batches, and the time to the paper's F1."""
 
+import gc
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +11,7 @@ from statistics import geometric_mean, median
 from typing import Any
 
 import numpy as np
+import torch
 import transformers
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
@@ -37,13 +39,15 @@ class Round:
     ours: float
     theirs: float
     share_of_rate: float
+    #: The most bytes that each held on a GPU.
+    peaks: dict[str, int]
 
 
 def run(settings: Settings) -> str:
     encoder = TextEncoder(settings.encoder or "distilbert/distilbert-base-uncased", "cls")
     encoder.max_length = min(512, encoder.transformer.config.max_position_embeddings)
     rounds = {
-        name: _rounds(settings, encoder, *case) for name, case in CASES.items() if name in (settings.sets or CASES)
+        name: timed_rounds(settings, encoder, *case) for name, case in CASES.items() if name in (settings.sets or CASES)
     }
     rows = [
         [
@@ -61,18 +65,33 @@ def run(settings: Settings) -> str:
     return f"{table}\n\n{_time_to_f1(settings, rounds['rotten_tomatoes'])}" if "rotten_tomatoes" in rounds else table
 
 
-def _rounds(settings: Settings, encoder: TextEncoder, source: Any, bag_size: int) -> list[Round]:
+def timed_rounds(settings: Settings, encoder: TextEncoder, source: Any, bag_size: int) -> list[Round]:
     loader, done = cycle(source(bag_size=bag_size).train_dataloader()), []
     for number in range(settings.repeats):
         batches = [next(loader) for _ in range(settings.scaled(STEPS_A_ROUND))]
         # The first step allocates the optimizer's state, and is not timed.
         warmed = [replace(batches[0], texts=["a"] * len(batches[0].texts)), *batches]
         rate = matmul_rate()
-        ours, theirs = in_turns(number, partial(_ours, encoder, warmed), partial(_theirs, settings, encoder, warmed))
+        peaks: dict[str, int] = {}
+        ours, theirs = in_turns(
+            number,
+            partial(_noting_peak, peaks, "ours", partial(_ours, encoder, warmed)),
+            partial(_noting_peak, peaks, "theirs", partial(_theirs, settings, encoder, warmed)),
+        )
         lengths = np.array([len(tokens.ids) for batch in batches for tokens in encoder.tokenize(batch.texts)])
         share = _useful_operations(encoder, lengths) / ours / median([rate, matmul_rate()])
-        done.append(Round(len(lengths), len(batches), ours, theirs, share))
+        done.append(Round(len(lengths), len(batches), ours, theirs, share, peaks))
     return done
+
+
+def _noting_peak(peaks: dict[str, int], name: str, work: Callable[[], float]) -> float:
+    if DEVICE.type != "cuda":
+        return work()
+    gc.collect()
+    torch.cuda.reset_peak_memory_stats()
+    before, taken = torch.cuda.memory_allocated(), work()
+    peaks[name] = torch.cuda.max_memory_allocated() - before
+    return taken
 
 
 def _useful_operations(encoder: TextEncoder, lengths: np.ndarray) -> float:
@@ -90,6 +109,7 @@ def _ours(encoder: TextEncoder, batches: Sequence[BagBatch]) -> float:
     Trainer(
         max_steps=len(batches),
         limit_val_batches=0,
+        accelerator=DEVICE.type,
         devices=1,
         precision=PRECISION,
         gradient_clip_val=1.0,

@@ -15,7 +15,7 @@ _CORPUS, _SCORED = 2000, 200
 
 
 def beside_nli(settings: Settings, name: str) -> dict[str, float]:
-    """We encode and learn from the whole corpus, from an empty cache. The peer labels only the texts that are scored."""
+    """We learn from the whole corpus, from an empty cache. The peer labels only the texts that are scored."""
     corpus = whole_table(name).sample(settings.scaled(_CORPUS), random_state=0)
     scored, classes = corpus[: settings.scaled(_SCORED)], sorted(corpus["label"].unique())
     with settings.empty_cache():

@@ -103,7 +103,7 @@ class LOPSCallback(Callback):
             batch = hooks.on_before_batch_transfer(trainer.precision_plugin.convert_input(batch), 0)
             with trainer.precision_plugin.forward_context():
                 rows, logits, labels = module.probe_step(trainer.strategy.batch_to_device(batch))
-            log_probabilities, labels = logits.float().log_softmax(-1), labels.long()
+            log_probabilities, labels = logits.detach().float().log_softmax(-1), labels.long()
             values = {
                 "rows": rows.long(),
                 "labels": labels,

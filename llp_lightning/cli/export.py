@@ -22,4 +22,5 @@ def run(command: str, arguments: list[str]) -> None:
     from llp_lightning.inference.classifier import TextClassifier
 
     TextClassifier.of_folder(source, description, "cpu", flags.precision).export(flags.out, flags.overwrite)
-    print(f"Wrote {listed(folder.EXPORTED)} to {flags.out}.")
+    written = [name for name in folder.EXPORTED + folder.OF_A_TASK if (flags.out / name).exists()]
+    print(f"Wrote {listed(written)} to {flags.out}.")

@@ -50,6 +50,7 @@ def run(command: str, arguments: list[str]) -> None:
         with staged(out / "curves.png") as draft:
             draw_curves(grid, grid.curve, results, draft)
         say(f"Drew {out / 'curves.png'}.")
+    trials.suggest_syncing(ours)
     require_no_failures(failures)
 
 

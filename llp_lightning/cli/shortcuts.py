@@ -1,5 +1,7 @@
 """The flags of ``fit``, ``validate``, ``test`` and ``predict``, as a request to resolve. Nothing here imports torch."""
 
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +32,7 @@ _EPILOG = """Every other flag is a config key, as in LightningCLI, and overrides
 _EXAMPLES = """ For example:
   --model.loss TVLoss --model.loss.alpha 2 --model.lambda_ 0.01
   --model.max_length 512 --trainer.max_epochs 5 --seed_everything 1"""
+_SHORTCUTS = (*INPUTS, "encoder", "finetune", "out", "wandb", "recipe", "ckpt_path", "precision")
 _ONLY_FOR_FIT = ("recipe", "select", "self_train", "save_model", "report_texts")
 
 
@@ -43,6 +46,8 @@ class Invocation:
 
 
 def parse_invocation(command: str, arguments: list[str]) -> Invocation:
+    if os.environ.get("WANDB_SWEEP_ID"):
+        arguments = with_nulls(arguments, "None")
     flags, overrides = _parser(command).parse_known_args(arguments)
     table = None
     if command == "predict" and flags.out and file_format(Path(flags.out)) and not Path(flags.out).is_dir():
@@ -55,13 +60,23 @@ def parse_invocation(command: str, arguments: list[str]) -> Invocation:
     typed = _typed(overrides)
     for name in typed if command != "fit" else ():
         require(name.partition(".")[0] not in _ONLY_FOR_FIT, f"--{name} is for `fit`, not `{command}`. Remove it.")
-    options = {name: getattr(flags, name) or None for name in (*INPUTS, "encoder", "finetune")}
-    options |= {name: getattr(flags, name) or None for name in ("out", "wandb", "recipe", "ckpt_path", "precision")}
+    options = {name: getattr(flags, name) or None for name in _SHORTCUTS}
     options["other"] = flags.other
     options |= {name: split_names(options[name]) for name in ("group_column", "classes")}
     options |= {"report_texts": False} if flags.no_report_texts else {}
     overrides = ["--help" if word == "--help-all" else word for word in overrides]
     return Invocation(resolve(Request(command, flags.config, options, {}, overrides, typed)), flags.overwrite, table)
+
+
+def with_nulls(arguments: list[str], null: str) -> list[str]:
+    """For a sweep's flags, in which the word ``null`` is no value. A shortcut would take it for a name, so it goes."""
+    names = [
+        word[2:].removesuffix(f"={null}") if re.fullmatch(rf"--[\w.-]+={null}", word) else "" for word in arguments
+    ]
+    kept = (
+        (word, name) for word, name in zip(arguments, names, strict=True) if name.replace("-", "_") not in _SHORTCUTS
+    )
+    return [f"--{name}=null" if name else word for word, name in kept]
 
 
 def _parser(command: str) -> Parser:

@@ -7,7 +7,9 @@ import yaml
 
 from llp_lightning.cli import trials
 from llp_lightning.cli.options import Parser
+from llp_lightning.cli.shortcuts import with_nulls
 from llp_lightning.common.errors import listed, require
+from llp_lightning.common.messages import warn
 from llp_lightning.common.staging import check_writable
 from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, Point, Sweep, read_sweep
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
@@ -26,12 +28,15 @@ def run(command: str, arguments: list[str]) -> None:
     out = flags.out or Path("results", flags.file.stem)
     check_writable(out / "best.yaml")
     runs = [
-        trials.make_trial(_shown(point), [*sweep.flags_of(point), *extra], out / "runs" / str(number))
+        trials.make_trial(
+            _shown(point), [*with_nulls(sweep.flags_of(point), "null"), *extra], out / "runs" / str(number)
+        )
         for number, point in enumerate(sweep.points, 1)
     ]
     failures = run_trials(runs, trials.fit, sweep.metric)
     if len(failures) < len(runs):
         _report(sweep, runs, out)
+    trials.suggest_syncing(runs)
     require_no_failures(failures)
 
 
@@ -51,7 +56,9 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     scores = [result["metrics"][sweep.metric] for _, result in scored]
     ranking = sorted(range(len(scored)), key=scores.__getitem__, reverse=not sweep.minimize)
     print(markdown_table(["run", sweep.metric], [[_shown(scored[n][0]), f"{scores[n]:.4g}"] for n in ranking]))
-    config = yaml.safe_load(scored[ranking[0]][1]["config"]) | {"save_model": True}
+    best = scored[ranking[0]][1]
+    warn(*(f"In the best run: {warning}" for warning in best["warnings"]))
+    config = yaml.safe_load(best["config"]) | {"save_model": True}
     config["trainer"]["default_root_dir"] = None
     (out / "best.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
     draw_sweep([point for point, _ in scored], scores, ranking[0], sweep.metric, out / "sweep.png")

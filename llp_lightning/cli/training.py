@@ -4,6 +4,7 @@ import shlex
 import sys
 from collections.abc import Mapping
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from llp_lightning.recipes.config.resolve import INPUTS, Plan
 
 if TYPE_CHECKING:
     from llp_lightning.inference.classifier import TextClassifier
+    from llp_lightning.recipes.run import Run
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -29,7 +31,8 @@ def run(command: str, arguments: list[str]) -> None:
         evaluate(invocation)
 
 
-def fit(invocation: Invocation) -> "TextClassifier":
+def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextClassifier", "Run"]:
+    """``resumes_in`` is as for a ``Run``."""
     request = invocation.plan.request
     if request.options["out"] and not request.only_looks:
         # Now, and not after the seconds that Lightning takes to import.
@@ -53,7 +56,7 @@ def fit(invocation: Invocation) -> "TextClassifier":
         if trainers.is_first_process and trainers.log_folder != trainers.root:
             trainers.log_folder.mkdir(parents=True, exist_ok=True)
             (trainers.log_folder / "config.yaml").write_text(run.config_text, encoding="utf-8")
-        classifier = train(plan, run, will_be_saved=saves)
+        classifier = train(plan, replace(run, resumes_in=resumes_in), will_be_saved=saves)
     if trainers.is_first_process:
         if saves:
             # Unlike `save`, this keeps the model under another name if the place has been taken meanwhile.
@@ -62,7 +65,7 @@ def fit(invocation: Invocation) -> "TextClassifier":
         print(*classifier.record["summary"], sep="\n", flush=True)
         if saves and request.options["texts"] and request.options["proportions"]:
             say(f"To label these texts so that each group's counts are met:\n  {_label_command(request.options, out)}")
-    return classifier
+    return classifier, run
 
 
 def _label_command(options: Mapping[str, Any], out: Path) -> str:

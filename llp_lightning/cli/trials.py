@@ -3,12 +3,16 @@
 import hashlib
 import json
 import os
+import shlex
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import xxhash
+import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -16,7 +20,8 @@ from llp_lightning import __version__
 from llp_lightning.cli import training
 from llp_lightning.cli.options import on_the_command_line
 from llp_lightning.cli.shortcuts import parse_invocation
-from llp_lightning.common.errors import require
+from llp_lightning.common.errors import InputError, counted, require
+from llp_lightning.common.messages import say
 from llp_lightning.studies.trials import Trial
 
 # A study wants figures. These come first, so that a flag of the user's can turn them on.
@@ -33,7 +38,23 @@ def make_trial(title: str, flags: list[str], folder: Path) -> Trial:
     )
     inputs = [__version__, plan.defaults, settings, list(map(_contents, settings.values()))]
     digest = xxhash.xxh32_hexdigest(json.dumps(inputs, sort_keys=True, default=os.fspath).encode())
-    return Trial(title, [*_NO_FILES, *flags], folder / digest)
+    trial = Trial(title, [*_NO_FILES, *flags], folder / digest)
+    result = trial.result
+    return replace(trial, discarded=result) if result and not _resolves_to(trial.flags, result["config"]) else trial
+
+
+def _resolves_to(flags: list[str], stored: str) -> bool:
+    """A config also follows the environment, and the defaults of its classes."""
+    from llp_lightning.recipes.config.parser import dumped, parse
+
+    try:
+        now, before = dumped(*parse(parse_invocation("fit", flags).plan)), yaml.safe_load(stored)
+    except InputError:
+        return False
+    for config in (now, before):
+        # The folder may have moved, and a seed may have been drawn.
+        del config["trainer"]["default_root_dir"], config["seed_everything"]
+    return bool(now == before)
 
 
 def _contents(setting: Any) -> str | None:
@@ -54,7 +75,13 @@ def _file_digest(path: Path, changed_at: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def fit(flags: list[str]) -> dict[str, Any]:
+def fit(flags: list[str], folder: Path) -> dict[str, Any]:
     with on_the_command_line():
-        classifier = training.fit(parse_invocation("fit", flags))
-    return classifier.record | {"config": classifier.attachments["config.yaml"]}
+        classifier, run = training.fit(parse_invocation("fit", flags), resumes_in=folder)
+    return classifier.record | {"config": run.config_text, "offline_runs": run.trainers.offline_runs}
+
+
+def suggest_syncing(trials: Sequence[Trial]) -> None:
+    """W&B says so itself, but only in each run's log."""
+    if folders := [name for trial in trials for name in (trial.result or {}).get("offline_runs", ())]:
+        say(f"To send {counted(len(folders), 'offline run')} to W&B:\n  {shlex.join(['wandb', 'sync', *folders])}")

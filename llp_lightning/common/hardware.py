@@ -1,25 +1,55 @@
 """How a model runs: on which device, in which precision, and in which mode."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
 from llp_lightning.common.errors import InputError, option, reason_of, require
+from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import TorchPrecision
 
 _AUTOCAST_TYPES = {"32-true": None, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 
 def best_device() -> torch.device:
-    """A GPU if there is one, else the CPU."""
+    """A GPU if there is one that this torch can run, else the CPU."""
     if torch.cuda.is_available():
-        return torch.device("cuda")
+        if lack := _missing_kernels(0):
+            warn(f"{lack} The CPU is used.")
+        return torch.device("cpu" if lack else "cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def _missing_kernels(number: int | None) -> str | None:
+    """Machine code runs on later GPUs of its generation, and PTX on all later ones."""
+    if torch.version.hip:
+        return None
+    own = torch.cuda.get_device_capability(number)
+    for kind, major, minor in re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list())):
+        if (int(major), int(minor)) <= own and (kind == "compute" or int(major) == own[0]):
+            return None
+    return (
+        f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(number)}. To use that, install "
+        f"a build of torch for compute capability {own[0]}.{own[1]}."
+    )
+
+
+def check_kernels(device: torch.device) -> None:
+    if device.type == "cuda" and torch.cuda.is_available() and (device.index or 0) < torch.cuda.device_count():
+        lack = _missing_kernels(device.index)
+        require(not lack, str(lack))
+
+
+def moved(tensor: torch.Tensor, device: torch.device, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """Without waiting, where that is safe. An Apple GPU may read a temporary after it is gone."""
+    return tensor.to(device, dtype, non_blocking=device.type == "cuda")
 
 
 def usable_device(name: str | torch.device) -> torch.device:
     try:
+        check_kernels(torch.device(name))
         return torch.zeros(1, device=name).cpu().new_empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(
@@ -54,11 +84,13 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager[obj
 @contextmanager
 def evaluating(model: torch.nn.Module, dropout: bool = False) -> Iterator[None]:
     """Eval mode without gradients, but maybe with ``dropout``. Afterwards each part is in the mode that it had."""
+    # An Apple GPU has attention with dropout only while gradients are recorded.
+    records = dropout and any(weight.is_mps for weight in model.parameters())
     modes = {part: part.training for part in model.modules()}
     for part in modes:
         part.training = dropout and not getattr(part, "track_running_stats", False)
     try:
-        with torch.no_grad():
+        with torch.set_grad_enabled(records):
             yield
     finally:
         for part, was_training in modes.items():

@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
 import torch
 import xxhash
 from torch import Tensor, nn
@@ -14,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 from llp_lightning.common.errors import listed, option, require
-from llp_lightning.common.hardware import autocast, best_precision, evaluating
+from llp_lightning.common.hardware import autocast, best_precision, evaluating, moved
 from llp_lightning.common.messages import say
 from llp_lightning.common.precisions import INT8
 from llp_lightning.common.texts import Text
@@ -24,7 +25,7 @@ from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.encoders.packing import PACKABLE, allow_kept_tokens, plan_runs, use_packed_attention
 from llp_lightning.encoders.pooling import Pooling, pool
 from llp_lightning.encoders.pretrained import first_position, load_pretrained, most_tokens, quiet_transformers
-from llp_lightning.encoders.tokens import Tokenizer, Tokens, chunks_by_length
+from llp_lightning.encoders.tokens import Tokenizer, Tokens, chunks_by_length, padded_length
 from llp_lightning.encoders.two_pass import in_two_passes
 
 _DEFAULT_MAX_LENGTH = 256
@@ -113,13 +114,23 @@ class TextEncoder(nn.Module):
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
         held = len(chunks)
         if torch.is_grad_enabled() and trained:
-            costs = torch.tensor([sum(len(tokens[place].ids) for place in chunk) for chunk in chunks])
+            costs = torch.tensor([self._cost([tokens[place] for place in chunk]) for chunk in chunks])
             held = max(1, int((costs.cumsum(0) <= self._budget).sum()))
         parts = [step() for step in steps[:held]]
         if steps[held:]:
             parts.append(in_two_passes(steps[held:], trained))
         order = torch.tensor(list(chain.from_iterable(chunks))).argsort()
-        return torch.cat(parts)[order.to(self.device, non_blocking=True)]
+        return torch.cat(parts)[self._moved(order)]
+
+    def _cost(self, chunk: Sequence[Tokens]) -> int:
+        """The tokens that the model holds for these, padding included."""
+        lengths = [len(text.ids) for text in chunk]
+        return sum(lengths) if self.packs else len(chunk) * padded_length(max(lengths), self._window)
+
+    @property
+    def _window(self) -> int:
+        """Longformer pads each text to a multiple of its widest one."""
+        return int(np.max(getattr(self.transformer.config, "attention_window", 1)))
 
     @property
     def _budget(self) -> int:
@@ -130,7 +141,7 @@ class TextEncoder(nn.Module):
         # A CPU is fastest on chunks whose activations stay in its cache.
         fastest = 2048 if self.packs else 1024
         budget = min(self._budget, fastest) if self.device.type == "cpu" else self._budget
-        return chunks_by_length(tokens, budget, padded=not self.packs)
+        return chunks_by_length(tokens, budget, padded=not self.packs, window=self._window)
 
     def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> Tensor:
         embedder, precision = self.embedder_for(precision)
@@ -193,7 +204,7 @@ class TextEncoder(nn.Module):
         return Tokens(tokens[0].ids[:1] * missing, [0] * missing, False) if is_needed else None
 
     def _moved(self, tensor: Tensor) -> Tensor:
-        return tensor.to(self.device, non_blocking=True)
+        return moved(tensor, self.device)
 
     @property
     def has_token_types(self) -> bool:
@@ -212,10 +223,10 @@ class TextEncoder(nn.Module):
             inputs["token_type_ids"] = torch.tensor([kind for text in tokens for kind in text.types])
         # A GPU would rather pad attention a little than start a kernel for every length.
         runs = plan_runs(lengths.tolist(), self.device, slack=0.0 if self.device.type == "cpu" else 0.5)
-        moved = {name: self._moved(tensor[None]) for name, tensor in inputs.items()}
+        inputs = {name: self._moved(tensor[None]) for name, tensor in inputs.items()}
         # A mask of four dimensions passes as ready. Building one would be wasted, and make the host wait for a GPU.
-        moved["attention_mask"] = torch.ones(1, 1, 1, 1, dtype=torch.bool, device=self.device)
-        return self.transformer(**moved, runs=runs, kept_tokens=kept).last_hidden_state.squeeze(0)
+        inputs["attention_mask"] = torch.ones(1, 1, 1, 1, dtype=torch.bool, device=self.device)
+        return self.transformer(**inputs, runs=runs, kept_tokens=kept).last_hidden_state.squeeze(0)
 
     def _padded_states(self, tokens: Sequence[Tokens], lengths: Tensor, kept: Tensor | None) -> Tensor:
         padding = self.tokenizer.pad_token_id or 0

@@ -1,18 +1,24 @@
 """Run many texts as one unpadded row, in which each text attends only to itself."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
+
+from llp_lightning.common.hardware import moved
 
 _ATTENTION = "llp_lightning_packed"
 #: Architectures for which packing gives the same outputs and gradients as padding.
 PACKABLE = frozenset({"bert", "camembert", "distilbert", "roberta", "xlm-roberta"})
+# Not cuDNN's, which builds a graph for each shape. Packed rows have hundreds.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,7 @@ def _run(lengths: list[int], device: torch.device) -> _Run:
     present = torch.arange(width) < torch.tensor(lengths)[:, None]
     sources = present.flatten().cumsum(0) - 1
     places = present.flatten().nonzero()[:, 0]
-    sources, present, places = (tensor.to(device, non_blocking=True) for tensor in (sources, present, places))
+    sources, present, places = (moved(tensor, device) for tensor in (sources, present, places))
     return _Run(texts, width, tokens, sources, present[:, None, None, :], places)
 
 
@@ -73,19 +79,20 @@ def _attend(
         return AttentionInterface()["sdpa"](module, query, key, value, attention_mask, **kwargs)
     sizes = [run.tokens for run in runs]
     parts = (states.squeeze(0).transpose(0, 1).split(sizes) for states in (query, key, value))
-    outputs = [
-        run.collect(
-            scaled_dot_product_attention(
-                run.spread(queries),
-                run.spread(keys),
-                run.spread(values),
-                attn_mask=run.present,
-                dropout_p=kwargs.get("dropout", 0.0),
-                scale=kwargs.get("scaling"),
+    with sdpa_kernel(_KERNELS) if query.is_cuda else nullcontext():
+        outputs = [
+            run.collect(
+                scaled_dot_product_attention(
+                    run.spread(queries),
+                    run.spread(keys),
+                    run.spread(values),
+                    attn_mask=run.present,
+                    dropout_p=kwargs.get("dropout", 0.0),
+                    scale=kwargs.get("scaling"),
+                )
             )
-        )
-        for run, queries, keys, values in zip(runs, *parts, strict=True)
-    ]
+            for run, queries, keys, values in zip(runs, *parts, strict=True)
+        ]
     return (outputs[0] if len(outputs) == 1 else torch.cat(outputs)).unsqueeze(0), None
 
 

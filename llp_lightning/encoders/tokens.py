@@ -87,7 +87,11 @@ def even_sample(texts: Sequence[Text]) -> Sequence[Text]:
     return texts[:: -(-len(texts) // _TEXTS_SAMPLED)]
 
 
-def chunks_by_length(tokens: Sequence[Tokens], budget: int, padded: bool) -> Iterator[list[int]]:
+def padded_length(length: int, window: int) -> int:
+    return length + -length % window
+
+
+def chunks_by_length(tokens: Sequence[Tokens], budget: int, padded: bool, window: int = 1) -> Iterator[list[int]]:
     """The texts' places, longest first, in chunks of at most ``budget`` tokens, or of one text.
 
     >>> list(chunks_by_length([Tokens([0] * n, [], False) for n in (2, 9, 3, 4)], budget=8, padded=False))
@@ -96,8 +100,8 @@ def chunks_by_length(tokens: Sequence[Tokens], budget: int, padded: bool) -> Ite
     chunk: list[int] = []
     used = 0
     for place in sorted(range(len(tokens)), key=lambda place: -len(tokens[place].ids)):
-        length = len(tokens[place].ids)
-        cost = len(tokens[chunk[0]].ids) if padded and chunk else length
+        length = padded_length(len(tokens[place].ids), window)
+        cost = padded_length(len(tokens[chunk[0]].ids), window) if padded and chunk else length
         if chunk and used + cost > budget:
             yield chunk
             chunk, used, cost = [], 0, length

@@ -26,10 +26,11 @@ class _TwoPass(torch.autograd.Function):
         ctx.autocast = {"enabled": torch.is_autocast_enabled(kind), "dtype": torch.get_autocast_dtype(kind)}
         ctx.random_states, outputs = [], []
         # Without its cache: weights cast here carry no gradient, and must not be reused by a pass that needs one.
-        with torch.autocast(kind, cache_enabled=False, **ctx.autocast):
+        # An Apple GPU has attention with dropout only while gradients are recorded.
+        with torch.autocast(kind, cache_enabled=False, **ctx.autocast), torch.set_grad_enabled(kind == "mps"):
             for step in steps:
                 ctx.random_states.append(random_state(ctx.device))
-                outputs.append(step())
+                outputs.append(step().detach())
         ctx.sizes = [len(output) for output in outputs]
         return torch.cat(outputs)
 

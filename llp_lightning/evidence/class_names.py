@@ -39,7 +39,7 @@ class Descriptions:
             if bare := [known for known in classes if known not in found]:
                 notes.append(f"  Known by their names alone: {listed(bare)}.")
         elif not corpus.classes:
-            notes.append(f"The classes are {listed(classes)}, known by their names.")
+            notes.append(f"Known by their names alone: {listed(classes)}.")
         notes, warnings = corpus.notes + notes, corpus.warnings + warnings
         return replace(corpus, classes=classes, descriptions=found, notes=notes, warnings=warnings)
 

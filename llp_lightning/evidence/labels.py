@@ -85,8 +85,8 @@ class Labels:
                 group = corpus.train.index[corpus.train.rows == rows[at_odds[0]]][0]
                 more = f", as do {len(at_odds) - 1:,} more labels for their groups" * (len(at_odds) > 1)
                 warnings.append(
-                    f"{self.sheet.where(places[at_odds[0]])}: {self.sheet.labels[places[at_odds[0]]]!r} contradicts the "
-                    f"counts of the group {shown(corpus.groups.keys[group])!r} in {corpus.groups.table_name}"
+                    f"{self.sheet.where(places[at_odds[0]])}: {self.sheet.labels[places[at_odds[0]]]!r} contradicts "
+                    f"the counts of the group {shown(corpus.groups.keys[group])!r} in {corpus.groups.table_name}"
                     f"{more}. The labels are believed. Check both."
                 )
             bags = groups.joined(bags)

@@ -163,7 +163,5 @@ def _read_sheet(source: TableSource, classes: Sequence[str], encoding: str | Non
     )
     sheet = labels_in(table, (), f"Fill it in with {listed(classes)}, and save the file.")
     if sheet.skipped:
-        warn(
-            f"Left out: {counted(sheet.skipped, 'skipped row')}. If the hard ones were skipped, the scores are too high."
-        )
+        warn(f"Left out: {counted(sheet.skipped, 'skipped row')}. If those are the hard ones, the scores are too high.")
     return sheet

@@ -1,12 +1,13 @@
 """What a loss is given: flat rows of predictions, each row's bag, and each bag's target."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from llp_lightning.common.hardware import moved
 from llp_lightning.losses.functional import bag_logsumexp, bag_sizes, bag_sum, nearest_counts
 from llp_lightning.supervision.bags import Bags
 
@@ -32,11 +33,9 @@ class CountRanges:
         return cls(lower, upper, sampling if bags.sampling.any() else None, bags.multi_label)
 
     def to(self, device: torch.device, dtype: torch.dtype | None = None) -> "CountRanges":
-        def moved(tensor: Tensor) -> Tensor:
-            return tensor.to(device, dtype, non_blocking=tensor.is_cpu)
-
-        sampling = None if self.sampling is None else moved(self.sampling)
-        return CountRanges(moved(self.lower), moved(self.upper), sampling, self.multi_label)
+        to = partial(moved, device=torch.device(device), dtype=dtype)
+        sampling = None if self.sampling is None else to(self.sampling)
+        return CountRanges(to(self.lower), to(self.upper), sampling, self.multi_label)
 
     def nearest(self, counts: Tensor) -> Tensor:
         """The feasible ``[B, C]`` counts that lie nearest to these."""

@@ -23,7 +23,6 @@ from llp_lightning.model.export_tokenizer import standalone_tokenizer
 from llp_lightning.model.head_graph import trace_head
 from llp_lightning.model.text_model import TextModel
 
-_OF_A_TASK = ("thresholds.json", "scale.json")
 _HEADER = f'<ir_version: 9, opset_import: ["": {OPSET}, "{RUNTIME_DOMAIN}": 1]>'
 # Each row goes through the encoder alone and without its padding, just as it does in `label`.
 _ROW = """row (int64[tokens] row_ids, int64[tokens] row_types, bool[tokens] row_kept) => (float[width] vector) {
@@ -79,10 +78,10 @@ def export_model(model: TextModel, precision: str, target: Path, overwrite: bool
         tokenizer.save(str(tokenizer_file))
         classes_file.write_text(json.dumps(model.classes) + "\n", encoding="utf-8")
         task = model.label_task
-        for name, numbers in zip(_OF_A_TASK, (task.thresholds, task.scale), strict=True):
+        for name, numbers in zip(folder.OF_A_TASK, (task.thresholds, task.scale), strict=True):
             if numbers:
                 (draft / name).write_text(json.dumps(numbers) + "\n", encoding="utf-8")
-        folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *_OF_A_TASK])
+        folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *folder.OF_A_TASK])
 
 
 def exported(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokenizer]:

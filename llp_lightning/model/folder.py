@@ -24,6 +24,8 @@ ENCODER = "encoder"
 CARD = "README.md"
 ENCODER_GRAPH, HEAD_GRAPH = "encoder.onnx", "head.onnx"
 EXPORTED = ("model.onnx", "tokenizer.json", "classes.json")
+#: An export also has one of these, if its model gives several classes or a rating.
+OF_A_TASK = ("thresholds.json", "scale.json")
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 

@@ -8,7 +8,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from llp_lightning.common.hardware import evaluating
+from llp_lightning.common.hardware import evaluating, moved
 from llp_lightning.common.texts import Text, check_pairing, single_texts
 from llp_lightning.encoders import TextEncoder, VectorStore
 from llp_lightning.heads.head import Head, is_linear
@@ -79,8 +79,7 @@ class TextModel(nn.Module):
 
     def embed(self, texts: Sequence[Text]) -> Tensor:
         """``[N, D]`` vectors."""
-        vectors, device = self._embedder()(self.encoder_inputs(texts)), self.encoder.device
-        vectors = vectors.to(device, non_blocking=device.type == "cuda")
+        vectors = moved(self._embedder()(self.encoder_inputs(texts)), self.encoder.device)
         return compared(vectors) if self.pairs_apart else vectors
 
     def forward(self, texts: Sequence[Text]) -> Tensor:

@@ -129,7 +129,9 @@ class EncodingModule(Described, TextModel, LightningModule):
             self.encoder = TextEncoder(self.encoder_name, **self.encoder_options)
         self._set_encoder_mode()
         if self.activation_checkpointing:
-            self.encoder.transformer.activation_checkpointing_enable()
+            model = self.encoder.transformer
+            # Older releases of transformers have only the second name, which newer ones warn of.
+            getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)()
         self.head = self.build_head()
         self._dropout_seed = int(torch.randint(2**31, ()))
 

@@ -13,6 +13,7 @@ from llp_lightning.data import BagBatch, BagDataModule, TextBatch
 from llp_lightning.heads.head import Head
 from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
 from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics
+from llp_lightning.modules.resuming import check_resumable
 from llp_lightning.modules.schedules import Schedule, scheduler
 from llp_lightning.modules.stored import StoredModule
 
@@ -182,6 +183,12 @@ class LLPModule(StoredModule):
             self.vectors().add(filled[torch.distributed.get_rank() :: torch.distributed.get_world_size()])
             torch.distributed.barrier()
         self.vectors().add(filled)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.attached_trainer and self.trainer.state.fn == "fit":
+            has_own_optimizer = bool(self.overridden("configure_optimizers", of=LLPModule))
+            check_resumable(checkpoint, self.hparams, self.trainer, has_own_optimizer)
+        super().on_load_checkpoint(checkpoint)
 
     def configure_optimizers(self) -> Any:
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -22,6 +23,7 @@ class Run:
     Attributes:
         options: The recipe's own.
         config: The resolved config.
+        resumes_in: A folder in which one fit keeps its last epoch, to go on from if it is stopped and run again.
     """
 
     data: BagDataModule
@@ -30,6 +32,7 @@ class Run:
     options: Any = None
     config: dict[str, Any] = field(default_factory=dict)
     ckpt_path: str | None = None
+    resumes_in: Path | None = None
 
     def make_module(self) -> LLPModule:
         return copy.deepcopy(self.module)

@@ -42,7 +42,7 @@ class Findings:
     def accuracy(self) -> ExpectedAccuracy:
         if not self.corpus.task.is_plain:
             return ExpectedAccuracy(
-                why_none=f"a text has {'a rating' if self.corpus.task.scale else 'several classes'}"
+                why_none=f"a text {'gets a rating' if self.corpus.task.scale else 'may have several classes'}"
             )
         if self.predicts_one_class:
             return ExpectedAccuracy(why_none="the model gives nearly every text the same one")

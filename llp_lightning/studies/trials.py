@@ -17,23 +17,29 @@ from llp_lightning.common.errors import InputError, counted, mistake_behind
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import staged
 
-#: Takes the flags of ``lightning fit``. Returns the model's record, with its resolved ``config``.
-Fit = Callable[[list[str]], dict[str, Any]]
+#: Takes the flags of ``lightning fit``, and a folder. Returns the model's record, with its resolved ``config``.
+Fit = Callable[[list[str], Path], dict[str, Any]]
+_RESULT = "result.json"
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One fit. Its ``folder`` is named after its settings, so other settings neither reuse nor replace its result."""
+    """One fit. Its ``folder`` is named after its settings, so other settings neither reuse nor replace its result.
+
+    ``discarded`` is a result there that counts for nothing, as those settings now resolve to another config.
+    """
 
     title: str
     flags: list[str]
     folder: Path
+    discarded: dict[str, Any] | None = None
 
     @property
     def outcome(self) -> dict[str, Any] | None:
         """The record of a finished fit, or the ``error`` of a failed one."""
         with suppress(OSError, ValueError):
-            return dict(json.loads((self.folder / "result.json").read_bytes()))
+            found = dict(json.loads((self.folder / _RESULT).read_bytes()))
+            return None if found == self.discarded else found
         return None
 
     @property
@@ -62,7 +68,7 @@ def run_trials(trials: Sequence[Trial], fit: Fit, metric: str) -> list[dict[str,
             started = time.monotonic()
             outcome = worker.run(trial)
             outcome |= {"seconds": time.monotonic() - started}
-            with staged(trial.folder / "result.json") as draft:
+            with staged(trial.folder / _RESULT) as draft:
                 draft.write_text(json.dumps(outcome, indent=2), encoding="utf-8")
             if "error" in outcome:
                 failures.append(outcome)
@@ -120,7 +126,7 @@ def _serve(fit: Fit, connection: Connection) -> None:
             log = (trial.folder / "log.txt").open("w", buffering=1, encoding="utf-8")
             with log, redirect_stdout(log), redirect_stderr(log):
                 try:
-                    outcome = fit([f"--trainer.default_root_dir={trial.folder}", *trial.flags])
+                    outcome = fit([f"--trainer.default_root_dir={trial.folder}", *trial.flags], trial.folder)
                 except Exception as error:
                     traceback.print_exc(file=sys.stderr)
                     cause = mistake_behind(error)

@@ -72,7 +72,8 @@ def test_accumulation_and_checkpointing_give_the_gradient_of_one_large_step(stea
     def first_gradient(batch_size, accumulate, checkpointing):
         options = {"encoder": steady_encoder, "finetune": True, "activation_checkpointing": checkpointing}
         module, watch, _ = trained(lambda: LLPModule(**options), batch_size, accumulate_grad_batches=accumulate)
-        assert module.encoder.transformer.is_activation_checkpointing == checkpointing
+        flags = {name: value for part in module.encoder.modules() for name, value in vars(part).items()}
+        assert any(value is True for name, value in flags.items() if name.endswith("_checkpointing")) == checkpointing
         return watch.gradients[0]
 
     assert_close(first_gradient(2, 3, True), first_gradient(6, 1, False), atol=1e-5, rtol=1e-3)

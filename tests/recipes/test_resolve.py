@@ -68,8 +68,11 @@ def test_a_switch_to_single_says_why_and_how_to_undo_it(fit, encoder, capsys):
         ({"text_column": "${body}"}, r"no column '\$\{body\}'. Set `text_column` to"),
         ({"group_column": "null"}, "no column 'null'. Set `group_column` to"),
         ({"classes": "fresh"}, "^`classes` must be a list"),
-        ({"proportions": None}, "Pass `proportions`, `keywords` or both"),
-        ({"proportions": None, "keywords": KEYWORDS, "classes": ["a"]}, "`classes` need `proportions`"),
+        ({"proportions": None}, "nothing to learn from. Pass `proportions`, `keywords`, `classes`"),
+        (
+            {"proportions": None, "keywords": KEYWORDS, "group_column": "a"},
+            "`group_column` says how to read `proportions`",
+        ),
         ({"settings": {"model.lr": 0.1}}, r"^settings\['model.lr'\] has no effect.*finetune=True or recipe='single'"),
         ({"settings": {"model.lr": -1}, "recipe": "single"}, r"^settings\['model.lr'\] must be above 0"),
         ({"settings": {"model.lr": object()}}, "is a object"),

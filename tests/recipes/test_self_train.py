@@ -134,7 +134,7 @@ def test_the_same_command_resumes_after_the_last_finished_round(fit, monkeypatch
         (("--recipe", "select"), "needs --proportions"),
         (("--recipe", "self_train", "--proportions", "shares.csv"), "cannot use proportions"),
         (("--model.loss", "TVLoss", "--proportions", "shares.csv"), "cannot use both"),
-        (("--group-column", "film"), "need --proportions"),
+        (("--group-column", "film"), "--group-column says how to read --proportions"),
     ],
 )
 def test_a_mistake_exits_with_2(fit, flags, message):

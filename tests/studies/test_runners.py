@@ -24,6 +24,17 @@ class Crash(BagLoss):
     def forward(self, bags):
         os._exit(9)
 """
+STOPPING = """
+import os
+from lightning import Callback
+
+class Stopping(Callback):
+    def on_train_epoch_start(self, trainer, module):
+        with open("epochs", "a") as file:
+            file.write(str(trainer.current_epoch))
+        if trainer.current_epoch == 2 and os.path.exists("stop"):
+            os._exit(9)
+"""
 
 
 @pytest.fixture
@@ -82,6 +93,34 @@ def test_a_grid_survives_failures_skips_finished_runs_and_prints_its_table(light
     assert lightning(*command, "--no-run").out.count("not run") == 2
 
 
+@pytest.mark.usefixtures("forked")
+def test_a_stopped_cell_goes_on_from_its_last_epoch(lightning, base):
+    Path("stopping.py").write_text(STOPPING)
+    Path("g.yaml").write_text("axes: {rate: {flag: model.lr, values: [0.001]}}\nseeds: [0]")
+    command = ("grid", "g.yaml", "--config=base.yaml", "--finetune", "--trainer.max_epochs=3")
+    command += ("--trainer.callbacks=stopping.Stopping",)
+    Path("stop").touch()
+    lightning(*command, "--out=stopped", code=1)
+    Path("stop").unlink()
+    lightning(*command, "--out=stopped")
+    assert Path("epochs").read_text() == "0122" and not list(Path("stopped").rglob("*.ckpt"))
+    lightning(*command, "--out=whole")
+    stopped, whole = (json.loads(next(Path(name).rglob("result.json")).read_text()) for name in ("stopped", "whole"))
+    assert stopped["metrics"] == pytest.approx(whole["metrics"])
+
+
+@pytest.mark.usefixtures("forked")
+def test_a_result_counts_only_while_its_config_resolves_alike(lightning, base, monkeypatch):
+    Path("more.yaml").write_text("model: {init_args: {prefix: '${oc.env:PREFIX}'}}\ntrainer: {max_epochs: 1}")
+    Path("g.yaml").write_text("axes: {rate: {flag: model.lr, values: [0.1]}}\nseeds: [0]")
+    command = ("grid", "g.yaml", "--config=base.yaml", "--config=more.yaml")
+    monkeypatch.setenv("PREFIX", "the ")
+    lightning(*command)
+    assert "Skipping 1 of 1" in lightning(*command).err
+    monkeypatch.setenv("PREFIX", "very ")
+    assert "not run" in lightning(*command, "--no-run").out
+
+
 def sweep_file(**changes):
     content = {
         "command": ["${env}", "llp-lightning", "fit", "--config", "base.yaml", "${args}"],
@@ -93,6 +132,7 @@ def sweep_file(**changes):
     return Path("s.yaml")
 
 
+@pytest.mark.real_defaults
 def test_a_sweep_finds_the_best_run_and_its_config_trains_it_again(lightning, base):
     result = lightning("sweep", sweep_file())
     assert "model.lr=0.1 " in result.out.splitlines()[2]
@@ -103,6 +143,14 @@ def test_a_sweep_finds_the_best_run_and_its_config_trains_it_again(lightning, ba
     by_paper = lightning("sweep", sweep_file(metric={"name": "last_epochs_loss", "goal": "maximize"}))
     assert "Skipping 3 of 3" in by_paper.err
     assert "model.lr=1e-06" in by_paper.out.splitlines()[2]
+
+
+@pytest.mark.usefixtures("forked")
+def test_a_sweep_takes_null_and_shows_its_winners_warnings(lightning, base):
+    parameters = {"model.lr": {"values": [1e-9]}, "model.prefix": {"value": None}, "encoder": {"value": None}}
+    result = lightning("sweep", sweep_file(parameters=parameters), "--trainer.max_epochs=1")
+    assert "Warning: In the best run: " in result.err
+    assert yaml.safe_load(Path("results/s/best.yaml").read_text())["model"]["init_args"]["prefix"] is None
 
 
 def test_a_random_sweep_draws_from_its_distributions():

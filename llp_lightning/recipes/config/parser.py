@@ -179,9 +179,14 @@ def _precision(plan: Plan, config: Namespace) -> str | None:
     return config.precision
 
 
-def _run(plan: Plan, config: Namespace, writes_logs: bool) -> Run:
+def dumped(plan: Plan, config: Namespace) -> dict[str, Any]:
+    """The resolved config as plain values, without the other recipes' options."""
     stored = yaml.safe_load(_parser().dump(config, skip_unset=False, skip_validation=True))
-    stored = {key: value for key, value in stored.items() if key not in {"ckpt_path", *RECIPES} - {plan.recipe.name}}
+    return {key: value for key, value in stored.items() if key not in {"ckpt_path", *RECIPES} - {plan.recipe.name}}
+
+
+def _run(plan: Plan, config: Namespace, writes_logs: bool) -> Run:
+    stored = dumped(plan, config)
     tables = {key.removeprefix("data."): value for key, value in plan.objects.items() if key.startswith("data.")}
     for key, value in plan.objects.items():
         # A table that was passed as an object stays out of the config, and so out of the model folder.

@@ -39,7 +39,7 @@ def make_loggers(given: Any, root: Path, wandb: str | None) -> list[Logger]:
     # `wandb agent` names its sweep and its project in the environment.
     wandb = wandb or (os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_PROJECT"))
     if wandb and not any(isinstance(logger, WandbLogger) for logger in loggers):
-        loggers.append(WandbLogger(project=wandb, save_dir=root))
+        loggers.append(WandbLogger(project=wandb, save_dir=os.environ.get("WANDB_DIR") or root))
     return loggers
 
 

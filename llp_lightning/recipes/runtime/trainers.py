@@ -10,10 +10,11 @@ import torch
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import ProgressBar
+from lightning.pytorch.loggers import WandbLogger
 
 from llp_lightning.callbacks.progress import Progress
 from llp_lightning.common.errors import InputError, option, require
-from llp_lightning.common.hardware import best_precision, check_precision
+from llp_lightning.common.hardware import best_device, best_precision, check_kernels, check_precision
 from llp_lightning.common.precisions import INT8, check_placement
 from llp_lightning.recipes.config.usable import WITHOUT_FIT
 from llp_lightning.recipes.runtime.loggers import make_loggers
@@ -36,12 +37,16 @@ class Trainers:
         self.settings = dict(settings)
         if precision not in (None, INT8):
             self.settings["precision"] = precision
+        if self.settings.get("accelerator", "auto") == "auto" and best_device().type == "cpu":
+            # Lightning would take any GPU, even one that torch cannot run.
+            self.settings["accelerator"] = "cpu"
         is_given = self.settings.get("precision") is not None
         given = self.settings.pop("logger", None)
         self.root = Path(self.settings.get("default_root_dir") or ".")
         self.loggers = make_loggers(given, self.root, wandb)
         self._first = self.make()
         self.device: torch.device = self._first.strategy.root_device
+        check_kernels(self.device)
         check_placement(precision, self.device)
         if not is_given:
             self.settings["precision"] = best_precision(self.device)
@@ -96,6 +101,12 @@ class Trainers:
     def log_folder(self) -> Path:
         folders = [logger.log_dir for logger in self.loggers if logger.log_dir]
         return Path(folders[0]) if folders else self.root
+
+    @property
+    def offline_runs(self) -> list[str]:
+        """The folders of the W&B runs that wait for ``wandb sync``."""
+        runs = [logger.experiment.settings for logger in self.loggers if isinstance(logger, WandbLogger)]
+        return [run.sync_dir for run in runs if run.mode == "offline"]
 
     def log(self, metrics: Mapping[str, Any], step: int | None = None) -> None:
         """Log the numbers among ``metrics`` from outside any fit."""

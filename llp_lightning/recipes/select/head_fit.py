@@ -84,7 +84,8 @@ def _summary(fitted: BagClassifier, strengths: Sequence[float], sources: dict[st
     )
     penalty = f"a penalty of about {fitted.strength_:.2g} {'as given' if len(set(strengths)) == 1 else how}"
     trusts = [f"in the {name.replace('_', ' ')}s at {trust:.0%}" for name, trust in fitted.trust_.items()][::-1]
-    trust = f"{f'Held-out {judges}' if is_chosen else 'A fixed rule'} put the trust {' and '.join(trusts)}."
+    each = " and ".join(filter(None, [", ".join(trusts[:-1]), *trusts[-1:]]))
+    trust = f"{f'Held-out {judges}' if is_chosen else 'A fixed rule'} put the trust {each}."
     return [f"Fitted a head to {learnt}, with {penalty}.", *[trust] * bool(trusts)]
 
 

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from llp_lightning.callbacks.last_epoch import LastEpoch
 from llp_lightning.callbacks.last_epochs_loss import LastEpochsLoss
 from llp_lightning.common.errors import counted, option, require
+from llp_lightning.common.messages import say
 from llp_lightning.recipes.run import Outcome, Run, high_rate
 from llp_lightning.recipes.runtime.prediction import held_out_error, validate_in_full
 
@@ -23,9 +25,14 @@ def fit(run: Run) -> Outcome:
         f"{option('recipe', 'self_train' if run.data.corpus.pseudo_labelled else 'select')}.",
     )
     require(run.ckpt_path is None or Path(run.ckpt_path).is_file(), f"There is no checkpoint file {run.ckpt_path}.")
-    papers_rule = LastEpochsLoss()
-    module, trainer = run.make_module(), run.trainers.make([papers_rule])
-    trainer.fit(module, datamodule=run.data, ckpt_path=run.ckpt_path)
+    papers_rule, start = LastEpochsLoss(), run.ckpt_path
+    # A frozen encoder's epochs are too short to be worth keeping.
+    keepers = [LastEpoch(run.resumes_in, run.config_text)] if run.resumes_in and run.module.finetune else []
+    for path in (keeper.path for keeper in keepers if keeper.path.exists()):
+        say("Resuming after the last epoch that this run finished.")
+        start = str(path)
+    module, trainer = run.make_module(), run.trainers.make([papers_rule, *keepers])
+    trainer.fit(module, datamodule=run.data, ckpt_path=start)
     outcome = Outcome(module, metrics={name: float(value) for name, value in trainer.callback_metrics.items()})
     outcome.metrics.pop("train_step_loss", None)
     if papers_rule.value is not None:

@@ -1,0 +1,85 @@
+"""Several classes a text, and groups' mean ratings: from the table to the export."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import llp_lightning as llp
+from tests import samples
+from tests.model.test_export import served
+
+TEXTS = [{"shop": shop, "text": f"text {n}"} for shop in "AB" for n in range(4)]
+
+
+def test_several_classes_a_text(lightning, encoder):
+    rows, new = samples.tagged(), samples.tagged(seed=1)
+    samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
+    samples.write_csv("tags.csv", samples.tag_counts(rows))
+    samples.write_csv("some.csv", [row | {"label": row["label"] or "none"} for row in rows[::20]])
+    known = ("--texts", "texts.csv", "--proportions", "tags.csv", "--multi-label", "--labels", "some.csv")
+    lightning("fit", *known, "--encoder", encoder, "--out", "model")
+    model, texts = llp.TextClassifier.load("model"), [row["text"] for row in new]
+    assert set(model.predict(texts)) == {"", "fresh", "rotten", "fresh; rotten"}
+    assert samples.accuracy(model, new) > 0.9
+
+    lightning("label", "model", "texts.csv", "--proportions", "tags.csv", "--explain", "--out", "out.csv")
+    first = samples.read_csv("out.csv")[:8]
+    counts = [sum(float(row[f"p_{name}"]) for row in first) for name in model.classes]
+    assert counts == pytest.approx([samples.tag_counts(rows)[0][name] for name in model.classes], abs=0.05)
+    assert "scores one class a text" in lightning("audit", "model", "texts.csv", "--out", "a.csv", code=2).err
+
+    assert "thresholds.json" in lightning("export", "model", "--out", "served").out
+    chosen = served("served", texts) >= json.loads(Path("served/thresholds.json").read_text())
+    assert ["; ".join(np.array(model.classes)[own]) for own in chosen] == model.predict(texts)
+
+
+def test_mean_ratings(lightning, reviews, encoder):
+    samples.write_csv("means.csv", samples.mean_stars(reviews))
+    known = ("--texts", "texts.csv", "--proportions", "means.csv", "--scale", 1, 5)
+    assert "the predicted means are off by 0.0" in lightning("fit", *known, "--encoder", encoder, "--out", "model").out
+    new = samples.reviews(seed=1)
+    samples.write_csv("new.csv", new)
+    lightning("label", "model", "new.csv", "--group-column", "film", "--out", "out.csv")
+    ratings = [float(row["predicted_rating"]) for row in samples.read_csv("out.csv")]
+    assert np.abs(np.array(ratings) - [5 if row["label"] == "fresh" else 1 for row in new]).mean() < 0.3
+    means = [float(row["mean_rating"]) for row in samples.read_csv("out_groups.csv")]
+    assert means == pytest.approx([row["stars"] for row in samples.mean_stars(new)], abs=0.3)
+
+    lightning("export", "model", "--out", "served")
+    lowest, highest = json.loads(Path("served/scale.json").read_text())
+    high = served("served", [row["text"] for row in new])[:, 1]
+    assert lowest + (highest - lowest) * high == pytest.approx(ratings, abs=2e-3)
+
+
+@pytest.mark.parametrize("cells", [("3,2", "0,4"), ("75%,50%", "0%,100%"), ("0.75,0.5", "0,1")])
+def test_tags_need_not_sum_to_anything(cells):
+    Path("tags.csv").write_text("shop,late,rude\nA,{}\nB,{}\n".format(*cells))
+    groups = llp.check(TEXTS, "tags.csv", multi_label=True)["groups"]
+    assert [group["counts"] for group in groups] == [{"late": [3, 3], "rude": [2, 2]}, {"late": [0, 0], "rude": [4, 4]}]
+
+
+def test_a_mean_is_a_place_on_the_scale():
+    Path("means.csv").write_text("shop;reviews;rating\nA;4;4,5\nB;4;2\n")
+    groups = llp.check(TEXTS, "means.csv", scale=(0, 10))["groups"]
+    assert [group["shares"]["high"] for group in groups] == pytest.approx([0.45, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("table", "known", "message"),
+    [
+        ("shop,rating\nA,4.2\nB,5.3", {"scale": (1, 5)}, "row 3, column 'rating': the mean 5.3 is not on the scale"),
+        ("shop,food,wine\nA,4.2,3\nB,2,3.5", {"scale": (1, 5)}, "which of 'food', 'wine' has the mean ratings"),
+        ("shop,late,rude\nA,3,2\nB,5,1", {"multi_label": True}, "row 3, column 'late' has 5, but the group has 4"),
+        (
+            "shop,rating\nA,4.2\nB,3",
+            {"scale": (1, 5), "labels": {"text": ["text 1"], "label": ["6"]}},
+            "'6' is no rating on the scale",
+        ),
+    ],
+)
+def test_a_bad_table_is_refused(table, known, message):
+    Path("t.csv").write_text(table)
+    with pytest.raises(llp.InputError, match=message):
+        llp.check(TEXTS, "t.csv", **known)
