@@ -21,24 +21,38 @@ def check_result(arguments, printed, reviews):
         assert "240 texts in column 'text'" in printed and "'fresh'" in printed
     elif command == "fit":
         model = TextClassifier.load(re.match(r"Saved the model in (.*?)\. ", printed)[1])
-        assert samples.accuracy(model, samples.reviews(seed=1)) > 0.85
+        names = dict(zip(samples.WORDS, ["high", "low"] if "--scale" in arguments else samples.WORDS, strict=True))
+        unseen = [row | {"label": names[row["label"]]} for row in samples.reviews(seed=1)]
+        assert samples.accuracy(model, unseen) > 0.85
     elif command == "export":
         assert Path(out, "model.onnx").exists()
     elif command == "label":
         labels = read_table(out).strings("predicted_label")
         assert sum(label == row["label"] for label, row in zip(labels, reviews, strict=True)) > 0.95 * 240
     else:
-        assert (command, read_table(out).header, len(read_table(out))) == ("audit", ["row", "text", "your_label"], 100)
+        header = ["row", "text", *["drawn"] * ("--least-sure" in arguments), "your_label"]
+        assert (command, read_table(out).header, len(read_table(out))) == ("audit", header, 100)
+
+
+def write_other_evidence(page, reviews):
+    posts = samples.tagged()
+    samples.write_csv("posts.csv", [{"film": row["film"], "text": row["text"]} for row in posts])
+    samples.write_csv("tags.csv", samples.tag_counts(posts))
+    samples.write_csv("means.csv", samples.mean_stars(reviews))
+    samples.write_csv("some_labels.csv", reviews[::20])
+    Path("classes.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+    Path("overall.csv").write_text(re.search(r"```\n(.*?)```", page.partition("overall.csv")[2], re.DOTALL)[1])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("page", [name for name, blocks in BLOCKS.items() if blocks])
-def test_commands_and_snippets_give_what_they_promise(lightning, reviews, encoder, page):
+def test_commands_and_snippets_give_what_they_promise(lightning, reviews, naming_encoder, page):
     # A folder of the default encoder's name stands in for it.
-    shutil.copytree(encoder, "intfloat/e5-small-v2")
+    shutil.copytree(naming_encoder, "intfloat/e5-small-v2")
     for ours, theirs in (("texts", "reviews"), ("texts", "new_reviews"), ("shares", "films")):
         shutil.copy(f"{ours}.csv", f"{theirs}.csv")
     samples.write_keywords()
+    write_other_evidence((samples.REPOSITORY / "docs/evidence.md").read_text(), reviews)
     if "--data.source" not in str(BLOCKS[page]):
         Path("labelled.csv").unlink()
     for language, code in BLOCKS[page]:

@@ -34,7 +34,8 @@ def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, r
         [*flags, f"--out={name}2", *[f"--data.batch_size={size}"] * bool(size)] for name, (flags, size) in runs.items()
     ]
     Path("commands.json").write_text(json.dumps(commands))
-    environment = os.environ | {"PYTHONPATH": str(samples.REPOSITORY), "OMP_NUM_THREADS": "1"}
+    path = os.pathsep.join(filter(None, [str(samples.REPOSITORY), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"}
     done = subprocess.run(
         [sys.executable, "-m", "tests.two_processes"], env=environment, capture_output=True, text=True, timeout=600
     )

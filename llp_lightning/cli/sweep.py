@@ -11,7 +11,7 @@ from llp_lightning.cli.shortcuts import with_nulls
 from llp_lightning.common.errors import listed, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.staging import check_writable
-from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, Point, Sweep, read_sweep
+from llp_lightning.studies.sweeps import AGREEMENT, FROM_TRUE_LABELS, Point, Sweep, read_sweep
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
 from llp_lightning.tables.formats.markdown import markdown_table
 
@@ -52,7 +52,10 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     results = [(point, result) for point, trial in zip(sweep.points, runs, strict=True) if (result := trial.result)]
     scored = [(point, r) for point, r in results if math.isfinite(r["metrics"].get(sweep.metric, math.nan))]
     known = [name for name in results[0][1]["metrics"] if not name.startswith(FROM_TRUE_LABELS)]
-    require(scored, f"No run measured {sweep.metric}. Set the sweep's metric to one of {listed(known, 20)}.")
+    advice = f"Set the sweep's metric to one of {listed(known, 20)}."
+    if "matched" in known and AGREEMENT not in known:
+        advice = f"For keywords alone, maximize {AGREEMENT}, and add --data.validation_fraction=0.2 to the command."
+    require(scored, f"No run measured {sweep.metric}. {advice}")
     scores = [result["metrics"][sweep.metric] for _, result in scored]
     ranking = sorted(range(len(scored)), key=scores.__getitem__, reverse=not sweep.minimize)
     print(markdown_table(["run", sweep.metric], [[_shown(scored[n][0]), f"{scores[n]:.4g}"] for n in ranking]))
@@ -60,7 +63,10 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     warn(*(f"In the best run: {warning}" for warning in best["warnings"]))
     config = yaml.safe_load(best["config"]) | {"save_model": True}
     config["trainer"]["default_root_dir"] = None
+    if config["recipe"] == "self_train":
+        # Nothing but the ranking needs held-out texts there.
+        config["data"]["init_args"]["validation_fraction"] = 0.0
     (out / "best.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
     draw_sweep([point for point, _ in scored], scores, ranking[0], sweep.metric, out / "sweep.png")
     print(f"\nDrew {out / 'sweep.png'}. To train the best: lightning fit --config {out / 'best.yaml'} --out DIR")
-    print("These bags chose it, so they flatter it. Judge it on others.")
+    print("The held-out data chose it, and so flatters it. Judge it on other data.")

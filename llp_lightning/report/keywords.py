@@ -22,7 +22,7 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
         return None
     first = findings.rounds[0]
     rejected = (first.labels != NO_LABEL) & (first.kept_labels == NO_LABEL)
-    decided = matches.owners[matches.found] == matches.labels[matches.rows]
+    decided = matches.owners[matches.found] == first.labels[matches.rows]
     labelled, lost = (
         np.bincount(matches.found[m], minlength=len(matches.keywords))
         for m in (decided, decided & rejected[matches.rows])

@@ -20,6 +20,7 @@ _DISTRIBUTIONS = ("uniform", "int_uniform", "log_uniform", "log_uniform_values",
 
 #: How the names of metrics start that no sweep may choose by.
 FROM_TRUE_LABELS = ("test_", "noise_")
+AGREEMENT = "val_keyword_agreement"
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def _sweep(content: Mapping[str, Any], count: int | None, generator: random.Rand
     require("fit" in command and "${args}" in command, "its command must hold `fit`, and then `${args}`.")
     require(
         not metric["name"].startswith(FROM_TRUE_LABELS),
-        f"{metric['name']} is measured on true labels, which must not choose settings. Use val_bag_brier.",
+        f"{metric['name']} is measured on true labels, which must not choose settings. Use val_bag_brier, "
+        f"or {AGREEMENT} for keywords.",
     )
     goal = metric.get("goal", "minimize")
     require(goal in ("minimize", "maximize"), f"the goal must be minimize or maximize, not {goal!r}.")

@@ -69,6 +69,22 @@ class _Pattern:
         return not (self.ends_word and (is_other_name or _is_word(text[end : end + 1])))
 
 
+def without_keywords(text: str, keywords: Iterable[str]) -> str:
+    """The normalized text, with a gap for each keyword.
+
+    >>> without_keywords("Warm war, Refunded!", ["war", "refund*"])
+    'warm , !'
+    """
+    text, patterns = normalized(text), list(map(_Pattern.of, keywords))
+    hidden = np.zeros(len(text), bool)
+    for number, start, end in AhoCorasick([p.stem for p in patterns]).find_matches_as_indexes(text, overlapping=True):
+        if patterns[number].fits(text, start, end):
+            rest = _is_word(text[end - 1]) and _WORD.match(text, end)
+            hidden[start : rest.end() if rest else end] = True
+    kept = [character for character, is_hidden in zip(text, hidden, strict=True) if not is_hidden]
+    return " ".join("".join(kept).split())
+
+
 @dataclass(frozen=True)
 class Matches:
     """Where K keywords occur in N texts. Entry m says that text ``rows[m]`` holds keyword ``found[m]``.

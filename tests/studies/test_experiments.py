@@ -67,5 +67,5 @@ def test_the_single_configs_and_the_sweeps_resolve(monkeypatch):
         assert (config["trainer.precision"], config["tf32"]) == ("bf16-mixed", True)
     for path in EXPERIMENTS.glob("sweeps/*.yaml"):
         sweep = read_sweep(path, None, 0)
-        assert len(sweep.points) == 20
+        assert len(sweep.points) == (12 if path.stem == "keywords" else 20)
         assert resolve(*sweep.flags_of(sweep.points[-1])).items() >= sweep.points[-1].items()

@@ -30,7 +30,7 @@ def _reasons(recipe: str, chosen: Mapping[str, Any], name: str) -> Iterator[str]
         yield "SSC compares the texts of a bag, and a pseudo-labelled text is a bag of one. Remove it."
     if recipe == "self_train" and name == "ckpt_path":
         yield "it resumes by itself at the last finished round. Run the same command again."
-    if recipe == "self_train" and name in ("data.validation_fraction", "trainer.val_check_interval"):
+    if recipe == "self_train" and name == "trainer.val_check_interval":
         yield "there are no groups to hold out. Remove it."
     if name in ("self_train.threshold", "self_train.neighbours") and chosen["self_train.rounds"] == 1:
         yield "it acts between rounds. Remove it, or allow a second round."

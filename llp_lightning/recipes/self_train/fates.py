@@ -17,13 +17,14 @@ FATES = "pseudo_labels.csv"
 def fates_table(corpus: Corpus, rounds: Sequence[Round]) -> str:
     """CSV. The first round judges the first pseudo-labels, and the last one gives the model its training texts."""
     first, last, matches = rounds[0], rounds[-1], corpus.matches
+    held = set(corpus.validation.rows.tolist() if corpus.validation else ())
     names = [*corpus.classes, ""]
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(["row", "keywords", "pseudo_label", "learning_order", "fate", "last_pseudo_label", "last_fate"])
     for row, text in enumerate(corpus.texts):
         keywords, order = matches.keywords_in(row) if matches else [], first.learning_order[row]
-        unlabelled = "empty" if is_empty(text) else "tie" if keywords else "no match"
+        unlabelled = "empty" if is_empty(text) else "no match" if not keywords else "held out" if row in held else "tie"
         cells = ["; ".join(keywords), names[first.labels[row]], "" if math.isnan(order) else f"{order:.4g}"]
         cells += [_fate(first, row, unlabelled), names[last.labels[row]], _fate(last, row, "not labelled")]
         writer.writerow([corpus.row_number(row), *map(guarded, cells)])

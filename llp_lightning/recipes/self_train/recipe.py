@@ -4,6 +4,7 @@ from llp_lightning.common.errors import counted, option, require
 from llp_lightning.recipes.guessing import guessed_labels
 from llp_lightning.recipes.run import Outcome, Run, high_rate
 from llp_lightning.recipes.self_train import SelfTrainOptions
+from llp_lightning.recipes.self_train.agreement import keyword_agreement
 from llp_lightning.recipes.self_train.fates import FATES, fates_table
 from llp_lightning.recipes.self_train.round_loop import run_rounds
 from llp_lightning.recipes.self_train.rounds import Steps
@@ -25,6 +26,16 @@ def fit(run: Run) -> Outcome:
         options.selector.needs_probe or options.probe_epochs == SelfTrainOptions.probe_epochs,
         f"{type(options.selector).__name__} trains no probe. Remove {option('self_train.probe_epochs')}.",
     )
+    require(
+        not (run.data.validation_fraction and corpus.is_guessed),
+        f"{option('data.validation_fraction')} holds out texts that keywords alone have labelled. Remove it.",
+    )
+    require(
+        not run.data.validation_fraction
+        or (corpus.validation is not None and run.data.training_bags(0).counts.sum(0).all()),
+        f"The keywords match too few texts to hold out {run.data.validation_fraction:.0%} of them. Add keywords, or "
+        f"change {option('data.validation_fraction')}.",
+    )
     if options.selector.needs_labels:
         run.data.true_labels()
     first = run.built_module()
@@ -33,10 +44,20 @@ def fit(run: Run) -> Outcome:
         first.cache_vectors(corpus.texts)
     steps = Steps(run.data, run.trainers, run.make_module, first, run.data.batch_size)
     labels = corpus.matches.labels if corpus.matches and not corpus.is_guessed else guessed_labels(corpus, first)
+    if corpus.validation is not None:
+        labels = labels.copy()
+        labels[corpus.validation.rows] = NO_LABEL
     module, rounds = run_rounds(steps, run.trainers.agreed(labels), options, run.config_text)
     outcome = Outcome(module, attachments={FATES: fates_table(corpus, rounds)}, rounds=rounds)
     outcome.suspect_setting = high_rate(module)
     _summarize(outcome, run, type(options.selector).__name__)
+    if corpus.matches and corpus.validation is not None:
+        agreement = keyword_agreement(run, module, corpus.matches, corpus.validation.rows)
+        outcome.metrics["val_keyword_agreement"] = agreement
+        outcome.summary.append(
+            f"On {counted(len(corpus.validation), 'held-out text')} whose keywords were deleted, it agrees with those "
+            f"keywords {agreement:.1%} of the time. That ranks runs, and is no accuracy."
+        )
     return outcome
 
 
