@@ -156,3 +156,24 @@ def test_check_previews_the_keywords(lightning):
     assert preview["dead_keywords"] == ["lovely", "awful"]
     assert preview["by_class"]["fresh"]["keywords"] == {"great": 3, "lovely": 0}
     assert "row 3 (great): so great" in lightning(*command).out
+
+
+def test_held_out_texts_score_a_run_without_their_keywords(fit, reviews):
+    said = fit("--data.validation_fraction", 0.25, "--out", "model", *QUICK).out
+    fates, model = samples.read_csv("model/pseudo_labels.csv"), llp.TextClassifier.load("model")
+    held = [row["text"].split() for row, fate in zip(reviews, fates, strict=True) if fate["fate"] == "held out"]
+    assert len(held) == round((len(held) + model.record["metrics"]["matched"]) / 4)
+    assert f"On {len(held)} held-out texts" in said
+    fresh, rotten, agreements = {"great", "lovely"}, {"dull", "awful", "plot"}, {"fresh": [], "rotten": []}
+    for words in held:
+        label = "fresh" if sum(w in fresh for w in words) > sum(w in rotten for w in words) else "rotten"
+        agreements[label].append(model.predict([" ".join(w for w in words if w not in fresh | rotten)]) == [label])
+    expected = sum(sum(own) / len(own) for own in agreements.values()) / 2
+    assert 0.5 < model.record["metrics"]["val_keyword_agreement"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"), [((0.001,), "too few texts to hold out"), ((0.2, "--other", "rest"), "keywords alone")]
+)
+def test_texts_that_cannot_be_held_out_are_refused(fit, flags, message):
+    assert message in fit("--data.validation_fraction", *flags, code=2).err
