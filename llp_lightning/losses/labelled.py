@@ -1,7 +1,5 @@
 """A loss on bags, among which are labelled texts."""
 
-import os
-
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
@@ -10,7 +8,7 @@ from llp_lightning.losses.bags import PredictedBags
 from llp_lightning.losses.base import BagLoss
 
 # A real group's counts say less than their likelihood claims, as its texts have much in common. A label does not.
-_WEIGHT = float(os.environ.get("LW", 2.0))
+_WEIGHT = 2.0
 
 
 class WithLabels(BagLoss):
