@@ -133,7 +133,7 @@ def test_the_same_command_resumes_after_the_last_finished_round(fit, monkeypatch
         (("--ckpt_path", "x.ckpt"), "resumes by itself"),
         (("--recipe", "select"), "needs --proportions"),
         (("--recipe", "self_train", "--proportions", "shares.csv"), "cannot use proportions"),
-        (("--model.loss", "TVLoss", "--proportions", "shares.csv"), "cannot use both"),
+        (("--model.loss", "TVLoss", "--proportions", "shares.csv"), "cannot use keywords beside"),
         (("--group-column", "film"), "--group-column says how to read --proportions"),
     ],
 )
