@@ -70,17 +70,17 @@ class GraphEmbedder:
     def encode(self, texts: Sequence[Text], precision: str = "", bar: tqdm | None = None) -> NDArray[np.float32]:
         """The graph has its precision built in."""
         vectors = np.empty((len(texts), self.dimension), np.float32)
-        for places, (found,) in self._results(self.tokenizer(texts), ["vectors"]):
+        for places, (found,) in self._run_in_rows(self.tokenizer(texts), ["vectors"]):
             vectors[places] = found
             if bar is not None:
                 bar.update(len(places))
         return vectors
 
     def encode_tokens(self, texts: Sequence[Text], precision: str = "") -> Iterator[Encoded]:
-        for places, (vectors, states) in self._results(self.tokenizer(texts), ["vectors", "states"]):
+        for places, (vectors, states) in self._run_in_rows(self.tokenizer(texts), ["vectors", "states"]):
             yield from map(Encoded, places, vectors, np.split(states, len(places)))
 
-    def _results(self, tokens: Sequence[Tokens], outputs: list[str]) -> Iterator[tuple[list[int], list[Any]]]:
+    def _run_in_rows(self, tokens: Sequence[Tokens], outputs: list[str]) -> Iterator[tuple[list[int], list[Any]]]:
         def call(places: list[int]) -> tuple[list[int], list[Any]]:
             return places, run_rows(self._session, [tokens[place] for place in places], outputs)
 

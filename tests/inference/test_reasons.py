@@ -36,8 +36,8 @@ def test_deleting_the_reasons_moves_a_prediction_more_than_deleting_other_words(
 
 def test_explaining_takes_one_pass(model, monkeypatch):
     embedder, seen = model._lookup.embedder, []
-    run = embedder._results
-    monkeypatch.setattr(embedder, "_results", lambda tokens, outputs: seen.extend(tokens) or run(tokens, outputs))
+    run = embedder._run_in_rows
+    monkeypatch.setattr(embedder, "_run_in_rows", lambda tokens, outputs: seen.extend(tokens) or run(tokens, outputs))
     model.label(TEXTS, explain=True)
     assert len(seen) == 3
 
