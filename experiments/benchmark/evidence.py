@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
@@ -97,7 +98,8 @@ def _labels(settings: Settings, name: str, seed: int) -> Scores:
         labels = seen[["text", "label"]].sample(count, random_state=seed)
         started = time.perf_counter()
         known, new = _centred(by_groups, seen, labels, unseen)
-        peer = LogisticRegressionCV(cv=3, max_iter=500).fit(known, labels["label"])
+        peer = GridSearchCV(LogisticRegression(max_iter=500), {"C": np.logspace(-4, 4, 10)}, cv=3)
+        peer.fit(known, labels["label"])
         scores[f"{count}: plain head"] = _f1(unseen["label"], peer.predict(new))
         scores["its s"], started = time.perf_counter() - started, time.perf_counter()
         alone = _fit(settings, texts, labels=labels)
