@@ -64,7 +64,8 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
             print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
         print(*classifier.record["summary"], sep="\n", flush=True)
         if saves and request.options["texts"] and request.options["proportions"]:
-            say(f"To label these texts so that each group's counts are met:\n  {_label_command(request.options, out)}")
+            met = "mean is" if run.data.corpus.task.scale else "counts are"
+            say(f"To label these texts so that each group's {met} met:\n  {_label_command(request.options, out)}")
     return classifier, run
 
 

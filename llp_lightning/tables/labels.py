@@ -1,5 +1,6 @@
 """Texts with a person's labels: a table of ``text`` and ``label``, or a filled audit sheet."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -52,6 +53,7 @@ def labels_in(table: Table, columns: Sequence[str], advice: str) -> LabelSheet:
     if column is None:
         raise InputError(f"{table.name} has the columns {listed(table.header)}. Head its labels 'label'.")
     read = texts_in(table, *(table.find(name) for name in columns))
+    require(column not in read.columns, f"{table.name} has labels and no texts. Add those, in a column 'text'.")
     written = [unguarded(cell).strip() for cell in table.strings(column)]
     rows = [row for row, cell in enumerate(written) if cell and not read.empty[row]]
     require(rows, f"{table.name}: column {column!r} is empty. {advice}")
@@ -69,4 +71,4 @@ def digest_of(text: Text) -> str:
     plain = "\0".join(
         " ".join(unguarded(part)[: 2 * _CHARACTERS_COMPARED].split())[:_CHARACTERS_COMPARED] for part in parts_of(text)
     )
-    return xxhash.xxh3_64_hexdigest(plain.encode(errors="backslashreplace"))
+    return xxhash.xxh3_64_hexdigest(unicodedata.normalize("NFC", plain).encode(errors="backslashreplace"))

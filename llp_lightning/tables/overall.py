@@ -15,10 +15,13 @@ ALL_TEXTS = "all texts"
 
 def as_one_group(table: Table, texts: TextTable) -> tuple[Table, TextTable] | None:
     """Both with a key that joins them, if the table is one row of numbers, or has a row for each class."""
-    header, rows = table.header, [row[: len(table.header)] for row in table.rows]
+    places = [place for place, name in enumerate(table.header) if not says(wording.NOTES, name)]
+    header, rows = [table.header[place] for place in places], [[row[place] for place in places] for row in table.rows]
     if len(rows) > 1 and len(header) == 2 and (says(wording.CLASS_LIKE, header[0]) or is_saved_index(header[0])):
         header, rows = [cell_text(row[0]).strip() for row in rows], [[row[1] for row in rows]]
-    elif len(rows) > 1 or filled(table.rows[0][len(header) :]) or any(map(texts.table.find, filter(None, header))):
+    elif (
+        len(rows) > 1 or filled(table.rows[0][len(table.header) :]) or any(map(texts.table.find, filter(None, header)))
+    ):
         return None
     if not all(is_number(cell) or states_nothing(cell) or says(wording.TOTAL_ROW, cell_text(cell)) for cell in rows[0]):
         return None

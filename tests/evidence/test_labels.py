@@ -98,3 +98,15 @@ def test_labels_name_the_classes_and_bring_texts_of_their_own():
 def test_a_bad_sheet_is_refused(fit, content, message):
     Path("l.csv").write_text(content)
     assert message in fit("--labels", "l.csv", code=2).err
+
+
+def test_a_text_is_known_again_in_either_unicode_form():
+    found = llp.check(
+        ["caf\u00e9", "tea"], labels=[{"text": "cafe\u0301", "label": "a"}, {"text": "tea", "label": "b"}]
+    )
+    assert (found["texts"], found["labels"]) == (2, 2)
+
+
+def test_labels_are_not_taken_for_their_own_texts():
+    with pytest.raises(llp.InputError, match="has labels and no texts"):
+        llp.check(TEXTS, labels=[{"label": "good"}, {"label": "bad"}])

@@ -57,12 +57,25 @@ def test_held_out_groups_distrust_descriptions_that_mislead(learn, encoder):
 
 
 @pytest.mark.parametrize(
-    "table", ["fresh,rotten\n25%,75%\n", "fresh;rotten\n0,25;0,75\n", "class,count\nfresh,60\nrotten,180\n"]
+    "table",
+    [
+        "fresh,rotten\n25%,75%\n",
+        "fresh;rotten\n0,25;0,75\n",
+        "class,count\nfresh,60\nrotten,180\n",
+        "fresh,rotten,Remarks\n25%,75%,checked\n",
+        "class,count,note\nfresh,60,\nrotten,180,a guess\n",
+    ],
 )
 def test_overall_shares_are_one_group(reviews, table):
     Path("overall.csv").write_text(table)
     (group,) = llp.check("texts.csv", "overall.csv")["groups"]
     assert (group["texts"], group["shares"]) == (240, {"fresh": 0.25, "rotten": 0.75})
+
+
+def test_overall_shares_with_a_word_among_them_are_refused_as_such(reviews):
+    Path("overall.csv").write_text("fresh,rotten\nabout 0.25,0.75\n")
+    with pytest.raises(llp.InputError, match="shares of all the texts, give it one row of numbers"):
+        llp.check("texts.csv", "overall.csv")
 
 
 def test_overall_shares_move_the_line_between_the_classes(learn):
