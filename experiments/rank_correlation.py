@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from llp_lightning.studies.sweeps import AGREEMENT
+from llp_lightning.studies.sweeps import KEYWORD_SCORE
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the sweep's --out")
-    parser.add_argument("--metric", default=AGREEMENT, help="one that is maximized")
+    parser.add_argument("--metric", default=KEYWORD_SCORE, help="one that is maximized")
     flags = parser.parse_args()
     runs = pd.DataFrame(json.loads(path.read_bytes())["metrics"] for path in flags.folder.rglob("result.json"))
     f1, scores = 100 * runs["test_f1"], runs[flags.metric]

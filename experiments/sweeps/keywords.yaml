@@ -12,7 +12,7 @@ command:
   - ${args}
 method: grid
 metric:
-  name: val_keyword_agreement
+  name: val_keyword_score
   goal: maximize
 parameters:
   self_train.selector:

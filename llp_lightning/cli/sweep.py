@@ -11,7 +11,7 @@ from llp_lightning.cli.shortcuts import with_nulls
 from llp_lightning.common.errors import listed, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.staging import check_writable
-from llp_lightning.studies.sweeps import AGREEMENT, FROM_TRUE_LABELS, Point, Sweep, read_sweep
+from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
 from llp_lightning.tables.formats.markdown import markdown_table
 
@@ -53,8 +53,8 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     scored = [(point, r) for point, r in results if math.isfinite(r["metrics"].get(sweep.metric, math.nan))]
     known = [name for name in results[0][1]["metrics"] if not name.startswith(FROM_TRUE_LABELS)]
     advice = f"Set the sweep's metric to one of {listed(known, 20)}."
-    if "matched" in known and AGREEMENT not in known:
-        advice = f"For keywords alone, maximize {AGREEMENT}, and add --data.validation_fraction=0.2 to the command."
+    if "matched" in known and KEYWORD_SCORE not in known:
+        advice = f"For keywords alone, maximize {KEYWORD_SCORE}, and add --data.validation_fraction=0.2 to the command."
     require(scored, f"No run measured {sweep.metric}. {advice}")
     scores = [result["metrics"][sweep.metric] for _, result in scored]
     ranking = sorted(range(len(scored)), key=scores.__getitem__, reverse=not sweep.minimize)

@@ -20,7 +20,7 @@ _DISTRIBUTIONS = ("uniform", "int_uniform", "log_uniform", "log_uniform_values",
 
 #: How the names of metrics start that no sweep may choose by.
 FROM_TRUE_LABELS = ("test_", "noise_")
-AGREEMENT = "val_keyword_agreement"
+KEYWORD_SCORE = "val_keyword_score"
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _sweep(content: Mapping[str, Any], count: int | None, generator: random.Rand
     require(
         not metric["name"].startswith(FROM_TRUE_LABELS),
         f"{metric['name']} is measured on true labels, which must not choose settings. Use val_bag_brier, "
-        f"or {AGREEMENT} for keywords.",
+        f"or {KEYWORD_SCORE} for keywords.",
     )
     goal = metric.get("goal", "minimize")
     require(goal in ("minimize", "maximize"), f"the goal must be minimize or maximize, not {goal!r}.")

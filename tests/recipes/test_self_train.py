@@ -1,7 +1,9 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
+from sklearn.neighbors import NearestNeighbors
 
 import llp_lightning as llp
 from llp_lightning.encoders import TextEncoder
@@ -170,6 +172,22 @@ def test_held_out_texts_score_a_run_without_their_keywords(fit, reviews):
         agreements[label].append(model.predict([" ".join(w for w in words if w not in fresh | rotten)]) == [label])
     expected = sum(sum(own) / len(own) for own in agreements.values()) / 2
     assert 0.5 < model.record["metrics"]["val_keyword_agreement"] == pytest.approx(expected)
+
+
+def test_the_score_also_asks_that_neighbours_get_the_same_class(reviews, encoder):
+    crossed = {"fresh": ["great", "dull"], "rotten": ["lovely", "awful"]}
+    settings = {"data.validation_fraction": 0.25, "self_train.rounds": 1}
+    model = llp.fit("texts.csv", keywords=crossed, encoder=encoder, settings=settings)
+    # In 240 texts of two classes, a text has six neighbours.
+    texts = [row["text"] for row in reviews]
+    vectors = model.model.new_store(model.precision)(texts).numpy()
+    near = NearestNeighbors(n_neighbors=6, metric="cosine").fit(vectors - vectors.mean(0)).kneighbors()[1]
+    own = np.array(model.predict(texts)) == "fresh"
+    chance = own.mean() * own[near].mean() + (1 - own.mean()) * (1 - own[near].mean())
+    kappa = ((own[near] == own[:, None]).mean() - chance) / (1 - chance)
+    metrics = model.record["metrics"]
+    assert 0.1 < kappa < 0.9
+    assert metrics["val_keyword_score"] / metrics["val_keyword_agreement"] == pytest.approx(kappa, abs=0.01)
 
 
 @pytest.mark.parametrize(

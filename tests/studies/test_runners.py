@@ -154,13 +154,13 @@ def test_a_sweep_takes_null_and_shows_its_winners_warnings(lightning, base):
 
 
 @pytest.mark.usefixtures("forked")
-def test_a_sweep_on_keywords_ranks_by_agreement(lightning, reviews, encoder):
+def test_a_sweep_on_keywords_ranks_by_their_score(lightning, reviews, encoder):
     files = ["--texts=texts.csv", f"--keywords={samples.write_keywords()}", f"--encoder={encoder}"]
     changes = {"command": ["fit", *files, "--self_train.rounds=1", "${args}"]}
     changes["parameters"] = {"model.lr": {"values": [0.02]}}
-    assert "maximize val_keyword_agreement" in lightning("sweep", sweep_file(**changes), code=2).err
+    assert "maximize val_keyword_score" in lightning("sweep", sweep_file(**changes), code=2).err
     changes["parameters"] = {"model.lr": {"values": [1e-9, 0.02]}, "data.validation_fraction": {"value": 0.3}}
-    ranking = lightning("sweep", sweep_file(metric={"name": "val_keyword_agreement", "goal": "maximize"}, **changes))
+    ranking = lightning("sweep", sweep_file(metric={"name": "val_keyword_score", "goal": "maximize"}, **changes))
     assert "model.lr=0.02" in ranking.out.splitlines()[2]
     assert yaml.safe_load(Path("results/s/best.yaml").read_text())["data"]["init_args"]["validation_fraction"] == 0
 

@@ -26,11 +26,12 @@ _Cosines = Callable[[Tensor], Tensor]
 
 
 def nearest(
-    texts: Sequence[Text], vectors: Tensor, count: int, class_count: int, generator: np.random.Generator
+    texts: Sequence[Text] | None, vectors: Tensor, count: int, class_count: int, generator: np.random.Generator
 ) -> Integers:
     """``[N, k]`` places: for each measure, the text itself and up to ``count`` others, once for each vote.
 
     Shared rare words get more votes, as their mistakes are not those of the vectors that the classifier reads.
+    Without ``texts``, only the vectors count.
     """
     candidates = torch.from_numpy(np.sort(generator.permutation(len(vectors))[:_CANDIDATES]))
     count = min(count, len(candidates) // (class_count * _TEXTS_A_NEIGHBOUR))
@@ -39,7 +40,10 @@ def nearest(
         best = cosines(own).masked_fill_(own[:, None] == candidates, -torch.inf).topk(count)
         return torch.cat([own[:, None], candidates[best.indices].where(best.values > 0, own[:, None])], 1)
 
-    measures = [(_of_vectors(vectors, candidates), 1), (_of_words(texts, candidates), _VOTES_BY_WORDS)]
+    measures = [
+        (_of_vectors(vectors, candidates), 1),
+        (_of_words(texts, candidates) if texts else None, _VOTES_BY_WORDS),
+    ]
     blocks = torch.arange(len(vectors)).split(_TEXTS_A_BLOCK)
     return torch.cat(
         [torch.cat([by(measure, own).repeat(1, votes) for measure, votes in measures if measure], 1) for own in blocks]

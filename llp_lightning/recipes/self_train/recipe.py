@@ -4,7 +4,7 @@ from llp_lightning.common.errors import counted, option, require
 from llp_lightning.recipes.guessing import guessed_labels
 from llp_lightning.recipes.run import Outcome, Run, high_rate
 from llp_lightning.recipes.self_train import SelfTrainOptions
-from llp_lightning.recipes.self_train.agreement import keyword_agreement
+from llp_lightning.recipes.self_train.agreement import keyword_agreement, neighbour_agreement
 from llp_lightning.recipes.self_train.fates import FATES, fates_table
 from llp_lightning.recipes.self_train.round_loop import run_rounds
 from llp_lightning.recipes.self_train.rounds import Steps
@@ -39,7 +39,7 @@ def fit(run: Run) -> Outcome:
     if options.selector.needs_labels:
         run.data.true_labels()
     first = run.built_module()
-    if (options.neighbours and options.rounds > 1) or not first.finetune or corpus.is_guessed:
+    if (options.neighbours and options.rounds > 1) or not first.finetune or corpus.is_guessed or corpus.validation:
         first.to(run.trainers.device).vectors(run.trainers.precision)
         first.cache_vectors(corpus.texts)
     steps = Steps(run.data, run.trainers, run.make_module, first, run.data.batch_size)
@@ -53,10 +53,11 @@ def fit(run: Run) -> Outcome:
     _summarize(outcome, run, type(options.selector).__name__)
     if corpus.matches and corpus.validation is not None:
         agreement = keyword_agreement(run, module, corpus.matches, corpus.validation.rows)
-        outcome.metrics["val_keyword_agreement"] = agreement
+        score = agreement * neighbour_agreement(steps, module)
+        outcome.metrics |= {"val_keyword_agreement": agreement, "val_keyword_score": score}
         outcome.summary.append(
             f"On {counted(len(corpus.validation), 'held-out text')} whose keywords were deleted, it agrees with those "
-            f"keywords {agreement:.1%} of the time. That ranks runs, and is no accuracy."
+            f"keywords {agreement:.1%} of the time, which is no accuracy. Its score for ranking runs is {score:.3f}."
         )
     return outcome
 

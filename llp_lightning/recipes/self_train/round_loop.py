@@ -1,6 +1,6 @@
 """The loop of self-training: keywords label some texts, a selector filters them, and a classifier labels the rest."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import xxhash
@@ -34,12 +34,7 @@ def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config
         rounds, labels = stored
         say(f"Resuming after round {len(rounds)}, where this command was stopped.")
 
-    @cache
-    def neighbours() -> Integers:
-        pool = [texts[row] for row in rows]
-        vectors = source.vectors()(source.encoder_inputs(pool)).view(len(pool), -1)
-        return nearest(pool, vectors, options.neighbours, len(data.classes), data.generator(_NEIGHBOUR_STREAM))
-
+    neighbours = cache(partial(neighbours_of, steps, options.neighbours))
     while True:
         number = len(rounds) + 1
         title, generator = f"Round {number} of {options.rounds}", data.generator(_ROUND_STREAM, number)
@@ -66,6 +61,14 @@ def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config
         if trainers.is_first_process:
             saved.write(rounds, labels)
         say(f"{line}, and the classifier labelled {(labels != NO_LABEL).sum() - done.kept:,} more.")
+
+
+def neighbours_of(steps: Steps, count: int, by_words: bool = True) -> Integers:
+    """For the texts that are not empty, by the encoder as it was before any training."""
+    data, source = steps.data, steps.source
+    pool = [data.corpus.texts[row] for row in filled_rows(data.corpus.texts)]
+    vectors = source.vectors()(source.encoder_inputs(pool)).view(len(pool), -1)
+    return nearest(pool if by_words else None, vectors, count, len(data.classes), data.generator(_NEIGHBOUR_STREAM))
 
 
 def _digest(steps: Steps, labels: Integers, config: str) -> str:
