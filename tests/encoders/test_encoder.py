@@ -68,7 +68,8 @@ def test_two_passes_give_the_direct_gradient_on_256_texts(encoders, kind):
 def test_the_second_pass_repeats_the_dropout_masks_and_the_precision(encoder, checkpointing, bf16):
     model = TextEncoder(encoder, token_budget=200).train()
     if checkpointing:
-        model.transformer.activation_checkpointing_enable()
+        own = model.transformer
+        getattr(own, "activation_checkpointing_enable", own.gradient_checkpointing_enable)()
     tokens = model.tokenize(TEXTS)
 
     def directly(texts):

@@ -24,7 +24,9 @@ QUICK = {"select.strengths": [1], "select.class_names": False}
 def test_label_and_shares_are_what_the_command_writes(model, lightning):
     UNSEEN.assign(confidence="mine", text=["", *UNSEEN.text[1:]]).to_csv("new.csv", index=False)
     lightning("label", "model", "new.csv", "--out=out.csv", "--group-column=film")
-    pd.testing.assert_frame_equal(model.label("new.csv").replace("", np.nan), pd.read_csv("out.csv"), check_dtype=False)
+    # Both are rounded to eight places, and the last one may fall either way.
+    labelled = model.label("new.csv").replace("", np.nan)
+    pd.testing.assert_frame_equal(labelled, pd.read_csv("out.csv"), check_dtype=False, atol=2e-8)
     pd.testing.assert_frame_equal(model.shares("new.csv", "film"), pd.read_csv("out_groups.csv"))
 
 
