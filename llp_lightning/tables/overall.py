@@ -15,7 +15,12 @@ ALL_TEXTS = "all texts"
 
 def as_one_group(table: Table, texts: TextTable) -> tuple[Table, TextTable] | None:
     """Both with a key that joins them, if the table is one row of numbers, or has a row for each class."""
-    places = [place for place, name in enumerate(table.header) if not says(wording.NOTES, name)]
+    # Notes that are numbers may be a class. The layouts decide that, as for any table.
+    places = [
+        place
+        for place, name in enumerate(table.header)
+        if not says(wording.NOTES, name) or all(is_number(row[place]) for row in table.rows)
+    ]
     header, rows = [table.header[place] for place in places], [[row[place] for place in places] for row in table.rows]
     if len(rows) > 1 and len(header) == 2 and (says(wording.CLASS_LIKE, header[0]) or is_saved_index(header[0])):
         header, rows = [cell_text(row[0]).strip() for row in rows], [[row[1] for row in rows]]

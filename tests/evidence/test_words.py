@@ -72,6 +72,13 @@ def test_overall_shares_are_one_group(reviews, table):
     assert (group["texts"], group["shares"]) == (240, {"fresh": 0.25, "rotten": 0.75})
 
 
+def test_overall_shares_may_have_a_class_called_notes(reviews):
+    table = [{"letters": "75%", "notes": "25%"}]
+    assert "Left out, as not classes: 1 column, 'notes'" in "".join(llp.check("texts.csv", table)["notes"])
+    (group,) = llp.check("texts.csv", table, classes=["letters", "notes"])["groups"]
+    assert group["shares"] == {"letters": 0.75, "notes": 0.25}
+
+
 def test_overall_shares_with_a_word_among_them_are_refused_as_such(reviews):
     Path("overall.csv").write_text("fresh,rotten\nabout 0.25,0.75\n")
     with pytest.raises(llp.InputError, match="shares of all the texts, give it one row of numbers"):
