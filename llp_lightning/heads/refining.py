@@ -4,6 +4,7 @@ The bags give a number a class each, but every text shows where the classes' clo
 """
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import torch
@@ -21,6 +22,7 @@ _DOUBT = 0.9
 _ROUNDS, _SHARPENING = 2, 2.0
 _SHRINKAGE = 0.2
 _TEXTS_CALIBRATED = 20_000
+_SCALING_STEPS = 30
 
 
 def refined(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) -> Linear:
@@ -57,19 +59,28 @@ def refined(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) -> Lin
 
 def _calibration(logits: Floats, target: Floats) -> tuple[float, Floats]:
     """The factor and the ``[C]`` offsets that give logits about the confidence, and the mean, of ``target``."""
-    confidence, shares, offsets = (
-        1 - _DOUBT * (1 - target.max(1).mean()),
-        target.mean(0) + 1e-12,
-        np.zeros(logits.shape[1]),
-    )
+    confidence = 1 - _DOUBT * (1 - target.max(1).mean())
+    shares = target.mean(0) + 1e-12
 
+    # The root finder needs the same answer whenever it asks about a scale, so this depends on nothing else.
+    @cache
     def excess(scale: float) -> float:
-        odds = softmax(scale * logits, axis=1) + 1e-30
-        for _ in range(12):
-            totals = odds @ np.exp(offsets)
-            offsets[:] = np.log(shares * len(odds) / (odds.T @ (1 / totals)))
-        return float(((odds * np.exp(offsets)).max(1) / (odds @ np.exp(offsets))).mean() - confidence)
+        shifted = scale * logits + _offsets_for_shares(scale * logits, shares)
+        return float(softmax(shifted, axis=1).max(1).mean() - confidence)
 
-    scale = 1.0 if excess(1.0) <= 0 else 0.0 if excess(0.0) >= 0 else brentq(excess, 0.0, 1.0, xtol=5e-3)
-    excess(scale)
-    return scale, offsets - offsets.mean()
+    if excess(1.0) <= 0:
+        scale = 1.0
+    elif excess(0.0) >= 0:
+        scale = 0.0
+    else:
+        scale = brentq(excess, 0.0, 1.0, xtol=5e-3)
+    return scale, _offsets_for_shares(scale * logits, shares)
+
+
+def _offsets_for_shares(logits: Floats, shares: Floats) -> Floats:
+    """What to add to each class's logits to bring the mean probabilities near ``shares``, by iterative scaling."""
+    odds = softmax(logits, axis=1) + 1e-30
+    factors = np.ones(len(shares))
+    for _ in range(_SCALING_STEPS):
+        factors = shares * len(odds) / (odds.T @ (1 / (odds @ factors)))
+    return np.log(factors) - np.log(factors).mean()
