@@ -1,5 +1,6 @@
 """Train a text classifier without labelling a text."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from llp_lightning.evidence.reading import check
     from llp_lightning.heads.bag_classifier import BagClassifier
     from llp_lightning.inference.classifier import TextClassifier
+
+# ONNX Runtime sends telemetry unless this is set when it is imported, and other libraries import it too.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.2.0"
 __all__ = ["BagClassifier", "InputError", "TextClassifier", "check", "fit"]

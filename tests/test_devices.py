@@ -1,12 +1,17 @@
 """Which device is chosen, and what must hold on a GPU. `make gpu-check` runs these."""
 
+from itertools import pairwise
+
 import pytest
 import torch
 
+import llp_lightning as llp
 from llp_lightning import TextClassifier
 from llp_lightning.common import hardware
 from llp_lightning.encoders import TextEncoder
-from tests import samples
+from llp_lightning.modules import LLPModule
+from llp_lightning.recipes.runtime.trainers import Trainers
+from tests import samples, subclasses
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -78,3 +83,30 @@ def test_the_a100_config_trains_a_model_that_runs_on_a_cpu(lightning, reviews, e
         "--out=model",
     )
     assert samples.accuracy(TextClassifier.load("model", "cpu"), samples.reviews(seed=1)) > 0.9
+
+
+def test_an_apple_gpu_is_not_the_default(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    assert hardware.best_device().type == Trainers({"logger": False}).device.type == "cpu"
+
+
+def test_a_head_of_ones_own_learns_from_keywords_in_bf16(reviews, encoder):
+    settings = {"model": subclasses.OwnHead, "model.lr": 0.02, "self_train.rounds": 2}
+    keywords = samples.write_keywords()
+    model = llp.fit("texts.csv", keywords=keywords, encoder=encoder, precision="bf16-mixed", settings=settings)
+    assert samples.accuracy(model, samples.reviews(seed=1)) > 0.85
+
+
+def test_a_rejected_fine_tune_goes_back_to_its_device_before_it_encodes(fit, monkeypatch):
+    events = []
+
+    def note_calls(name):
+        original = getattr(LLPModule, name)
+        monkeypatch.setattr(LLPModule, name, lambda *arguments: events.append(name) or original(*arguments))
+
+    for name in ("cpu", "to", "cache_vectors"):
+        note_calls(name)
+    assert "Kept the frozen encoder" in fit("--finetune", "--model.lr=0.5", "--save_model=false").out
+    # A Trainer ends by moving its module to the CPU.
+    assert "cpu" in events and ("cpu", "cache_vectors") not in pairwise(events)

@@ -14,12 +14,12 @@ _AUTOCAST_TYPES = {"32-true": None, "bf16-mixed": torch.bfloat16, "16-mixed": to
 
 
 def best_device() -> torch.device:
-    """A GPU if there is one that this torch can run, else the CPU."""
+    """A CUDA GPU if there is one that this torch can run, else the CPU. Nothing has run on Apple's GPUs yet."""
     if torch.cuda.is_available():
         if lack := _missing_kernels(0):
             warn(f"{lack} The CPU is used.")
         return torch.device("cpu" if lack else "cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    return torch.device("cpu")
 
 
 def _missing_kernels(number: int | None) -> str | None:

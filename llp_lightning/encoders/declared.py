@@ -1,7 +1,6 @@
 """What an encoder's own files declare, in the layout of sentence-transformers: its prompt, pooling and last layers."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
@@ -16,11 +15,11 @@ from torch import Tensor, nn
 
 from llp_lightning.common.errors import InputError, option, reason_of, require
 from llp_lightning.common.messages import warn
+from llp_lightning.encoders.known_models import REVISIONS, undeclared_prefix
 from llp_lightning.encoders.pooling import Pooling
 from llp_lightning.model import folder
 
 _MODULES, _PROMPTS, _TRANSFORMER = "modules.json", "config_sentence_transformers.json", "sentence_bert_config.json"
-_E5 = re.compile(r"(^|[/_-])e5-(small|base|large)(?!-instruct)", re.IGNORECASE)
 # The older spelling, in the order in which several are joined.
 _POOLING_FLAGS = {
     "cls_token": "cls",
@@ -80,25 +79,21 @@ class Layout:
         return {name: value for name, value in found.items() if value}
 
 
-def prefix_by_name(name: str) -> str:
-    """The e5 family needs a prefix that its files do not declare."""
-    return "query: " if _E5.search(name) else ""
-
-
 class Declarations:
     """The files of an encoder on the hub or in a folder."""
 
     def __init__(self, name: str) -> None:
         self.name, self._path, self._unreachable = name, Path(name).expanduser(), False
-        parent = self._path.absolute().parent
-        is_ours = self._path.is_dir() and self._path.name == folder.ENCODER and folder.is_model_folder(parent)
+        self._revision, parent = REVISIONS.get(name), self._path.resolve().parent
+        is_ours = self._path.is_dir() and self._path.resolve().name == folder.ENCODER and folder.is_model_folder(parent)
         # Format 1 had these in the model's description alone.
         self._recorded = self._json(parent / folder.DESCRIPTION).get("encoder", {}) if is_ours else {}
 
-    def prefix(self) -> str:
+    def prefix(self, digest: str) -> str:
+        """``digest`` is that of the encoder's word embeddings."""
         config = self._json(self._file(_PROMPTS))
         declared = (config.get("prompts") or {}).get(config.get("default_prompt_name"))
-        return self._recorded.get("prefix", prefix_by_name(self.name)) if declared is None else declared
+        return self._recorded.get("prefix", undeclared_prefix(self.name, digest)) if declared is None else declared
 
     def layout(self, safetensors_only: bool) -> Layout:
         layout = Layout([self._recorded.get("pooling", "mean")])
@@ -148,9 +143,10 @@ class Declarations:
         if self._path.is_dir():
             return self._path / name if (self._path / name).is_file() else None
         # The hub's cache also remembers that a file does not exist, so no network is needed a second time.
-        found = try_to_load_from_cache(self.name, name)
+        found = try_to_load_from_cache(self.name, name, revision=self._revision)
         try:
-            found = hf_hub_download(self.name, name) if found is None and not self._unreachable else found
+            if found is None and not self._unreachable:
+                found = hf_hub_download(self.name, name, revision=self._revision)
         except Exception as error:
             responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
             if any(getattr(response, "status_code", None) == HTTPStatus.NOT_FOUND for response in responses):
@@ -162,7 +158,7 @@ class Declarations:
 
     def _remember_absent(self, name: str) -> None:
         """As the client does itself, but only for a 404 with headers that a mirror leaves out."""
-        snapshot = Path(str(try_to_load_from_cache(self.name, "config.json"))).parent
+        snapshot = Path(str(try_to_load_from_cache(self.name, "config.json", revision=self._revision))).parent
         with suppress(OSError, IndexError):
             mark = snapshot.parents[1] / ".no_exist" / snapshot.name / name
             mark.parent.mkdir(parents=True, exist_ok=True)
@@ -183,9 +179,8 @@ def declare(target: Path, layout: Layout, prefix: str, width: int, max_length: i
         (target / name).parent.mkdir(exist_ok=True)
         (target / name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
-    pooling = {"word_embedding_dimension": width, "pooling_mode": layout.modes, "include_prompt": layout.pools_prefix}
     paths = {"": "Transformer", "1_Pooling": "Pooling"}
-    write("1_Pooling/config.json", pooling)
+    write("1_Pooling/config.json", _pooling_config(layout, width))
     for number, layer in enumerate(layout.layers, 2):
         path = f"{number}_{type(layer).__name__}"
         paths[path] = type(layer).__name__
@@ -199,3 +194,15 @@ def declare(target: Path, layout: Layout, prefix: str, width: int, max_length: i
     write(_MODULES, modules)
     write(_PROMPTS, {"prompts": {"text": prefix}, "default_prompt_name": "text"})
     write(_TRANSFORMER, {"max_seq_length": max_length, "do_lower_case": layout.lower_case})
+
+
+def _pooling_config(layout: Layout, width: int) -> dict[str, Any]:
+    """In the oldest spelling that can say it, as sentence-transformers refuses a key or a form that is new to it."""
+    config: dict[str, Any] = {"word_embedding_dimension": width}
+    if layout.modes == [mode for mode in _POOLING_FLAGS.values() if mode in layout.modes]:
+        config |= {f"pooling_mode_{flag}": mode in layout.modes for flag, mode in _POOLING_FLAGS.items()}
+    else:
+        config["pooling_mode"] = layout.modes
+    if not layout.pools_prefix:
+        config["include_prompt"] = False
+    return config

@@ -9,9 +9,6 @@ from tqdm.auto import tqdm
 
 from llp_lightning.common.texts import Text
 
-DEFAULT_ENCODER = "intfloat/e5-small-v2"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
 
 class Encoded(NamedTuple):
     """The text at ``place``: its ``[D]`` vector, and the ``[tokens, D]`` states that were pooled into it."""

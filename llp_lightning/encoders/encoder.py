@@ -24,7 +24,13 @@ from llp_lightning.encoders.embedder import Embedder, Encoded
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.encoders.packing import PACKABLE, allow_kept_tokens, plan_runs, use_packed_attention
 from llp_lightning.encoders.pooling import Pooling, pool
-from llp_lightning.encoders.pretrained import first_position, load_pretrained, most_tokens, quiet_transformers
+from llp_lightning.encoders.pretrained import (
+    embeddings_digest,
+    first_position,
+    load_pretrained,
+    most_tokens,
+    quiet_transformers,
+)
 from llp_lightning.encoders.tokens import Tokenizer, Tokens, chunks_by_length, padded_length
 from llp_lightning.encoders.two_pass import in_two_passes
 
@@ -60,7 +66,7 @@ class TextEncoder(nn.Module):
         require(token_budget is None or token_budget > 0, f"{option('model.token_budget')} must be above 0.")
         self.transformer, self.tokenizer = load_pretrained(name, safetensors_only)
         self.name, self.token_budget, declared = name, token_budget, Declarations(name)
-        self.prefix = declared.prefix() if prefix is None else prefix
+        self.prefix = declared.prefix(embeddings_digest(self.transformer)) if prefix is None else prefix
         self.layout = Layout([pooling]) if pooling else declared.layout(safetensors_only)
         self.layers = nn.Sequential(*self.layout.layers)
         limit = most_tokens(self.transformer, self.tokenizer)
@@ -259,6 +265,10 @@ class TextEncoder(nn.Module):
         return json.dumps(json.loads(self.tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None})
 
     def save(self, folder: Path) -> None:
+        # Unless the files name the inputs, transformers 4 gives DistilBERT token types, which it does not take.
+        if not self.has_token_types:
+            self.tokenizer.model_input_names = ["input_ids", "attention_mask"]
+            self.tokenizer.init_kwargs["model_input_names"] = self.tokenizer.model_input_names
         with quiet_transformers():
             self.transformer.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)

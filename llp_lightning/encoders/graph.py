@@ -26,6 +26,8 @@ _TOKENS_A_CALL = 256
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:
     """A call runs on one thread. Calls side by side share out the work better than the threads of one call do."""
+    # In case the caller imported it before our package could turn its telemetry off.
+    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.enable_mem_pattern, options.log_severity_level = 1, False, 4
     # Its fusion of a sum and a LayerNorm is three times slower than the two apart.

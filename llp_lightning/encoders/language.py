@@ -6,7 +6,7 @@ import regex
 
 from llp_lightning.common.errors import option
 from llp_lightning.common.texts import Text, joined
-from llp_lightning.encoders.embedder import MULTILINGUAL_ENCODER
+from llp_lightning.encoders.known_models import MULTILINGUAL_ENCODER
 from llp_lightning.encoders.tokens import Tokenizer, even_sample
 
 # Links, handles and hashtags fall into many pieces in any language.

@@ -3,10 +3,12 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import torch
+import xxhash
 from huggingface_hub import is_offline_mode
 from huggingface_hub.utils import enable_progress_bars
 from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING, AutoConfig, AutoTokenizer
@@ -14,6 +16,7 @@ from transformers.utils import logging as transformers_logging
 
 from llp_lightning.common.errors import InputError, listed, option, reason_of, require
 from llp_lightning.common.messages import say
+from llp_lightning.encoders.known_models import REVISIONS
 from llp_lightning.model.folder import ENCODER, is_model_folder
 
 
@@ -56,7 +59,11 @@ def _failure(name: str, error: Exception, advice: str) -> InputError:
 
 
 def _load(name: str, local: bool, safetensors_only: bool) -> tuple[Any, Any]:
-    common: dict[str, Any] = {"local_files_only": local, "trust_remote_code": False}
+    common: dict[str, Any] = {
+        "local_files_only": local,
+        "trust_remote_code": False,
+        "revision": REVISIONS.get(name, "main"),
+    }
     config = AutoConfig.from_pretrained(name, **common)
     # Of T5 and its kin, this is the encoder alone.
     has_encoder = type(config) in MODEL_FOR_TEXT_ENCODING_MAPPING
@@ -77,6 +84,9 @@ def _load(name: str, local: bool, safetensors_only: bool) -> tuple[Any, Any]:
         name, config=config, dtype=torch.float32, output_loading_info=True, **common, **options
     )
     require(not report["missing_keys"], f"its weights lack {listed(sorted(report['missing_keys']), 2)}")
+    # The weights are still mapped to their file, and the process would die if that were rewritten.
+    for tensor in chain(model.parameters(), model.buffers()):
+        tensor.data = tensor.data.clone()
     return model, tokenizer
 
 
@@ -95,6 +105,11 @@ def quiet_transformers(download_bars: bool = False) -> Iterator[None]:
         transformers_logging.set_verbosity(verbosity)
         if had_bars:
             transformers_logging.enable_progress_bar()
+
+
+def embeddings_digest(model: Any) -> str:
+    """A digest of the first weights, in BERT the word embeddings, which tells one pretrained model from every other."""
+    return xxhash.xxh3_64_hexdigest(next(model.parameters()).detach().numpy().tobytes())
 
 
 def first_position(model: Any) -> int:

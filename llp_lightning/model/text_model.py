@@ -88,8 +88,9 @@ class TextModel(nn.Module):
         return self.head(self.embed(texts))
 
     def class_probabilities(self, texts: Sequence[Text]) -> Tensor:
-        """``[N, C]``."""
-        logits = self(texts)
+        """Return each text's probability of each class, with shape [texts, classes]."""
+        # A user's own head gives half precision under autocast.
+        logits = self(texts).float()
         return logits.sigmoid() if self.label_task.multi_label else logits.softmax(-1)
 
     def check_texts(self, texts: Sequence[Text]) -> None:

@@ -14,7 +14,7 @@ from llp_lightning.common.hardware import best_precision, check_precision, evalu
 from llp_lightning.common.randomness import RandomState, seeded_state, swap_state
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders import Pooling, TextEncoder, VectorStore
-from llp_lightning.encoders.embedder import DEFAULT_ENCODER
+from llp_lightning.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.heads.head import Head
 from llp_lightning.model.text_model import Embed, TextModel
 from llp_lightning.tables.table import names_in

@@ -15,7 +15,7 @@ from llp_lightning.common.descriptions import class_path
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import INT8
-from llp_lightning.encoders.declared import prefix_by_name
+from llp_lightning.encoders.known_models import E5_NAME, E5_PREFIX
 from llp_lightning.heads.head import Head
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.model.storage import save_model
@@ -111,8 +111,9 @@ class StoredModule(EncodingModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         ours = own_part(checkpoint)
-        # Format 1 never read an encoder's own files.
-        self._encode_as_recorded(ours.get("encoder", {"pooling": "mean", "prefix": prefix_by_name(self.encoder_name)}))
+        # Format 1 never read an encoder's own files, and looked for e5 anywhere in its path.
+        prefix = E5_PREFIX if E5_NAME.search(self.encoder_name) else ""
+        self._encode_as_recorded(ours.get("encoder", {"pooling": "mean", "prefix": prefix}))
         self.takes_pairs, self._dropout_seed = ours.get("pairs"), ours["dropout_seed"]
         self.label_task = Task.read(ours.get("task"))
         self.vector_precision = self.vector_precision or ours.get("precision")

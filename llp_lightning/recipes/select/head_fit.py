@@ -46,8 +46,9 @@ def fit_head(run: Run, module: LLPModule, bags: Bags, priors: Sequence[Prior], j
         bags, judge = bags.take(np.flatnonzero(is_label)), False
     rows = bags.joined(rest).rows if rest else bags.rows
     texts = [corpus.texts[row] for row in rows]
-    module.cache_vectors(texts)
-    features = Features.replacing(module.to(run.trainers.device).embed_frozen(texts))
+    # A Trainer leaves its module on the CPU, and the vectors' precision was chosen for the device.
+    module.to(run.trainers.device).cache_vectors(texts)
+    features = Features.replacing(module.embed_frozen(texts))
     centers = {prior.name: Center(prior.log_odds, partial(center_of, prior, module, rows)) for prior in priors}
     loss = WithLabels(module.loss) if sources["label"] and not corpus.task.scale else module.loss
     fitted = BagClassifier(options.strengths, options.folds, loss, random_state=run.data.seed)
