@@ -81,17 +81,17 @@ def main() -> None:
         write_csv(folder / name, ["film", "text"], ((review["film"], review["text"]) for review in part))
     print(f"Wrote reviews.csv, films.csv and new_reviews.csv in {folder}.")
 
-    lightning(folder, "fit --texts reviews.csv --proportions films.csv --out model --overwrite")
+    lightning(folder, "fit --texts reviews.csv --proportions films.csv --out model --report-texts --overwrite")
     lightning(folder, "label model new_reviews.csv --out labelled.csv --group-column film --overwrite")
 
-    with (folder / "labelled.csv").open(newline="", encoding="utf-8") as file:
+    with (folder / "labelled.csv").open(newline="", encoding="utf-8-sig") as file:
         predicted = [row["predicted_label"] for row in csv.DictReader(file)]
     shares = fresh_shares(unseen)
     copied = ["fresh" if shares[review["film"]] >= 0.5 else "rotten" for review in unseen]
     print(f"\nWeighted F1 on {len(unseen):,} reviews of {UNSEEN_FILMS} films that the model never saw:")
     for name, labels in (("the model", predicted), ("copying each film's true majority to its reviews", copied)):
         print(f"  {100 * f1_score([review['label'] for review in unseen], labels, average='weighted'):.1f}  {name}")
-    with (folder / "labelled_groups.csv").open(newline="", encoding="utf-8") as file:
+    with (folder / "labelled_groups.csv").open(newline="", encoding="utf-8-sig") as file:
         covered = sum(
             float(f["share_fresh_low"]) <= shares[f["film"]] <= float(f["share_fresh_high"])
             for f in csv.DictReader(file)

@@ -21,10 +21,10 @@ from experiments.benchmark.finetuning import timed_rounds
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION, describe_machine, seconds, spread
 from llp_lightning.common.hardware import autocast
+from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.texts import Text
 from llp_lightning.data import FinancialPhraseBank
 from llp_lightning.encoders import TextEncoder
-from llp_lightning.tables.formats.markdown import markdown_table
 
 _REPOSITORY = Path(__file__).parent.parent
 _DEVICE_TESTS = ["tests/test_devices.py", "tests/encoders/test_encoder.py", "tests/callbacks"]

@@ -37,7 +37,7 @@ def fit(
     classes: Sequence[str] | None = None,
     max_length: int | None = None,
     seed: int | None = None,
-    report_texts: bool = True,
+    report_texts: bool | None = None,
     recipe: str | None = None,
     selector: Selector | str | None = None,
     pooling: Pooling | None = None,
@@ -66,16 +66,17 @@ def fit(
         classes: The classes' names. With proportions, the columns that are classes, or two names for one column.
         max_length: Tokens kept of each text.
         seed: One seed gives one result. By default 0.
-        report_texts: Whether the model's ``report.html`` quotes texts.
+        report_texts: Whether the model's ``report.html`` quotes texts. By default it does not.
         recipe: ``select``, ``self_train`` or ``single``. By default the usual one for the evidence.
         selector: For ``self_train``, a selector or its name. By default LOPS.
         pooling: How a text's tokens become one vector. By default the encoder's files decide.
-        encoding: That of the text files that are not UTF-8 or UTF-16.
+        encoding: That of the text files that are not Unicode. By default it is detected.
         precision: On a CPU, int8 by default. ``32-true`` is the exact one.
         descriptions: A sentence a class: a dict, a YAML or JSON file, or a table of ``class`` and ``description``.
         labels: Some texts' classes, to learn from: a table of ``text`` and ``label``, or a filled audit sheet.
+            Of a list of tables, each counts, and a later one wins on the same text.
         other: The name of one more class, for the texts that are in none of the others.
-        multi_label: Whether the proportions count texts that may each have several classes, or none.
+        multi_label: Whether a text may have several classes, or none.
         scale: The lowest and the highest rating, if the proportions are each group's mean rating.
         config: Config files to start from. Without a ``recipe``, here or in them, that is ``single``.
         settings: Any other config keys, such as ``{"trainer.max_epochs": 3, "model": MyModule}``.
@@ -83,7 +84,7 @@ def fit(
     typed = {short_key(key): _word(key, value) for key, value in (settings or {}).items()}
     named: dict[str, Any] = {"loss": loss, "selector": selector}
     options: dict[str, Any] = {name: value for name, value in named.items() if isinstance(value, str)}
-    options |= {"finetune": bool(finetune) or None, "report_texts": None if report_texts else False, "recipe": recipe}
+    options |= {"finetune": bool(finetune) or None, "report_texts": report_texts, "recipe": recipe}
     options |= {"encoder": describe(encoder), "max_length": describe(max_length), "seed": describe(seed)}
     objects = {name: value for name, value in named.items() if not isinstance(value, str)}
     objects |= {"texts": texts, "proportions": proportions, "keywords": keywords, "encoding": encoding}

@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 
 import llp_lightning as llp
 from llp_lightning.cli import main
+from llp_lightning.cli.shortcuts import overridden
 from llp_lightning.common.hardware import best_device
 from llp_lightning.recipes import Recipe
 from tests import brief, samples
@@ -133,11 +134,11 @@ def model(_trained, reviews):
 
 @pytest.fixture
 def fit(lightning, reviews, encoder):
-    """`lightning fit` on the reviews with the small encoder."""
+    """`lightning fit` on the reviews with the small encoder, unless the arguments name others."""
 
     def run(*arguments, code=0):
         files = ("--texts", "texts.csv", "--proportions", "shares.csv", "--encoder", encoder)
-        return lightning("fit", *files, *arguments, code=code)
+        return lightning("fit", *overridden(files, list(map(str, arguments))), code=code)
 
     return run
 

@@ -11,7 +11,7 @@ from llp_lightning import TextClassifier
 from llp_lightning.tables import read_table
 from tests import samples
 
-PAGES = [samples.REPOSITORY / "README.md", *sorted((samples.REPOSITORY / "docs").glob("*.md"))]
+PAGES = [*sorted(samples.REPOSITORY.glob("*.md")), *sorted((samples.REPOSITORY / "docs").glob("*.md"))]
 BLOCKS = {page.name: re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), re.DOTALL) for page in PAGES}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 
+from llp_lightning.cli.shortcuts import overridden
 from tests import samples
 from tests.noisy_points import points
 
@@ -26,7 +27,10 @@ def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, r
     large += [f"--proportions={samples.write_csv('large_shares.csv', samples.shares(rows))}"]
     runs = {
         "tuned": ([*common, proportions, *tuned], 2),
-        "large": ([*common, *large, "--finetune", "--select.strengths=[300]", "--trainer.max_epochs=1"], None),
+        "large": (
+            ["fit", *overridden(common[1:], large), "--finetune", "--select.strengths=[300]", "--trainer.max_epochs=1"],
+            None,
+        ),
         "keywords": ([*common, keywords, "--self_train.rounds=2", "--trainer.max_epochs=2"], 8),
         "both": ([*common[:-1], proportions, keywords], None),
     }

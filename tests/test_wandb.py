@@ -11,6 +11,7 @@ import pytest
 import wandb
 import yaml
 
+import llp_lightning as llp
 from tests import faults, samples, wandb_mock
 
 
@@ -30,8 +31,8 @@ def _nothing_leaves_this_machine(monkeypatch, tmp_path):
 def offline_run(root="."):
     (folder,) = Path(root, "wandb").glob("offline-run-*")
     (log,) = folder.glob("*.wandb")
-    (table,) = folder.rglob("predictions*.table.json")
-    return log.read_bytes(), json.loads(table.read_text())
+    tables = [json.loads(table.read_text()) for table in folder.rglob("predictions*.table.json")]
+    return log.read_bytes(), *tables
 
 
 def test_nothing_is_logged_to_wandb_unless_asked(fit):
@@ -42,13 +43,56 @@ def test_nothing_is_logged_to_wandb_unless_asked(fit):
 def test_one_flag_logs_the_config_the_curves_and_predictions_to_one_run(lightning, reviews, encoder, monkeypatch):
     monkeypatch.setenv("WANDB_DIR", "elsewhere")
     flags = ("--texts=texts.csv", "--keywords", samples.write_keywords(), "--self_train.rounds=2", "--encoder", encoder)
-    result = lightning("fit", *flags, "--wandb", "my-project")
+    result = lightning("fit", *flags, "--wandb", "my-project", "--wandb-texts")
     log, table = offline_run("elsewhere")
     assert all(name in log for name in (b"my-project", b"self_train.rounds", b"train_loss", b"kept"))
     assert table["columns"] == ["text", "predicted_label", "confidence", "p_fresh", "p_rotten"]
     truth = {row["text"]: row["label"] for row in reviews}
     assert sum(truth[row[0]] == row[1] for row in table["data"]) > 0.9 * len(table["data"]) == 180
     assert "wandb" not in result.out
+
+
+def test_texts_for_wandb_need_a_run(fit):
+    assert "--wandb-texts has no effect without --wandb" in fit("--wandb-texts", code=2).err
+
+
+def test_no_text_is_in_any_byte_that_is_written_or_logged(lightning, reviews, encoder):
+    # Each text has a marker of its own, and a keyword is a slip for one of those.
+    marked = [row | {"text": f"{row['text']} zqsecret{n}"} for n, row in enumerate(reviews)]
+    samples.write_csv("texts.csv", marked)
+    samples.write_csv("labelled.csv", marked[::10])
+    samples.write_csv("sheet.csv", [{"text": row["text"], "your_label": "fresh"} for row in marked[1::10]])
+    Path("keywords.yaml").write_text("fresh: [great, qsecre17]\nrotten: [dull]")
+    inputs = set(Path().iterdir())
+    evidence = {
+        "all": [
+            "--texts=texts.csv",
+            "--proportions=shares.csv",
+            "--labels=labelled.csv",
+            "--data.test_texts=texts.csv",
+        ],
+        "single": ["--texts=texts.csv", "--recipe=single", "--trainer.max_epochs=1"],
+        "rounds": ["--texts=texts.csv", "--classes", "fresh", "rotten"],
+    }
+    for name, flags in evidence.items():
+        lightning("fit", *flags, "--keywords=keywords.yaml", "--encoder", encoder, "--wandb=p", "--out", name)
+    assert "you: fresh" not in Path("all/report.html").read_text()
+    lightning("audit", "all", "sheet.csv")
+    report = Path("all/report.html").read_text()
+    assert "you: fresh" in report and "--report-texts" in report
+    written = [path for path in set(Path().rglob("*")) - inputs if path.is_file()]
+    assert {".wandb", ".ckpt", ".html", ".yaml", ".json", ".csv"} <= {path.suffix for path in written}
+    assert [path for path in written if b"zqsecret" in path.read_bytes()] == []
+
+
+def test_a_run_that_the_caller_began_stays_open(reviews, encoder):
+    with wandb.init(project="mine") as run:
+        llp.fit("texts.csv", "shares.csv", encoder=encoder, settings={"wandb": "mine"})
+        assert wandb.run is run
+        run.log({"afterwards": 1})
+    assert all(name in offline_run()[0] for name in (b"held_out_share_error", b"afterwards"))
+    llp.fit("texts.csv", "shares.csv", encoder=encoder, settings={"wandb": "ours"})
+    assert wandb.run is None
 
 
 def test_a_sweep_says_how_to_sync_its_offline_runs(lightning, reviews, encoder, monkeypatch):

@@ -5,8 +5,8 @@ from unittest.mock import patch
 import llp_lightning as llp
 from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.settings import Settings
+from llp_lightning.common.markdown import markdown_table
 from llp_lightning.encoders import VectorStore
-from llp_lightning.tables.formats.markdown import markdown_table
 
 
 def run(settings: Settings) -> str:

@@ -4,10 +4,10 @@ from functools import partial
 
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, VECTOR_PRECISION, seconds, spread
+from llp_lightning.common.markdown import markdown_table
 from llp_lightning.data import RottenTomatoes
 from llp_lightning.encoders import TextEncoder
-from llp_lightning.encoders.embedder import DEFAULT_ENCODER
-from llp_lightning.tables.formats.markdown import markdown_table
+from llp_lightning.encoders.known_models import DEFAULT_ENCODER
 
 NAMES = (
     DEFAULT_ENCODER,

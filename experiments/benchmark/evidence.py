@@ -18,7 +18,7 @@ import llp_lightning as llp
 from experiments.benchmark.sets import counts_of, seen_and_unseen, whole_table
 from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.zero_shot import beside_nli
-from llp_lightning.tables.formats.markdown import markdown_table
+from llp_lightning.common.markdown import markdown_table
 
 Scores = dict[str, float]
 _MOST_TEXTS = 7600

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import command, spread
-from llp_lightning.tables.formats.markdown import markdown_table
+from llp_lightning.common.markdown import markdown_table
 from llp_lightning.tables.limits import MAX_CLASSES
 
 

@@ -18,7 +18,7 @@ class LastEpoch(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if trainer.current_epoch + 1 != trainer.max_epochs and not trainer.should_stop:
-            with staged(self.path) as draft:
+            with staged(self.path, keeps=False) as draft:
                 trainer.save_checkpoint(draft, weights_only=False)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:

@@ -1,21 +1,20 @@
 """``lightning audit``: draw a sample for a person to label, and then score the model on it."""
 
 import json
-import shlex
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from llp_lightning.cli.options import Parser, add_text_columns
+from llp_lightning.cli.options import Parser, add_text_columns, command_line, files_named
 from llp_lightning.common.errors import counted, listed, option, require
+from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.messages import say, warn
-from llp_lightning.common.staging import staged
+from llp_lightning.common.staging import KeptElsewhereError, check_inputs_stay, staged
 from llp_lightning.inference.audit import Audit, audited, draw_sample
 from llp_lightning.inference.predictor import open_predictor
 from llp_lightning.model import folder
 from llp_lightning.report.templating import REPORT
 from llp_lightning.supervision.task import Task
-from llp_lightning.tables.formats.markdown import markdown_table
 from llp_lightning.tables.formats.writing import check_table_path, write_table
 from llp_lightning.tables.labels import LABEL
 
@@ -53,6 +52,7 @@ def run(command: str, arguments: list[str]) -> None:
         _keep(report, flags.model)
         return
     require(not flags.json, "--json is for scoring a filled sheet. Remove it, or --out.")
+    check_inputs_stay([flags.out.expanduser()], [*files_named([flags.texts]), *folder.own_files(source)])
     check_table_path(flags.out.expanduser(), flags.overwrite)
     size = _USUAL_SIZE if flags.size is None else flags.size
     ranks = open_predictor(source, description) if flags.least_sure else None
@@ -61,9 +61,9 @@ def run(command: str, arguments: list[str]) -> None:
     task = Task.read(description.get("task"))
     write_table(flags.out.expanduser(), header, rows, choices=classes * task.is_plain, overwrite=flags.overwrite)
     what = "a rating" if task.scale else listed(classes) + ", joined by ';', or 'none'" * task.multi_label
-    then = f"Then run:\n  lightning audit {shlex.join([flags.model, str(flags.out)])}"
+    then = f"Then run:\n  {command_line('lightning', 'audit', flags.model, str(flags.out))}"
     if ranks:
-        then = f"Then fit the model again, with:\n  --labels {shlex.quote(str(flags.out))}"
+        then = f"Then fit the model again as before, and add:\n  {command_line('--labels', str(flags.out))}"
     drawn = counted(len(rows), "least sure text" if ranks else "random text")
     print(f"Wrote {drawn} to {flags.out}. Fill in its column {LABEL} with {what}, from the top down. {then}")
 
@@ -76,6 +76,8 @@ def _keep(report: str, model: str) -> None:
         with staged(path) as draft:
             draft.write_text(report, encoding="utf-8", errors="backslashreplace", newline="")
         say(f"The result and its mistakes are in {path}.")
+    except KeptElsewhereError as error:
+        warn(str(error))
     except OSError as error:
         warn(f"The result could not be added to {path}: {error.strerror}.")
 
@@ -84,8 +86,11 @@ def _show(audit: Audit, as_json: bool) -> None:
     if as_json:
         print(json.dumps(asdict(audit)))
         return
-    print(f"Accuracy: {audit.accuracy}\n")
-    rows = [[name, str(precision), str(audit.recall[name])] for name, precision in audit.precision.items()]
+    print(f"Accuracy: {audit.accuracy.shown(audit.skipped)}\n")
+    rows = [
+        [name, precision.shown(audit.skipped), audit.recall[name].shown(audit.skipped)]
+        for name, precision in audit.precision.items()
+    ]
     print(markdown_table(["class", "precision", "recall"], rows))
     print(
         "\nPrecision: of the texts that the model put in a class, those that you did too. Recall: the other way round."

@@ -1,6 +1,5 @@
 """``validate``, ``test`` and ``predict`` on a checkpoint or a model folder."""
 
-import csv
 import json
 import sys
 from contextlib import redirect_stdout
@@ -10,18 +9,20 @@ from typing import Any
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 
-from llp_lightning.cli.shortcuts import Invocation
+from llp_lightning.cli.shortcuts import Invocation, files_read
 from llp_lightning.common.errors import require
 from llp_lightning.common.messages import say
+from llp_lightning.common.staging import check_inputs_stay
 from llp_lightning.common.texts import parts_of
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.inference.predictions import prediction_cells, prediction_header
+from llp_lightning.model import folder
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.config.parser import started
 from llp_lightning.recipes.run import Run
 from llp_lightning.recipes.runtime.prediction import gathered
 from llp_lightning.supervision.bags import Floats
-from llp_lightning.tables.formats.writing import check_table_path, guarded, write_table
+from llp_lightning.tables.formats.writing import check_table_path, write_delimited, write_table
 
 _FIXED_BY_FOLDER = {f"model.{name}" for name in ("encoder", "pooling", "max_length", "prefix", "classes")}
 _STARTS = ("on_validation_start", "on_test_start", "on_predict_start")
@@ -37,6 +38,8 @@ def evaluate(invocation: Invocation) -> None:
         require(stored, f"Name the model to {request.command} with --ckpt_path: a model folder or a checkpoint.")
         path = Path(stored).expanduser()
         require(path.exists(), f"{stored} does not exist. Pass a model folder or a checkpoint as --ckpt_path.")
+        if invocation.table:
+            check_inputs_stay([invocation.table], [*files_read(invocation.plan, run.config), *folder.own_files(path)])
         if path.is_dir():
             for name in [
                 *["encoder"] * bool(request.options["encoder"]),
@@ -74,4 +77,4 @@ def _write_predictions(invocation: Invocation, run: Run, probabilities: Floats) 
         write_table(table, header, rows, types, overwrite=invocation.overwrite)
         print(f"Wrote {table}.")
     else:
-        csv.writer(sys.stdout, lineterminator="\n").writerows(map(guarded, row) for row in (header, *rows))
+        write_delimited(sys.stdout, (header, *rows), lineterminator="\n")

@@ -5,6 +5,7 @@ from pathlib import Path
 from llp_lightning.cli.options import Parser
 from llp_lightning.common.errors import listed
 from llp_lightning.common.precisions import EXACT, INT8
+from llp_lightning.common.staging import check_inputs_stay
 from llp_lightning.model import folder
 
 
@@ -17,6 +18,7 @@ def run(command: str, arguments: list[str]) -> None:
     flags = parser.parse_args(arguments)
     folder.check_export_path(flags.out.expanduser(), flags.overwrite)
     source = folder.locate(flags.model)
+    check_inputs_stay([flags.out.expanduser()], [source])
     description = folder.read_description(source)
 
     from llp_lightning.inference.classifier import TextClassifier

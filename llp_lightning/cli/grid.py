@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 from llp_lightning.cli import trials
 from llp_lightning.cli.options import Parser
+from llp_lightning.cli.shortcuts import overridden
 from llp_lightning.common.errors import InputError, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import check_writable, staged
-from llp_lightning.recipes.config.files import read_layers
+from llp_lightning.recipes.config.files import interpolated, read_layers
 from llp_lightning.studies.grids import Cell, Grid, parse_grid
 from llp_lightning.studies.results import CellResult, results_table
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
@@ -26,7 +27,8 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--shard", metavar="I/N", help="run only part I of N, from 1; by default a SLURM array's task")
     parser.add_argument("--no-run", action="store_true", help="only show what is finished")
     flags, extra = parser.parse_known_args(arguments)
-    grid = parse_grid(read_layers([flags.file]), str(flags.file))
+    layers = read_layers([flags.file])
+    grid = parse_grid(interpolated(layers, layers), str(flags.file))
     for choice in flags.only:
         grid.restrict(choice)
     out = flags.out or Path("results", flags.file.stem)
@@ -57,7 +59,9 @@ def run(command: str, arguments: list[str]) -> None:
 def _trial(grid: Grid, cell: Cell, seed: int, folder: Path, extra: list[str], out: Path) -> Trial:
     title = " ".join(f"{name}={value}" for name, value in (cell | {"seed": str(seed)}).items())
     name = "+".join(quote(value, safe="") for value in cell.values())
-    return trials.make_trial(title, [*grid.flags(cell, seed, folder), *extra], out / "runs" / name / f"seed{seed}")
+    return trials.make_trial(
+        title, overridden(grid.flags(cell, seed, folder), extra), out / "runs" / name / f"seed{seed}"
+    )
 
 
 def _shard(given: str | None) -> tuple[int, int]:

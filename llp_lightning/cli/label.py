@@ -1,12 +1,16 @@
 """``lightning label``: a table in, the same table with predictions out."""
 
+from itertools import compress
 from pathlib import Path
 
-from llp_lightning.cli.options import Parser, add_text_columns, split_names
-from llp_lightning.common.errors import counted
+from llp_lightning.cli.options import Parser, add_text_columns, files_named, split_names
+from llp_lightning.common.errors import counted, listed
+from llp_lightning.common.messages import say
 from llp_lightning.common.precisions import PRECISIONS
+from llp_lightning.common.staging import KeptElsewhereError, check_inputs_stay
 from llp_lightning.inference.labelling import Labelling
-from llp_lightning.inference.predictor import open_predictor
+from llp_lightning.inference.predictor import Predictor, open_predictor
+from llp_lightning.inference.shares import GroupShares
 from llp_lightning.inference.statistics import STATISTICS
 from llp_lightning.model import folder
 from llp_lightning.tables.formats.reading import file_format
@@ -40,35 +44,56 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--precision", choices=PRECISIONS, help="by default the model's own; 32-true is the exact one")
     flags = parser.parse_args(arguments)
     out = flags.out.expanduser()
-    check_table_path(out, flags.overwrite)
     source = folder.locate(flags.model)
+    names = split_names(flags.group_column)
+    outputs = [out, _beside(out)] if names else [out]
+    check_inputs_stay(outputs, [*files_named([flags.texts, flags.proportions]), *folder.own_files(source)])
+    for path in outputs:
+        check_table_path(path, flags.overwrite)
     description = folder.read_description(source)
     statistics = folder.read_attachment(source, STATISTICS)
     columns = (flags.text_column, flags.pair_column, flags.encoding)
     labelling = Labelling(flags.texts, description, statistics, *columns, flags.min_confidence, flags.explain)
-    groups, groups_out = None, _beside(out)
-    if names := split_names(flags.group_column):
-        check_table_path(groups_out, flags.overwrite)
-        groups = labelling.count_by(names)
+    groups = labelling.count_by(names) if names else None
     if flags.proportions is not None:
         labelling.inform_by(flags.proportions)
 
-    write_table(
-        out,
-        labelling.header,
-        labelling.rows(open_predictor(source, description, flags.device, flags.precision)),
-        labelling.types,
-        overwrite=flags.overwrite,
-    )
+    model = open_predictor(source, description, flags.device, flags.precision)
+    try:
+        _write_labels(out, labelling, model, flags.overwrite)
+    except KeptElsewhereError:
+        # The groups' shares are finished too.
+        _write_groups(outputs[-1], groups, flags.overwrite)
+        raise
     total = labelling.counts.total() + labelling.unsure
     print(f"Wrote {counted(total, 'row')} to {out}.")
-    unsure = [(f"(less than {flags.min_confidence} sure)", labelling.unsure)] * bool(labelling.unsure)
+    unsure = [(f"(less than {flags.min_confidence} sure)", labelling.unsure)] if labelling.unsure else []
     for name, count in [*labelling.counts.most_common(10), *unsure]:
         print(f"  {count:>9,}  {count / total:6.1%}  {'(empty text)' if name is None else name or '(no class)'}")
+    _write_groups(outputs[-1], groups, flags.overwrite)
+
+
+def _write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: bool) -> None:
+    """What a workbook hides stays hidden in xlsx. No other format can hide, so there its columns are left out."""
+    hidden, header = labelling.hidden, labelling.header
+    can_hide = file_format(out) == ".xlsx"
+    is_written = [can_hide or place not in hidden.columns for place in range(len(header))]
+    if hidden.columns:
+        names = listed(header[place] for place in sorted(hidden.columns))
+        say(f"Hidden in the workbook, and so {'hidden in' if can_hide else 'left out of'} {out}: {names}.")
+    rows = (list(compress(row, is_written)) for row in labelling.rows(model))
+    types = list(compress(labelling.types, is_written))
+    write_table(out, list(compress(header, is_written)), rows, types, overwrite=overwrite, hidden=hidden)
+    if hidden.rows:
+        shown = "stay hidden" if can_hide else "show, as only .xlsx can hide them"
+        say(f"The workbook's hidden rows ({len(hidden.rows):,}) are labelled too, and {shown}.")
+
+
+def _write_groups(out: Path, groups: GroupShares | None, overwrite: bool) -> None:
     if groups is not None:
-        write_table(groups_out, groups.header, rows := groups.rows(), groups.types, overwrite=flags.overwrite)
+        write_table(out, groups.header, rows := groups.rows(), groups.types, overwrite=overwrite)
         how = "with 90% intervals" if groups.has_intervals else "without intervals, as too few groups checked the model"
-        print(f"Wrote the shares of {counted(len(rows), 'group')} to {groups_out}, {how}.")
+        print(f"Wrote the shares of {counted(len(rows), 'group')} to {out}, {how}.")
 
 
 def _beside(out: Path) -> Path:

@@ -2,15 +2,18 @@
 
 import os
 import re
+from argparse import BooleanOptionalAction
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from llp_lightning.cli.options import Parser, add_inputs, split_names
+from llp_lightning.cli.options import Parser, add_inputs, check_one_value, files_named, split_names
 from llp_lightning.common.errors import require
 from llp_lightning.common.precisions import PRECISIONS
 from llp_lightning.recipes import RECIPES
-from llp_lightning.recipes.config.files import short_key
+from llp_lightning.recipes.config.files import config_files, flattened, short_key
 from llp_lightning.recipes.config.resolve import INPUTS, Plan, Request, resolve
 from llp_lightning.tables.formats.reading import FORMATS, file_format
 
@@ -32,8 +35,9 @@ _EPILOG = """Every other flag is a config key, as in LightningCLI, and overrides
 _EXAMPLES = """ For example:
   --model.loss TVLoss --model.loss.alpha 2 --model.lambda_ 0.01
   --model.max_length 512 --trainer.max_epochs 5 --seed_everything 1"""
-_SHORTCUTS = (*INPUTS, "encoder", "finetune", "out", "wandb", "recipe", "ckpt_path", "precision")
-_ONLY_FOR_FIT = ("recipe", "select", "self_train", "save_model", "report_texts")
+_SHORTCUTS = (*INPUTS, "encoder", "finetune", "out", "wandb", "recipe", "ckpt_path", "precision", "wandb_texts")
+_REPEATABLE = {"config", "c", "labels", "classes", "group-column"}
+_ONLY_FOR_FIT = ("recipe", "select", "self_train", "save_model", "report_texts", "wandb_texts")
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,9 @@ def parse_invocation(command: str, arguments: list[str]) -> Invocation:
     options = {name: getattr(flags, name) or None for name in _SHORTCUTS}
     options["other"] = flags.other
     options |= {name: split_names(options[name]) for name in ("group_column", "classes")}
-    options |= {"report_texts": False} if flags.no_report_texts else {}
+    options["report_texts"] = flags.report_texts
+    if flags.labels and len(flags.labels) == 1:
+        options["labels"] = flags.labels[0]
     overrides = ["--help" if word == "--help-all" else word for word in overrides]
     return Invocation(resolve(Request(command, flags.config, options, {}, overrides, typed)), flags.overwrite, table)
 
@@ -83,7 +89,7 @@ def _parser(command: str) -> Parser:
     parser = Parser(command, _DESCRIPTIONS[command], _EPILOG.format(_EXAMPLES * (command == "fit")))
     add_inputs(parser, required=False)
     fits = command == "fit"
-    parser.set_defaults(overwrite=False, no_report_texts=False, recipe=None)
+    parser.set_defaults(overwrite=False, report_texts=None, wandb_texts=None, recipe=None)
     parser.add_argument("--out", metavar="PATH" if command == "predict" else "DIR", help=_OUT.get(command, _READ))
     if command in _OUT:
         parser.add_argument("--overwrite", action="store_true", help="replace what is at --out")
@@ -104,7 +110,12 @@ def _parser(command: str) -> Parser:
     parser.add_argument("--precision", choices=PRECISIONS, help="on a CPU, new fits are int8; 32-true is the exact one")
     parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
     if fits:
-        parser.add_argument("--no-report-texts", action="store_true", help="leave the texts out of report.html")
+        parser.add_argument("--wandb-texts", action="store_true", help="also send W&B 200 texts with their predictions")
+        parser.add_argument(
+            "--report-texts",
+            action=BooleanOptionalAction,
+            help="quote texts and their words in the model's report.html",
+        )
         parser.add_argument("--recipe", metavar="NAME", help=f"how many fits to make: {', '.join(RECIPES)}")
     parser.add_argument(
         "--config", "-c", metavar="FILE", action="append", default=[], help="a YAML config; may be repeated"
@@ -116,9 +127,32 @@ def _parser(command: str) -> Parser:
 
 
 def _typed(words: list[str]) -> dict[str, Any]:
-    found = {}
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        if word.startswith("--"):
-            name, equals, value = word[2:].partition("=")
-            found[short_key(name)] = value if equals else following
+    """The values of the flags that are config keys."""
+    found: dict[str, Any] = {}
+    lists = tuple(short_key(name) for name, *_ in _flags_in(words) if name.endswith("+"))
+    for name, value, _ in _flags_in(words):
+        # A flag that ends in + adds an item to a list, and each item has flags of its own.
+        if (key := short_key(name)) in found and not key.startswith(lists):
+            check_one_value(f"--{key}", found[key], value)
+        found[key] = value
     return found
+
+
+def _flags_in(words: Sequence[str]) -> Iterator[tuple[str, str, Sequence[str]]]:
+    """Each flag's name, its value, and the words that it takes up."""
+    starts = [place for place, word in enumerate(words) if re.match("--|-c$", word)]
+    for start, end in pairwise([*starts, len(words)]):
+        name, equals, value = words[start].lstrip("-").partition("=")
+        yield name, value if equals else " ".join(words[start + 1 : end]), words[start:end]
+
+
+def overridden(flags: Sequence[str], by: Sequence[str]) -> list[str]:
+    """A study's own flags, without those that the later ones replace, and then the later ones."""
+    later = {short_key(name) for name, *_ in _flags_in(by) if not name.endswith("+")} - _REPEATABLE
+    return [word for name, _, words in _flags_in(flags) if short_key(name) not in later for word in words] + list(by)
+
+
+def files_read(plan: Plan, config: dict[str, Any]) -> list[Path]:
+    """The configs of a run, and the files that its resolved ``config`` names as data, encoder or checkpoint."""
+    values = [value for key, value in flattened(config).items() if key.startswith("data.") or key == "model.encoder"]
+    return files_named([*values, config_files(plan.request.configs), plan.settings.get("ckpt_path")])

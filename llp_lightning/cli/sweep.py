@@ -6,14 +6,15 @@ from pathlib import Path
 import yaml
 
 from llp_lightning.cli import trials
-from llp_lightning.cli.options import Parser
-from llp_lightning.cli.shortcuts import with_nulls
+from llp_lightning.cli.options import Parser, files_named
+from llp_lightning.cli.shortcuts import overridden, with_nulls
 from llp_lightning.common.errors import listed, require
+from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.messages import warn
-from llp_lightning.common.staging import check_writable
+from llp_lightning.common.staging import check_inputs_stay, check_writable, staged
+from llp_lightning.recipes.config.files import as_yaml
 from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
-from llp_lightning.tables.formats.markdown import markdown_table
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -27,12 +28,13 @@ def run(command: str, arguments: list[str]) -> None:
     sweep = read_sweep(flags.file, flags.count, flags.seed)
     out = flags.out or Path("results", flags.file.stem)
     check_writable(out / "best.yaml")
-    runs = [
-        trials.make_trial(
-            _shown(point), [*with_nulls(sweep.flags_of(point), "null"), *extra], out / "runs" / str(number)
-        )
-        for number, point in enumerate(sweep.points, 1)
-    ]
+    runs = []
+    for number, point in enumerate(sweep.points, 1):
+        own = with_nulls(overridden(sweep.flags, sweep.flags_of(point)), "null")
+        runs.append(trials.make_trial(_shown(point), overridden(own, extra), out / "runs" / str(number)))
+    check_inputs_stay(
+        [out / "best.yaml"], files_named([flags.file, *(word.rpartition("=")[2] for word in runs[0].flags)])
+    )
     failures = run_trials(runs, trials.fit, sweep.metric)
     if len(failures) < len(runs):
         _report(sweep, runs, out)
@@ -66,7 +68,8 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     if config["recipe"] == "self_train":
         # Nothing but the ranking needs held-out texts there.
         config["data"]["init_args"]["validation_fraction"] = 0.0
-    (out / "best.yaml").write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
+    with staged(out / "best.yaml") as draft:
+        draft.write_text(as_yaml(config), encoding="utf-8")
     draw_sweep([point for point, _ in scored], scores, ranking[0], sweep.metric, out / "sweep.png")
     print(f"\nDrew {out / 'sweep.png'}. To train the best: lightning fit --config {out / 'best.yaml'} --out DIR")
     print("The held-out data chose it, and so flatters it. Judge it on other data.")

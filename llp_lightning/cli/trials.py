@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,15 +12,14 @@ from typing import Any
 
 import xxhash
 import yaml
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from llp_lightning import __version__
 from llp_lightning.cli import training
-from llp_lightning.cli.options import on_the_command_line
-from llp_lightning.cli.shortcuts import parse_invocation
+from llp_lightning.cli.options import command_line, on_the_command_line
+from llp_lightning.cli.shortcuts import overridden, parse_invocation
 from llp_lightning.common.errors import InputError, counted, require
 from llp_lightning.common.messages import say
+from llp_lightning.recipes.config.files import escaped
 from llp_lightning.studies.trials import Trial
 
 # A study wants figures. These come first, so that a flag of the user's can turn them on.
@@ -36,9 +34,10 @@ def make_trial(title: str, flags: list[str], folder: Path) -> Trial:
         str(settings.get("trainer.devices", 1)) == "1",
         "Each run of a sweep or a grid takes one device. Set trainer.devices to 1, and start one on each device.",
     )
-    inputs = [__version__, plan.defaults, settings, list(map(_contents, settings.values()))]
+    values = [item for value in settings.values() for item in (value if isinstance(value, list) else [value])]
+    inputs = [__version__, plan.defaults, settings, list(map(_contents, values))]
     digest = xxhash.xxh32_hexdigest(json.dumps(inputs, sort_keys=True, default=os.fspath).encode())
-    trial = Trial(title, [*_NO_FILES, *flags], folder / digest)
+    trial = Trial(title, overridden(_NO_FILES, flags), folder / digest)
     result = trial.result
     return replace(trial, discarded=result) if result and not _resolves_to(trial.flags, result["config"]) else trial
 
@@ -48,9 +47,10 @@ def _resolves_to(flags: list[str], stored: str) -> bool:
     from llp_lightning.recipes.config.parser import dumped, parse
 
     try:
-        now, before = dumped(*parse(parse_invocation("fit", flags).plan)), yaml.safe_load(stored)
+        now = escaped(dumped(*parse(parse_invocation("fit", flags).plan)))
     except InputError:
         return False
+    before = yaml.safe_load(stored)
     for config in (now, before):
         # The folder may have moved, and a seed may have been drawn.
         del config["trainer"]["default_root_dir"], config["seed_everything"]
@@ -61,9 +61,8 @@ def _contents(setting: Any) -> str | None:
     """A digest of the file that a setting names: a table, keywords, or a plug-in in the working folder."""
     if not isinstance(setting, str):
         return None
-    with suppress(OmegaConfBaseException, OSError, ValueError):
-        name = str(OmegaConf.create({"name": setting}).name)
-        for path in (Path(name), Path(name.rpartition(".")[0].replace(".", "/") + ".py")):
+    with suppress(OSError, ValueError):
+        for path in (Path(setting), Path(setting.rpartition(".")[0].replace(".", "/") + ".py")):
             if path.is_file():
                 return _file_digest(path.absolute(), path.stat().st_mtime_ns)
     return None
@@ -84,4 +83,4 @@ def fit(flags: list[str], folder: Path) -> dict[str, Any]:
 def suggest_syncing(trials: Sequence[Trial]) -> None:
     """W&B says so itself, but only in each run's log."""
     if folders := [name for trial in trials for name in (trial.result or {}).get("offline_runs", ())]:
-        say(f"To send {counted(len(folders), 'offline run')} to W&B:\n  {shlex.join(['wandb', 'sync', *folders])}")
+        say(f"To send {counted(len(folders), 'offline run')} to W&B:\n  {command_line('wandb', 'sync', *folders)}")

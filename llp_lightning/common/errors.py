@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from pathlib import Path
 
 #: Spells an option, and maybe its value, as a user would type them.
 Spelling = Callable[[str, object], str]
@@ -16,6 +17,18 @@ def require(condition: object, message: str) -> None:
     """Raise :class:`InputError` unless ``condition`` holds."""
     if not condition:
         raise InputError(message)
+
+
+@contextmanager
+def refusing_damage(path: Path, advice: str) -> Iterator[None]:
+    """Turn whatever a library raises while it reads this file into one message."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        kind = path.suffix[1:].lower()
+        raise InputError(f"{path} is damaged, has a password, or is no {kind} file. {advice}") from error
 
 
 def mistake_behind(error: BaseException | None) -> InputError | None:

@@ -1,78 +1,160 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and that never cost an input or a finished result."""
 
 import ctypes
 import os
+import secrets
 import shutil
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from llp_lightning.common.errors import InputError, option
+from llp_lightning.common.errors import InputError, option, reason_of, require
+
+
+class KeptElsewhereError(InputError):
+    """A result is finished, but could not take the place that it was meant for. The message says where it is."""
 
 
 def check_writable(path: Path) -> None:
     """Fail now, rather than after the work, if nothing can be written at ``path``."""
     existing = next(parent for parent in path.absolute().parents if parent.exists())
     try:
-        tempfile.TemporaryFile(dir=existing).close()
+        _new_scratch_folder(existing / path.name).rmdir()
     except OSError as error:
         raise InputError(
             f"Cannot write {path}: {error.strerror} ({existing}). Choose another {option('out')}."
         ) from error
 
 
-@contextmanager
-def staged(path: Path, may_replace: Callable[[Path], bool] = lambda found: True) -> Iterator[Path]:
-    """Yield a scratch path to write a file or folder at; on success it takes the place of ``path``.
+def check_inputs_stay(replaced: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to replace a file or folder that is one of a command's inputs, or that holds one.
 
-    If something that may not be replaced has appeared there, the work gets another name, and that is an error.
+    Paths are compared by what they lead to, so neither a link nor another letter case gets past this.
     """
-    given, path = path, path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Beside the target, because a rename is only atomic within one file system.
-    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
-    draft, previous = scratch / path.name, scratch / f"{path.name}.previous"
+    targets = [path for path in replaced if path.exists()]
+    for source in filter(Path.exists, inputs):
+        for target in targets:
+            require(
+                not any(target.samefile(place) for place in (source, *source.resolve().parents)),
+                f"Writing {target} would replace {source}, which this command reads. Choose another {option('out')}.",
+            )
+
+
+@contextmanager
+def staged(path: Path, may_replace: Callable[[Path], bool] = lambda found: True, keeps: bool = True) -> Iterator[Path]:
+    """Yield a scratch path to write a file or folder at. On success, that takes the place of ``path``.
+
+    Args:
+        path: Where the result belongs.
+        may_replace: Says whether what is found there at the end may go.
+        keeps: Whether a result that cannot take its place is kept under another name, which a
+            :class:`KeptElsewhereError` gives. Turn it off for what the program can make again by itself.
+    """
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = _new_scratch_folder(target)
+    draft, previous = scratch / target.name, scratch / f"{target.name}.previous"
+    is_finished = False
     try:
         yield draft
-        if _claimed(draft, path):
-            return
-        if not may_replace(path):
-            stem, dot, suffixes = path.name.partition(".") if draft.is_file() else (path.name, "", "")
-            others = (path.with_name(f"{stem}-{number}{dot}{suffixes}") for number in count(2))
-            raise InputError(
-                f"{given} appeared while this ran, and is left alone. "
-                f"The new one is {next(other for other in others if _claimed(draft, other))}."
-            )
-        if path.is_dir() and _swapped(draft, path):
-            return
-        if path.is_dir():
-            path.rename(previous)
-        draft.replace(path)
+        is_finished = keeps
+        try:
+            if not _claim(draft, target):
+                if not may_replace(target):
+                    raise FileExistsError("it appeared while this ran, and is left alone")
+                _replace(draft, target, previous)
+        except OSError as error:
+            if not keeps:
+                raise
+            advice = " If another program has it open, close it there." if isinstance(error, PermissionError) else ""
+            raise KeptElsewhereError(
+                f"Cannot write {path}: {error.strerror or reason_of(error)}. "
+                f"The new one is {_keep_beside(draft, target)}.{advice}"
+            ) from error
     finally:
-        if previous.exists() and not path.exists():
-            previous.rename(path)
-        shutil.rmtree(scratch, ignore_errors=True)
+        # What is left there may be the only copy of the new result, or of the old one.
+        if not (is_finished and draft.exists()) and not previous.exists():
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _claimed(draft: Path, path: Path) -> bool:
-    """Move the draft there if nothing is, but an empty folder. Of two processes that try, one fails."""
-    try:
-        if draft.is_file():
-            path.touch(exist_ok=False)
-        elif path.is_dir():
-            path.rmdir()
-        draft.replace(path)
-    except OSError:
-        if not path.exists():
+def _new_scratch_folder(target: Path) -> Path:
+    """Make a hidden folder beside the target, because a rename is only atomic within one file system.
+
+    tempfile is of no use here. On Windows, whatever is moved out of its folders stays readable by the owner alone,
+    and it retries for a very long time in a folder that refuses writes.
+    """
+    scratch = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}")
+    scratch.mkdir()
+    return scratch
+
+
+def _claim(draft: Path, target: Path) -> bool:
+    """Move the draft to the target if nothing is there, or an empty folder. Of two processes that try, one fails."""
+    if draft.is_file():
+        try:
+            target.touch(exist_ok=False)
+        except OSError:
+            if target.exists():
+                return False
             raise
-        return False
+        try:
+            draft.replace(target)
+        except OSError:
+            target.unlink()
+            raise
+        return True
+    try:
+        if target.is_dir():
+            target.rmdir()
+        draft.replace(target)
+    except OSError:
+        if target.exists():
+            return False
+        raise
     return True
 
 
-def _swapped(first: Path, second: Path) -> bool:
+def _replace(draft: Path, target: Path, previous: Path) -> None:
+    """Put the draft in the place of what is at the target. An old folder waits at ``previous`` meanwhile."""
+    if not target.is_dir():
+        # A file that only its owner could read stays so.
+        with suppress(OSError):
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    elif _swap(draft, target):
+        shutil.rmtree(draft, ignore_errors=True)
+    else:
+        target.rename(previous)
+        try:
+            draft.replace(target)
+        except BaseException:
+            previous.rename(target)
+            raise
+        shutil.rmtree(previous, ignore_errors=True)
+
+
+def _keep_beside(draft: Path, target: Path) -> Path:
+    """Move the draft to the first free name like ``labels-2.csv``, and return where it is in the end."""
+    stem, dot, suffixes = target.name.partition(".") if draft.is_file() else (target.name, "", "")
+    for number in count(2):
+        other = target.with_name(f"{stem}-{number}{dot}{suffixes}")
+        if os.path.lexists(other):
+            continue
+        try:
+            if _claim(draft, other):
+                return other
+        except OSError:
+            break
+    try:
+        # Where no rename is allowed, this copies.
+        return Path(shutil.move(draft, other))
+    except OSError:
+        return draft
+
+
+def _swap(first: Path, second: Path) -> bool:
     """Exchange two folders in one step, so that no kill can fall between two renames. Only Linux can."""
     rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
     working_folder, exchange = -100, 2

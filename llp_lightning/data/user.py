@@ -20,7 +20,7 @@ class TextsDataModule(BagDataModule):
         pair_column: Its column of second texts, for pairs, if that is not ``text_pair``.
         test_texts: A table of texts with true labels, which only score the finished model.
         label_column: The column of those labels.
-        encoding: That of the text files that are not UTF-8 or UTF-16.
+        encoding: That of the text files that are not Unicode. By default it is detected.
     """
 
     def __init__(
@@ -76,8 +76,9 @@ class EvidenceDataModule(TextsDataModule):
         keywords: A YAML or JSON file or a dict, class to list of words; or a table of ``class`` and ``keyword``.
         descriptions: A sentence a class, in the same forms; a table has ``class`` and ``description``.
         labels: Some texts' classes, to learn from: a table of ``text`` and ``label``, or a filled audit sheet.
+            Of a list of tables, each counts, and a later one wins on the same text.
         other: The name of one more class, for the texts that are in none of the others.
-        multi_label: Whether the proportions count texts that may each have several classes, or none.
+        multi_label: Whether a text may have several classes, or none.
         scale: The lowest and the highest rating, if the proportions are each group's mean rating.
     """
 
@@ -89,7 +90,7 @@ class EvidenceDataModule(TextsDataModule):
         classes: list[str] | None = None,
         keywords: TableSource | None = None,
         descriptions: TableSource | None = None,
-        labels: TableSource | None = None,
+        labels: list[str] | TableSource | None = None,
         other: str | None = None,
         multi_label: bool = False,
         scale: list[float] | None = None,

@@ -27,21 +27,20 @@ class Descriptions:
 
     def add_to(self, corpus: Corpus) -> Corpus:
         classes = corpus.classes or [name.strip() for name in self.names]
-        found, notes, warnings = dict[str, str](), [], list[str]()
+        found, notes = dict[str, str](), []
         require(
             all(classes) and len(set(map(folded, classes))) == len(classes) <= MAX_CLASSES,
             f"{option('classes')} needs names that all differ, and at most {MAX_CLASSES:,}.",
         )
         if self.source is not None:
-            name, found, warnings = read_descriptions(self.source, classes, self.encoding)
+            name, found = read_descriptions(self.source, classes, self.encoding)
             classes, found = classes or list(found), {known: text for known, text in found.items() if text}
             notes.append(f"{name}: {counted(len(found), 'description')}, of {listed(found)}.")
             if bare := [known for known in classes if known not in found]:
                 notes.append(f"  Known by their names alone: {listed(bare)}.")
         elif not corpus.classes:
             notes.append(f"Known by their names alone: {listed(classes)}.")
-        notes, warnings = corpus.notes + notes, corpus.warnings + warnings
-        return replace(corpus, classes=classes, descriptions=found, notes=notes, warnings=warnings)
+        return replace(corpus, classes=classes, descriptions=found, notes=corpus.notes + notes)
 
 
 class ClassNames:

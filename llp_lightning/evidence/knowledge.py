@@ -1,11 +1,12 @@
 """All that a user may know of their texts, and which of it goes together."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from numbers import Real
+from typing import Any
 
-from llp_lightning.common.errors import InputError, listed, option, require
+from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.texts import are_pairs, filled_rows
 from llp_lightning.evidence.class_names import Descriptions
 from llp_lightning.evidence.corpus import Corpus, Evidence, gather
@@ -19,7 +20,11 @@ from llp_lightning.tables import TableSource, TextTable
 from llp_lightning.tables.labels import read_labels
 from llp_lightning.tables.table import names_in
 
-_NEEDS_PROPORTIONS = ("group_column", "multi_label", "scale")
+_SAYS_HOW_TO_READ = {
+    "group_column": ["proportions"],
+    "multi_label": ["proportions", "labels"],
+    "scale": ["proportions"],
+}
 _CLASHES = {
     ("multi_label", "scale"): "a text has either classes or a rating",
     ("multi_label", "other"): "a text in none of the classes then simply gets none",
@@ -82,26 +87,43 @@ class Knowledge:
         """In the order in which each needs those before it."""
         given, other = self.given, None if self.other is None else str(self.other).strip()
         task = Task(bool(self.multi_label), (float(self.scale[0]), float(self.scale[1])) if self.scale else None)
-        sheet = None if self.labels is None else read_labels(self.labels, texts.columns, encoding)
+        sheets = (
+            [read_labels(one, texts.columns, encoding) for one in _tables_in(self.labels)] if "labels" in given else []
+        )
         is_named = "descriptions" in given or ("classes" in given and "proportions" not in given)
         kinds: list[Evidence] = []
         if "proportions" in given:
             kinds.append(Proportions(self.proportions, texts, self.group_column, self.classes, encoding, task, other))
-        kinds += [LabelledTextsToo(sheet)] if sheet else []
+        kinds += map(LabelledTextsToo, sheets)
         kinds += [Descriptions(names_in(self.classes), self.descriptions, encoding)] if is_named else []
         if "keywords" in given:
             kinds.append(Keywords(self.keywords, encoding, given == {"keywords"}, 1 if other else 2))
-        kinds += [LabelClasses(sheet)] if sheet else []
+        if sheets:
+            is_open = not given & {"multi_label", "proportions", "keywords", "other"}
+            kinds.append(LabelClasses(sheets, None if is_open else task.multi_label))
         kinds += [Other(other)] if other else []
-        return kinds + ([Labels(sheet)] if sheet else [])
+        return kinds + ([Labels(sheets)] if sheets else [])
+
+
+def _tables_in(labels: Any) -> list[TableSource]:
+    """One table, or a list of them. A list of dicts is one table, unless each dict is one of columns."""
+
+    def is_record(item: Any) -> bool:
+        return isinstance(item, Mapping) and any(isinstance(value, str) for value in item.values())
+
+    is_several = isinstance(labels, list | tuple) and not any(map(is_record, labels))
+    return list(labels) if is_several else [labels]
 
 
 KINDS = tuple(field.name for field in fields(Knowledge))
 
 
 def check_combination(given: set[str]) -> None:
-    for name in () if "proportions" in given else sorted(given.intersection(_NEEDS_PROPORTIONS)):
-        raise InputError(f"{option(name)} says how to read {option('proportions')}. Pass those too, or remove it.")
+    for name, tables in _SAYS_HOW_TO_READ.items():
+        require(
+            name not in given or given.intersection(tables),
+            f"{option(name)} says how to read {' or '.join(map(option, tables))}. Pass those too, or remove it.",
+        )
     for pair, reason in _CLASHES.items():
         require(
             not given.issuperset(pair), f"{' and '.join(map(option, pair))} do not go together: {reason}. Remove one."

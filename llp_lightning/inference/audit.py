@@ -3,25 +3,26 @@
 import heapq
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import yaml
 
-from llp_lightning.common.errors import counted, listed, option, require
-from llp_lightning.common.messages import warn
+from llp_lightning.common.errors import counted, option, require
+from llp_lightning.common.messages import say, warn
 from llp_lightning.common.texts import Text, parts_of
+from llp_lightning.evidence.label_cells import has_label
 from llp_lightning.inference.predictor import Predictor
 from llp_lightning.report.audit_section import Mistake, with_audit
 from llp_lightning.report.templating import REPORT
 from llp_lightning.supervision.bags import Floats
 from llp_lightning.supervision.task import Task
-from llp_lightning.tables import TableSource, TextTable, read_table
+from llp_lightning.tables import TableSource, read_table
 from llp_lightning.tables.descriptions import class_named
 from llp_lightning.tables.formats.writing import XLSX_CHARACTERS
-from llp_lightning.tables.labels import DRAWN, LABEL, ROW, LabelSheet, digest_of, labels_in
+from llp_lightning.tables.labels import DRAWN, LABEL, ROW, Label, LabelSheet, digest_of, labels_in
 from llp_lightning.tables.texts import stream_texts
 
 _LEAST_SURE = "least sure"
@@ -46,28 +47,39 @@ class Rate:
         low, high = binomtest(right, of).proportion_ci(method="wilson")
         return cls(right, of, right / of, float(low), float(high))
 
-    def __str__(self) -> str:
-        return (
-            f"{self.value:.0%} ({self.low:.0%} to {self.high:.0%}; {self.right} of {self.of})"
-            if self.of
-            else "no texts"
-        )
+    def shown(self, skipped: int = 0) -> str:
+        """In words, with the number of the sheet's rows that have no label."""
+        beside = f"; {skipped:,} skipped" if skipped else ""
+        if not self.of:
+            return f"no texts{beside}"
+        return f"{self.value:.0%} ({self.low:.0%} to {self.high:.0%}; {self.right} of {self.of}{beside})"
+
+    __str__ = shown
 
 
 @dataclass(frozen=True)
 class Audit:
+    """``skipped`` counts the sheet's texts that have no label, and so are in none of the rates."""
+
     accuracy: Rate
     precision: dict[str, Rate]
     recall: dict[str, Rate]
+    skipped: int
 
     @classmethod
-    def of(cls, labels: Sequence[str], predictions: Sequence[str | None], classes: Sequence[str]) -> "Audit":
-        right = Counter(label for label, predicted in zip(labels, predictions, strict=True) if label == predicted)
+    def of(cls, labels: Sequence[str | None], predictions: Sequence[str], classes: Sequence[str]) -> "Audit":
+        """A label is None for a row that was skipped."""
+        pairs = [(label, predicted) for label, predicted in zip(labels, predictions, strict=True) if label]
+        right = Counter(label for label, predicted in pairs if label == predicted)
         precision, recall = (
             {name: Rate.measured(right[name], totals[name]) for name in classes}
-            for totals in (Counter(predictions), Counter(labels))
+            for totals in (Counter(predicted for _, predicted in pairs), Counter(label for label, _ in pairs))
         )
-        return cls(Rate.measured(right.total(), len(labels)), precision, recall)
+        return cls(Rate.measured(right.total(), len(pairs)), precision, recall, len(labels) - len(pairs))
+
+    @property
+    def accuracy_if_skipped_are_wrong(self) -> float:
+        return self.accuracy.right / (self.accuracy.of + self.skipped)
 
 
 def draw_sample(
@@ -88,17 +100,18 @@ def draw_sample(
     stream, blocks = stream_texts(
         source, text_column, pair_column, known["record"].get("columns", ()), known["pairs"], encoding
     )
-    generator, taken = random.Random(seed), set(known["record"].get("labelled_texts", ()))
-
-    def ranked(block: TextTable) -> Iterator[tuple[float, int, Text]]:
+    generator, trained_on = random.Random(seed), set(known["record"].get("labelled_texts", ()))
+    say(f"Drawing from {stream.name}{stream.how_read}.")
+    # Each text stands here once, by its digest: a second label would neither teach nor measure anything.
+    best: dict[str, tuple[float, int, Text]] = {}
+    for block in blocks:
         margins = _margins(least_sure_of.predict_proba(block.texts), least_sure_of.task) if least_sure_of else None
         for place, (row, text) in enumerate(zip(block.table.row_numbers, block.texts, strict=True)):
-            if not block.empty[place] and not (taken and digest_of(text) in taken):
-                yield generator.random() if margins is None else margins[place], row, text
-                # A second label for one text would teach nothing.
-                taken.update([digest_of(text)] if least_sure_of else ())
-
-    drawn = heapq.nsmallest(size, (entry for block in blocks for entry in ranked(block)))
+            if not block.empty[place] and (digest := digest_of(text)) not in trained_on:
+                entry = (generator.random() if margins is None else margins[place], row, text)
+                best[digest] = min(entry, best.get(digest, entry))
+        best = dict(heapq.nsmallest(size, best.items(), key=lambda item: item[1]))
+    drawn = list(best.values())
     require(
         drawn, f"{stream.name} holds no texts that have no label yet. Name their column with {option('text_column')}."
     )
@@ -129,27 +142,50 @@ def audited(
 ) -> tuple[Audit, str]:
     """The scores on a filled sheet, and the model's report with them. ``attachment`` gives a model's file by name."""
     _check_can_be_scored(model.task)
-    sheet = _read_sheet(source, model.classes, encoding)
-    given = [class_named(label, model.classes, sheet.where(place)) for place, label in enumerate(sheet.labels)]
-    trained_on = set(record.get("labelled_texts", ()))
-    places = [place for place, text in enumerate(sheet.texts) if digest_of(text) not in trained_on]
-    require(places, f"The model was trained on all the labels in {sheet.table.name}, so they cannot score it.")
-    if left_out := len(given) - len(places):
-        warn(f"Left out: {counted(left_out, 'text')} that the model was trained on the label of.")
-    probabilities, rows = model.predict_proba([sheet.texts[place] for place in places]), sheet.source_rows
+    sheet = _read_sheet(source, encoding)
+    rows = _rows_that_score(sheet, model.classes, set(record.get("labelled_texts", ())))
+    probabilities = model.predict_proba([row.text for row, _ in rows])
     predicted = [model.classes[number] for number in probabilities.argmax(1)]
-    audit = Audit.of([given[place] for place in places], predicted, model.classes)
+    audit = Audit.of([given for _, given in rows], predicted, model.classes)
+    if audit.skipped:
+        warn(
+            f"Left out: {counted(audit.skipped, 'skipped row')}. If those are the hard ones, the scores are "
+            f"too high: were they all wrong, the accuracy would be {audit.accuracy_if_skipped_are_wrong:.0%}."
+        )
     mistakes = [
-        Mistake(rows[place], sheet.texts[place], given[place], ours, own.max())
-        for place, ours, own in zip(places, predicted, probabilities, strict=True)
-        if given[place] != ours
+        Mistake(row.source_row, row.text, given, ours, own.max())
+        for (row, given), ours, own in zip(rows, predicted, probabilities, strict=True)
+        if given and given != ours
     ]
     config = yaml.safe_load(attachment("config.yaml") or "") or {}
     expected = record.get("metrics", {}).get("expected_accuracy")
-    return audit, with_audit(attachment(REPORT), audit, mistakes, expected, config.get("report_texts", True))
+    return audit, with_audit(attachment(REPORT), audit, mistakes, expected, config.get("report_texts", False))
 
 
-def _read_sheet(source: TableSource, classes: Sequence[str], encoding: str | None) -> LabelSheet:
+def _rows_that_score(sheet: LabelSheet, classes: Sequence[str], trained_on: set[str]) -> list[tuple[Label, str | None]]:
+    """A row for each different text that the model has not learnt from, with its class, or None if it was skipped."""
+    by_text: dict[str, tuple[Label, str | None]] = {}
+    for row in sheet.rows:
+        given = class_named(row.written, classes, row.place) if has_label(row, classes) else None
+        first, earlier = by_text.get(digest := digest_of(row.text), (row, None))
+        require(
+            None in (given, earlier) or given == earlier,
+            f"{row.place}: row {first.row} has the same text, with another label. Give both the same one.",
+        )
+        by_text[digest] = (first, earlier or given)
+    if repeats := len(sheet.rows) - len(by_text):
+        say(f"Counted once: the text of {counted(repeats, 'row')} that an earlier row has too.")
+    rows = [entry for digest, entry in by_text.items() if digest not in trained_on]
+    require(
+        any(given for _, given in rows),
+        f"{sheet.table.name} has no label that can score the model: none, or only those that it was trained on.",
+    )
+    if left_out := len(by_text) - len(rows):
+        warn(f"Left out: {counted(left_out, 'text')} that the model was trained on the label of.")
+    return rows
+
+
+def _read_sheet(source: TableSource, encoding: str | None) -> LabelSheet:
     table = read_table(source, "audit", ["text", LABEL], encoding)
     warn(*table.warnings)
     require(
@@ -161,7 +197,4 @@ def _read_sheet(source: TableSource, classes: Sequence[str], encoding: str | Non
         f"{table.name} holds the model's least sure texts, which would make it look far worse than it is. Learn from "
         f"them by passing it to fit as {option('labels')}. To score the model, draw a random sample.",
     )
-    sheet = labels_in(table, (), f"Fill it in with {listed(classes)}, and save the file.")
-    if sheet.skipped:
-        warn(f"Left out: {counted(sheet.skipped, 'skipped row')}. If those are the hard ones, the scores are too high.")
-    return sheet
+    return labels_in(table, ())

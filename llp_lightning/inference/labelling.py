@@ -21,7 +21,7 @@ from llp_lightning.supervision.bags import Bags, Floats, Integers
 from llp_lightning.supervision.share_intervals import ShareIntervals
 from llp_lightning.supervision.task import SEPARATOR, Task
 from llp_lightning.tables import TableSource
-from llp_lightning.tables.table import Table, names_in
+from llp_lightning.tables.table import Hidden, Table, names_in
 from llp_lightning.tables.texts import stream_texts
 
 
@@ -65,6 +65,8 @@ class Labelling:
         self.header = own + self.added
         self.types = [*(schema.types if schema else [None] * len(own)), None, *["float64"] * (len(predicted) - 1)]
         self.types += [None] * explain
+        #: What a workbook hid, by its places in the result. The rows fill up as :meth:`rows` goes.
+        self.hidden = Hidden(self._stream.hidden.columns.intersection(range(len(own))))
 
     def count_by(self, group_column: str | Sequence[str]) -> GroupShares:
         """The groups' shares, which fill up as :meth:`rows` goes."""
@@ -90,9 +92,14 @@ class Labelling:
         with progress_bar("Labelling", "texts") as bar:
             for block in self._blocks:
                 if not texts:
-                    say(f"{block.table.name}: labelling column {' and '.join(map(repr, block.columns))}.")
+                    columns = " and ".join(map(repr, block.columns))
+                    say(f"{block.table.name}: labelling column {columns}{block.table.how_read}.")
                     warn(*language_warnings(model.to_tokens, block.texts, "the model's encoder"))
                 answers = model.answers(block.texts, bar, self._explain, partial(self._watch, block.table))
+                # What is written has its header in row 1.
+                for number, source_row in enumerate(block.table.row_numbers, texts + 2):
+                    if source_row in block.table.hidden.rows:
+                        self.hidden.rows.add(number)
                 texts += len(block.texts)
                 truncated += model.to_tokens.truncated_share(model.inputs(block.texts)) * len(block.texts)
                 yield from ([*row, *cells] for row, cells in zip(block.table.rows, self._cells(answers), strict=True))

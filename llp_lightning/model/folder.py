@@ -68,11 +68,19 @@ def _check_path(path: Path, overwrite: bool, holds_one: bool, kind: str) -> None
     check_writable(path)
 
 
+def own_files(folder: Path) -> list[Path]:
+    """What was saved with a folder's model, and so goes when that is replaced. Its owner may have added other files."""
+    if not is_model_folder(folder):
+        return []
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    names = [DESCRIPTION, CARD, ENCODER, *description.get("attachments", []), *description.get("checksums", [])]
+    return [folder / name for name in names]
+
+
 def copy_other_files(old: Path, new: Path) -> None:
     """Carry over what was put into a model folder later, rather than saved with its model."""
     if is_model_folder(old):
-        description = json.loads((old / DESCRIPTION).read_bytes())
-        carry_over(old, new, replaced=[*description.get("attachments", []), *description.get("checksums", [])])
+        carry_over(old, new, replaced=[path.name for path in own_files(old) if path.parent == old])
 
 
 def carry_over(old: Path, new: Path, replaced: Collection[str]) -> None:

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from llp_lightning.common.errors import option
 from llp_lightning.common.texts import are_pairs
 from llp_lightning.data import BagDataModule
 from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.modules import LLPModule
+from llp_lightning.recipes.config.files import as_yaml, escaped
 from llp_lightning.recipes.runtime.trainers import Trainers
 from llp_lightning.supervision.learning_order import Round
 
@@ -46,7 +45,7 @@ class Run:
 
     @property
     def config_text(self) -> str:
-        return yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True)
+        return as_yaml(escaped(self.config))
 
 
 @dataclass

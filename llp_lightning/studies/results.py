@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from llp_lightning.common.markdown import markdown_table
 from llp_lightning.studies.grids import Cell, Grid
-from llp_lightning.tables.formats.markdown import markdown_table
 
 # From this share of the test texts in one class, a model counts as a constant predictor.
 _CONSTANT = 0.99

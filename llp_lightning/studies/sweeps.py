@@ -32,9 +32,10 @@ class Sweep:
     minimize: bool
     points: list[Point]
 
-    def flags_of(self, point: Point) -> list[str]:
+    @staticmethod
+    def flags_of(point: Point) -> list[str]:
         written = {name: value if isinstance(value, str) else json.dumps(value) for name, value in point.items()}
-        return [*self.flags, *(f"--{name}={value}" for name, value in written.items())]
+        return [f"--{name}={value}" for name, value in written.items()]
 
 
 def read_sweep(path: Path, count: int | None, seed: int) -> Sweep:

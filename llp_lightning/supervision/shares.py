@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from llp_lightning.supervision.bags import Bags, Floats, Integers
 
@@ -73,6 +74,17 @@ def without_texts(targets: Targets, sizes: Integers, removed: Integers) -> Targe
         np.where(sampled, targets.upper * left / sizes[:, None], np.minimum(targets.upper, left)),
         targets.sampling,
     )
+
+
+def with_unknown_texts(targets: Targets, is_class: NDArray[np.bool_], sizes: Integers) -> Targets:
+    """The targets of the real classes, where the other columns count texts whose class nobody knows.
+
+    >>> counts = np.array([[6.0, 3.0, 1.0]])
+    >>> with_unknown_texts(Targets(counts, counts, np.zeros(1)), np.array([True, True, False]), np.array([10]))[:2]
+    (array([[6., 3.]]), array([[7., 4.]]))
+    """
+    upper = targets.upper[:, is_class] + targets.upper[:, ~is_class].sum(1, keepdims=True)
+    return Targets(targets.lower[:, is_class], np.minimum(upper, sizes[:, None]), targets.sampling)
 
 
 def without_labelled(bags: Bags, labelled: Bags) -> tuple[Bags, Integers]:

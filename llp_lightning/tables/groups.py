@@ -1,14 +1,14 @@
 """The groups that a reading gives, with how it was read and what is doubtful."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from llp_lightning.common.errors import counted, listed
+from llp_lightning.common.errors import counted, listed, option
+from llp_lightning.common.texts import cell_text
 from llp_lightning.supervision.bags import Bags, Floats
-from llp_lightning.tables import wording
+from llp_lightning.supervision.shares import with_unknown_texts
 from llp_lightning.tables.group_warnings import group_warnings
 from llp_lightning.tables.joining import Join
 from llp_lightning.tables.keys import Key, shown
@@ -20,8 +20,8 @@ from llp_lightning.tables.readings import (
     shares_of,
     targets_of,
 )
-from llp_lightning.tables.table import folded, is_saved_index
-from llp_lightning.tables.wording import says
+from llp_lightning.tables.table import Table, folded, is_saved_index
+from llp_lightning.tables.wording import names_a_value, names_no_value
 
 _PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
 
@@ -48,9 +48,9 @@ class Groups:
     bags: Bags
     notes: list[str]
     warnings: list[str]
-    table_name: str = ""
-    lone_column: str | None = None
-    doubts: Sequence[str] = ()
+    table_name: str
+    lone_column: str | None
+    doubts: list[str]
 
 
 @dataclass(frozen=True)
@@ -65,55 +65,56 @@ class Found:
 def groups_of(found: Found, classes: list[str]) -> Groups:
     join, block, reading = found.join, found.block, found.reading
     table, layout, used = join.table, join.layout, [block.headers[place] for place in reading.columns]
-    names, targets = _class_names(found, used, classes), targets_of(block, reading)
+    table.check_no_other_sheet_has([layout.class_column] if layout.class_column else used)
+    names, targets, shares = _class_names(found, used, classes), targets_of(block, reading), shares_of(block, reading)
+    unknown = [name for name in names if names_no_value(name) and name not in classes]
+    if unknown:
+        is_class = ~np.isin(names, unknown)
+        targets = with_unknown_texts(targets, is_class, block.filled)
+        names = [name for name in names if name not in unknown]
+        shares = np.where((targets.lower < targets.upper).any(1, keepdims=True), np.nan, shares[:, is_class])
     bag_of_text = np.where(join.texts.empty, -1, join.group_of_text)
     if reading.worked_out and reading.worked_out.multi_label:
-        any_counts = Bags.from_counts(bag_of_text, 0 * targets.lower, block.filled[:, None] + 0 * targets.upper)
+        any_counts = Bags.from_counts(bag_of_text, block.filled[:, None])
         bags = replace(any_counts, **targets._asdict(), multi_label=True)
     else:
         bags = Bags.from_counts(bag_of_text, *targets)
 
-    how = table.notes + [f"classes in column {layout.class_column!r}, numbers in {layout.numeric[0]!r}"] * bool(
-        layout.class_column
-    )
+    if layout.class_column:
+        table = replace(
+            table, notes=[*table.notes, f"classes in column {layout.class_column!r}, numbers in {layout.numeric[0]!r}"]
+        )
     by = " and ".join(map(repr, layout.key))
     is_overall = layout.key == [ALL_TEXTS]
     whose = "all the texts" if is_overall else f"{counted(len(bags), 'group')} by {by}"
     headline = f"{table.name}: {reading.unit} of {listed(used if reading.unit == 'means' else names)} for {whose}"
     span = " to ".join(dict.fromkeys(f"{size:,}" for size in (bags.sizes.min(), bags.sizes.max())))
     size = [] if reading.size_column is None else [block.headers[reading.size_column]]
-    read = {*layout.key, *used, *size, *([layout.class_column, layout.numeric[0]] if layout.class_column else [])}
-    unused = [
-        header
-        for header in dict.fromkeys(table.header + block.headers)
-        if header not in read and not is_saved_index(header)
-    ]
-    amounts, sampled = block.amounts[:, reading.columns], int((targets.sampling > 0).sum())
+    read = {*layout.key, *used, *size, layout.class_column, layout.class_column and layout.numeric[0]}
+    unused = [h for h in dict.fromkeys(table.header + block.headers) if h not in read and not is_saved_index(h)]
+    amounts, sampled = block.columns(reading.columns), int((targets.sampling > 0).sum())
     inexact = int((amounts.least != amounts.most).sum())
-    more = "the numbers describe more texts than are here; their shares are used."
     notes = {
         f"The groups hold {counted(len(bags.rows), 'text')}, {span} each.": not is_overall,
-        "A text may have several of these classes, or none.": bags.multi_label,
+        f"A text may have several of these classes, or none: {listed(names, len(names))}.": bags.multi_label,
+        f"If one of those is no class, name the others with {option('classes')}.": bags.multi_label and not classes,
+        f"{listed(unknown)} counts texts of unknown class, which may be in any of the others.": unknown,
         f"Column {listed(size)} is a total, not a class.": size,
         f"Left out, as not classes: {counted(len(unused), 'column')}, {listed(unused)}.": unused,
         f"Read as a range or as unknown, not as 0: {counted(inexact, 'cell')}.": inexact,
-        f"In {counted(sampled, 'group')} {more}": sampled,
+        f"In {counted(sampled, 'group')} the numbers are of more texts than are here; their shares are used.": sampled,
     }
     join_notes, warnings = join.notes()
     lines = [
-        headline + (f" ({', '.join(how)})." if how else "."),
+        f"{headline}{table.how_read}.",
         *(f"  {note}" for note in [*filter(notes.get, notes), *join_notes]),
     ]
     warnings = table.warnings + [f"{table.name}: {reading.doubt}"] * bool(reading.doubt) + warnings
-    warnings += _ignored_periods(join, unused) if sampled or reading.unit != "counts" else []
+    warnings += _ignored_periods(join) if sampled or reading.unit != "counts" else []
     weak = [] if is_overall else group_warnings(names, bags, list(map(shown, join.keys)), join.texts.texts)
-    lone, key = (
-        used[0] if len(used) == 1 and (reading.unit == "means" or not reading.worked_out) else None,
-        [] if is_overall else layout.key,
-    )
-    return Groups(
-        names, key, join.keys, shares_of(block, reading), bags, lines, warnings + weak, table.name, lone, warnings
-    )
+    lone = used[0] if len(used) == 1 and (reading.unit == "means" or not reading.worked_out) else None
+    key = [] if is_overall else layout.key
+    return Groups(names, key, join.keys, shares, bags, lines, warnings + weak, table.name, lone, warnings)
 
 
 def _class_names(found: Found, used: list[str], classes: list[str]) -> list[str]:
@@ -125,19 +126,20 @@ def _class_names(found: Found, used: list[str], classes: list[str]) -> list[str]
     return names[::-1] if classes and folded(classes[1]) == folded(used[0]) else names
 
 
-def _ignored_periods(join: Join, unused: list[str]) -> list[str]:
+def _ignored_periods(join: Join) -> list[str]:
     """Dates under two headers may be one key, or a film's release and its reviews' days."""
-    dated = [
-        [h for h in headers if all(is_period(folded(value)) for value in replace(side, rows=side.rows[:20]).strings(h))]
-        for side, headers in (
-            (join.table, [header for header in unused if header in join.table.header]),
-            (join.texts.table, [header for header in join.texts.table.header if not join.table.find(header)]),
-        )
-    ]
+
+    def dated(table: Table) -> list[str]:
+        first = zip(table.header, table.rows[0], strict=False)
+        return [
+            header for header, cell in first if header not in join.layout.key and is_period(folded(cell_text(cell)))
+        ]
+
     return [
         f"{join.table.name}: {theirs!r} is no part of the key, so a group has its texts of any {ours!r}. If it should "
         "be, give both columns one header."
-        for theirs, ours in zip(*(side[:1] for side in dated), strict=False)
+        for theirs, ours in zip(dated(join.table), dated(join.texts.table), strict=False)
+        if theirs != ours
     ]
 
 
@@ -148,7 +150,7 @@ def _without_units(headers: list[str], is_stacked: bool = False) -> list[str]:
     (['Good', 'Bad'], ['0-50%', '51-100%'])
     """
     ends = {header.rpartition(" ")[2] for header in headers}
-    is_unit = is_stacked and len(ends) == 1 and says(wording.VALUE, min(ends))
+    is_unit = is_stacked and len(ends) == 1 and names_a_value(min(ends))
     names = [header.rpartition(" ")[0] if is_unit else _PERCENT_SIGN.sub("", header) for header in headers]
     all_signed = all(name and name != header for name, header in zip(names, headers, strict=True))
     return names if all_signed and len(set(map(folded, names))) == len(names) else headers

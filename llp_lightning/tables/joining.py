@@ -10,16 +10,15 @@ import numpy as np
 
 from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.supervision.bags import Integers
-from llp_lightning.tables import wording
 from llp_lightning.tables.formats.grid import filled, wrong_width
-from llp_lightning.tables.keys import Key, KeyMatch, keys_of, shown
+from llp_lightning.tables.keys import Key, KeyMatch, keys_of, match_keys, shown
 from llp_lightning.tables.layouts import Layout
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.numbers import Amounts, comparable, is_number, possible_amounts, states_nothing
 from llp_lightning.tables.readings import Block, Refusal, Support
 from llp_lightning.tables.table import Table, Uncomputed, folded
 from llp_lightning.tables.texts import TextTable
-from llp_lightning.tables.wording import says
+from llp_lightning.tables.wording import names_a_size, names_a_total
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,10 @@ class Join:
     table: Table
     texts: TextTable
     layout: Layout
-    match: KeyMatch
+
+    @cached_property
+    def match(self) -> KeyMatch:
+        return match_keys(self.texts.table, self.table, self.layout.key)
 
     @cached_property
     def _text_keys(self) -> list[Key]:
@@ -58,15 +60,13 @@ class Join:
                 self._check_cells(row)
             if all(states_nothing(cell) for row in rows for cell in self._numbers[row]):
                 reason = "without numbers"
-            elif not has_texts:
-                reason = (
-                    "of totals"
-                    if any(says(wording.TOTAL_ROW, part) for part in form) or not any(form)
-                    else "without texts"
-                )
-            else:
+            elif has_texts:
                 groups[form] = rows
-                continue
+                if self.layout.class_column or len(rows) == 1:
+                    continue
+                reason = "given twice"
+            else:
+                reason = "of totals" if any(map(names_a_total, form)) or not any(form) else "without texts"
             skipped[reason].append(shown(self._row_keys[rows[0]])[:60])
         require(
             groups,
@@ -81,7 +81,7 @@ class Join:
         if filled(cells[len(table.header) :]):
             raise wrong_width(table.name, table.row_numbers[row], len(cells), len(table.header))
         for header, cell in zip(table.header, cells, strict=False) if table.warnings else ():
-            if isinstance(cell, Uncomputed) and not says(wording.SIZE, header):
+            if isinstance(cell, Uncomputed) and not names_a_size(header):
                 raise Refusal(f"{table.where(row, header)} {Uncomputed.FAULT}", Support.FLAWED)
 
     @cached_property
@@ -117,13 +117,9 @@ class Join:
         for amounts in possible_amounts(
             [self._numbers[row] for row in rows], lambda r, c: table.where(rows[r], self.layout.numeric[c])
         ):
+            wide = _widened(amounts, list(cells), (len(sizes), len(headers))) if long else amounts
             yield Block(
-                table.name,
-                numbers,
-                headers,
-                _widened(amounts, list(cells), (len(sizes), len(headers))) if long else amounts,
-                sizes,
-                with_text,
+                wide.least, wide.most, wide.decimals, wide.marks, table.name, numbers, headers, sizes, with_text
             )
 
     def _long_cells(self) -> tuple[list[str], dict[tuple[int, int], int]]:
@@ -134,7 +130,7 @@ class Join:
         in_groups = {row for rows in self._sorted[0].values() for row in rows}
         # A note below the table names no class.
         stated = (name for row, name in enumerate(names) if row in in_groups or is_number(self._numbers[row][0]))
-        for name in filter(None, map(str.strip, dict.fromkeys(stated))):
+        for name in filled(list(stated)):
             classes.setdefault(folded(name), (len(classes), name))
         for group, rows in enumerate(self._sorted[0].values()):
             for row in rows:
@@ -157,15 +153,24 @@ class Join:
                 "column that tells them apart."
             )
 
+    def check_key_is_no_chance(self) -> None:
+        """Refuse a key that finds under half of the texts, unless the table is plainly about those alone.
+
+        With several columns, one may be each table's own running id.
+        """
+        (groups, skipped), key = self._sorted, self.layout.key
+        share = np.mean(self.group_of_text >= 0)
+        require(
+            share >= 0.5 or (len(key) == 1 and len(skipped.get("without texts", ())) <= len(groups)),
+            f"By {listed(key)}, only {share:.0%} of the texts in {self.texts.table.name} find a row in "
+            f"{self.table.name}. Spell the groups alike, or name their columns with {option('group_column')}.",
+        )
+
     def notes(self) -> tuple[list[str], list[str]]:
         """On what was left out or respelled, and the warning if that is much."""
         (groups, skipped), match = self._sorted, self.match
-        twice = (
-            [] if self.layout.class_column else [shown(self._row_keys[r]) for rows in groups.values() for r in rows[1:]]
-        )
-        reasons = skipped | ({"given twice": twice} if twice else {})
         notes = [
-            f"Left out: {counted(len(keys), 'row')} {reason}, {listed(keys, 3)}." for reason, keys in reasons.items()
+            f"Left out: {counted(len(keys), 'row')} {reason}, {listed(keys, 3)}." for reason, keys in skipped.items()
         ]
         pairs = ((ours, self._row_keys[groups[form][0]]) for ours, form in match.in_texts.items() if form in groups)
         if respelled := [(shown(ours), shown(theirs)) for ours, theirs in pairs if ours != theirs]:
@@ -175,9 +180,8 @@ class Join:
             )
         strays = Counter(shown(self._text_keys[row]) for row in np.flatnonzero(self.group_of_text < 0))
         line = f"Left out: {counted(strays.total(), 'text')} with no proportions, in {listed(strays, 3)}."
-        if strays.total() <= len(self._text_keys) / 10:
-            return notes + [line] * bool(strays), []
-        share = strays.total() / len(self._text_keys)
+        if (share := strays.total() / len(self._text_keys)) <= 0.1:
+            return [*notes, line] if strays else notes, []
         return notes, [
             f"{line} That is {share:.0%} of the texts. Check that {self.table.name} spells its groups alike."
         ]

@@ -25,11 +25,7 @@ def read_keyed_rows(keys: Any, proportions: Any, count: int) -> tuple[Groups, ND
     if not is_table(keys):
         name, keys = getattr(keys, "name", None), np.asarray(keys) if hasattr(keys, "numpy") else keys
         parts = [tuple(key) if isinstance(key, tuple | list | np.ndarray) else (key,) for key in keys]
-        names = [
-            name or "group",
-            *(f"group {n}" for n in range(2, len(max(parts, key=len)) + 1)),
-        ]
-        keys = [dict(zip(names, key, strict=False)) for key in parts]
+        keys = [{(f"group {n + 1}" if n else name or "group"): part for n, part in enumerate(key)} for key in parts]
     table = read_table(keys, "groups")
     require(len(table) == count, f"X has {count:,} rows, and groups has {len(table):,} keys. Give each row one.")
     # A row's number stands in for its text.

@@ -3,19 +3,17 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from itertools import islice
 from typing import Any, NamedTuple
-
-import yaml
 
 from llp_lightning.common.errors import listed, require
 from llp_lightning.common.texts import cell_text
-from llp_lightning.tables.formats.reading import existing_file, file_format, read_table
-from llp_lightning.tables.formats.text_files import TextFile
-from llp_lightning.tables.formats.yaml_files import place_of, top_mapping, written_in
+from llp_lightning.tables.formats.grid import filled
+from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.tables.formats.yaml_files import Entries, class_entries
 from llp_lightning.tables.limits import MAX_KEYWORDS
 from llp_lightning.tables.table import Table, folded, is_saved_index
-from llp_lightning.tables.wording import KEYWORD_TABLE, says
+from llp_lightning.tables.wording import names_keywords
 
 _EXAMPLE = "Write a line a class, such as  sports: [football, world cup]"
 
@@ -31,32 +29,23 @@ class Entry(NamedTuple):
 def read_entries(source: Any, encoding: str | None) -> tuple[str, list[Entry], list[str]]:
     """What to call the source in messages, its keywords, and warnings on the file."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the keywords"
-    warnings: list[str] = []
-    if type(source).__name__ == "Series" and hasattr(source, "items"):
-        source = dict(source.items())
-    if isinstance(source, Mapping) and set(source) != {"class", "keyword"}:
-        entries = _from_mapping(source, name)
-    elif isinstance(source, str | os.PathLike) and file_format(Path(source)) in (".yaml", ".yml", ".json"):
-        file = TextFile(existing_file(source)[0], encoding)
-        entries, warnings = _from_document(file), file.warnings
+    if by_class := class_entries(source, name, "keyword", encoding, _EXAMPLE):
+        entries, warnings = _from_mapping(by_class), []
     else:
         table = read_table(source, "keywords", ["class", "keyword", "keywords"], encoding)
         entries, warnings = _from_table(table), table.warnings
-    found = []
-    for entry in entries:
-        found.append(entry)
-        require(len(found) <= MAX_KEYWORDS, f"{name} has over {MAX_KEYWORDS:,} keywords. Remove some.")
+    found = list(islice(entries, MAX_KEYWORDS + 1))
+    require(len(found) <= MAX_KEYWORDS, f"{name} has over {MAX_KEYWORDS:,} keywords. Remove some.")
     return name, found, warnings
 
 
-def _from_mapping(source: Mapping[Any, Any], name: str) -> Iterator[Entry]:
-    for key, words in source.items():
-        place = f"{name}, class {key!r}"
-        yield Entry(cell_text(key), None, place)
+def _from_mapping(by_class: Entries) -> Iterator[Entry]:
+    for class_name, words, place in by_class:
+        yield Entry(class_name, None, place)
         is_many = hasattr(words, "__iter__") and not isinstance(words, str | Mapping)
         for word in (sorted(words, key=str) if isinstance(words, set) else words) if is_many else [words]:
             require(isinstance(word, str | int | None), f"{place} has {word!r}. Give a list of words.")
-            yield from _entries(cell_text(key), cell_text(word), place, is_many)
+            yield from _entries(class_name, cell_text(word), place, is_many)
 
 
 def _entries(class_name: str, written: str, place: str, in_list: bool) -> Iterator[Entry]:
@@ -65,23 +54,14 @@ def _entries(class_name: str, written: str, place: str, in_list: bool) -> Iterat
     return (Entry(class_name, word.strip().strip("“”"), place) for word in words)
 
 
-def _from_document(file: TextFile) -> Iterator[Entry]:
-    for key, words in top_mapping(file, _EXAMPLE):
-        class_name = written_in(key, file.path, _EXAMPLE)
-        yield Entry(class_name, None, place_of(key, file.path))
-        in_list = isinstance(words, yaml.SequenceNode)
-        for word in words.value if in_list else [words]:
-            yield from _entries(class_name, written_in(word, file.path, _EXAMPLE), place_of(word, file.path), in_list)
-
-
 def _from_columns(table: Table) -> Iterator[Entry]:
     """A column a class, unless it looks like a row a keyword under other headers."""
     headers = [header for header in table.header if not is_saved_index(header)]
-    first = list(filter(None, map(folded, table.strings(headers[0])))) if headers else []
+    first = list(map(folded, filled(table.column(headers[0])))) if headers else []
     repeats = len(set(first)) < len(first)
     require(
         len(headers) > 1
-        and not any(says(KEYWORD_TABLE, header) for header in headers)
+        and not any(map(names_keywords, headers))
         and not (repeats and len(headers) == 2)
         and not (len(headers) == 2 and all("," in cell or ";" in cell for cell in table.strings(headers[1]))),
         f"{table.name} has the columns {listed(table.header)}. It needs 'class' and 'keyword', and a row a keyword; "
@@ -100,14 +80,15 @@ def _from_columns(table: Table) -> Iterator[Entry]:
 
 def _from_table(table: Table) -> Iterator[Entry]:
     classes, keywords = table.find("class"), table.find("keyword") or table.find("keywords")
+    table.check_no_other_sheet_has(filled(table.header))
     if classes is None or keywords is None:
         yield from _from_columns(table)
         return
-    first = table.header.index(keywords) + 1
-    last = next((place for place in range(first, len(table.header)) if table.header[place]), None)
-    for row, (class_name, written) in enumerate(zip(table.strings(classes), table.strings(keywords), strict=True)):
-        if class_name.strip() or written.strip():
-            # More keywords may follow in cells without a header.
-            further = [cell_text(cell) for cell in table.rows[row][first:last]]
-            for cell in [written, *further]:
-                yield from _entries(class_name, cell, table.where(row), in_list=keywords == table.find("keyword"))
+    # More keywords may follow in cells without a header.
+    first = table.header.index(keywords)
+    last = next((place for place in range(first + 1, len(table.header)) if table.header[place]), None)
+    for row, class_name in enumerate(table.strings(classes)):
+        if class_name.strip():
+            yield Entry(class_name, None, table.where(row))
+        for cell in filled(table.rows[row][first:last]):
+            yield from _entries(class_name, cell, table.where(row), in_list=keywords == table.find("keyword"))

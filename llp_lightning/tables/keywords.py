@@ -16,6 +16,9 @@ from llp_lightning.tables.table import TableSource, folded
 
 _CHARACTERS_SEARCHED = 5_000_000
 _FEW_TEXTS = 5
+_CLASSES_SHOWN = 8
+# A warning is saved with the model, and must not give away a rare word.
+_TEXTS_FOR_A_STORED_WORD = 10
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,8 @@ def read_keywords(
         if own and not labelled[number]:
             raise InputError(f"{name}: {_why_none(class_name, own, matches, number, texts)}")
     shares = [f"{count:,} {c!r}" for c, count in zip(words, labelled, strict=True) if count]
-    shares[8:] = ["and so on"] * (len(shares) > 8)
+    if len(shares) > _CLASSES_SHOWN:
+        shares = [*shares[:_CLASSES_SHOWN], "and so on"]
     notes = [
         f"{name}: {counted(len(matches.keywords), 'keyword')} label {labelled.sum():,} of "
         f"{counted(len(texts), 'text')} ({labelled.sum() / len(texts):.0%}): {', '.join(shares)}."
@@ -92,7 +96,7 @@ def _keyword_warnings(matches: Matches, texts: Sequence[Text]) -> list[str]:
     dead = [word for word, count in zip(matches.keywords, matches.texts_per_keyword, strict=True) if not count]
     if dead:
         warnings.append(f"No text matches {listed(dead)}. Keywords match whole words; end one in * for any ending.")
-        if near := near_words(dead[:10], texts):
+        if near := near_words(dead[:10], texts, _TEXTS_FOR_A_STORED_WORD):
             warnings[-1] += f" The texts have the near words {listed(near)}."
     return warnings
 
@@ -105,13 +109,13 @@ def _why_none(class_name: str, keywords: list[str], matches: Matches, number: in
     return f"no text matches a keyword of {class_name!r} ({listed(keywords, 5)}). {advice}"
 
 
-def near_words(keywords: Sequence[str], texts: Sequence[Text]) -> list[str]:
-    """Words of the texts that are spelled like one of the keywords."""
+def near_words(keywords: Sequence[str], texts: Sequence[Text], fewest_texts: int = 1) -> list[str]:
+    """Words that are spelled like one of the keywords, and that at least ``fewest_texts`` have."""
     counts: Counter[str] = Counter()
     left = _CHARACTERS_SEARCHED
-    for text in map(joined, texts):
-        counts.update(words_in(text[:left]))
+    for text in map(joined, dict.fromkeys(texts)):
+        counts.update(set(words_in(text[:left])))
         left = max(0, left - len(text))
-    vocabulary = [word for word, _ in counts.most_common(20_000) if len(word) < 40]
+    vocabulary = [word for word, count in counts.most_common(20_000) if len(word) < 40 and count >= fewest_texts]
     parts = [part for keyword in keywords for part in words_in(keyword)[:3]]
     return list(dict.fromkeys(w for part in parts for w in difflib.get_close_matches(part[:40], vocabulary, 2, 0.7)))

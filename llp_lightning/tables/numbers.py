@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
-from itertools import product
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,9 @@ _BOTH = re.compile(r"([^(]{1,30}?) ?\((?:n ?= ?)?([<>]?\d[^)]{0,30})\)")
 _UNKNOWN = re.compile(
     r"|[*.?x:#–—-]+|#?n/?a|nan|null|none|unknown|suppressed|withheld|missing|\[[cxz]\]|#(div/0|value|ref|num)!"
 )
-_WORDS = {"<": re.compile(r"^(fewer than|less than|under|below) "), ">": re.compile(r"^(more than|over|above) ")}
+_BELOW = ("<", "fewer than", "less than", "under", "below")
+_ABOVE = (">", "more than", "over", "above")
+_SIGN = "|".join([*_BELOW, *_ABOVE, "[≤≥+-]"])
 # Moves the bound of "<5" just inside, so that rounding down gives 4.
 _STRICT = 1e-4
 
@@ -34,7 +36,7 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 _FORMS = {
-    mark: re.compile(rf"(?P<sign>[<>]=?|[≤≥+-])? ?(?P<first>{number}) ?%?(?: ?(?:[–—-]|to) ?(?P<last>{number}) ?%?)?")
+    mark: re.compile(rf"(?P<sign>{_SIGN})? ?(?P<first>{number}) ?%?(?: ?(?:[–—-]|to) ?(?P<last>{number}) ?%?)?")
     for mark, number in ((".", _pattern(".", ",")), (",", _pattern(",", ".")))
 }
 
@@ -54,10 +56,10 @@ class Amount(NamedTuple):
 UNKNOWN = Amount(0.0, math.inf)
 
 
-def parse_amount(cell: Any, decimal_mark: str, counts: bool = True) -> Amount | None:
+def parse_amount(cell: Any, decimal_mark: str) -> Amount | None:
     """Read a cell, or return None if it is no number, range or mark for an unknown value.
 
-    Of a cell with both a count and a percentage, ``counts`` says which is read.
+    Of a cell with both a count and a percentage, the count is read.
 
     >>> parse_amount("45,5 %", ",")
     Amount(least=45.5, most=45.5, decimals=1, mark='%')
@@ -65,25 +67,20 @@ def parse_amount(cell: Any, decimal_mark: str, counts: bool = True) -> Amount | 
     [(1204.0, 1204.0), (10.0, 20.0), (0.0, inf), (3.0, 3.0)]
     """
     if isinstance(cell, str):
-        return _parsed(cell, decimal_mark, counts)
+        return _parsed(cell, decimal_mark)
     # Twelve digits hide the noise of binary fractions, as in 0.1 + 0.2.
-    amount = _parsed(
-        f"{cell:.12g}" if isinstance(cell, float) and math.isfinite(cell) else cell_text(cell), ".", counts
-    )
-    return amount._replace(mark="/") if amount and isinstance(cell, Percent) else amount
+    amount = _parsed(f"{cell:.12g}" if isinstance(cell, float) and math.isfinite(cell) else cell_text(cell), ".")
+    return amount._replace(mark=cell.MARK) if amount and isinstance(cell, Percent) else amount
 
 
 @lru_cache(100_000)
-def _parsed(cell: str, decimal_mark: str, counts: bool) -> Amount | None:
-    text = unicodedata.normalize("NFKC", cell).strip().lower().replace("−", "-")
+def _parsed(cell: str, decimal_mark: str) -> Amount | None:
+    text = unicodedata.normalize("NFKC", cell).strip().lower().replace("−", "-").replace("<=", "≤").replace(">=", "≥")
     if both := _BOTH.fullmatch(text):
-        count, percent = (both[2], both[1]) if "%" in both[1] else (both[1], both[2])
-        amount = _parsed(count if counts else percent, decimal_mark, counts)
-        return amount and amount._replace(mark="n" if counts else "%")
+        amount = _parsed(both[2] if "%" in both[1] else both[1], decimal_mark)
+        return amount and amount._replace(mark="n")
     if _UNKNOWN.fullmatch(text):
         return UNKNOWN
-    for sign, words in _WORDS.items():
-        text = words.sub(sign, text)
     form = _FORMS[decimal_mark].fullmatch(text) if len(text) < 80 else None
     if form is None or (form["sign"] and form["last"]):
         return None
@@ -91,18 +88,26 @@ def _parsed(cell: str, decimal_mark: str, counts: bool) -> Amount | None:
     value, sign = float(first), form["sign"]
     if first > last or not math.isfinite(float(last)):
         return None
-    least, most = {
-        "<": (0.0, value * (1 - _STRICT)),
-        ">": (value * (1 + _STRICT) or _STRICT, math.inf),
-        "<=": (0.0, value),
-        ">=": (value, math.inf),
-        "-": (-value, -value),
-    }.get({"≤": "<=", "≥": ">="}.get(sign, sign), (value, float(last)))
+    least, most = (-value, -value) if sign == "-" else (value, float(last))
+    if sign in (*_BELOW, "≤"):
+        least, most = 0.0, value if sign == "≤" else value * (1 - _STRICT)
+    elif sign in (*_ABOVE, "≥"):
+        least, most = value if sign == "≥" else value * (1 + _STRICT) or _STRICT, math.inf
     return Amount(least, most, max(0, -int(first.as_tuple().exponent)), "%" * ("%" in text))
 
 
 def _plain(number: str, decimal_mark: str) -> str:
     return re.sub(rf"[^\de+\-{decimal_mark}]", "", number).replace(",", ".")
+
+
+def without_scale(cell: Any, highest: float) -> Any:
+    """A rating without the words or signs that name its scale. Those of another scale stay, and make it no number.
+
+    >>> [without_scale(cell, 5) for cell in ("3.8/5", "4 out of 5 stars", "4 ★", "7/10")]
+    ['3.8', '4', '4', '7/10']
+    """
+    scale = rf"(?i)(?<=\d)( ?(/|out of|of) ?{highest:g}([.,]0+)?)? ?(stars?|★)? *$"
+    return re.sub(scale, "", cell) if isinstance(cell, str) else cell
 
 
 def comparable(cell: Any) -> Any:
@@ -134,11 +139,11 @@ class Amounts:
     decimals: NDArray[np.int64]
     marks: NDArray[np.str_]
 
-    def __getitem__(self, places: Any) -> "Amounts":
-        columns = places[1] if isinstance(places, tuple) else slice(None)
-        if isinstance(columns, list) and columns == list(range(len(self.marks))):
+    def columns(self, places: list[int]) -> "Amounts":
+        # A wide block can have millions of cells, which are not copied for nothing.
+        if places == list(range(len(self.marks))):
             return self
-        return Amounts(self.least[places], self.most[places], self.decimals[columns], self.marks[columns])
+        return Amounts(self.least[:, places], self.most[:, places], self.decimals[places], self.marks[places])
 
     @property
     def whole(self) -> bool:
@@ -149,11 +154,10 @@ class Amounts:
 def possible_amounts(rows: Sequence[Sequence[Any]], where: Callable[[int, int], str]) -> Iterator[Amounts]:
     """The cells under each decimal mark that reads them all. ``where`` names a row and a column."""
     columns = _with_percent_signs(list(zip(*rows, strict=True)))
-    written = {cell for column in columns for cell in column if isinstance(cell, str)}
-    marks = ".," if any("," in cell or "." in cell for cell in written) else "."
+    written = "".join(cell for column in columns for cell in column if isinstance(cell, str))
     faults = []
-    for counts, mark in product((True, False) if any("(" in cell for cell in written) else (True,), marks):
-        read: list[list[Any]] = [[parse_amount(cell, mark, counts) for cell in column] for column in columns]
+    for mark in ".," if "." in written or "," in written else ".":
+        read: list[list[Any]] = [[parse_amount(cell, mark) for cell in column] for column in columns]
         faults.append(
             [(row, place) for place, column in enumerate(read) for row, cell in enumerate(column) if not cell]
         )
@@ -174,16 +178,14 @@ def possible_amounts(rows: Sequence[Sequence[Any]], where: Callable[[int, int], 
 
 def _with_percent_signs(columns: list[Any]) -> list[Any]:
     """A workbook stores 20% as 0.2, but a typed <5% as it stands. Beside one, the fractions get their sign back."""
-
-    def are_fractions(column: Sequence[Any]) -> bool:
-        return not any(isinstance(cell, int | float) and cell > 1 for cell in column)
-
-    signed = [column for column in columns if any(isinstance(cell, str) and "%" in cell for cell in column)]
-    if not signed or not all(map(are_fractions, signed)):
+    are_fractions = [not any(isinstance(cell, int | float) and cell > 1 for cell in column) for column in columns]
+    signed = list(compress(are_fractions, ("%" in str(column) for column in columns)))
+    if not signed or not all(signed):
         return columns
     return [
-        [f"{100 * cell:.10g}%" if isinstance(cell, int | float) and cell == cell else cell for cell in column]
-        if are_fractions(column)
-        else column
-        for column in columns
+        [
+            f"{100 * cell:.10g}%" if fits and type(cell) in (int, float, Percent) and cell == cell else cell
+            for cell in column
+        ]
+        for column, fits in zip(columns, are_fractions, strict=True)
     ]

@@ -23,10 +23,6 @@ _WEEK = re.compile(r"(\d{4})-?w(\d\d?)")
 # A spreadsheet turns a typed month into its first day, and saves that as 'Feb-15'.
 _MONTH_FORMS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y")
 _MAYBE_MONTH = re.compile(rf"\d{{4}}[-/]\d\d|\d\d?[/.]\d{{4}}|{_MONTH}[ -]\d+")
-_TIME_NAME = re.compile(
-    r"[qh][1-4]|(19|20)\d\d|(week|quarter|wave|fy|[kc]?w) ?\d+|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
-    r"|(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?"
-)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)
 
 #: From the finest to the widest, each with the start of the one that holds a moment.
@@ -52,24 +48,19 @@ def is_period(value: str) -> bool:
     return any(form.fullmatch(value) for form in (_DAY, _QUARTER, _WEEK)) or _month(value) is not None
 
 
-def names_a_time(value: str) -> bool:
-    """Also a year, and a quarter, month, week or weekday without its year. No class is called so."""
-    return is_period(value) or bool(_TIME_NAME.fullmatch(value))
-
-
-def same_moments(values: Collection[str]) -> dict[str, str]:
-    """One spelling for each of the dates among ``values``, unless day and month cannot be told apart."""
+def same_moments(values: Collection[str]) -> list[object]:
+    """The values, with each date in a form that its other spellings share, unless day and month are unclear."""
     day_first = _day_first(values)
     periods = {} if day_first is None else _periods(filter(is_period, values), day_first)
-    return {value: f"{grain} {start}" for value, (start, grain) in periods.items()}
+    return [periods.get(value, value) for value in values]
 
 
 def shared_periods(
-    in_texts: Collection[str], in_table: Collection[str], places: tuple[str, str], firsts_are_months: bool
+    in_texts: Collection[str], in_table: Collection[str], places: tuple[str, str]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """For each side's dates, the table's period that holds them. Nothing where the keys are no dates.
 
-    ``places`` start a message about each side. A table of first days may be one of months, or of those days.
+    ``places`` start a message about each side. A table of several first days is one of months.
     """
     sides = (in_texts, in_table)
     if set(in_texts) - {""} <= set(in_table) or not any(is_period(value) for side in sides for value in side):
@@ -88,7 +79,7 @@ def shared_periods(
     if not (ours and theirs):
         return {}, {}
     grain = max((period.grain for period in theirs.values()), key=_WIDTH)
-    are_months = any(period.grain == "month" for period in ours.values()) or (firsts_are_months and len(theirs) > 1)
+    are_months = any(period.grain == "month" for period in ours.values()) or len(theirs) > 1
     for wider in ("hour", "day", "month") if are_months else ("hour", "day"):
         if _WIDTH(wider) > _WIDTH(grain) and all(_GRAINS[wider](start) == start for start, _ in theirs.values()):
             grain = wider
@@ -125,11 +116,9 @@ def _periods(values: Iterable[str], day_first: bool) -> dict[str, _Period]:
 def _period(value: str, day_first: bool) -> _Period | None:
     if form := _DAY.fullmatch(value):
         day = _parsed(form["day"], day_first and bool(form["first"]))
-        return (
-            _Period(datetime.combine(day, _parsed(form["time"]).time()), "moment")
-            if form["time"]
-            else _Period(day, "day")
-        )
+        if form["time"]:
+            return _Period(datetime.combine(day, _parsed(form["time"]).time()), "moment")
+        return _Period(day, "day")
     if form := _QUARTER.fullmatch(value):
         return _Period(datetime(int(form[1] or form[4]), 3 * int(form[2] or form[3]) - 2, 1), "quarter")
     if form := _WEEK.fullmatch(value):

@@ -1,10 +1,9 @@
 """Which of a block's columns are classes, and in what unit: the reading that its sums confirm."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import combinations
+from itertools import chain, combinations, compress
 from typing import Literal
 
 import numpy as np
@@ -13,11 +12,20 @@ from numpy.typing import NDArray
 from llp_lightning.common.errors import InputError, listed, option
 from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.shares import Targets, counts_from_shares, counts_in_sample, without_texts
-from llp_lightning.tables import wording
 from llp_lightning.tables.numbers import Amounts
-from llp_lightning.tables.wording import says
+from llp_lightning.tables.table import folded
+from llp_lightning.tables.wording import (
+    may_name_a_size,
+    names_a_count,
+    names_a_rating,
+    names_a_share,
+    names_a_size,
+    names_no_class,
+    names_no_value,
+    names_percent,
+)
 
-Unit = Literal["counts", "fractions", "percentages", "means"]
+Unit = Literal["counts", "fractions", "percentages", "shares of all texts", "means"]
 _WHOLES = {"fractions": 1.0, "percentages": 100.0}
 _ROWS_TRIED = 500
 
@@ -38,18 +46,27 @@ class Refusal(InputError):
 
 
 @dataclass(frozen=True)
-class Block:
+class Block(Amounts):
     """A row for each group that has texts. ``sizes`` counts those, and ``filled`` the ones that are not empty."""
 
     name: str
     row_numbers: Sequence[int]
     headers: list[str]
-    amounts: Amounts
     sizes: Integers
     filled: Integers
 
-    def says(self, words: re.Pattern[str], place: int) -> bool:
-        return says(words, self.headers[place])
+    def first_rows(self, count: int) -> "Block":
+        return replace(self, **{name: getattr(self, name)[:count] for name in ("least", "most", "sizes", "filled")})
+
+    def places_of(self, classes: Sequence[str]) -> list[int]:
+        """The columns that the user named, and beside them any that counts texts of unknown class."""
+        places = {folded(header): place for place, header in enumerate(self.headers)}
+        for name in classes:
+            if folded(name) not in places:
+                advice = f"Set {option('classes')} to some of {listed(self.headers)}."
+                raise Refusal(f"{self.name} has no column {name!r}. {advice}", Support.FLAWED)
+        unknown = [header for header in places if classes and names_no_value(header)]
+        return list(dict.fromkeys(places[folded(name)] for name in [*classes, *unknown]))
 
     def listed(self, places: Sequence[int]) -> str:
         return listed(self.headers[place] for place in places)
@@ -87,13 +104,15 @@ def choose_reading(
     sizes = [place for place in everything if seems_a_size(block, place) and place not in (named or [])]
     suspect = [place for place in everything if place not in sizes and may_leave_out and seems_no_class(block, place)]
     # A small class could pass for rounding, but not if the rows sum exactly with it.
-    with_suspect = block.amounts.least[:_ROWS_TRIED, [place for place in everything if place not in sizes]].sum(1)
-    if any(np.allclose(with_suspect, whole) for whole in _WHOLES.values()):
-        suspect = [place for place in suspect if not block.amounts.least[:, place].any()]
+    with_suspect = np.delete(block.least[:_ROWS_TRIED], sizes, axis=1).sum(1)
+    if np.allclose(with_suspect, 1) or np.allclose(with_suspect, 100):
+        suspect = [place for place in suspect if not block.least[:, place].any()]
     likely = named or [place for place in everything if place not in sizes and place not in suspect]
-    top = replace(
-        block, amounts=block.amounts[:_ROWS_TRIED], sizes=block.sizes[:_ROWS_TRIED], filled=block.filled[:_ROWS_TRIED]
-    )
+    top = block.first_rows(_ROWS_TRIED)
+    if not (block.columns(likely).whole or _summing(top, likely, sizes, 1.0)) and (
+        reading := _of_grand_total(block, likely)
+    ):
+        return reading
     for sets, quorum in _column_sets(top, named or everything, likely, may_leave_out and not named):
         found = [reading for columns in sets if len(columns) > 1 and (reading := _summing(top, columns, sizes, quorum))]
         if found:
@@ -101,20 +120,47 @@ def choose_reading(
     return _checked(block, _unconfirmed(block, likely, sizes, suspect, named is not None, is_share), Support.NONE)
 
 
+def _of_grand_total(block: Block, likely: list[int]) -> Reading | None:
+    """The reading for a pivot table that shows each cell as a share of all the texts.
+
+    Two of three signs confirm it: the cells sum to the whole, the rows to the last column, and the rows' sums follow
+    the groups' sizes.
+    """
+    least = block.least.T
+    digit = 10.0 ** -block.decimals.max().clip(max=9)
+    classes = [place for place in likely if place < len(least) - 1]
+    has_total = np.abs(least[classes].sum(0) - least[-1]).max() <= digit * len(least) / 2
+    classes = classes if has_total else likely
+    sums = least[classes].sum(0)
+    follows_sizes = np.abs(sums - block.sizes * sums.sum() / block.sizes.sum()).max() <= digit * len(least)
+    is_whole = np.isclose(sums.sum(), [1, 100], rtol=0.02).any()
+    # Groups without texts are missing from the sum.
+    is_part = sums.sum() < (100 if "%" in block.marks else 1)
+    if not (
+        sum([is_whole, has_total, follows_sizes]) > 1
+        and (is_whole or is_part)
+        and sums.all()
+        and min(len(sums), len(classes)) > 1
+    ):
+        return None
+    shares = (least[classes] / sums).T
+    targets = counts_from_shares(shares, shares, digit / np.median(sums), block.sizes)
+    worked_out = WorkedOut(shares, without_texts(targets, block.sizes, block.sizes - block.filled))
+    return Reading(classes, "shares of all texts", worked_out=worked_out)
+
+
 def seems_a_size(block: Block, place: int) -> bool:
     names = [header.lower() for header in block.headers[:3]]
     # In n_cats and n_dogs, the prefix tells no column from the others.
-    stands_out = block.says(wording.SIZE, place) and (
-        len(names) == 1 or not all(says(wording.SIZE, h) for h in block.headers)
-    )
+    stands_out = names_a_size(block.headers[place]) and (len(names) == 1 or not all(map(names_a_size, block.headers)))
     is_no = block.headers[place].lower() == "n" and "y" in names
-    return (stands_out and not is_no) or bool((block.amounts.least[:, place] == block.sizes).all())
+    return (stands_out and not is_no) or bool((block.least[:, place] == block.sizes).all())
 
 
 def seems_no_class(block: Block, place: int) -> bool:
-    least, most = block.amounts.least[:, place], block.amounts.most[:, place]
-    are_years = ((least >= 1900) & (least <= 2100) & (least % 1 == 0)).all()
-    return bool(block.says(wording.NO_CLASS, place) or are_years or (not least.any() and np.isinf(most).all()))
+    least, most = block.least[:, place], block.most[:, place]
+    are_years = np.isin(least, range(1900, 2101)).all()
+    return bool(names_no_class(block.headers[place]) or are_years or (not least.any() and np.isinf(most).all()))
 
 
 def _column_sets(
@@ -124,37 +170,31 @@ def _column_sets(
     yield [likely], 1.0
     yield [everything], 1.0
     yield [likely], 0.5
-    largest = likely[int(block.amounts.least[:, likely].sum(0).argmax())] if likely else None
-    yield [[place for place in likely if place != largest]], 1.0 if not may_leave_out else 0.8
+    # The largest may be a total under a name of its own.
+    by_size = sorted(likely, key=lambda place: block.least[:, place].sum())
+    yield [sorted(by_size[:-1])], 0.8 if may_leave_out else 1.0
     if may_leave_out:
         count = len(likely)
-        kept = [
-            kept
-            for fewer in range(1, 4 if count <= 12 else 2 * (count <= 200))
-            for kept in combinations(likely, max(count - fewer, 0))
-        ]
-        # Two sets of classes side by side, or counts and percentages in turns.
-        kept += [
-            tuple(likely[a:b:step]) for step in (1, 2) for a, b in combinations(range((count + 1) * (count <= 40)), 2)
-        ]
+        fewer = (1, 2, 3) if count <= 12 else (1,) if count <= 200 else ()
+        kept = [list(columns) for left_out in fewer for columns in combinations(likely, max(count - left_out, 0))]
+        # Counts and their percentages, in turns or side by side.
+        kept += [likely[::2], likely[1::2], likely[: count // 2], likely[count // 2 :]]
         # A class may be called 'N', or 'code'.
-        kept += [tuple(sorted([*likely, place])) for place in everything[:200] if place not in likely]
-        yield [list(columns) for columns in dict.fromkeys(kept)], 0.8
+        kept += [sorted([*likely, place]) for place in everything[:200] if place not in likely]
+        yield kept, 0.8
 
 
 def _summing(block: Block, columns: list[int], sizes: list[int], quorum: float) -> Reading | None:
     """The reading under which these columns sum to a whole, to the groups' texts, or to another column."""
-    amounts, others = block.amounts[:, columns], sorted(set(range(len(block.headers))) - set(columns))
+    amounts, others = block.columns(columns), sorted(set(range(len(block.headers))) - set(columns))
     least, most = amounts.least.sum(1), amounts.most.sum(1)
-    totals = block.amounts.least[:, others]
+    totals = block.least[:, others]
     is_total = ((least[:, None] - 1e-6 <= totals) & (totals <= most[:, None] + 1e-6)).all(0) & (
         np.isfinite(most).sum() > 1
     )
-    size_column = next(
-        iter([place for place in sizes if place in others] + np.compress(is_total, others).tolist()), None
-    )
+    size_column = next(chain((place for place in sizes if place in others), compress(others, is_total)), None)
     units: list[Unit] = ["counts", "fractions", "percentages"]
-    if "%" in amounts.marks or not amounts.whole or all(block.says(wording.PERCENT, place) for place in columns):
+    if "%" in amounts.marks or not amounts.whole or all(names_percent(block.headers[place]) for place in columns):
         units = units[2:] if "%" in amounts.marks else units[1:]
     readings = [Reading(columns, unit, size_column) for unit in (units[:1] if "n" in amounts.marks else units)]
     best = max(readings, key=lambda reading: fitting_rows(block, reading).sum())
@@ -162,11 +202,9 @@ def _summing(block: Block, columns: list[int], sizes: list[int], quorum: float) 
     is_lopsided = (amounts.least == _WHOLES.get(best.unit)).all(0).any() and (least > _WHOLES.get(best.unit, 0)).any()
     if is_lopsided or fitting_rows(block, best).mean() < quorum:
         return None
-    return (
-        best
-        if np.isfinite(most).any()
-        else replace(best, doubt="Every row has an unknown cell, so no sum confirms the unit.")
-    )
+    if not np.isfinite(most).any():
+        return replace(best, doubt="Every row has an unknown cell, so no sum confirms the unit.")
+    return best
 
 
 def _only(block: Block, readings: list[Reading]) -> Reading:
@@ -195,11 +233,11 @@ def _rounding(amounts: Amounts, unit: Unit) -> float:
 
 
 def fitting_rows(block: Block, reading: Reading) -> NDArray[np.bool_]:
-    amounts = block.amounts[:, reading.columns]
+    amounts = block.columns(reading.columns)
     least, most = amounts.least.sum(1), amounts.most.sum(1) + (np.inf if len(reading.columns) == 1 else 0)
     if reading.unit == "counts":
-        totals = [block.sizes, block.filled, _stated_sizes(block, reading)]
-        return np.any([(least <= total) & (total <= most) for total in totals], axis=0)
+        totals = np.array([block.sizes, block.filled, _stated_sizes(block, reading)])
+        return ((least <= totals) & (totals <= most)).any(0)
     whole = _WHOLES[reading.unit]
     margin = whole * np.clip(0.999 * len(reading.columns) * _rounding(amounts, reading.unit), 0.0101, 0.1001)
     return (least <= whole + margin) & (whole - margin <= most)
@@ -208,7 +246,7 @@ def fitting_rows(block: Block, reading: Reading) -> NDArray[np.bool_]:
 def _stated_sizes(block: Block, reading: Reading) -> Floats:
     if reading.size_column is None:
         return block.sizes.astype(np.float64)
-    least, most = (side[:, reading.size_column] for side in (block.amounts.least, block.amounts.most))
+    least, most = block.least[:, reading.size_column], block.most[:, reading.size_column]
     return np.where((least == most) & (least >= block.filled), least, block.sizes)
 
 
@@ -216,7 +254,7 @@ def _totals(block: Block, reading: Reading) -> Floats:
     """Each whole group, in the reading's unit. For counts with ranges and no size column, the least that it can be."""
     if reading.unit != "counts":
         return np.full(len(block.sizes), _WHOLES[reading.unit])
-    amounts = block.amounts[:, reading.columns]
+    amounts = block.columns(reading.columns)
     if amounts.least is amounts.most and len(reading.columns) > 1:
         return amounts.least.sum(1)
     most = np.floor(amounts.most).sum(1) if len(reading.columns) > 1 else np.inf
@@ -224,20 +262,20 @@ def _totals(block: Block, reading: Reading) -> Floats:
 
 
 def _checked(block: Block, reading: Reading, support: Support) -> Reading:
-    amounts = block.amounts[:, reading.columns]
+    amounts = block.columns(reading.columns)
     for row, place in np.argwhere(amounts.least < 0)[:1]:
         where = f"{block.name}, row {block.row_numbers[row]}, column {block.headers[reading.columns[place]]!r}"
         raise Refusal(f"{where} is negative. Correct it.", support)
     are_samples = reading.unit == "counts" and len(reading.columns) > 1
     fits = _totals(block, reading) >= block.filled if are_samples else fitting_rows(block, reading)
     if not fits.all():
-        raise Refusal(bad_rows(block, reading, ~fits), support)
+        raise Refusal(_bad_rows(block, reading, ~fits), support)
     return reading
 
 
-def bad_rows(block: Block, reading: Reading, bad: NDArray[np.bool_], advice: str = "") -> str:
+def _bad_rows(block: Block, reading: Reading, bad: NDArray[np.bool_], advice: str = "") -> str:
     row = int(bad.argmax())
-    total = block.amounts.least[row, reading.columns].sum()
+    total = block.least[row, reading.columns].sum()
     sums = {
         "counts": f"{total:,.0f}, but the group has {block.sizes[row]:,} texts",
         "fractions": f"{total:g}, not 1",
@@ -252,58 +290,55 @@ def _unconfirmed(
     block: Block, likely: list[int], sizes: list[int], suspect: list[int], are_named: bool, is_share: bool
 ) -> Reading:
     """No sum confirms any reading. What is left is one class with the rest, or counts of larger groups."""
-    least, name_them = block.amounts.least, f"Name the classes with {option('classes')}."
-    shares = [place for place in likely if block.says(wording.SHARE, place) or block.amounts.marks[place] == "%"]
+    least, name_them = block.least, f"Name the classes with {option('classes')}."
+    shares = [place for place in likely if names_a_share(block.headers[place]) or block.marks[place] == "%"]
     beside = [place for place in likely if place not in shares]
-    is_its_count = len(beside) == 1 and bool(sizes) and block.amounts[:, beside].whole
+    is_its_count = len(beside) == 1 and bool(sizes) and block.columns(beside).whole
     if len(shares) == 1 and not are_named and (is_its_count or (least[:, beside] > 1).all()):
         likely = shares
-    could_be_counts = likely == shares and len(beside) > 1 and block.amounts[:, beside].whole
-    doubt = f"No sum shows whether the classes are {block.listed(beside)} or {block.listed(shares)}."
-    # Shares that sum down the column compare the groups, and not the classes.
-    if could_be_counts and any(abs(least[:, shares].sum() / whole - 1) < 0.02 for whole in _WHOLES.values()):
-        raise Refusal(f"{block.name}: {doubt} {name_them}")
+    if likely == shares and len(beside) > 1 and block.columns(beside).whole:
+        raise Refusal(
+            f"{block.name}: no sum shows whether the classes are {block.listed(beside)} or {block.listed(shares)}. "
+            f"{name_them}"
+        )
     if not likely:
         raise Refusal(f"{block.name}: none of {listed(block.headers)} looks like a class. {name_them}")
-    unsure = [place for place in suspect if not block.says(wording.NO_CLASS, place) and least[:, place].any()]
+    unsure = [place for place in suspect if not names_no_class(block.headers[place]) and least[:, place].any()]
     if len(likely) == 1 and (are_named or not unsure or least[:, likely].max() <= 100):
-        reading = _one_class(block, likely[0], sizes[0] if sizes else None, is_share)
-        return replace(reading, doubt=f"{doubt} The last is used. {name_them}") if could_be_counts else reading
-    amounts = block.amounts[:, likely]
-    totals, is_whole = amounts.least.sum(1), amounts.whole and not all(block.says(wording.PERCENT, p) for p in likely)
+        return _one_class(block, likely[0], sizes[0] if sizes else None, is_share)
+    amounts = block.columns(likely)
+    totals, is_whole = amounts.least.sum(1), amounts.whole and not all(names_percent(block.headers[p]) for p in likely)
     # Sums a little under 100 could as well be percentages that lack a class, unless they follow the groups' sizes.
     follows_sizes = np.ptp(block.sizes) > 0 and np.ptp(totals / block.sizes) < 0.1 * np.mean(totals / block.sizes)
     near_100 = (totals.max() <= 102 and np.median(totals) > 50) or abs(np.median(totals) - 100) <= 1
     several = f"If a text can have several classes, pass {option('multi_label', True)}."
     if is_whole and np.mean(amounts.most.sum(1) >= block.filled) > 0.5 and (follows_sizes or not near_100):
-        # A column that is too small for a total is a class, whatever it is called.
-        maybe = [p for p in likely if block.says(wording.MAYBE_SIZE, p) and (2 * least[:, p] >= totals).all()]
-        too_small = [
-            p for p in sizes if (block.amounts.most[:, p] < totals).any() and (least[:, p] != block.sizes).any()
+        # A total that were one would have confirmed the counts, unless it is only the number of texts.
+        doubtful = suspect + [
+            p for p in sizes if (block.most[:, p] < totals).any() and (least[:, p] != block.sizes).any()
         ]
-        doubtful = suspect + too_small + maybe * (not all(block.says(wording.MAYBE_SIZE, p) for p in likely))
+        doubtful += [p for p in likely if may_name_a_size(block.headers[p]) and (2 * least[:, p] >= totals).all()]
         if doubtful and not are_named:
             raise Refusal(f"{block.name}: no sum shows whether {block.listed(doubtful)} is a class. {name_them}")
-        could_overlap = (amounts.least <= np.maximum(100, block.sizes[:, None])).all()
         doubt = (
             f"{block.listed(likely)} are read as counts of larger groups, which no sum confirms. If one is no class, "
-            f"name the others with {option('classes')}. A column 'total' of each row's sum would confirm them."
+            f"name the others with {option('classes')}. A column 'total' of each row's sum would confirm them. "
+            f"{several}"
         )
-        return Reading(likely, "counts", doubt=doubt + f" {several}" * bool(could_overlap))
+        return Reading(likely, "counts", doubt=doubt)
     unit: Unit = "fractions" if np.median(totals) < 2 and "%" not in amounts.marks else "percentages"
     reading = Reading(likely, "counts" if is_whole and np.mean(totals < block.filled) > 0.5 else unit)
     advice = ""
     if _could_be_ratings(amounts) and not is_whole:
         advice = _ratings_advice()
     elif np.mean(totals < _WHOLES.get(reading.unit, block.filled)) > 0.5:
-        advice = f"Is a class missing? Add a column for it, or name it with {option('other')}."
-        advice += f" {several}"
-        advice += " If these are counts of larger groups, add a column 'total' with each row's sum." * (
-            is_whole and reading.unit == unit
+        advice = (
+            f"Is a class missing? Add a column for it, or name it with {option('other')}. {several} If these are "
+            "counts of larger groups, add a column 'total' with each row's sum."
         )
     elif np.mean(totals > 1.02 * _WHOLES[unit]) > 0.5:
         advice = f"{several} If a column is no class, name the others with {option('classes')}."
-    raise Refusal(bad_rows(block, reading, ~fitting_rows(block, reading), advice))
+    raise Refusal(_bad_rows(block, reading, ~fitting_rows(block, reading), advice))
 
 
 def _could_be_ratings(amounts: Amounts) -> bool:
@@ -317,14 +352,14 @@ def _ratings_advice() -> str:
 
 def _one_class(block: Block, place: int, size_column: int | None, is_named: bool) -> Reading:
     """No sum can check one column. The groups' sizes can: a size column holds them, or its shares give whole counts."""
-    amounts, where = block.amounts[:, [place]], f"{block.name}, column {block.headers[place]!r}"
+    amounts, where = block.columns([place]), f"{block.name}, column {block.headers[place]!r}"
     # One slip, such as 1.3 among fractions, must not turn all the others into percentages.
-    is_small, is_share = np.mean(amounts.least <= 1) > 0.8, block.says(wording.SHARE, place) or "%" in amounts.marks
+    is_small, is_share = np.mean(amounts.least <= 1) > 0.8, names_a_share(block.headers[place]) or "%" in amounts.marks
     as_counts = Reading([place], "counts", size_column)
     fits_groups = amounts.whole and not is_share and fitting_rows(block, as_counts).all()
-    is_rating = _could_be_ratings(amounts) or (block.says(wording.RATING, place) and not is_small)
+    is_rating = _could_be_ratings(amounts) or (names_a_rating(block.headers[place]) and not is_small)
     unit: Unit = "percentages"
-    if fits_groups and (size_column is not None or block.says(wording.COUNT, place) or amounts.least.max() > 100):
+    if fits_groups and (size_column is not None or names_a_count(block.headers[place]) or amounts.least.max() > 100):
         unit = "counts"
     elif "n" in amounts.marks or fits_groups or (amounts.whole and not is_share and amounts.least.max() > 100):
         raise Refusal(
@@ -334,17 +369,15 @@ def _one_class(block: Block, place: int, size_column: int | None, is_named: bool
     elif is_rating and not (is_share or is_named):
         raise Refusal(f"{where} could hold mean ratings, such as {amounts.least.max():g}. {_ratings_advice()}")
     elif is_small and "%" not in amounts.marks:
-        if block.says(wording.PERCENT, place) and "/" not in amounts.marks and not _gives_counts(block, amounts):
-            largest = amounts.least.max()
-            doubt = f"By its header, {largest:g} in {block.headers[place]!r} is {largest:g}%."
-            doubt += f" If it is {largest:.0%}, write it so."
+        if names_percent(block.headers[place]) and "/" not in amounts.marks and not _gives_counts(block, amounts):
+            most = amounts.least.max()
+            doubt = f"By its header, {most:g} in {block.headers[place]!r} is {most:g}%. If not, write {most:.0%}."
             return Reading([place], unit, size_column, doubt)
         unit = "fractions"
     reading = _checked(block, Reading([place], unit, size_column), Support.NONE)
     if not targets_of(block, reading).sampling.any() and (unit != "counts" or size_column is not None):
         return reading
-    of = f" out of {block.headers[size_column]!r}" if unit == "counts" and size_column is not None else ""
-    doubt = f"{block.headers[place]!r} is read as one class's {unit}{of}, which the groups' sizes do not confirm."
+    doubt = f"{block.headers[place]!r} is read as one class's {unit}, which the groups' sizes do not confirm."
     return replace(reading, doubt=f"{doubt} A column for the other class would.")
 
 
@@ -357,7 +390,7 @@ def _gives_counts(block: Block, amounts: Amounts) -> bool:
 
 def _ranges(block: Block, reading: Reading) -> tuple[Floats, Floats, Floats]:
     """The least and the most of each class, ``[B, C]``, out of the ``[B]`` totals."""
-    amounts, totals = block.amounts[:, reading.columns], _totals(block, reading)
+    amounts, totals = block.columns(reading.columns), _totals(block, reading)
     if amounts.least is amounts.most and len(reading.columns) > 1:
         return amounts.least, amounts.most, totals
     least, most = (
@@ -373,7 +406,7 @@ def shares_of(block: Block, reading: Reading) -> Floats:
     """``[B, C]``, with NaN where a share is not stated exactly."""
     if reading.worked_out:
         return reading.worked_out.shares
-    (least, _, totals), amounts = _ranges(block, reading), block.amounts[:, reading.columns]
+    (least, _, totals), amounts = _ranges(block, reading), block.columns(reading.columns)
     exact = amounts.least == amounts.most
     complete = exact.all(1, keepdims=True)
     is_known = complete if reading.unit == "counts" and reading.doubt and len(reading.columns) > 1 else exact
@@ -391,6 +424,6 @@ def targets_of(block: Block, reading: Reading) -> Targets:
         sizes = np.where(totals >= block.sizes, block.sizes, block.filled)
         targets = counts_in_sample(least, most, totals, sizes)
     else:
-        sizes, rounding = block.sizes, _rounding(block.amounts[:, reading.columns], reading.unit)
+        sizes, rounding = block.sizes, _rounding(block.columns(reading.columns), reading.unit)
         targets = counts_from_shares(least / totals[:, None], most / totals[:, None], rounding, sizes)
     return without_texts(targets, sizes, sizes - block.filled) if (sizes > block.filled).any() else targets

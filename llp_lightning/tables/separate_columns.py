@@ -1,13 +1,13 @@
 """Tables whose columns no sum holds together: several classes a text, a class for the rest, and mean ratings."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
 from llp_lightning.common.errors import listed, option
 from llp_lightning.supervision.shares import Targets
 from llp_lightning.supervision.task import RATING_CLASSES, Task
-from llp_lightning.tables import wording
 from llp_lightning.tables.readings import (
     Block,
     Reading,
@@ -22,49 +22,63 @@ from llp_lightning.tables.readings import (
     targets_of,
 )
 from llp_lightning.tables.table import Table, folded
-from llp_lightning.tables.wording import says
+from llp_lightning.tables.wording import names_a_rating, names_percent
 
 
 @dataclass(frozen=True)
-class SeparateColumns:
-    """``other`` is the class of the texts that the columns leave over."""
+class Wanted:
+    """What the user has said of the table. ``other`` is the class of the texts that the columns leave over."""
 
+    key: list[str]
+    classes: list[str]
     task: Task
-    other: str | None = None
+    other: str | None
 
-    def reads(self, block: Block) -> bool:
-        return not self.task.is_plain or (
-            bool(self.other) and folded(self.other or "") not in map(folded, block.headers)
-        )
+    def has_separate_columns(self, block: Block) -> bool:
+        return not self.task.is_plain or bool(self.other and folded(self.other) not in map(folded, block.headers))
 
     def holds_labels(self, texts: Table, header: str) -> bool:
         """Whether a column of the texts seems to have their own ratings or classes, and so is no key."""
         if self.task.scale:
-            return says(wording.RATING, header)
+            return names_a_rating(header)
         return self.task.multi_label and set(map(folded, texts.strings(header))) <= {"0", "1", "true", "false", ""}
 
-    def read(self, block: Block, classes: list[str]) -> Reading:
-        places = {folded(header): place for place, header in enumerate(block.headers)}
-        classes = [name for name in classes if name != self.other]
-        for name in (name for name in classes if folded(name) not in places):
-            message = (
-                f"{block.name} has no column {name!r}. Set {option('classes')} to some of {listed(block.headers)}."
-            )
-            raise Refusal(message, Support.FLAWED)
-        named = [places[folded(name)] for name in classes]
-        sizes = [place for place in places.values() if place not in named and seems_a_size(block, place)]
-        columns = named or [p for p in places.values() if p not in sizes and not seems_no_class(block, p)]
+    def read_separately(self, block: Block) -> Reading:
+        named = block.places_of([name for name in self.classes if name != self.other])
+        places = range(len(block.headers))
+        plain = named or [p for p in places if not seems_a_size(block, p) and not seems_no_class(block, p)]
+        roles = {place: _role(block, place, plain) for place in places if place not in plain}
+        sizes = [place for place, role in roles.items() if role == "size"]
+        columns = named or sorted(plain + [place for place, role in roles.items() if role in ("class", "unclear")])
         if self.task.scale:
             return _means(block, columns, *self.task.scale)
+        if unclear := [place for place in columns if roles.get(place) == "unclear"]:
+            message = (
+                f"nothing shows whether {block.listed(unclear)} is a class. Name the classes with {option('classes')}."
+            )
+            raise Refusal(f"{block.name}: {message}", Support.FLAWED)
         if len(columns) < 1 + self.task.multi_label:
             raise Refusal(f"{block.name}: too few of {listed(block.headers)} look like classes. Give each a column.")
         reading = _each_alone(block, Reading(columns, _unit(block, columns), sizes[0] if sizes else None))
         return _with_rest(block, reading, self.other) if self.other else reading
 
 
+def _role(block: Block, place: int, classes: list[int]) -> Literal["size", "class", "neither", "unclear"]:
+    """What the numbers show of a column whose header is like 'size' or 'code', as a class's may be too."""
+    own, others = block.columns([place]), block.columns(classes)
+    if not seems_a_size(block, place):
+        is_too_large = own.whole and (own.least[:, 0] > block.sizes).any()
+        return "neither" if is_too_large or not own.least.any() else "unclear"
+    if len(classes) > 1 and np.allclose(own.least.T, others.least.sum(1), rtol=0.02):
+        return "size"
+    if not own.whole or (others.whole and (own.most < others.least).any()):
+        return "class"
+    return "size" if (own.most[:, 0] >= block.filled).all() else "unclear"
+
+
 def _unit(block: Block, columns: list[int]) -> Unit:
-    amounts = block.amounts[:, columns]
-    if "%" in amounts.marks or ("/" not in amounts.marks and all(block.says(wording.PERCENT, p) for p in columns)):
+    amounts = block.columns(columns)
+    if "%" in amounts.marks or ("/" not in amounts.marks and all(names_percent(block.headers[p]) for p in columns)):
         return "percentages"
     return "counts" if amounts.whole else "fractions" if np.mean(amounts.least <= 1) > 0.8 else "percentages"
 
@@ -72,7 +86,7 @@ def _unit(block: Block, columns: list[int]) -> Unit:
 def _each_alone(block: Block, reading: Reading) -> Reading:
     apart = [replace(reading, columns=[place]) for place in reading.columns]
     for own in apart:
-        least = block.amounts.least[:, own.columns[0]]
+        least = block.least[:, own.columns[0]]
         for row in np.flatnonzero(~fitting_rows(block, own) | (least < 0))[:1]:
             fault = f"but the group has {block.sizes[row]:,} texts" if own.unit == "counts" else "which is no share"
             raise Refusal(
@@ -88,7 +102,8 @@ def _each_alone(block: Block, reading: Reading) -> Reading:
 
 
 def _with_rest(block: Block, reading: Reading, other: str) -> Reading:
-    shares, (lower, upper, sampling) = shares_of(block, reading), targets_of(block, reading)
+    shares = shares_of(block, reading)
+    lower, upper, sampling = targets_of(block, reading)
     sizes = block.filled[:, None]
     totals = lower.sum(1, keepdims=True) / sizes
     # Rounded shares of a larger group may overshoot a little.
@@ -105,13 +120,15 @@ def _with_rest(block: Block, reading: Reading, other: str) -> Reading:
 
 
 def _means(block: Block, columns: list[int], lowest: float, highest: float) -> Reading:
-    columns = [place for place in columns if block.says(wording.RATING, place)] or columns
+    """The ratings are in the one column that mostly lies on the scale. A header cannot confirm that."""
+    is_on_scale = (block.least <= highest) & (block.most >= lowest)
+    columns = [place for place in columns if is_on_scale[:, place].mean() > 0.5] or columns
     if len(columns) != 1:
         raise Refusal(
-            f"{block.name}: which of {listed(block.headers)} has the mean ratings? Name it with {option('classes')}."
+            f"{block.name}: which of {block.listed(columns) or listed(block.headers)} has the mean ratings? Name it "
+            f"with {option('classes')}."
         )
-    amounts = block.amounts[:, columns]
-    least, most = amounts.least[:, 0], amounts.most[:, 0]
+    least, most = block.least[:, columns[0]], block.most[:, columns[0]]
     for row in np.flatnonzero((least > highest) | (most < lowest))[:1]:
         raise Refusal(
             f"{block.name}, row {block.row_numbers[row]}, column {block.listed(columns)}: the mean "

@@ -4,22 +4,32 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import islice
 from typing import Any
 
-from llp_lightning.common.errors import InputError, listed, option
+from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.texts import cell_text, is_missing
 
 #: A path, a ``pandas.DataFrame``, a ``datasets.Dataset``, a dict of columns, or a list of texts or of dicts.
 TableSource = str | os.PathLike[str] | Any
 NumberedRow = tuple[int, Sequence[Any]]
 
+#: The header of the column that a dict's keys become.
+DICT_KEY = "dict key"
 _SAVED_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|index|level_0|__index_level_\d+__")
 
 
 class Percent(float):
-    """A fraction that a workbook shows as a percentage."""
+    """A fraction that a workbook shows as a percentage. ``MARK`` is as for an ``Amount``."""
+
+    MARK = "/"
+
+
+class Percentage(Percent):
+    """A number that a workbook shows as it is, with a percent sign after it."""
+
+    MARK = "%"
 
 
 class Uncomputed(float):
@@ -56,18 +66,49 @@ def is_saved_index(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Table:
-    """Rows under a header. ``name`` and ``row_numbers`` are for messages; the notes are on the file."""
+class Hidden:
+    """The places of a sheet's hidden columns, from 0, and the numbers of its hidden rows, from 1."""
+
+    columns: set[int] = field(default_factory=set)
+    rows: set[int] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class Heading:
+    """All that is known of a table but its rows.
+
+    Attributes:
+        name: What a message calls the table.
+        header: The columns' names. A grid of cells has none yet.
+        notes: How the file was read.
+        schema: The columns' types, if the file is Parquet.
+        header_is_guessed: Whether the header is only the row that looked most like one, as in CSV.
+        other_sheets: For each sheet that was not read, though the user named none, the folded cells at its top.
+    """
 
     name: str
     header: list[str]
-    rows: list[Sequence[Any]]
-    row_numbers: list[int]
+    _: KW_ONLY
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    schema: Any = None
+    header_is_guessed: bool = False
+    hidden: Hidden = field(default_factory=Hidden)
+    other_sheets: dict[str, set[str]] = field(default_factory=dict)
 
-    def __len__(self) -> int:
-        return len(self.rows)
+    @property
+    def how_read(self) -> str:
+        """The notes in brackets, to end a sentence with."""
+        return f" ({', '.join(self.notes)})" if self.notes else ""
+
+    def check_no_other_sheet_has(self, columns: Sequence[str]) -> None:
+        """Refuse to leave out a sheet that looks like more of this table."""
+        for title, cells in self.other_sheets.items():
+            require(
+                not cells.issuperset(map(folded, columns)),
+                f"{self.name} has {listed(columns)} in the sheet {title!r} too. Put the rows into one sheet, or name "
+                f"the one to read, as in {self.name}#{title}.",
+            )
 
     def find(self, name: str) -> str | None:
         """The header that spells ``name``, letter case and spaces aside."""
@@ -81,6 +122,17 @@ class Table:
                 f"{self.name} has no column {name!r}. Set {option(setting)} to one of {listed(self.header)}."
             )
         return header
+
+
+@dataclass(frozen=True)
+class Table(Heading):
+    """Rows under a header. The ``row_numbers`` are for messages."""
+
+    rows: list[Sequence[Any]]
+    row_numbers: list[int]
+
+    def __len__(self) -> int:
+        return len(self.rows)
 
     def at(self, rows: Iterable[int]) -> "Table":
         """Only these rows."""
@@ -100,19 +152,13 @@ class Table:
 
 
 @dataclass(frozen=True)
-class TableStream:
-    """A table whose rows are read on demand, once. A grid has no ``header`` yet. ``schema`` is a Parquet file's own."""
+class TableStream(Heading):
+    """A table whose rows are read on demand, once."""
 
-    name: str
-    header: list[str]
     rows: Iterator[NumberedRow]
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    schema: Any = None
 
     def take(self, count: int | None = None) -> Table:
         """The next ``count`` rows, or all that are left."""
         numbered = list(islice(self.rows, count))
-        return Table(
-            self.name, self.header, [row for _, row in numbered], [n for n, _ in numbered], self.notes, self.warnings
-        )
+        heading = {name: value for name, value in vars(self).items() if name != "rows"}
+        return Table(rows=[row for _, row in numbered], row_numbers=[n for n, _ in numbered], **heading)

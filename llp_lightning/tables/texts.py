@@ -1,18 +1,26 @@
 """The table of texts: which column holds them, and what they are."""
 
-import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import fmean
+
+import regex
 
 from llp_lightning.common.errors import InputError, counted, listed, option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import Text, is_empty, why_no_text
+from llp_lightning.tables.formats.grid import filled
 from llp_lightning.tables.formats.reading import open_table, read_table
 from llp_lightning.tables.limits import MAX_TEXT_CHARACTERS
 from llp_lightning.tables.table import Table, TableSource, TableStream, Uncomputed, is_saved_index, names_in
+from llp_lightning.tables.wording import names_texts
 
 _ROWS_SAMPLED, _ROWS_A_BLOCK = 1000, 4096
+_WORD = regex.compile(r"\p{L}\S*")
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}]")
+_DIGITS = regex.compile(r"\d[\d.,]*")
 
 
 @dataclass(frozen=True)
@@ -25,8 +33,8 @@ class TextTable:
     @cached_property
     def texts(self) -> list[Text]:
         """A text for every row, empty ones included."""
-        parts = [self._checked(column) for column in self.columns]
-        return list(parts[0]) if len(parts) == 1 else list(zip(parts[0], parts[1], strict=True))
+        first, *second = map(self._checked, self.columns)
+        return list(zip(first, second[0], strict=True)) if second else list(first)
 
     def _checked(self, column: str) -> list[str]:
         for row, cell in enumerate(self.table.column(column)):
@@ -44,9 +52,8 @@ class TextTable:
 
     def describe(self) -> list[str]:
         """How the file was read."""
-        how = f" ({', '.join(self.table.notes)})" if self.table.notes else ""
         place = " and ".join(map(repr, self.columns))
-        lines = [f"{self.table.name}: {counted(len(self.table), 'text')} in column {place}{how}."]
+        lines = [f"{self.table.name}: {counted(len(self.table), 'text')} in column {place}{self.table.how_read}."]
         if any(self.empty):
             first = self.table.row_numbers[self.empty.index(True)]
             lines.append(f"  Not trained on: {counted(sum(self.empty), 'empty text')}, the first in row {first}.")
@@ -96,12 +103,10 @@ def stream_texts(
     columns = columns[:1] if pairs is False else columns
 
     def chunks(table: Table) -> Iterator[TextTable]:
-        told = 0
         while table.rows:
-            warn(*table.warnings[told:])
-            told = len(table.warnings)
             yield TextTable(table, columns)
             table = stream.take(_ROWS_A_BLOCK)
+        warn(*stream.warnings)
 
     return stream, chunks(first)
 
@@ -112,46 +117,68 @@ def _text_columns(table: Table, text_column: str | None, pair_column: str | None
         text = table.find("text") or _prose_column(table, pair)
     else:
         text = table.need(text_column, "text_column")
+    table.check_no_other_sheet_has([text])
     return (text, pair) if pair and pair != text else (text,)
 
 
 def _prose_column(table: Table, pair: str | None) -> str:
-    candidates = [header for header in table.header if not is_saved_index(header) and header != pair]
-    sample = Table(table.name, table.header, table.rows[:_ROWS_SAMPLED], table.row_numbers)
-    wordy = [header for header in candidates if _is_wordy(sample.strings(header))]
-    # A film's title has several words too, but stands beside each of its reviews.
-    prose = [header for header in wordy if _is_varied(sample.strings(header))] or wordy
-    # A survey's column is headed by its question.
-    if len(candidates) == 1 and _is_wordy(candidates, words=6) and not candidates[0].endswith(("?", ":")):
-        raise InputError(f"{table.name} has no header: it starts with {candidates[0][:60]!r}. Add a first row, 'text'.")
-    repeated = [header for header in candidates if header and header in sample.strings(header)]
-    if len(prose) == 1 and repeated and _is_wordy(prose):
-        raise InputError(f"{table.name} has no header: it starts with {prose[0][:60]!r}. Add a first row of names.")
-    if len(prose) == 1 and _is_wordy(prose, words=4) and not prose[0].endswith(("?", ":")):
-        table.warnings.append(f"{table.name}: {prose[0][:60]!r} is taken for a header. If it is a text, add a header.")
-    if len(prose) == 1 or len(candidates) == 1:
-        return (prose or candidates)[0]
-    for header in () if prose else candidates:
+    """The column of texts, where nothing names it. It is taken only if no other column could be meant."""
+    sample = replace(table, rows=table.rows[:_ROWS_SAMPLED])
+    columns = {
+        header: Counter(cell[:2000] for cell in filled(sample.column(header)))
+        for header in table.header
+        if not is_saved_index(header) and header != pair
+    }
+    wordy = [header for header, cells in columns.items() if cells and fmean(map(_word_count, cells.elements())) >= 3]
+    # A film's title has several words too, but stands beside each of its reviews. Comments may be short but for a few.
+    prose = [
+        header
+        for header, cells in columns.items()
+        if (header in wordy and len(cells) > cells.total() / 2)
+        or any(count == 1 and _is_sentence(cell) for cell, count in cells.items())
+    ] or wordy
+    if not any(_is_sentence(cell) for header in prose for cell in columns[header]):
+        # Addresses and headlines look alike, so any column of words could be the one.
+        prose = prose and [header for header, cells in columns.items() if any(map(_word_count, cells))]
+    if len(prose) == 1 or len(columns) == 1:
+        text = next(iter(prose or columns))
+        require(
+            not table.header_is_guessed or _has_header(sample, text),
+            f"{table.name} has no header, or none that can be told from a text: it starts with {text[:60]!r}. If that "
+            f"is a text, add a first row of names, such as 'text'. If not, name it with {option('text_column')}.",
+        )
+        return text
+    for header in () if prose else columns:
         if fault := why_no_text(table.column(header)[0]):
             raise InputError(f"{table.name} has no column of prose, and its {header!r} {fault}")
-    found = (
-        f"several columns of prose, {listed(prose)}" if prose else f"no column of prose among {listed(table.header)}"
+    found = "several columns that could hold the texts," if prose else "no column of prose among"
+    raise InputError(
+        f"{table.name} has {found} {listed(prose or table.header)}. Name the one to use with {option('text_column')}."
     )
-    raise InputError(f"{table.name} has {found}. Name the one to use with {option('text_column')}.")
 
 
-def _is_wordy(cells: list[str], words: float = 3) -> bool:
-    filled = [cell[:2000] for cell in cells if cell.strip()]
-    return bool(filled) and sum(map(_word_count, filled)) >= words * len(filled)
+def _has_header(table: Table, text_column: str) -> bool:
+    """Whether anything shows that the first row is no row of data, which would be lost.
+
+    A column of a few recurring values, or of numbers or dates, shows it if its first cell is none of those.
+    """
+    votes = 0
+    for header, *cells in zip(table.header, *table.rows, strict=True):
+        shapes = Counter(_DIGITS.sub("0", cell) for cell in filled(cells))
+        if shapes and header != text_column:
+            is_uniform = list(shapes.values()).count(1) <= shapes.total() / 10
+            votes += -1 if _DIGITS.sub("0", header) in shapes else is_uniform
+    # A survey's column is headed by its question. Any other sentence up there needs more to show for it.
+    is_suspect = _is_sentence(text_column) and not text_column.endswith(("?", ":"))
+    return names_texts(text_column) or votes > is_suspect
 
 
-def _is_varied(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell.strip()]
-    return len(set(filled)) > len(filled) / 2
+def _is_sentence(cell: str) -> bool:
+    """Whether it has three words or more, of which most are not capitalised as those of names and addresses are."""
+    plain = _word_count(" ".join(word for word in cell.split() if not word.istitle()))
+    return _word_count(cell) >= 3 and plain > _word_count(cell) / 2
 
 
 def _word_count(cell: str) -> float:
-    spaced = sum(any(character.isalpha() for character in word) for word in cell.split())
     # Chinese, Japanese and Thai have no spaces; two characters stand for a word.
-    unspaced = sum(unicodedata.east_asian_width(c) == "W" or "\u0e00" <= c <= "\u0eff" for c in cell[:40])
-    return spaced + unspaced / 2
+    return len(_WORD.findall(cell)) + len(_UNSPACED.findall(cell[:40])) / 2

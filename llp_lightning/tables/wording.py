@@ -1,34 +1,57 @@
 """What a header's words suggest. They order the readings of a table and break ties, and confirm nothing."""
 
 import re
+from collections.abc import Callable
 
 from llp_lightning.tables.table import folded
 
 _TEXTS = "texts|rows|reviews|tweets|posts|messages|responses|respondents|answers|tickets|documents|votes"
+_WRITING = (
+    "(text|review|comment|feedback|message|tweet|post|response|answer|question|sentence|description|complaint"
+    "|verbatim|content|body|headline|title|abstract|note|remark|utterance|document|article)s?|query"
+)
 _PLURAL = r"[a-z]+[^su\W]s"
 _LABEL = r"(true|gold|predicted)?[ _-]?(labels?|class|target)([ _-]\w+)?|y(_true)?|gold|(ground.)?truth"
 
+_CLASS = rf"{_LABEL}|(.*[ _])?(sentiment|category|topic|polarity|outcome|rating|stars|score|type)"
+_COUNT = rf"(.*[ _])?(count|freq(uency)?)|n|{_TEXTS}"
+_PERCENT = r".*(p(er|our|or|ro) ?[cz]ent|pct|%).*"
+
+
+def _matching(pattern: str) -> Callable[[str], bool]:
+    """A test of a whole header or cell, whatever its letter case and spaces."""
+    compiled = re.compile(pattern)
+    return lambda name: bool(compiled.fullmatch(folded(name)))
+
+
 #: True labels, which are never a key unless the user names them.
-LABEL_LIKE = re.compile(_LABEL)
-CLASS_LIKE = re.compile(rf"{_LABEL}|(.*[ _])?(sentiment|category|topic|polarity|outcome|rating|stars|score|type)")
-KEYWORD_TABLE = re.compile(rf"{CLASS_LIKE.pattern}|(.*[ _])?((key|seed)? ?words?|terms?|phrases?)")
-NOTES = re.compile(r"notes?|remarks?")
-COUNT = re.compile(rf"(.*[ _])?(count|freq(uency)?)|n|{_TEXTS}")
-PERCENT = re.compile(r".*(p(er|our|or|ro) ?[cz]ent|pct|%).*")
-SHARE = re.compile(rf".*(rate|share|ratio(?!n)|proportion|fraction).*|{PERCENT.pattern}")
-VALUE = re.compile(rf"{COUNT.pattern}|(.*[ _])?(share|proportion|fraction|percent(age)?|pct|value)|%")
-RATING = re.compile(r"(.*[ _])?(rating|stars?|score|mean|average|avg)([ _].*)?")
-TIME = re.compile(r"(.*[ _])?(period|date|day|week|month|quarter|year|season|wave|monat|quartal|jahr)")
-NO_CLASS = re.compile(r"(.*[ _])?(year|yr|month|week|id|code|rank)|#|nr\.?|no\.")
-SIZE = re.compile(
+names_labels = _matching(_LABEL)
+names_classes = _matching(_CLASS)
+names_keywords = _matching(rf"{_CLASS}|(.*[ _])?((key|seed)? ?words?|terms?|phrases?)")
+#: A header of texts, which hardly anybody writes as a whole text.
+names_texts = _matching(rf"((customer|user|open|free|full|{_WRITING}) )?({_WRITING})|\w+_\w+")
+#: What a pivot table, in a few languages, or pandas calls the class of the rows that have none.
+names_no_value = _matching(
+    r"\((blank|empty|null|missing|leer|vide|vuoto|vazio|en blanco|leeg|tom|空白)\)|nan|<na>|#n/a"
+)
+names_notes = _matching(r"notes?|remarks?")
+names_a_count = _matching(_COUNT)
+names_percent = _matching(_PERCENT)
+names_a_share = _matching(rf".*(rate|share|ratio(?!n)|proportion|fraction).*|{_PERCENT}")
+names_a_value = _matching(rf"{_COUNT}|(.*[ _])?(share|proportion|fraction|percent(age)?|pct|value)|%")
+names_a_rating = _matching(r"(.*[ _])?(rating|stars?|score|mean|average|avg)([ _].*)?")
+names_times = _matching(r"(.*[ _])?(period|date|day|week|month|quarter|year|season|wave|monat|quartal|jahr)")
+#: A year, or a quarter, month, week or weekday without its year. No class is called so.
+names_a_time = _matching(
+    r"[qh][1-4]|(19|20)\d\d|(week|quarter|wave|fy|[kc]?w) ?\d+|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
+    r"|(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|oct(ober)?|(sept?|nov|dec)(ember)?"
+)
+names_no_class = _matching(r"(.*[ _])?(year|yr|month|week|id|code|rank)|#|nr\.?|no\.")
+names_a_size = _matching(
     rf"n|size|count|sum|all|gesamt|summe|{_TEXTS}|((grand|row|overall|{_PLURAL})[ _])?totals?"
     rf"|(total|n|num|number|no\.?|#)[ _](of[ _])?(\w+[ _])*(n|count|size|total|{_PLURAL})"
     r"|(sample|group|bag|base)[ _]size"
 )
 #: A size, or just as well a class: 'Wrong size', 'Total loss'.
-MAYBE_SIZE = re.compile(r"(.*[ _])?totals?([ _].*)?|(n|num|number|no\.|no of|#)[ _].+|.+[ _]size")
-TOTAL_ROW = re.compile(r"(.* )?(sub)?totals?( .*|:)?|all( .*)?|sum|overall|average|mean|gesamt|summe")
-
-
-def says(words: re.Pattern[str], header: str) -> bool:
-    return bool(words.fullmatch(folded(header)))
+may_name_a_size = _matching(r"(.*[ _])?totals?([ _].*)?|(n|num|number|no\.|no of|#)[ _].+|.+[ _]size")
+names_a_total = _matching(r"(.* )?(sub)?totals?( .*|:)?|all( .*)?|sum|overall|average|mean|gesamt|summe")

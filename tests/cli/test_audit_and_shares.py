@@ -39,7 +39,7 @@ def test_an_audit_draws_a_blind_sample_and_scores_it(model, lightning):
     assert scores["recall"]["rotten"]["value"] == rotten / (rotten + 2)
     rows[25][2].value = "fresh"
     book.save("audit.xlsx")
-    assert "5 skipped rows" in lightning("audit", "model", "audit.xlsx").err
+    assert "9 skipped rows" in lightning("audit", "model", "audit.xlsx").err
     rows[3][2].value = "meh"
     book.save("audit.xlsx")
     assert "row 5, column 'your_label': 'meh' is no class" in lightning("audit", "model", "audit.xlsx", code=2).err
@@ -85,7 +85,9 @@ def write_sheet(mistakes):
     )
 
 
-def test_an_audit_goes_into_the_report_with_its_mistakes_and_replaces_the_last_one(model, lightning):
+def test_an_audit_goes_into_the_report_with_its_mistakes_and_replaces_the_last_one(fit, lightning):
+    fit("--out=model", "--report-texts")
+    model = TextClassifier.load("model")
     assert "Audit it." in Page("model").text
     for mistakes in (5, 0, 1):
         write_sheet(mistakes)

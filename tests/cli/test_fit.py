@@ -57,9 +57,11 @@ def test_each_architecture_trains_saves_loads_and_predicts(lightning, reviews, e
         assert predicted == pytest.approx([float(row["p_fresh"]) for row in rows[-48:]], abs=0.02)
 
 
-@pytest.mark.parametrize("mode", [(), ("--finetune", "--model.lr", 1e-3)], ids=["frozen", "fine-tuned"])
+@pytest.mark.parametrize(
+    "mode", [("--model.lr", 0.01), ("--finetune", "--model.lr", 1e-3)], ids=["frozen", "fine-tuned"]
+)
 def test_training_under_bf16_mixed(fit, mode):
-    flags = ("--model.loss", "TVLoss", "--model.lambda_", 0.01, "--model.lr", 0.01, "--trainer.max_epochs", 4, *mode)
+    flags = ("--model.loss", "TVLoss", "--model.lambda_", 0.01, "--trainer.max_epochs", 4, *mode)
     fit(*flags, "--trainer.precision", "bf16-mixed", "--out", "half")
     fit(*flags, "--trainer.precision", "32-true", "--out", "full")
     assert samples.accuracy(TextClassifier.load("half"), UNSEEN) > 0.9

@@ -10,6 +10,7 @@ import torch
 from lightning import Trainer
 
 import llp_lightning as llp
+from llp_lightning.cli.shortcuts import overridden
 from llp_lightning.data import ProportionsDataModule
 from llp_lightning.losses import PredictedBags
 from llp_lightning.modules import LLPModule
@@ -34,7 +35,7 @@ def trained(module, **settings):
     ("name", "flags"),
     [
         ("OwnEmbed", ("--model.shift=3", "--select.strengths=[1]")),
-        ("OwnEmbed", (*SINGLE, "--finetune", "--model.lr=3e-3")),
+        ("OwnEmbed", overridden(SINGLE, ["--finetune", "--model.lr=3e-3"])),
         ("OwnForward", SINGLE),
         ("OwnHead", SINGLE),
         ("OwnLastLayer", (*SINGLE, "--model.lambda_=0.01")),
@@ -83,7 +84,12 @@ def test_select_says_what_it_leaves_untrained(fit):
     ],
 )
 def test_a_term_that_can_train_nothing_is_named_once(fit, name, flags, idle):
-    told = fit(f"--model=tests.subclasses.{name}", *SINGLE, "--trainer.max_epochs=2", *flags, "--save_model=false").err
+    told = fit(
+        f"--model=tests.subclasses.{name}",
+        *overridden(SINGLE, ["--trainer.max_epochs=2"]),
+        *flags,
+        "--save_model=false",
+    ).err
     assert re.findall(r"Warning: (.*) has no effect", told) == ([idle] if idle else [])
 
 

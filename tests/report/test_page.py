@@ -31,7 +31,7 @@ class Page(HTMLParser):
 
 @pytest.mark.real_defaults
 def test_a_good_model_gets_a_good_verdict_and_no_warning(fit):
-    assert "Warning" not in fit("--out", "model").err
+    assert "Warning" not in fit("--out", "model", "--report-texts").err
     page, metrics = Page("model"), samples.record("model")["metrics"]
     assert "Can I use this? Yes" in page.text and "The model beats guessing the average" in page.text
     assert metrics["expected_accuracy"] > 0.95 and f"About {metrics['expected_accuracy']:.0%} of the time" in page.text
@@ -80,11 +80,11 @@ def test_a_telling_word_that_is_a_groups_name_or_topic_is_flagged(fit, reviews):
         rows.append(row | {"film": "Superb " * (word == "superb") + row["film"], "text": text})
     samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
     samples.write_csv("shares.csv", samples.shares(rows))
-    fit("--out=model")
+    fit("--out=model", "--report-texts")
     text = Page("model").text
     assert text.count("⚠") == 2 and "superb ⚠ name of Superb" in text and "moving ⚠ topic of film" in text
     assert "Check its labels" in text
-    fit("--out=private", "--no-report-texts")
+    fit("--out=private")
     assert "leans on 2 words" in Page("private").text and "moving" not in Page("private").text
 
 
@@ -102,7 +102,7 @@ def test_users_text_stays_text_and_a_flag_leaves_it_out(fit, reviews):
         "texts.csv", [{"film": "<u>" + row["film"], "text": f"{row['text']} {markup}"} for row in reviews]
     )
     samples.write_csv("shares.csv", [row | {"film": "<u>" + row["film"]} for row in samples.shares(reviews)])
-    fit("--out", "quoting")
+    fit("--out", "quoting", "--report-texts")
     page = Page("quoting")
     assert markup in page.text and "<u>film" in page.text
     assert not {"img", "script", "u", "link"} & set(page.tags) and not {"src", "href"} & page.attributes
@@ -113,7 +113,7 @@ def test_users_text_stays_text_and_a_flag_leaves_it_out(fit, reviews):
 
 def test_keywords_are_judged_and_new_ones_suggested(lightning, reviews, encoder):
     flags = ("--keywords", samples.write_keywords(), "--self_train.rounds", 2, "--encoder", encoder)
-    lightning("fit", "--texts", "texts.csv", *flags, "--out", "model")
+    lightning("fit", "--texts", "texts.csv", *flags, "--out", "model", "--report-texts")
     text, fates = Page("model").text, samples.read_csv("model/pseudo_labels.csv")
     assert "This model is unchecked" in text and samples.record("model")["metrics"]["expected_accuracy"] is None
     with_plot = [fate for fate in fates if "plot" in fate["keywords"]]

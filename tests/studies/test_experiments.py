@@ -76,6 +76,6 @@ def test_the_single_configs_and_the_sweeps_resolve(monkeypatch):
     for path in EXPERIMENTS.glob("sweeps/*.yaml"):
         sweep = read_sweep(path, None, 0)
         assert len(sweep.points) == (12 if path.stem == "keywords" else 20)
-        point, config = sweep.points[-1], resolve(*sweep.flags_of(sweep.points[-1]))
+        point, config = sweep.points[-1], resolve(*sweep.flags, *sweep.flags_of(sweep.points[-1]))
         classes = {"LOPS": "llp_lightning.supervision.LOPS"}
         assert {key: config[key] for key in point} == {key: classes.get(value, value) for key, value in point.items()}

@@ -102,9 +102,7 @@ def _saved(grid, random_):
         book.save("p.xlsx")
         return "p.xlsx"
     delimiter = random_.choice(",;\t")
-    with Path("p.csv").open(
-        "w", newline="", encoding=random_.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-    ) as file:
+    with Path("p.csv").open("w", newline="", encoding=random_.choice(["utf-8", "utf-8-sig", "utf-16"])) as file:
         csv.writer(file, delimiter=delimiter).writerows(
             [cell.replace(".", ",") if delimiter == ";" else cell for cell in row] for row in grid
         )

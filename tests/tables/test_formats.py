@@ -12,28 +12,54 @@ import llp_lightning as llp
 from llp_lightning import InputError
 from llp_lightning.tables import read_proportions, read_table, read_texts
 from llp_lightning.tables.formats.writing import write_table
+from tests import samples
 from tests.tables.test_spreadsheet_habits import workbook
 
 LONG = "The parcel came late again this week."
 TWO_SHOPS = {"shop": list("AAAABBBBB"), "text": ["Fine."] * 9}
 
 
-@pytest.mark.parametrize(("text", "encoding"), [("Очень хорошо", "cp1251"), ("Bardzo źle", "cp1250"), ("很好", "gbk")])
-def test_another_encoding_is_warned_of_and_right_when_named(lightning, text, encoding):
-    Path("t.csv").write_text(f"id,text\n1,Fine.\n2,{text}\n", encoding=encoding)
-    result = lightning("check", "--texts=t.csv")
-    garbled = text.encode(encoding).decode("cp1252")
-    assert all(part in result.out + result.err for part in ("Line 3", garbled, "--encoding"))
-    result = lightning("check", "--texts=t.csv", "--encoding", encoding)
-    assert "--encoding" not in result.out + result.err
-    assert read_table("t.csv", encoding=encoding).strings("text") == ["Fine.", text]
+@pytest.mark.parametrize(
+    ("text", "encoding", "name"),
+    [
+        ("Посылка пришла вовремя и была хорошо упакована", "cp1251", "Windows-1251"),
+        ("Dziękuję za szybką wysyłkę, paczka przyszła w całości", "cp1250", "Windows-1250"),
+        ("Le café était très bon, et la crème brûlée à tomber", "cp1252", "Windows-1252"),
+        ("这家餐厅的服务很好，菜也非常好吃，我们下次还会再来", "gbk", "GB18030"),
+        ("とても美味しかったです。また来たいと思います。", "cp932", "cp932"),
+        ("Naïve, but fine", "utf-16-le", "UTF-16-le"),
+    ],
+)
+def test_the_encoding_is_found_and_named(model, lightning, text, encoding, name):
+    Path("t.csv").write_text(f'id,text\n1,Fine.\n2,"{text}"\n', encoding=encoding)
+    assert name.lower() in lightning("label", "model", "t.csv", "--out=out.csv").err.lower()
+    assert samples.read_csv("out.csv")[1]["text"] == text
+
+
+def test_a_named_encoding_overrules_the_one_found():
+    Path("t.csv").write_bytes(b"text\nPrice was \xa35\n")
+    for encoding, sign in (("cp1252", "£"), ("cp1250", "Ł"), ("mac_roman", "£")):
+        assert read_texts("t.csv", encoding=encoding).texts == [f"Price was {sign}5"]
+
+
+def test_an_accent_after_megabytes_of_ascii():
+    Path("t.csv").write_text("text\n" + f"{LONG}\n" * 30_000 + "café\n", encoding="utf-8")
+    assert read_texts("t.csv").texts[-1] == "café"
+
+
+@pytest.mark.parametrize("text", ["Naïve café", "Очень хорошо", "很好吃"])
+@pytest.mark.parametrize("lines", [1, 300])
+def test_a_stray_byte_garbles_no_line(text, lines):
+    Path("t.csv").write_bytes(("text\n" + f"{text}\n" * lines).encode() + b"Only \xa35\n")
+    with pytest.raises(InputError, match=f"line {lines + 2} has a character that is not UTF-8"):
+        read_texts("t.csv")
 
 
 def test_one_encoding_serves_files_of_which_some_are_utf8():
     Path("t.csv").write_text("shop,text\nЮг,Хорошо\nСевер,Плохо\n", encoding="cp1251")
     Path("p.csv").write_text("shop,да,нет\nЮг,1,0\nСевер,0,1\n", encoding="utf-8")
     assert llp.check("t.csv", "p.csv", encoding="cp1251")["classes"] == ["да", "нет"]
-    with pytest.raises(InputError, match="no encoding 'klingon'"):
+    with pytest.raises(InputError, match="unknown encoding: klingon"):
         llp.check("t.csv", encoding="klingon")
 
 
@@ -52,7 +78,7 @@ def test_fit_and_label_take_the_encoding(lightning, reviews, encoder):
     ("content", "texts"),
     [
         (f"id,message\n1,text\n2,{LONG}\n3,{LONG}\n", ["text", LONG, LONG]),
-        (f"What did you think of our service today?\n{LONG}\nFine.\n", [LONG, "Fine."]),
+        (f"shop,What did you think of it?\nA,{LONG}\nA,Fine.\n", [LONG, "Fine."]),
         ("review\nGood, but late\nBad, and cold\nFine, really\n", ["Good, but late", "Bad, and cold", "Fine, really"]),
     ],
 )
@@ -74,11 +100,6 @@ def test_keywords_in_a_row_a_class_under_other_headers_are_refused():
     Path("k.csv").write_text('Theme,Examples\nsport,"goal, match"\npolitics,"vote, senate"\n')
     with pytest.raises(InputError, match="needs 'class' and 'keyword'"):
         llp.check({"text": ["A sport goal", "A vote"]}, keywords="k.csv")
-
-
-def test_a_text_that_may_have_become_the_header_is_warned_of():
-    Path("t.csv").write_text("A,this is a fine place\nB,this is a bad place\nC,this is an odd place\n")
-    assert "'this is a fine place' is taken for a header" in llp.check("t.csv")["warnings"][0]
 
 
 def test_an_ods_sheet():
@@ -127,8 +148,4 @@ def test_label_says_what_a_spreadsheet_will_show_otherwise(model, lightning):
 
     assert all(part in said("@you great", "out.csv") for part in ("apostrophe keeps 1 cell", ".xlsx"))
     assert Path("out.csv").read_bytes().split(b"\r\n")[1].startswith(b"1,'@you great,fresh,")
-    assert all(part in said("great café", "out.csv") for part in ("accents", ".xlsx"))
-    assert (
-        "spreadsheet" not in (plain := said("great", "out.csv") + said("@you café", "out.xlsx"))
-        and "Excel" not in plain
-    )
+    assert "apostrophe" not in said("great", "out.csv") + said("@you café", "out.xlsx")

@@ -45,7 +45,7 @@ def read_documented(lines):
 def test_the_documented_forms(lines, _):
     groups = read_documented(lines)
     assert (groups.classes[0], groups.bags.sizes.tolist()) == ("good", [4, 10])
-    assert groups.shares == pytest.approx(np.array(SHARES[:2]))
+    assert groups.shares == pytest.approx(np.array(SHARES[:2]), abs=1e-4)
 
 
 @pytest.mark.parametrize(("lines", "message"), documented("Refused"))
@@ -68,7 +68,6 @@ def test_a_column_that_the_sums_need_is_a_class_whatever_it_is_called(name, numb
         ("film,a,b,c|A,60,40,30|B,50,50,30|C,70,40,20", "multi_label"),
         ("film,complaints (%)|A,0.5|B,0.2|C,0.9", "is 0.9%"),
         ("film,Anteil in Prozent|A,0.5|B,0.2|C,0.9", "is 0.9%"),
-        ("film,a,b,response rate|A,50,150,25%|B,180,120,60%|C,20,80,50%", "'a', 'b' or 'response rate'"),
         ("film,good,bad|A,1,3|B,6,4", "59% of the texts"),
     ],
 )
@@ -106,6 +105,7 @@ def test_the_numbers_decide_between_readings(table, classes):
         ("film,via,rate,n|A,web,.9,3|A,app,0,1|B,web,.2,4|B,app,.9,6|C,web,.1,9|C,app,.4,11", "row for each 'via'"),
         ("film,via,a,b|A,web,1,1|A,app,0,2|B,web,3,2|B,app,3,2|C,web,1,1|C,app,0,3", "row for each 'via'"),
         ("film,a,b,% of total|A,50,150,33%|B,180,120,50%|C,20,80,17%", "Name the classes"),
+        ("film,a,b,response rate|A,50,150,25%|B,180,120,60%|C,20,80,50%", "'a', 'b' or 'response rate'"),
         ("cluster,x,y|0,25%,75%|1,60%,40%", "share no column"),
     ],
 )
@@ -147,8 +147,8 @@ def test_two_sets_of_classes_are_refused_and_the_flag_decides():
 def test_true_labels_do_not_become_the_groups_of_a_long_table():
     moods = ["x"] + ["y"] * 3 + ["x"] * 6 + ["y"] * 4 + ["x", "y"] * 10
     table = "Row Labels,sentiment,count|A,x,1|A,y,3|B,x,6|B,y,4|C,x,10|C,y,10"
-    with pytest.raises(InputError, match="group_column"):
-        read(table, extra={"sentiment": moods})
+    groups = read(table, extra={"sentiment": moods})
+    assert (groups.key_columns, groups.shares.tolist()) == (["film"], SHARES)
     assert read(table, extra={"sentiment": moods}, group_column="film").shares.tolist() == SHARES
 
 

@@ -92,7 +92,7 @@ def test_each_table_has_its_own_order_of_day_and_month():
 
 def test_a_column_that_both_tables_have_by_chance():
     assert read("film,good,bad,notes|A,1,3,x|B,6,4,|C,10,10,", extra={"notes": [""] * 34}).key_columns == ["film"]
-    with pytest.raises(InputError, match=r"without 'id'.*with `group_column`"):
+    with pytest.raises(InputError, match=r"By 'id', 'film', only 3%.*with `group_column`"):
         read("id,film,good,bad|1,A,.25,.75|2,B,.6,.4|3,C,.5,.5", extra={"id": list(range(1, 35))})
 
 

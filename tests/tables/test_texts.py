@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llp_lightning import InputError
-from llp_lightning.tables import limits, read_table, read_texts
+from llp_lightning.tables import limits, read_texts
 from llp_lightning.tables.formats.writing import write_table
 
 TEXTS = ["NA", "null", "None", 'She said "oui, très"; twice', "two\nlines", "", "Über 5 €"]
@@ -90,15 +90,13 @@ def test_the_only_column_of_prose_holds_the_texts():
         ("t.csv", "", "is empty"),
         ("t.csv", "id,text\n1,\n", "column 'text' is empty"),
         ("t.csv", "this first line is already a review\nand so is this one\n", "no header"),
-        ("t.csv", "text\nЃ Очень хороший фильм\n".encode("cp1251"), "not UTF-8, UTF-16 or Windows-1252.*`encoding`"),
-        ("t.csv", "text\nfine\n".encode("utf-16-le"), "not plain text.*`encoding`"),
-        ("t.csv", b"PK\x03\x04\xff\x81", "is a workbook"),
-        ("t.ods", "text\nfine\n", "no ods workbook"),
+        ("t.csv", b"PK\x03\x04\xff\x81", "not plain text.*is a workbook"),
+        ("t.ods", "text\nfine\n", "no ods file"),
         ("t.csv.gz", gzip.compress(b"text\nfine\n", mtime=0)[:-6], "not a whole gzip"),
         ("t.jsonl", '{"text": "a"}\n{"text": \n', "line 2"),
         ("t.jsonl", '{"text": ["a"]}\n', "row 1, column 'text' holds a list"),
-        ("t.xlsx", "text\nfine\n", "no xlsx workbook"),
-        ("t.parquet", "text\nfine\n", "no Parquet"),
+        ("t.xlsx", "text\nfine\n", "no xlsx file"),
+        ("t.parquet", "text\nfine\n", "no parquet file"),
         ("t.docx", "text", "Save it as .csv"),
     ],
 )
@@ -123,7 +121,7 @@ def test_a_text_never_becomes_a_formula():
     cells = ["=1+1", "+SUM(A1)", "-cmd", "@x", "-3.5"]
     write_table(Path("out.csv"), ["text"], [[cell] for cell in cells])
     write_table(Path("out.xlsx"), ["text"], [[cell] for cell in cells])
-    assert read_table("out.csv").strings("text") == ["'=1+1", "'+SUM(A1)", "'-cmd", "'@x", "-3.5"]
+    assert Path("out.csv").read_text("utf-8-sig").split()[1:] == ["'=1+1", "'+SUM(A1)", "'-cmd", "'@x", "-3.5"]
     written = openpyxl.load_workbook("out.xlsx").active["A"][1:]
     assert [(cell.value, cell.data_type) for cell in written] == [(cell, "s") for cell in cells]
 

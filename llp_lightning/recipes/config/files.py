@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from llp_lightning.common.errors import InputError, require
+from llp_lightning.common.errors import InputError, reason_of, require
 from llp_lightning.model import folder
 
 Layer = dict[str, Any]
@@ -19,21 +19,27 @@ Layer = dict[str, Any]
 
 def read_layers(paths: Sequence[str | Path]) -> list[Layer]:
     """Each file's content, in the order that they override each other, with ``${vars.…}`` filled in."""
-    layers = [layer for path in paths for layer in _with_parents(Path(path).expanduser(), ())]
+    layers = [layer for path in paths for _, layer in _with_parents(Path(path).expanduser(), ())]
     try:
         scope = OmegaConf.merge({}, *({"vars": layer.pop("vars")} for layer in layers if "vars" in layer))
-        return [_filled(layer, scope) for layer in layers]
+        # Other interpolations wait for the flags, which they may refer to.
+        return _with_strings(layers, lambda text: escaped(_resolved(text, scope)) if "${vars." in text else text)
     except OmegaConfBaseException as error:
         raise InputError(
             f"{', '.join(map(str, paths))}: {str(error).splitlines()[0]}. Define it under `vars`."
         ) from error
 
 
+def config_files(paths: Sequence[str | Path]) -> list[Path]:
+    """These files, and those that they extend."""
+    return [file for path in paths for file, _ in _with_parents(Path(path).expanduser(), ())]
+
+
 def merged(paths: Sequence[Path]) -> Any:
     return OmegaConf.to_container(OmegaConf.merge(*read_layers(paths)))
 
 
-def _with_parents(path: Path, children: tuple[Path, ...]) -> list[Layer]:
+def _with_parents(path: Path, children: tuple[Path, ...]) -> list[tuple[Path, Layer]]:
     require(
         path.is_file(), f"The config {path} does not exist" + (f", but {children[-1]} extends it." if children else ".")
     )
@@ -52,19 +58,52 @@ def _with_parents(path: Path, children: tuple[Path, ...]) -> list[Layer]:
     parents = layer.pop("extends", None) or []
     parents = [parents] if isinstance(parents, str) else parents
     inherited = [found for name in parents for found in _with_parents(path.parent / name, (*children, path.resolve()))]
-    return [*inherited, layer]
+    return [*inherited, (path, layer)]
 
 
-def _filled(value: Any, scope: Any) -> Any:
-    """Other interpolations are left for the parser, which resolves them after the command line's flags."""
+def interpolated(layers: Sequence[Layer], scope: Sequence[Layer]) -> list[Layer]:
+    """Fill in what is left of ``${…}`` in config files. ``scope`` has all settings, each overriding those before."""
+    if "${" not in str(layers):
+        return list(layers)
+    try:
+        known = OmegaConf.create(reduce(_overlaid, scope, Layer()))
+        return _with_strings(list(layers), lambda text: _resolved(text, known) if "${" in text else text)
+    except OmegaConfBaseException as error:
+        raise InputError(f"In a config: {reason_of(error)}. If that is plain text, write \\${{ for ${{.") from error
+
+
+def as_yaml(config: Layer) -> str:
+    """A config file's text. PyYAML alone would leave a name such as 1e3 unquoted, which then reads as a number."""
+    return OmegaConf.to_yaml(config)
+
+
+def escaped(value: Any) -> Any:
+    """A value as a config file has to spell it, for its strings to stay text.
+
+    >>> print(escaped({"name": "${HOME}"})["name"])
+    \\${HOME}
+    """
+    return _with_strings(value, lambda text: re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
+
+
+def _resolved(text: str, scope: Any) -> Any:
+    holder = OmegaConf.merge(scope, {"value": text})
+    return OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value := holder.value) else value
+
+
+def _with_strings(value: Any, change: Callable[[str], Any]) -> Any:
     if isinstance(value, dict):
-        return {key: _filled(item, scope) for key, item in value.items()}
+        return {key: _with_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [_filled(item, scope) for item in value]
-    if isinstance(value, str) and "${vars." in value:
-        resolved: Any = OmegaConf.to_container(OmegaConf.merge(scope, {"value": value}), resolve=True)
-        return resolved["value"]
-    return value
+        return [_with_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def _overlaid(below: Any, above: Any) -> Any:
+    """Unlike OmegaConf's merge, this lets a class's name replace a mapping, and the other way round."""
+    if not (isinstance(below, dict) and isinstance(above, dict)):
+        return above
+    return below | {key: _overlaid(below.get(key), value) for key, value in above.items()}
 
 
 def flattened(config: Any, prefix: str = "") -> dict[str, Any]:

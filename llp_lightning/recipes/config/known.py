@@ -31,6 +31,7 @@ _TOP = (
     "recipe",
     "out",
     "wandb",
+    "wandb_texts",
     "save_model",
     "report_texts",
     "precision",

@@ -51,7 +51,7 @@ class _Parser(LightningArgumentParser):
 
 
 def _new_parser(command: str = "fit") -> _Parser:
-    parser = _Parser(prog=f"lightning {command}", parser_mode="omegaconf+")
+    parser = _Parser(prog=f"lightning {command}")
     parser.add_argument("-c", "--config", action="config", help="A YAML config.")
     parser.add_argument("--seed_everything", type=bool | int, default=True, help="One seed gives one result.")
     parser.add_lightning_class_args(Trainer, "trainer")
@@ -60,10 +60,11 @@ def _new_parser(command: str = "fit") -> _Parser:
     parser.add_argument("--recipe", type=str, help="How many fits to make.")
     parser.add_argument("--out", type=str | None, help="The model folder. By default, `model` beside the logs.")
     parser.add_argument("--save_model", type=bool, default=True, help="Whether to write it; a sweep may not want to.")
-    parser.add_argument("--report_texts", type=bool, default=True, help="Whether the report quotes texts.")
+    parser.add_argument("--report_texts", type=bool, default=False, help="Whether the report quotes texts.")
     parser.add_argument("--precision", type=Precision | None, help="By default int8 on a CPU, and else the fastest.")
     parser.add_argument("--tf32", type=bool, default=False, help="Whether a GPU multiplies float32 in TF32.")
     parser.add_argument("--wandb", type=str | None, help="A Weights & Biases project to log to.")
+    parser.add_argument("--wandb_texts", type=bool, default=False, help="Whether W&B also gets some texts.")
     parser.add_argument("--select", type=SelectOptions, default=SelectOptions(), help="Options of the recipe select.")
     parser.add_class_arguments(SelfTrainOptions, "self_train", skip={"selector"}, instantiate=False)
     parser.add_subclass_arguments(
@@ -182,7 +183,21 @@ def _precision(plan: Plan, config: Namespace) -> str | None:
 def dumped(plan: Plan, config: Namespace) -> dict[str, Any]:
     """The resolved config as plain values, without the other recipes' options."""
     stored = yaml.safe_load(_parser().dump(config, skip_unset=False, skip_validation=True))
+    # The parser's own dump turns a name such as 1e3 into a number.
+    for name, value in vars(config.data.get("init_args", Namespace())).items():
+        if isinstance(value, str) or (isinstance(value, list) and all(isinstance(item, str) for item in value)):
+            stored["data"]["init_args"][name] = value
     return {key: value for key, value in stored.items() if key not in {"ckpt_path", *RECIPES} - {plan.recipe.name}}
+
+
+def _names_files(name: str, value: Any) -> bool:
+    """Only the labels may be a list of files. Any other list is a table."""
+    values = value if name == "labels" and isinstance(value, list | tuple) else [value]
+    return all(isinstance(one, str | os.PathLike) for one in values)
+
+
+def _spelled(value: Any) -> str:
+    return os.fspath(value) if isinstance(value, os.PathLike) else repr(value)
 
 
 def _run(plan: Plan, config: Namespace, writes_logs: bool) -> Run:
@@ -190,8 +205,8 @@ def _run(plan: Plan, config: Namespace, writes_logs: bool) -> Run:
     tables = {key.removeprefix("data."): value for key, value in plan.objects.items() if key.startswith("data.")}
     for key, value in plan.objects.items():
         # A table that was passed as an object stays out of the config, and so out of the model folder.
-        is_table = key in TABLE_KEYS and not isinstance(value, str | os.PathLike)
-        nested({key: None if is_table else json.loads(json.dumps(describe(value), default=repr))}, into=stored)
+        is_table = key in TABLE_KEYS and not _names_files(key.removeprefix("data."), value)
+        nested({key: None if is_table else json.loads(json.dumps(describe(value), default=_spelled))}, into=stored)
         if not key.startswith("data."):
             config[full_key(key)] = value
     if tables:
@@ -204,6 +219,10 @@ def _run(plan: Plan, config: Namespace, writes_logs: bool) -> Run:
         settings[name] = settings[name] or False
     options = SelfTrainOptions(**vars(made.self_train)) if plan.recipe.name == "self_train" else made.select
     trainers = Trainers(settings, config.wandb, _precision(plan, config))
+    require(
+        not config.wandb_texts or trainers.wandb_loggers or plan.request.command != "fit",
+        f"{option('wandb_texts')} has no effect without {option('wandb')}. Add that, or remove it.",
+    )
     # A stored model brings its own precision.
     is_new = plan.request.command == "fit" and not config.ckpt_path
     made.model.vector_precision = trainers.asked_precision or (INT8 if is_new and is_cpu(trainers.device) else None)

@@ -8,7 +8,7 @@ from typing import Any
 from llp_lightning.common.errors import listed, option, require
 from llp_lightning.evidence.knowledge import KINDS, check_combination
 from llp_lightning.recipes import GUESSED_DEFAULTS, RECIPES, Recipe
-from llp_lightning.recipes.config.files import Layer, flattened, nested, read_layers
+from llp_lightning.recipes.config.files import Layer, escaped, flattened, interpolated, nested, read_layers
 from llp_lightning.recipes.config.known import check_known
 
 #: The options that say what to read.
@@ -73,11 +73,8 @@ def resolve(request: Request) -> Plan:
     )
     objects = {key: value for key, value in objects.items() if key not in request.typed}
     options |= {key: _PLACEHOLDER for key in TABLE_KEYS if key in objects}
-    layers = [*read_layers(request.configs), nested(options)]
-    settings = {key: value for layer in layers for key, value in flattened(layer).items()}
-    settings |= {**dict.fromkeys(objects, _PLACEHOLDER), **request.typed}
-    if request.command == "test" and "data.texts" in options and not settings.get("data.test_texts"):
-        layers.append(nested({"data.test_texts": options["data.texts"]}))
+    from_files, given = read_layers(request.configs), dict.fromkeys(objects, _PLACEHOLDER) | dict(request.typed)
+    settings = _flat([*from_files, nested(options)]) | given
     check_known(settings)
     recipe, announcement = _choose_recipe(request, settings)
     finetune = str(settings.get("model.finetune", request.finetunes_by_default)).lower() == "true"
@@ -86,6 +83,12 @@ def resolve(request: Request) -> Plan:
     if is_guessed and recipe.name == "self_train" and not finetune:
         files.append(GUESSED_DEFAULTS)
     defaults = read_layers(files)
+    # Only a config file may hold ${…}. What is typed or passed stays text.
+    typed = [nested({key: escaped(value)}) for key, value in (options | dict(request.typed)).items()]
+    layers = [*interpolated(from_files, [*defaults, *from_files, *typed]), nested(options)]
+    settings = _flat(layers) | given
+    if request.command == "test" and "data.texts" in options and not settings.get("data.test_texts"):
+        layers.append(nested({"data.test_texts": options["data.texts"]}))
     for name in ("model", "data"):
         # Chosen from the start, so that it does not inherit the defaults of the packaged class.
         if isinstance(path := settings.get(name), str) and re.fullmatch(r"[\w.]+(?<!\.yaml|\.json)(?<!\.yml)", path):
@@ -99,6 +102,10 @@ def resolve(request: Request) -> Plan:
         for layer in defaults:
             layer.get("data", {}).pop("init_args", None)
     return Plan(request, recipe, announcement, defaults, layers, objects, settings)
+
+
+def _flat(layers: Sequence[Layer]) -> dict[str, Any]:
+    return {key: value for layer in layers for key, value in flattened(layer).items()}
 
 
 def _choose_recipe(request: Request, settings: Mapping[str, Any]) -> tuple[Recipe, str]:

@@ -39,13 +39,19 @@ def make_loggers(given: Any, root: Path, wandb: str | None) -> list[Logger]:
     # `wandb agent` names its sweep and its project in the environment.
     wandb = wandb or (os.environ.get("WANDB_SWEEP_ID") and os.environ.get("WANDB_PROJECT"))
     if wandb and not any(isinstance(logger, WandbLogger) for logger in loggers):
-        loggers.append(WandbLogger(project=wandb, save_dir=os.environ.get("WANDB_DIR") or root))
+        # W&B would upload all that is printed, and a message may quote a text.
+        save_dir = os.environ.get("WANDB_DIR") or root
+        loggers.append(WandbLogger(project=wandb, save_dir=save_dir, settings={"console": "off"}))
     return loggers
 
 
 @contextmanager
 def logging_to(loggers: Sequence[Logger], config: Mapping[str, Any]) -> Iterator[None]:
-    """Log the config, and at last end the W&B run, so that the next fit in this process gets its own."""
+    """Log the config, and at last end the W&B run, so that the next fit in this process gets its own.
+
+    A run that the caller began is logged to, and stays open.
+    """
+    callers_run = getattr(sys.modules.get("wandb"), "run", None)
     for logger in loggers:
         # A sweep has set its own parameters already, and would warn of each.
         known = _started(logger).config if isinstance(logger, WandbLogger) else {}
@@ -54,7 +60,7 @@ def logging_to(loggers: Sequence[Logger], config: Mapping[str, Any]) -> Iterator
         yield
     finally:
         for logger in loggers:
-            if isinstance(logger, WandbLogger):
+            if isinstance(logger, WandbLogger) and logger.experiment is not callers_run:
                 logger.experiment.finish(exit_code=int(sys.exception() is not None))
 
 

@@ -1,7 +1,6 @@
 """What goes to Weights & Biases besides the config and the curves."""
 
 import numpy as np
-from lightning.pytorch.loggers import WandbLogger
 
 from llp_lightning.common.texts import filled_rows, joined
 from llp_lightning.inference.predictions import prediction_cells, prediction_header
@@ -13,9 +12,8 @@ _TEXTS, _CHARACTERS = 200, 1000
 
 
 def log_predictions(run: Run, module: LLPModule) -> None:
-    """A table of some test texts, or else training texts, with their predictions."""
-    loggers = [logger for logger in run.trainers.loggers if isinstance(logger, WandbLogger)]
-    if not loggers:
+    """A table of some test texts, or else training texts, with their predictions, if the user has asked for that."""
+    if not run.config["wandb_texts"]:
         return
     test = run.data.test_set
     texts = test.texts if test else run.data.corpus.texts
@@ -27,5 +25,5 @@ def log_predictions(run: Run, module: LLPModule) -> None:
         [joined(texts[row])[:_CHARACTERS], *([test.labels[row]] if test else []), *cells]
         for row, cells in zip(rows, prediction_cells(probabilities, module.classes, module.label_task), strict=True)
     ]
-    for logger in loggers:
+    for logger in run.trainers.wandb_loggers:
         logger.log_table("predictions", header, table)

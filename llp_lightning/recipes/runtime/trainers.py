@@ -103,9 +103,13 @@ class Trainers:
         return Path(folders[0]) if folders else self.root
 
     @property
+    def wandb_loggers(self) -> list[WandbLogger]:
+        return [logger for logger in self.loggers if isinstance(logger, WandbLogger)]
+
+    @property
     def offline_runs(self) -> list[str]:
         """The folders of the W&B runs that wait for ``wandb sync``."""
-        runs = [logger.experiment.settings for logger in self.loggers if isinstance(logger, WandbLogger)]
+        runs = [logger.experiment.settings for logger in self.wandb_loggers]
         return [run.sync_dir for run in runs if run.mode == "offline"]
 
     def log(self, metrics: Mapping[str, Any], step: int | None = None) -> None:

@@ -1,6 +1,5 @@
 """The table of what became of each text in self-training. It names rows, and holds no text."""
 
-import csv
 import io
 import math
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from llp_lightning.common.texts import is_empty
 from llp_lightning.data import Corpus
 from llp_lightning.supervision.learning_order import Round
 from llp_lightning.supervision.matching import NO_LABEL
-from llp_lightning.tables.formats.writing import guarded
+from llp_lightning.tables.formats.writing import write_delimited
 
 FATES = "pseudo_labels.csv"
 
@@ -19,16 +18,19 @@ def fates_table(corpus: Corpus, rounds: Sequence[Round]) -> str:
     first, last, matches = rounds[0], rounds[-1], corpus.matches
     held = set(corpus.validation.rows.tolist() if corpus.validation else ())
     names = [*corpus.classes, ""]
-    output = io.StringIO()
-    writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(["row", "keywords", "pseudo_label", "learning_order", "fate", "last_pseudo_label", "last_fate"])
+    rows: list[Sequence[object]] = [
+        ["row", "keywords", "pseudo_label", "learning_order", "fate", "last_pseudo_label", "last_fate"]
+    ]
     for row, text in enumerate(corpus.texts):
         keywords, order = matches.keywords_in(row) if matches else [], first.learning_order[row]
         unlabelled = "empty" if is_empty(text) else "no match" if not keywords else "held out" if row in held else "tie"
         cells = ["; ".join(keywords), names[first.labels[row]], "" if math.isnan(order) else f"{order:.4g}"]
         cells += [_fate(first, row, unlabelled), names[last.labels[row]], _fate(last, row, "not labelled")]
-        writer.writerow([corpus.row_number(row), *map(guarded, cells)])
-    return output.getvalue()
+        rows.append([corpus.row_number(row), *cells])
+    output = io.StringIO()
+    write_delimited(output, rows, lineterminator="\n")
+    # With a byte order mark, as every CSV file that we write.
+    return "\ufeff" + output.getvalue()
 
 
 def _fate(done: Round, row: int, unlabelled: str) -> str:

@@ -31,7 +31,7 @@ class SavedRounds:
     def write(self, rounds: list[Round], labels: Integers) -> None:
         columns: dict = {field.name: [getattr(done, field.name) for done in rounds] for field in fields(Round)}
         try:
-            with staged(self.path) as draft:
+            with staged(self.path, keeps=False) as draft:
                 np.savez(draft, next=labels, **columns)
         except OSError as error:
             warn(f"Cannot save this round in {self.path.parent} ({error.strerror}), so a stopped run would repeat it.")

@@ -6,13 +6,14 @@ from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from itertools import islice
-from statistics import median
 from typing import cast
 
 from llp_lightning.common.errors import InputError
+from llp_lightning.tables.formats.formula_guard import unguarded
 from llp_lightning.tables.formats.text_files import TextFile
 from llp_lightning.tables.limits import MAX_TEXT_CHARACTERS
 from llp_lightning.tables.table import NumberedRow, folded
+from llp_lightning.tables.wording import names_texts
 
 _ONE_COLUMN = "\x1f"
 _DELIMITER_NAMES = {"\t": "tabs", ";": "semicolons", ",": "commas", _ONE_COLUMN: "one column"}
@@ -45,7 +46,7 @@ def _rows(file: TextFile, delimiter: str, quoted: bool) -> Iterator[NumberedRow]
     number = 0
     try:
         for number, row in enumerate(reader, 1):
-            yield number, row
+            yield number, list(map(unguarded, row))
     except csv.Error as error:
         if "field limit" in str(error):
             fault = f"a cell has over {MAX_TEXT_CHARACTERS:,} characters. Shorten it, or close its quote"
@@ -56,8 +57,8 @@ def _rows(file: TextFile, delimiter: str, quoted: bool) -> Iterator[NumberedRow]
 
 def _pads_quotes(file: TextFile, delimiter: str) -> bool:
     """Whether the file is typed as ``a, "b"``. Its first lines tell; elsewhere a leading space is part of a text."""
-    lines = [line for line in islice(file.lines(), 5) if delimiter in line]
-    return bool(lines) and all(part.startswith(" ") for part in lines[0].split(delimiter)[1:])
+    first = next((line for line in islice(file.lines(), 5) if delimiter in line), "")
+    return first.count(f"{delimiter} ") == first.count(delimiter) > 0
 
 
 def _find_delimiter(lines: list[str], expected_headers: Collection[str], has_prose: bool) -> str:
@@ -80,17 +81,8 @@ def _find_delimiter(lines: list[str], expected_headers: Collection[str], has_pro
 
 
 def _is_punctuation(lines: list[str], mark: str) -> bool:
-    """Whether the first line is a header of one cell, and not a title above a header that has this mark."""
-    header, first, *rest = [*lines, "", ""]
-    cut = [line for line in (first, *rest) if mark in line]
-    if mark in header or not first.strip() or not cut or mark == "\t":
-        return False
-    is_spaced = sum(f"{mark} " in line for line in cut) > len(cut) / 2
-    return (
-        is_spaced
-        and 2 * len(first.split()) >= median(len(line.split()) for line in cut)
-        and len(first.split()) > first.count(mark) + 1
-    )
+    """Whether the lines are a header such as 'Review' and then sentences, in which a space follows this mark."""
+    return len(lines) > 1 and names_texts(lines[0]) and f"{mark} " in lines[1]
 
 
 def _sample(lines: list[str], delimiter: str) -> list[list[str]]:

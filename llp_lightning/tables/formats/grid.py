@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice, pairwise
+from itertools import chain, islice
 from statistics import median_high
 from typing import Any
 
@@ -13,10 +13,16 @@ from llp_lightning.common.texts import cell_text
 from llp_lightning.tables.limits import MAX_COLUMNS
 from llp_lightning.tables.table import NumberedRow, TableStream, folded, is_blank
 
-_ROWS_SEARCHED = 30
+ROWS_SEARCHED = 30
+# In a table of one column, a later 'text' is one of the texts.
+_TITLE_ROWS = 5
+# A pivot table's filter stands above it, as in 'Airline, (All)'.
+_PIVOT_FILTERS = {"(All)", "(Multiple Items)"}
 # A plain header: a word or two, as a title or a date is not.
 _NAME = re.compile(r"[^\W\d]\w*( [^\W\d]\w*)?")
 _DIGITS = re.compile(r"[\d.,:/ -]+")
+# What Qualtrics and SurveyMonkey write into their further header rows.
+_SURVEY_HEADER = re.compile(r'\{"ImportId": ?".*|Response ID|Open-Ended Response')
 
 
 def below_header(grid: TableStream, expected_headers: Collection[str], pad: bool) -> TableStream:
@@ -24,13 +30,36 @@ def below_header(grid: TableStream, expected_headers: Collection[str], pad: bool
     top = list(islice(grid.rows, 200))
     start = header_place(grid.name, top, expected_headers)
     header = [cell_text(cell).strip() for cell in top[start][1]]
-    rows = _body(grid.name, header, chain(top[start + 1 :], grid.rows), pad)
-    return replace(grid, header=header, rows=rows, notes=grid.notes + title_note(top, start))
+    end = start + 1 + _further_header_rows([row for _, row in top[start + 1 :]])
+    rows = _body(grid.name, header, chain(top[end:], grid.rows), pad)
+    return replace(
+        grid, header=header, rows=rows, notes=grid.notes + header_notes(top, start, end), header_is_guessed=True
+    )
 
 
-def title_note(rows: Sequence[NumberedRow], start: int) -> list[str]:
-    titles = sum(bool(filled(row)) for _, row in rows[:start])
-    return [f"header in row {rows[start][0]}, below {counted(titles, 'title row')}"] * bool(titles)
+def _further_header_rows(rows: Sequence[Sequence[Any]]) -> int:
+    """How many of the rows below the header belong to it. A survey tool repeats its questions there, in up to two."""
+    columns = zip(*filter(filled, rows), strict=False)
+    of_numbers = [
+        cells for cells in columns if len(cells) > 4 and all(_DIGITS.fullmatch(cell_text(c)) for c in cells[2:])
+    ]
+    # Words above two columns of numbers are their names.
+    names = {cell for cell in filled([cells[0] for cells in of_numbers]) if not _DIGITS.match(cell)}
+    count = int(len(names) == len(of_numbers) > 1)
+    for number, row in enumerate(rows[:2], 1):
+        if any(map(_SURVEY_HEADER.fullmatch, filled(row))):
+            count = number
+    return count
+
+
+def header_notes(rows: Sequence[NumberedRow], start: int, end: int) -> list[str]:
+    """What to say of a header that stands in ``rows[start:end]``."""
+    notes = []
+    if titles := sum(bool(filled(row)) for _, row in rows[:start]):
+        notes.append(f"header in row {rows[start][0]}, below {counted(titles, 'title row')}")
+    if end - start > 1:
+        notes.append(f"a header of {end - start} rows")
+    return notes
 
 
 def filled(row: Sequence[Any]) -> list[str]:
@@ -38,45 +67,23 @@ def filled(row: Sequence[Any]) -> list[str]:
 
 
 def header_place(name: str, top: Sequence[NumberedRow], expected_headers: Collection[str]) -> int:
-    """A row that has an expected header and is unlike the data; or else the first full one."""
-    counts = [(place, count) for place, (_, row) in enumerate(top) if (count := len(filled(row)))]
-    require(counts, f"{name} is empty. It needs a header row and a row of data.")
-    usual, fullest = median_high(count for _, count in counts), 0
-    full = [(place, count) for place, count in counts if count > usual / 2]
-    for place, count in counts[:_ROWS_SEARCHED]:
-        cells = filled(top[place][1])
-        # A pivot table's filter stands above it, as in 'Airline, (All)'.
-        is_named = set(map(folded, cells)) & set(expected_headers) and not {"(All)", "(Multiple Items)"} & set(cells)
-        is_data = fullest >= count - 1 and fullest and _likeness(top, place) > _likeness(top, full[0][0])
-        is_data = is_data or _is_a_filter(top, place, expected_headers)
-        if is_named and (count > fullest or count == 1) and count >= usual / 2 and not is_data:
-            return place
-        fullest = max(fullest, count)
-    for (place, count), (following, next_count) in pairwise(full[:5]):
-        cells, next_cells = filled(top[place][1]), filled(top[following][1])
-        set_apart = following > place + 1 and next_count >= count
-        if not (set_apart and all(map(_NAME.fullmatch, next_cells)) and not all(map(_NAME.fullmatch, cells))):
-            return place
-    return full[min(len(full), 5) - 1][0]
-
-
-def _is_a_filter(top: Sequence[NumberedRow], place: int, expected_headers: Collection[str]) -> bool:
-    """A name and a value, such as 'Shop, All', above a wider header that has that name too."""
-    cells, below = filled(top[place][1]), (filled(row) for _, row in top[place + 1 : place + 10])
-    return len(cells) == 2 and any(
-        len(row) > 2 and folded(cells[0]) in {*map(folded, row)} & {*expected_headers} for row in below
-    )
-
-
-def _likeness(top: Sequence[NumberedRow], place: int) -> int:
-    """How many of a row's cells are like one below them: the same, or digits or prose as that is."""
-
-    def kind(cell: Any) -> object:
-        text = cell_text(cell).strip()
-        return 0 if _DIGITS.fullmatch(text) else 1 if len(text.split()) > 3 else text
-
-    below = {(column, kind(cell)) for _, row in top[place + 1 : place + 50] for column, cell in enumerate(row)}
-    return sum((column, kind(cell)) in below for column, cell in enumerate(top[place][1]) if not is_blank(cell))
+    """The widest row that has an expected header and is no data; or else the first full row that is no title."""
+    rows = {place: cells for place, (_, row) in enumerate(top) if (cells := filled(row))}
+    require(rows, f"{name} is empty. It needs a header row and a row of data.")
+    usual, fullest, named = median_high(map(len, rows.values())), 0, []
+    for place, cells in islice(rows.items(), ROWS_SEARCHED):
+        # A row of data may have the word 'text' in it, and a row number under a blank header.
+        is_wider = len(cells) > fullest + (fullest > 1 and any(map(_DIGITS.fullmatch, cells)))
+        has_name = any(folded(cell) in expected_headers for cell in cells) and not _PIVOT_FILTERS.intersection(cells)
+        if has_name and len(cells) >= usual / 2 and (is_wider or (usual == 1 and place < _TITLE_ROWS)):
+            named.append(place)
+        fullest = max(fullest, len(cells))
+    if named:
+        return max(named, key=lambda place: len(rows[place]))
+    first, *others = (place for place, cells in rows.items() if len(cells) > usual / 2)
+    # A title may be as wide as the table. A blank row then sets it apart from a row of plain names.
+    is_title = others and others[0] > first + 1 and all(map(_NAME.fullmatch, rows[others[0]]))
+    return others[0] if is_title and not all(map(_NAME.fullmatch, rows[first])) else first
 
 
 def merged_header(rows: Sequence[Sequence[Any]]) -> list[str]:
@@ -100,7 +107,7 @@ def merged_header(rows: Sequence[Sequence[Any]]) -> list[str]:
 
 def check_header(name: str, header: Sequence[str]) -> None:
     require(len(header) <= MAX_COLUMNS, f"{name} has over {MAX_COLUMNS:,} columns. Remove some.")
-    for repeated, count in Counter(folded(cell) for cell in header if cell).most_common(1):
+    for repeated, count in Counter(map(folded, filled(header))).items():
         require(count == 1, f"{name} has {count} columns named {repeated!r}. Rename all but one.")
 
 

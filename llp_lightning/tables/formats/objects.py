@@ -9,7 +9,7 @@ from llp_lightning.common.errors import InputError, listed, require
 from llp_lightning.common.texts import as_texts, cell_text
 from llp_lightning.tables.formats.grid import merged_header
 from llp_lightning.tables.formats.records import from_records
-from llp_lightning.tables.table import TableStream
+from llp_lightning.tables.table import DICT_KEY, TableStream
 
 
 def is_table(source: Any) -> bool:
@@ -23,12 +23,13 @@ def is_nested(source: Any) -> bool:
 
 def object_table(source: Any, role: str) -> TableStream:
     name = f"the {role} table"
-    if role == "proportions" and nw.dependencies.is_pandas_series(source):
-        source = source.to_frame("value" if source.name is None else source.name)
-    if role == "proportions" and is_nested(source):
-        return _nested_table(name, source)
-    if role == "proportions" and isinstance(source, dict) and not any(map(_is_sequence, source.values())):
-        return _from_rows(name, source, [list(source.values())])
+    if role == "proportions":
+        if nw.dependencies.is_pandas_series(source):
+            source = source.to_frame("value" if source.name is None else source.name)
+        elif is_nested(source):
+            return _nested_table(name, source)
+        elif isinstance(source, dict) and not any(map(_is_sequence, source.values())):
+            return _from_rows(name, source, [list(source.values())])
     if nw.dependencies.is_pandas_dataframe(source):
         return _pandas_table(name, source, role)
     frame = nw.from_native(source, pass_through=True)
@@ -41,12 +42,12 @@ def object_table(source: Any, role: str) -> TableStream:
     if hasattr(source, "with_format"):
         return _dataset_table(name, source)
     if isinstance(source, Mapping):
-        columns = [list(column) if _is_sequence(column) else None for column in source.values()]
-        lengths = {None if column is None else len(column) for column in columns}
+        columns = [list(column) for column in source.values() if _is_sequence(column)]
         require(
-            len(lengths) == 1 and None not in lengths, f"{name}: a dict needs a list for each column, of one length."
+            len(columns) == len(source) and len(set(map(len, columns))) == 1,
+            f"{name}: a dict needs a list for each column, of one length.",
         )
-        return _from_rows(name, source, zip(*filter(None, columns), strict=True))
+        return _from_rows(name, source, zip(*columns, strict=True))
     kind = type(source).__name__
     require(not hasattr(source, "nnz"), f"{name} is a {kind}. To learn from vectors, use llp.BagClassifier.")
     require(_is_sequence(source), f"{name} is a {kind}. Pass a path, a DataFrame, a Dataset or a list.")
@@ -69,7 +70,7 @@ def _nested_table(name: str, source: Mapping[Any, Mapping[Any, Any]]) -> TableSt
     keys = [group if isinstance(group, tuple) else (group,) for group in source]
     require(len(set(map(len, keys))) == 1, f"{name} has keys of different lengths. Give each the same parts.")
     rows = ([*key, *(row.get(c, 0) for c in classes)] for key, row in zip(keys, source.values(), strict=True))
-    return _from_rows(name, [*[""] * len(keys[0]), *classes], rows)
+    return _from_rows(name, [*(f"{DICT_KEY} {number + 1}" for number in range(len(keys[0]))), *classes], rows)
 
 
 def _pandas_table(name: str, frame: Any, role: str) -> TableStream:

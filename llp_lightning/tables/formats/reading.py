@@ -1,8 +1,8 @@
 """Open any supported table."""
 
 import os
+import re
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from llp_lightning.tables.formats.workbooks import WORKBOOKS, workbook_grid
 from llp_lightning.tables.table import Table, TableSource, TableStream, folded
 
 FORMATS = ".csv, .tsv, .jsonl (each also .gz), .xlsx or .parquet"
+_WITH_SHEET = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))#(.*)")
 
 
 def file_format(path: Path) -> str:
@@ -26,15 +27,18 @@ def file_format(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def existing_file(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+def file_and_sheet(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """The file and the sheet that ``book.xlsx#Sheet`` or a plain path names."""
-    path, sheet = Path(source).expanduser(), None
-    book, mark, rest = str(path).rpartition("#")
-    if mark and book.lower().endswith(WORKBOOKS):
-        path, sheet = Path(book), rest
-    require(not path.is_dir(), f"{path} is a folder. Name a file in it.")
+    path = os.path.expanduser(source)  # noqa: PTH111
+    named = _WITH_SHEET.fullmatch(path)
+    return (Path(named[1]), named[2]) if named else (Path(path), None)
+
+
+def existing_file(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """As :func:`file_and_sheet`, once the file is known to be readable."""
+    path, sheet = file_and_sheet(source)
     require(path.exists(), f"{path} does not exist. Check its name and folder.")
-    require(path.is_file(), f"{path} is not an ordinary file. Save its content to one.")
+    require(path.is_file(), f"{path} is a folder, or no ordinary file. Name a file that is saved on a disk.")
     require(os.access(path, os.R_OK), f"{path} cannot be read. Check its permissions.")
     return path, sheet
 
@@ -48,12 +52,12 @@ def open_table(
         source: A path or an object.
         role: What to call an object in messages. Only a table of ``"keywords"`` may have short rows.
         expected_headers: Names that help to tell the header from title rows.
-        encoding: That of a text file that is not UTF-8 or UTF-16.
+        encoding: That of a text file, if it is not Unicode and the one that is found is wrong.
     """
     expected = {folded(name) for name in expected_headers if name}
-    stream = open_grid(source, role, expected, encoding, has_prose=role != "keywords")
+    stream = open_grid(source, role, expected, encoding)
     if not stream.header:
-        is_workbook = file_format(existing_file(source)[0]) in WORKBOOKS
+        is_workbook = file_format(file_and_sheet(source)[0]) in WORKBOOKS
         stream = below_header(stream, expected, pad=is_workbook or role == "keywords")
     check_header(stream.name, stream.header)
     return stream
@@ -68,7 +72,7 @@ def read_table(
     return table
 
 
-def open_grid(source: TableSource, role: str, expected: set[str], encoding: str | None, has_prose: bool) -> TableStream:
+def open_grid(source: TableSource, role: str, expected: set[str], encoding: str | None) -> TableStream:
     """The rows, under a header only where the format itself has one."""
     if not isinstance(source, str | os.PathLike):
         from llp_lightning.tables.formats.objects import object_table
@@ -78,7 +82,9 @@ def open_grid(source: TableSource, role: str, expected: set[str], encoding: str 
     suffix = file_format(path)
     if suffix in (*WORKBOOKS, ".parquet"):
         stream = parquet_table(path) if suffix == ".parquet" else workbook_grid(str(source), path, sheet)
-        return replace(stream, notes=stream.notes + [f"which needs no {option('encoding')}"] * bool(encoding))
+        if encoding:
+            stream.notes.append(f"which needs no {option('encoding')}")
+        return stream
     require(
         suffix in (".csv", ".tsv", ".txt", ".jsonl", ".ndjson"),
         f"{path} is not in a format that can be read. Save it as {FORMATS}, or as .txt with a text a line.",
@@ -88,9 +94,9 @@ def open_grid(source: TableSource, role: str, expected: set[str], encoding: str 
         return json_lines_table(file)
     if suffix == ".txt" and not _is_tab_delimited(file):
         lines = enumerate(([line.rstrip("\r\n")] for line in file.lines()), 1)
-        return TableStream(str(path), ["text"], lines, [file.encoding_name, "a text a line"], file.warnings)
-    rows, delimiter = delimited_rows(file, expected, has_prose)
-    return TableStream(str(path), [], rows, [file.encoding_name, delimiter], file.warnings)
+        return TableStream(str(path), ["text"], lines, notes=[file.encoding, "a text a line"])
+    rows, delimiter = delimited_rows(file, expected, has_prose=role not in ("keywords", "proportions"))
+    return TableStream(str(path), [], rows, notes=[file.encoding, delimiter])
 
 
 def _is_tab_delimited(file: TextFile) -> bool:

@@ -4,7 +4,8 @@ import csv
 import datetime
 import gzip
 import json
-import re
+import math
+import operator
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -14,21 +15,25 @@ from llp_lightning.common.errors import InputError, counted, option, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import check_writable, staged
 from llp_lightning.common.texts import cell_text, is_missing
+from llp_lightning.tables.formats.formula_guard import guarded
 from llp_lightning.tables.formats.reading import FORMATS, file_format
-from llp_lightning.tables.table import Percent
+from llp_lightning.tables.limits import MAX_SHEET_ROWS
+from llp_lightning.tables.table import Hidden
 
 Rows = Iterable[Sequence[Any]]
 
-_PLAIN_NUMBER = re.compile(r"[+-][\d.,]+(e[+-]?\d+)?%?|[+-]", re.IGNORECASE)
-_XLSX_ROWS, XLSX_CHARACTERS = 1_048_576, 32_767
+XLSX_CHARACTERS = 32_767
+# A workbook has no earlier dates, and programs disagree on the two months before this.
+_FIRST_XLSX_DAY = datetime.date(1900, 3, 1)
 _WIDEST = 80
 _MOMENT_FORMATS = {datetime.datetime: "yyyy-mm-dd h:mm:ss", datetime.date: "yyyy-mm-dd", datetime.time: "h:mm:ss"}
 
 
 def check_table_path(path: Path, overwrite: bool) -> None:
     """Fail now, rather than after the work, if a table cannot be written here."""
-    zipped = path.suffix.lower() == ".gz"
-    allowed = (".csv", ".tsv", ".jsonl") if zipped else (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
+    allowed = [".csv", ".tsv", ".jsonl"]
+    if path.suffix.lower() != ".gz":
+        allowed += [".xlsx", ".parquet"]
     require(not path.is_dir(), f"{path} is a folder. Name a file for {option('out')}.")
     require(file_format(path) in allowed, f"Cannot write {path}. End its name in {FORMATS}.")
     require(
@@ -45,58 +50,44 @@ def write_table(
     arrow_types: Sequence[Any] | None = None,
     choices: Sequence[str] = (),
     overwrite: bool = False,
+    hidden: Hidden | None = None,
 ) -> None:
     """Write in the format that the name says. The file appears only once it is whole.
 
     ``arrow_types`` are the columns' types in Parquet: a pyarrow type, its name, or None for text.
-    ``choices`` make a drop-down list in a workbook's last column.
+    ``choices`` make a drop-down list in a workbook's last column, and ``hidden`` is what a workbook hides.
     """
-    suffix, notes = file_format(path), []
+    suffix, guards = file_format(path), 0
     with staged(path, may_replace=lambda found: overwrite and not found.is_dir()) as draft:
         if suffix == ".xlsx":
-            _write_xlsx(draft, header, rows, choices)
+            _write_xlsx(draft, header, rows, choices, hidden or Hidden())
         elif suffix == ".parquet":
             _write_parquet(draft, header, rows, arrow_types or [None] * len(header))
         else:
             opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-            with opener(draft, "wt", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            # Without a byte order mark, Excel garbles the accents of a CSV file.
+            encoding = "utf-8" if suffix == ".jsonl" else "utf-8-sig"
+            with opener(draft, "wt", encoding=encoding, errors="backslashreplace", newline="") as file:
                 if suffix == ".jsonl":
                     _write_json_lines(file, header, rows)
                 else:
-                    notes = _write_delimited(file, "\t" if suffix == ".tsv" else ",", chain([header], rows))
-    if notes:
-        say(f"{path}: {', and '.join(notes)}. To see texts as they are, end {option('out')} in .xlsx.")
+                    guards = write_delimited(file, chain([header], rows), delimiter="\t" if suffix == ".tsv" else ",")
+    if guards:
+        say(
+            f"{path}: an apostrophe keeps {counted(guards, 'cell')} from being run as a formula. To see texts as they "
+            f"are, end {option('out')} in .xlsx."
+        )
 
 
-def _write_delimited(file: IO[str], delimiter: str, rows: Rows) -> list[str]:
-    """Returns what a spreadsheet will show otherwise than it is."""
-    writer, guards, is_ascii = csv.writer(file, delimiter=delimiter), 0, True
+def write_delimited(file: IO[str], rows: Rows, **dialect: Any) -> int:
+    """Returns how many cells were guarded against being run. ``dialect`` is as for ``csv.writer``."""
+    writer, guards = csv.writer(file, **dialect), 0
     for row in rows:
-        cells = list(map(guarded, row))
-        guards += sum(cell[:1] == "'" and cell != own for cell, own in zip(cells, row, strict=True))
-        is_ascii = is_ascii and "".join(cells).isascii()
+        plain = [str(cell) if isinstance(cell, float) and cell == cell else _flat(cell) for cell in row]
+        cells = list(map(guarded, plain))
+        guards += sum(map(operator.ne, cells, plain))
         writer.writerow(cells)
-    notes = [f"an apostrophe keeps {counted(guards, 'cell')} from being run as a formula"] * bool(guards)
-    return notes + ["Excel will garble its accents and emoji unless you import it as UTF-8"] * (not is_ascii)
-
-
-def guarded(cell: Any) -> str:
-    """A CSV cell, with an apostrophe before what a spreadsheet would run as a formula.
-
-    >>> guarded("=1+1"), guarded("-3.5"), guarded("@home")
-    ("'=1+1", '-3.5', "'@home")
-    """
-    text = repr(cell) if type(cell) in (float, Percent) and cell == cell else _flat(cell)
-    return (
-        f"'{text}"
-        if text.lstrip().startswith(("=", "+", "-", "@")) and not _PLAIN_NUMBER.fullmatch(text.strip())
-        else text
-    )
-
-
-def unguarded(text: str) -> str:
-    """The inverse of :func:`guarded`."""
-    return text[1:] if text.startswith("'") and guarded(text[1:]) == text else text
+    return guards
 
 
 def _flat(cell: Any) -> str:
@@ -110,36 +101,44 @@ def _unique(header: Sequence[str]) -> list[str]:
 def _write_json_lines(file: IO[str], header: Sequence[str], rows: Rows) -> None:
     names = _unique(header)
     for row in rows:
-        record = {name: None if is_missing(cell) else cell for name, cell in zip(names, row, strict=True)}
+        record = {name: _json_cell(cell) for name, cell in zip(names, row, strict=True)}
         file.write(json.dumps(record, ensure_ascii=False, default=cell_text) + "\n")
 
 
-def _write_xlsx(path: Path, header: Sequence[str], rows: Rows, choices: Sequence[str]) -> None:
+def _json_cell(cell: Any) -> Any:
+    """JSON has neither NaN nor infinity."""
+    if is_missing(cell):
+        return None
+    return str(cell) if isinstance(cell, float) and math.isinf(cell) else cell
+
+
+def _write_xlsx(path: Path, header: Sequence[str], rows: Rows, choices: Sequence[str], hidden: Hidden) -> None:
     import xlsxwriter
 
-    options = {"constant_memory": True, "tmpdir": str(path.parent), "nan_inf_to_errors": True}
+    options = {"constant_memory": True, "tmpdir": str(path.parent)}
     workbook, rows = xlsxwriter.Workbook(path, options), iter(rows)
     sheet, first = workbook.add_worksheet("Texts"), list(islice(rows, 20))
     wrapped = workbook.add_format({"text_wrap": True}) if choices else None
     moments = {kind: workbook.add_format({"num_format": form}) for kind, form in _MOMENT_FORMATS.items()}
     sheet.freeze_panes(1, 0)
     for number, column in enumerate(zip(header, *first, strict=True)):
-        sheet.set_column(number, number, min(_WIDEST, 3 + max(len(_flat(cell)) for cell in column)))
+        width = min(_WIDEST, 3 + max(len(_flat(cell)) for cell in column))
+        sheet.set_column(number, number, width, options={"hidden": number in hidden.columns})
     # Excel takes a list of up to 255 characters, split at commas.
     if 0 < len(",".join(choices)) <= 255 and not any(mark in name for name in choices for mark in ',"'):
         sheet.data_validation(
             1,
             len(header) - 1,
-            _XLSX_ROWS - 1,
+            MAX_SHEET_ROWS - 1,
             len(header) - 1,
             {"validate": "list", "source": list(map(_whole, choices))},
         )
 
     def write(row: int, column: int, value: Any) -> None:
-        if isinstance(value, datetime.date | datetime.time) and getattr(value, "tzinfo", None) is None:
+        if _is_xlsx_moment(value):
             sheet.write_datetime(row, column, value, next(moments[kind] for kind in moments if isinstance(value, kind)))
-        # A spreadsheet keeps 15 digits, so a longer id has to be text.
-        elif isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
+        # A spreadsheet keeps 15 digits, so a longer id has to be text. It has no infinity either.
+        elif isinstance(value, int | float) and abs(value) < (10**15 if isinstance(value, int) else math.inf):
             (sheet.write_boolean if isinstance(value, bool) else sheet.write_number)(row, column, value)
         elif len(text := _whole(_flat(value))) > XLSX_CHARACTERS:
             raise InputError(f"Row {row + 1} has a cell longer than a workbook holds. {elsewhere}")
@@ -151,7 +150,9 @@ def _write_xlsx(path: Path, header: Sequence[str], rows: Rows, choices: Sequence
 
     elsewhere = f"End {option('out')} in .csv or .parquet."
     for row, values in enumerate(chain([header], first, rows)):
-        require(row < _XLSX_ROWS, f"A workbook holds {_XLSX_ROWS:,} rows. {elsewhere}")
+        require(row < MAX_SHEET_ROWS, f"A workbook holds {MAX_SHEET_ROWS:,} rows. {elsewhere}")
+        if row + 1 in hidden.rows:
+            sheet.set_row(row, options={"hidden": True})
         for place, value in enumerate(values):
             if not is_missing(value):
                 write(row, place, value)
@@ -159,6 +160,13 @@ def _write_xlsx(path: Path, header: Sequence[str], rows: Rows, choices: Sequence
         workbook.close()
     except xlsxwriter.exceptions.XlsxFileError as error:
         raise OSError(f"Cannot write {path.name}: {error}") from error
+
+
+def _is_xlsx_moment(value: Any) -> bool:
+    """Whether a workbook can hold it as a date or a time. Any other is written as text."""
+    if isinstance(value, datetime.date) and value.toordinal() < _FIRST_XLSX_DAY.toordinal():
+        return False
+    return isinstance(value, datetime.date | datetime.time) and getattr(value, "tzinfo", None) is None
 
 
 def _whole(text: str) -> str:

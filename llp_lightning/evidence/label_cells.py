@@ -1,0 +1,43 @@
+"""What a person means by a cell of labels: a class, several, or that the text has no label."""
+
+import re
+from collections.abc import Collection
+
+import yaml
+
+from llp_lightning.common.errors import InputError
+from llp_lightning.tables.labels import Label
+from llp_lightning.tables.table import folded
+
+#: Stands for no class, where a text may have several.
+NO_CLASS = "none"
+# Not "unknown", "other" or "none", which are as often classes.
+_PLACEHOLDER = re.compile(
+    r"[-–—?.*/_… ]*|#?n[/.]?a\.?|nan|null|<na>|\(blank\)|#(value|ref|name)[!?]|tb[cd]|to ?do|skip(ped)?|unlabell?ed"
+    r"|unsure|not sure|(don['’]?t|do not) know|idk"
+)
+
+
+def has_label(label: Label, classes: Collection[str]) -> bool:
+    """Whether the cell is neither blank nor a placeholder such as ``?``. One of the known ``classes`` is none."""
+    return not _PLACEHOLDER.fullmatch(folded(label.written)) or _is_class(label.written, classes)
+
+
+def names_in_label(label: Label, classes: Collection[str]) -> list[str]:
+    """The names in a cell: one, several joined by ``;``, or a list as JSON or Python writes it."""
+    if _is_class(label.written, classes):
+        return [label.written]
+    if not (label.written.startswith("[") and label.written.endswith("]")):
+        return [name.strip() for name in label.written.split(";") if name.strip()]
+    try:
+        names = yaml.load(label.written, yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError):
+        names = None
+    # A name that repeats shows a list of a 0 or a 1 for each class.
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        raise InputError(f"{label.place}: {label.written[:100]!r} is no list of classes. Join their names by ';'.")
+    return [name.strip() for name in names if name.strip()]
+
+
+def _is_class(written: str, classes: Collection[str]) -> bool:
+    return written in classes or folded(written) in map(folded, classes)
