@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,10 +56,10 @@ class Amount(NamedTuple):
 UNKNOWN = Amount(0.0, math.inf)
 
 
-def parse_amount(cell: Any, decimal_mark: str) -> Amount | None:
+def parse_amount(cell: Any, decimal_mark: str, counts: bool = True) -> Amount | None:
     """Read a cell, or return None if it is no number, range or mark for an unknown value.
 
-    Of a cell with both a count and a percentage, the count is read.
+    Of a cell with both a count and a percentage, ``counts`` says which is read.
 
     >>> parse_amount("45,5 %", ",")
     Amount(least=45.5, most=45.5, decimals=1, mark='%')
@@ -67,18 +67,19 @@ def parse_amount(cell: Any, decimal_mark: str) -> Amount | None:
     [(1204.0, 1204.0), (10.0, 20.0), (0.0, inf), (3.0, 3.0)]
     """
     if isinstance(cell, str):
-        return _parsed(cell, decimal_mark)
+        return _parsed(cell, decimal_mark, counts)
     # Twelve digits hide the noise of binary fractions, as in 0.1 + 0.2.
     amount = _parsed(f"{cell:.12g}" if isinstance(cell, float) and math.isfinite(cell) else cell_text(cell), ".")
     return amount._replace(mark=cell.MARK) if amount and isinstance(cell, Percent) else amount
 
 
 @lru_cache(100_000)
-def _parsed(cell: str, decimal_mark: str) -> Amount | None:
+def _parsed(cell: str, decimal_mark: str, counts: bool = True) -> Amount | None:
     text = unicodedata.normalize("NFKC", cell).strip().lower().replace("−", "-").replace("<=", "≤").replace(">=", "≥")
     if both := _BOTH.fullmatch(text):
-        amount = _parsed(both[2] if "%" in both[1] else both[1], decimal_mark)
-        return amount and amount._replace(mark="n")
+        is_first = ("%" in both[1]) != counts
+        amount = _parsed(both[1] if is_first else both[2], decimal_mark)
+        return amount and amount._replace(mark="n" if counts else "%")
     if _UNKNOWN.fullmatch(text):
         return UNKNOWN
     form = _FORMS[decimal_mark].fullmatch(text) if len(text) < 80 else None
@@ -156,8 +157,10 @@ def possible_amounts(rows: Sequence[Sequence[Any]], where: Callable[[int, int], 
     columns = _with_percent_signs(list(zip(*rows, strict=True)))
     written = "".join(cell for column in columns for cell in column if isinstance(cell, str))
     faults = []
-    for mark in ".," if "." in written or "," in written else ".":
-        read: list[list[Any]] = [[parse_amount(cell, mark) for cell in column] for column in columns]
+    marks = ".," if "." in written or "," in written else "."
+    # Where no sum confirms the counts of cells like '3 (75%)', their percentages may.
+    for counts, mark in product((True, False) if "(" in written else (True,), marks):
+        read: list[list[Any]] = [[parse_amount(cell, mark, counts) for cell in column] for column in columns]
         faults.append(
             [(row, place) for place, column in enumerate(read) for row, cell in enumerate(column) if not cell]
         )

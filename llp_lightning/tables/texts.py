@@ -135,7 +135,7 @@ def _prose_column(table: Table, pair: str | None) -> str:
         header
         for header, cells in columns.items()
         if (header in wordy and len(cells) > cells.total() / 2)
-        or any(count == 1 and _is_sentence(cell) for cell, count in cells.items())
+        or sum(count == 1 and _is_sentence(cell) for cell, count in cells.items()) > cells.total() / 50
     ] or wordy
     if not any(_is_sentence(cell) for header in prose for cell in columns[header]):
         # Addresses and headlines look alike, so any column of words could be the one.
