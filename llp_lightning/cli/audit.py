@@ -5,6 +5,8 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+import yaml
+
 from llp_lightning.cli.options import Parser, add_text_columns, command_line, files_named
 from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.common.markdown import markdown_table
@@ -13,10 +15,12 @@ from llp_lightning.common.staging import KeptElsewhereError, check_inputs_stay, 
 from llp_lightning.inference.audit import Audit, audited, draw_sample
 from llp_lightning.inference.predictor import open_predictor
 from llp_lightning.model import folder
+from llp_lightning.recipes.config.files import flattened
 from llp_lightning.report.templating import REPORT
 from llp_lightning.supervision.task import Task
 from llp_lightning.tables.formats.writing import check_table_path, write_table
 from llp_lightning.tables.labels import LABEL
+from llp_lightning.tables.table import names_in
 
 _USUAL_SIZE = 100
 _EPILOG = f"""example:
@@ -63,9 +67,16 @@ def run(command: str, arguments: list[str]) -> None:
     what = "a rating" if task.scale else listed(classes) + ", joined by ';', or 'none'" * task.multi_label
     then = f"Then run:\n  {command_line('lightning', 'audit', flags.model, str(flags.out))}"
     if ranks:
-        then = f"Then fit the model again as before, and add:\n  {command_line('--labels', str(flags.out))}"
+        then = f"Then fit the model again as before, with:\n  {_labels_flags(source, flags.out)}"
     drawn = counted(len(rows), "least sure text" if ranks else "random text")
     print(f"Wrote {drawn} to {flags.out}. Fill in its column {LABEL} with {what}, from the top down. {then}")
+
+
+def _labels_flags(model: Path, sheet: Path) -> str:
+    """The files of labels that the model has learnt from, which the next one needs too, and then the new sheet."""
+    config = flattened(yaml.safe_load(folder.read_attachment(model, "config.yaml") or "{}"))
+    files = [*names_in(config.get("data.labels")), str(sheet)]
+    return command_line(*(word for file in files for word in ("--labels", file)))
 
 
 def _keep(report: str, model: str) -> None:

@@ -44,6 +44,7 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--precision", choices=PRECISIONS, help="by default the model's own; 32-true is the exact one")
     flags = parser.parse_args(arguments)
     out = flags.out.expanduser()
+    check_table_path(out, overwrite=True)
     source = folder.locate(flags.model)
     names = split_names(flags.group_column)
     outputs = [out, _beside(out)] if names else [out]

@@ -64,6 +64,9 @@ def parse_invocation(command: str, arguments: list[str]) -> Invocation:
     typed = _typed(overrides)
     for name in typed if command != "fit" else ():
         require(name.partition(".")[0] not in _ONLY_FOR_FIT, f"--{name} is for `fit`, not `{command}`. Remove it.")
+    require(
+        not (flags.labels and "data.labels" in typed), "--data.labels would replace --labels. Repeat --labels instead."
+    )
     options = {name: getattr(flags, name) or None for name in _SHORTCUTS}
     options["other"] = flags.other
     options |= {name: split_names(options[name]) for name in ("group_column", "classes")}

@@ -82,9 +82,10 @@ class LabelClasses:
         counts = Counter(map(folded, written))
         spellings = {folded(name): name for name, _ in Counter(written).most_common()[::-1]}
         for label in labels:
-            parts = re.split("[,|/]", folded(label.written))
+            parts = [folded(part) for part in re.split(r"[,|\n]", label.written)]
+            is_joined = len(parts) > 1 and (self.multi_label or any(part in counts for part in parts))
             require(
-                len(parts) == 1 or folded(label.written) not in counts or not all(p.strip() in counts for p in parts),
+                not (is_joined and folded(label.written) in counts),
                 f"{label.place}: {label.written!r} seems to name several classes. Join them by ';'. If it is one "
                 f"class, name all the classes with {option('classes')}.",
             )

@@ -21,9 +21,12 @@ from llp_lightning.tables.readings import (
     targets_of,
 )
 from llp_lightning.tables.table import Table, folded, is_saved_index
-from llp_lightning.tables.wording import names_a_value, names_no_value
+from llp_lightning.tables.wording import names_no_value
 
 _PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
+_STACKED_UNIT = re.compile(
+    r"(?i)^(n|%|count|percent\w*) |( (row|col|column))?( n)? (n|\(?%\)?|count|freq\w*|share|percent\w*|pct|value)$"
+)
 
 
 @dataclass(frozen=True)
@@ -144,13 +147,11 @@ def _ignored_periods(join: Join) -> list[str]:
 
 
 def _without_units(headers: list[str], is_stacked: bool = False) -> list[str]:
-    """A sign that every header has is their unit, and no part of a class's name. So is a stacked header's last word.
+    """A sign that every header has is their unit, and no part of a class's name. So is a stacked header's 'Count'.
 
     >>> _without_units(["Good %", "Bad (%)"]), _without_units(["0-50%", "51-100%"])
     (['Good', 'Bad'], ['0-50%', '51-100%'])
     """
-    ends = {header.rpartition(" ")[2] for header in headers}
-    is_unit = is_stacked and len(ends) == 1 and names_a_value(min(ends))
-    names = [header.rpartition(" ")[0] if is_unit else _PERCENT_SIGN.sub("", header) for header in headers]
+    names = [(_STACKED_UNIT if is_stacked else _PERCENT_SIGN).sub("", header) for header in headers]
     all_signed = all(name and name != header for name, header in zip(names, headers, strict=True))
     return names if all_signed and len(set(map(folded, names))) == len(names) else headers

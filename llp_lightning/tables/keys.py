@@ -103,10 +103,10 @@ def _renamed(table: Table, names: dict[int, str]) -> Table:
 
 def _no_key(table: Table, texts: Table, shared: list[str], missing: list[str]) -> InputError:
     if missing:
-        example = texts.strings(missing[0])[0]
         return InputError(
-            f"{table.name} has no column {missing[0]!r}, and none that holds its keys, such as {example!r}. "
-            f"Spell the groups alike, or set {option('group_column')} to one of {listed(table.header)}."
+            f"{table.name} has no column {missing[0]!r}, and none that holds its keys, such as "
+            f"{texts.strings(missing[0])[0]!r}. Spell the groups alike, or set {option('group_column')} to one of "
+            f"{listed(table.header)}."
         )
     if shared:
         return InputError(
@@ -122,9 +122,8 @@ def _no_key(table: Table, texts: Table, shared: list[str], missing: list[str]) -
             )
     return InputError(
         f"{texts.name} ({listed(texts.header)}) and {table.name} ({listed(table.header)}) share no column, by its "
-        "header or by its values. Give the column that names each group the same header in both."
-        + " For the shares of all the texts, give it one row of numbers under the classes."
-        * (len(table.rows) <= 2)
+        "header or by its values. Give the column that names each group the same header in both. For the shares of "
+        "all the texts, give the table one row of numbers under the classes."
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ def read_entries(source: Any, encoding: str | None) -> tuple[str, list[Entry], l
 def _from_mapping(by_class: Entries) -> Iterator[Entry]:
     for class_name, words, place in by_class:
         yield Entry(class_name, None, place)
-        is_many = hasattr(words, "__iter__") and not isinstance(words, str | Mapping)
+        is_many = isinstance(words, Iterable) and not isinstance(words, str | Mapping)
         for word in (sorted(words, key=str) if isinstance(words, set) else words) if is_many else [words]:
             require(isinstance(word, str | int | None), f"{place} has {word!r}. Give a list of words.")
             yield from _entries(class_name, cell_text(word), place, is_many)

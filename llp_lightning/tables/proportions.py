@@ -100,12 +100,13 @@ def _tries(grid: Table, texts: TextTable, expected: set[str], wanted: Wanted) ->
             # The user may have named the key as either table does.
             own = [texts.table.find(name) or table.need(name, "group_column") for name in wanted.key]
             require(
-                not set(own) & set(texts.columns),
+                set(own).isdisjoint(texts.columns),
                 f"The texts themselves cannot name the groups. Give each an id, or pass them as {option('labels')}.",
             )
             candidates = own if all(map(texts.table.find, own)) else []
-            others = [header for header in texts.table.header if header not in texts.columns]
-            others = [header for header in others if not wanted.holds_labels(texts.table, header)]
+            others = [
+                h for h in texts.table.header if h not in texts.columns and not wanted.holds_labels(texts.table, h)
+            ]
             for keyed in possible_keys(table, texts.table, candidates or others, bool(candidates)):
                 yield [one for renamed, key in keyed for one in _readings(renamed, texts, key, wanted)]
         except InputError as error:

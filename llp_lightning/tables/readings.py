@@ -136,12 +136,8 @@ def _of_grand_total(block: Block, likely: list[int]) -> Reading | None:
     is_whole = np.isclose(sums.sum(), [1, 100], rtol=0.02).any()
     # Groups without texts are missing from the sum.
     is_part = sums.sum() < (100 if "%" in block.marks else 1)
-    if not (
-        sum([is_whole, has_total, follows_sizes]) > 1
-        and (is_whole or is_part)
-        and sums.all()
-        and min(len(sums), len(classes)) > 1
-    ):
+    is_confirmed = (has_total or follows_sizes) if is_whole else is_part and has_total and follows_sizes
+    if not (is_confirmed and sums.all() and len(sums) > 1 and len(classes) > 1):
         return None
     shares = (least[classes] / sums).T
     targets = counts_from_shares(shares, shares, digit / np.median(sums), block.sizes)
@@ -352,14 +348,15 @@ def _ratings_advice() -> str:
 
 def _one_class(block: Block, place: int, size_column: int | None, is_named: bool) -> Reading:
     """No sum can check one column. The groups' sizes can: a size column holds them, or its shares give whole counts."""
-    amounts, where = block.columns([place]), f"{block.name}, column {block.headers[place]!r}"
+    amounts, header = block.columns([place]), block.headers[place]
+    where = f"{block.name}, column {header!r}"
     # One slip, such as 1.3 among fractions, must not turn all the others into percentages.
-    is_small, is_share = np.mean(amounts.least <= 1) > 0.8, names_a_share(block.headers[place]) or "%" in amounts.marks
+    is_small, is_share = np.mean(amounts.least <= 1) > 0.8, names_a_share(header) or "%" in amounts.marks
     as_counts = Reading([place], "counts", size_column)
     fits_groups = amounts.whole and not is_share and fitting_rows(block, as_counts).all()
-    is_rating = _could_be_ratings(amounts) or (names_a_rating(block.headers[place]) and not is_small)
+    is_rating = _could_be_ratings(amounts) or (names_a_rating(header) and not is_small)
     unit: Unit = "percentages"
-    if fits_groups and (size_column is not None or names_a_count(block.headers[place]) or amounts.least.max() > 100):
+    if fits_groups and (size_column is not None or names_a_count(header) or amounts.least.max() > 100):
         unit = "counts"
     elif "n" in amounts.marks or fits_groups or (amounts.whole and not is_share and amounts.least.max() > 100):
         raise Refusal(
@@ -369,15 +366,15 @@ def _one_class(block: Block, place: int, size_column: int | None, is_named: bool
     elif is_rating and not (is_share or is_named):
         raise Refusal(f"{where} could hold mean ratings, such as {amounts.least.max():g}. {_ratings_advice()}")
     elif is_small and "%" not in amounts.marks:
-        if names_percent(block.headers[place]) and "/" not in amounts.marks and not _gives_counts(block, amounts):
+        if names_percent(header) and "/" not in amounts.marks and not _gives_counts(block, amounts):
             most = amounts.least.max()
-            doubt = f"By its header, {most:g} in {block.headers[place]!r} is {most:g}%. If not, write {most:.0%}."
+            doubt = f"By its header, {most:g} in {header!r} is {most:g}%. If not, write {most:.0%}."
             return Reading([place], unit, size_column, doubt)
         unit = "fractions"
     reading = _checked(block, Reading([place], unit, size_column), Support.NONE)
     if not targets_of(block, reading).sampling.any() and (unit != "counts" or size_column is not None):
         return reading
-    doubt = f"{block.headers[place]!r} is read as one class's {unit}, which the groups' sizes do not confirm."
+    doubt = f"{header!r} is read as one class's {unit}, which the groups' sizes do not confirm."
     return replace(reading, doubt=f"{doubt} A column for the other class would.")
 
 

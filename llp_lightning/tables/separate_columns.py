@@ -120,9 +120,11 @@ def _with_rest(block: Block, reading: Reading, other: str) -> Reading:
 
 
 def _means(block: Block, columns: list[int], lowest: float, highest: float) -> Reading:
-    """The ratings are in the one column that mostly lies on the scale. A header cannot confirm that."""
+    """The ratings are in the one column that mostly lies on the scale, unless another's header speaks against it."""
     is_on_scale = (block.least <= highest) & (block.most >= lowest)
-    columns = [place for place in columns if is_on_scale[:, place].mean() > 0.5] or columns
+    columns = [
+        place for place in columns if is_on_scale[:, place].mean() > 0.5 or names_a_rating(block.headers[place])
+    ] or columns
     if len(columns) != 1:
         raise Refusal(
             f"{block.name}: which of {block.listed(columns) or listed(block.headers)} has the mean ratings? Name it "

@@ -83,7 +83,7 @@ class Heading:
         notes: How the file was read.
         schema: The columns' types, if the file is Parquet.
         header_is_guessed: Whether the header is only the row that looked most like one, as in CSV.
-        other_sheets: For each sheet that was not read, though the user named none, the folded cells at its top.
+        other_sheets: For each sheet that was not read, though the user named none, its top rows' folded cells.
     """
 
     name: str
@@ -94,7 +94,7 @@ class Heading:
     schema: Any = None
     header_is_guessed: bool = False
     hidden: Hidden = field(default_factory=Hidden)
-    other_sheets: dict[str, set[str]] = field(default_factory=dict)
+    other_sheets: dict[str, list[set[str]]] = field(default_factory=dict)
 
     @property
     def how_read(self) -> str:
@@ -103,11 +103,11 @@ class Heading:
 
     def check_no_other_sheet_has(self, columns: Sequence[str]) -> None:
         """Refuse to leave out a sheet that looks like more of this table."""
-        for title, cells in self.other_sheets.items():
+        for title, rows in self.other_sheets.items():
             require(
-                not cells.issuperset(map(folded, columns)),
-                f"{self.name} has {listed(columns)} in the sheet {title!r} too. Put the rows into one sheet, or name "
-                f"the one to read, as in {self.name}#{title}.",
+                not any(row.issuperset(map(folded, columns)) for row in rows),
+                f"{self.name}{self.how_read} has {listed(columns)} in the sheet {title!r} too. Put the rows into one "
+                f"sheet, or name the one to read, as in {self.name}#{title}.",
             )
 
     def find(self, name: str) -> str | None:

@@ -20,7 +20,7 @@ from llp_lightning.tables.wording import names_texts
 _ROWS_SAMPLED, _ROWS_A_BLOCK = 1000, 4096
 _WORD = regex.compile(r"\p{L}\S*")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}]")
-_DIGITS = regex.compile(r"\d[\d.,]*")
+_DIGITS = regex.compile(r"^\d.*|\d[\d.,]*")
 
 
 @dataclass(frozen=True)
@@ -126,8 +126,8 @@ def _prose_column(table: Table, pair: str | None) -> str:
     sample = replace(table, rows=table.rows[:_ROWS_SAMPLED])
     columns = {
         header: Counter(cell[:2000] for cell in filled(sample.column(header)))
-        for header in table.header
-        if not is_saved_index(header) and header != pair
+        for place, header in enumerate(table.header)
+        if not is_saved_index(header) and header != pair and place not in table.hidden.columns
     }
     wordy = [header for header, cells in columns.items() if cells and fmean(map(_word_count, cells.elements())) >= 3]
     # A film's title has several words too, but stands beside each of its reviews. Comments may be short but for a few.
@@ -137,9 +137,14 @@ def _prose_column(table: Table, pair: str | None) -> str:
         if (header in wordy and len(cells) > cells.total() / 2)
         or sum(count == 1 and _is_sentence(cell) for cell, count in cells.items()) > cells.total() / 50
     ] or wordy
-    if not any(_is_sentence(cell) for header in prose for cell in columns[header]):
-        # Addresses and headlines look alike, so any column of words could be the one.
-        prose = prose and [header for header, cells in columns.items() if any(map(_word_count, cells))]
+    if len(prose) == 1 and not names_texts(prose[0]):
+        # The texts may be a word or two each, and this an address or a product's name.
+        is_unsure = not any(map(_is_sentence, columns[prose[0]]))
+        prose = [
+            h
+            for h, cells in columns.items()
+            if h in prose or names_texts(h) or (is_unsure and any(_word_count(cell) > 1 for cell in cells))
+        ]
     if len(prose) == 1 or len(columns) == 1:
         text = next(iter(prose or columns))
         require(

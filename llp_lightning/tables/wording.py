@@ -29,10 +29,11 @@ names_labels = _matching(_LABEL)
 names_classes = _matching(_CLASS)
 names_keywords = _matching(rf"{_CLASS}|(.*[ _])?((key|seed)? ?words?|terms?|phrases?)")
 #: A header of texts, which hardly anybody writes as a whole text.
-names_texts = _matching(rf"((customer|user|open|free|full|{_WRITING}) )?({_WRITING})|\w+_\w+")
+names_texts = _matching(rf"((customer|user|open|free|full|{_WRITING}) )?(\w+_)?({_WRITING})")
 #: What a pivot table, in a few languages, or pandas calls the class of the rows that have none.
 names_no_value = _matching(
-    r"\((blank|empty|null|missing|leer|vide|vuoto|vazio|en blanco|leeg|tom|空白)\)|nan|<na>|#n/a"
+    r"\((blanks?|empty|null|missing|leer|vide|vuoto|vazio|e[nm] b[lr]anco|leeg|tom|puste|пусто|空白)\)"
+    r"|nan|null|<na>|#n/a"
 )
 names_notes = _matching(r"notes?|remarks?")
 names_a_count = _matching(_COUNT)

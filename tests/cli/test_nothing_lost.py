@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ import yaml
 
 import llp_lightning as llp
 from llp_lightning import TextClassifier
+from llp_lightning.cli.options import command_line
 from llp_lightning.common import staging
 from llp_lightning.tables import read_table
 from tests import samples
@@ -40,6 +42,10 @@ def test_no_command_replaces_a_file_that_it_reads(model, lightning, command):
     before = contents()
     assert "which this command reads" in lightning(*command.split(), "--overwrite", code=2).err
     assert contents() == before
+
+
+def test_a_folder_is_no_place_for_a_table(model, lightning):
+    assert "is a folder" in lightning("label", "model", "texts.csv", "--group-column=film", "--out=.", code=2).err
 
 
 def test_a_users_own_file_in_a_model_folder_may_be_read_and_stays(model, fit):
@@ -122,6 +128,23 @@ def test_a_model_whose_folder_is_locked_is_kept_beside_it(model, fit, refuse_ren
     refuse_renames(lambda name: name == "model")
     assert "model-2" in fit("--out=model", "--overwrite", "--classes", "rotten", "fresh", code=2).err
     assert [TextClassifier.load(name).classes[0] for name in ("model", "model-2")] == ["fresh", "rotten"]
+
+
+def test_a_folder_that_refuses_writes_is_reported_after_one_try(lightning, monkeypatch):
+    tries = []
+
+    def refuse(path, *arguments):
+        tries.append(path)
+        raise PermissionError(13, "Access is denied")
+
+    monkeypatch.setattr(os, "mkdir", refuse)
+    assert "Cannot write out.csv: Access is denied" in lightning("label", "m", "t.csv", "--out=out.csv", code=2).err
+    assert len(tries) == 1
+
+
+def test_a_suggested_command_is_quoted_for_windows(monkeypatch):
+    monkeypatch.setattr("llp_lightning.cli.options.sys", SimpleNamespace(platform="win32"))
+    assert command_line("--labels", "C:\\my data\\a.csv", "D:\\b.csv") == '--labels "C:\\my data\\a.csv" D:\\b.csv'
 
 
 def test_a_replaced_file_keeps_its_permissions(model, lightning):

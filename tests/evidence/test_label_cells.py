@@ -27,6 +27,7 @@ def test_a_placeholder_is_no_label(mark, classes):
 
 def test_a_class_may_look_like_a_placeholder():
     assert check(["EU", "NA"], classes=["EU", "NA"])["labels"] == 2
+    assert check(["food &amp; drink", "staff"])["classes"] == ["food &amp; drink", "staff"]
     assert check(["+", "-", "?"])["classes"] == ["+", "-"]
 
 
@@ -34,7 +35,8 @@ def test_a_class_may_look_like_a_placeholder():
     "labels",
     [
         [["a", "b"], ["a"], [], ["c"]],
-        ["a; b", "a", "none", "c"],
+        ["a; b", "a; ?", "none", "c"],
+        [("a", "b"), ("a",), (), {"c"}],
         ['["a", "b"]', "['a']", "[]", "[c]"],
     ],
 )
@@ -53,6 +55,7 @@ def test_lists_of_one_are_single_classes():
     ("labels", "message"),
     [
         (["a", "b", "a, b"], "row 2.*several classes. Join them by ';'"),
+        (["a", "b|c", "a|d"], "row 2.*several classes"),
         ([[0, 1, 0], [1, 0, 0]], "row 0.*no list of classes"),
         ([["a"], [], ["b"]], "row 1.*is not one class.*multi_label"),
     ],
@@ -91,6 +94,8 @@ def test_every_file_of_labels_counts_and_the_later_one_wins(lightning, reviews, 
         "wrong.csv",
         "right.csv",
     ]
+    hint = lightning("audit", "model", "texts.csv", "--least-sure", "--out=more.csv").out
+    assert "--labels wrong.csv --labels right.csv --labels more.csv" in hint
     lightning("fit", "--config=model/config.yaml", "--out=again")
     assert samples.same_weights("model", "again")
     backwards = llp.fit("texts.csv", labels=[Path("right.csv"), pd.read_csv("wrong.csv")], encoder=encoder)

@@ -31,8 +31,9 @@ def counts_in(found):
     [["Fine"] * 17 + SENTENCES[:3], ["Good", "Too slow"] * 10, SENTENCES],
     ids=["mostly short", "all short", "long"],
 )
-def test_an_address_is_not_taken_for_the_texts(comments):
-    table = {"Address": [f"{n} High Street, Leeds" for n in range(20)], "Comments": comments}
+@pytest.mark.parametrize("street", ["High Street, Leeds", "rue de la Paix"])
+def test_an_address_is_not_taken_for_the_texts(comments, street):
+    table = {"Address": [f"{n} {street}" for n in range(20)], "Comments": comments}
     with pytest.raises(InputError, match=r"'Address', 'Comments'.*`text_column`"):
         llp.check(table)
     assert llp.check(table, text_column="comments")["text_columns"] == ("Comments",)
@@ -82,6 +83,14 @@ def test_a_key_that_leaves_out_most_of_both_tables_is_refused():
 def test_counts_beside_their_percentages(header):
     found = check(header, lambda good, bad: f"{good},{100 * good // (good + bad)},{bad},{100 * bad // (good + bad)}")
     assert counts_in(found) == COUNTS
+
+
+@pytest.mark.parametrize(
+    "header", [",good,,bad,|shop,Count,Row %,Count,Row %", ",Count,Percent,Count,Percent|shop,good,good,bad,bad"]
+)
+def test_a_stacked_headers_units_are_no_part_of_the_classes(header):
+    found = check(header, lambda g, b: f"{9 * g},{100 * g // (g + b)},{9 * b},{100 * b // (g + b)}")
+    assert found["classes"] == ["good", "bad"]
 
 
 @pytest.mark.parametrize("name", ["(blank)", "(Leer)", "NaN"])
@@ -147,10 +156,12 @@ def test_a_rating_on_another_scale_is_refused():
 
 
 def test_the_scale_finds_the_ratings_and_a_header_does_not():
-    found = check("shop,CSAT,Average wait,n", lambda g, b: f"{1 + 4 * g / (g + b)},{20 + g},{g + b}", scale=(1, 5))
+    found = check("shop,CSAT,wait,n", lambda g, b: f"{1 + 4 * g / (g + b)},{20 + g},{g + b}", scale=(1, 5))
     assert found["groups"][0]["shares"]["high"] == pytest.approx(0.7)
     with pytest.raises(InputError, match=r"'CSAT', 'Average wait' has the mean.*`classes`"):
         check("shop,CSAT,Average wait", lambda good, bad: "3.8,2.5", scale=(1, 5))
+    with pytest.raises(InputError, match="'Avg rating', 'wait' has the mean"):
+        check("shop,Avg rating,wait", lambda good, bad: "7.5,2.5", scale=(1, 5))
     found = check("shop,CSAT,Average wait", lambda good, bad: "3.8,2.5", scale=(1, 5), classes=["CSAT"])
     assert found["groups"][0]["shares"]["high"] == pytest.approx(0.7)
 
@@ -198,7 +209,15 @@ def test_a_percent_sign_that_is_only_shown_does_not_scale_the_number(number_form
 
 
 @pytest.mark.parametrize(
-    "line", ["good: Our #1 shop.", "good: Order # 12 was fine.", "good: The # of stars is high.", "good: #blessed"]
+    "line",
+    [
+        "good: Our #1 shop.",
+        "good: Order # 12 was fine.",
+        "good: The # of stars is high.",
+        "good: #blessed",
+        "good: Our\t# 1",
+        "good: Our best\n  #1 shop",
+    ],
 )
 def test_a_hash_never_cuts_a_description_short(line):
     Path("d.yaml").write_text(f"# Our classes\n{line}\nbad: Late.")

@@ -52,6 +52,8 @@ def test_other_sheets_may_hold_other_tables():
     shares = {"shop": ["A"], "good": [3], "bad": [5]}
     save_sheets("book.xlsx", Texts={"shop": "A", "text": ANSWERS}, Shares=shares)
     assert llp.check("book.xlsx", "book.xlsx#Shares")["classes"] == ["good", "bad"]
+    save_sheets("pivot.xlsx", Pivot=shares, Raw={"mood": ["good", "bad"]})
+    assert llp.check("book.xlsx", "pivot.xlsx")["classes"] == ["good", "bad"]
     save_sheets("shares.xlsx", Jan=shares, Feb=shares)
     with pytest.raises(InputError, match=r"shares\.xlsx#Feb"):
         llp.check("book.xlsx", "shares.xlsx")
@@ -61,7 +63,7 @@ def test_other_sheets_may_hold_other_tables():
     "header",
     [
         ["Progress,Duration,Q1", "Progress,Seconds taken,Tell us why.", ",".join(['"{""ImportId"":""QID1""}"'] * 3)],
-        ["Progress,Duration,Q1", "Progress,Seconds taken,Tell us why."],
+        ["Progress,Duration,Q1", "Progress,Duration (in seconds),Tell us why."],
         ["Respondent ID,Collector ID,Any comments?", ",,Open-Ended Response"],
     ],
 )
@@ -71,7 +73,12 @@ def test_a_survey_tools_further_header_rows_are_no_answers(model, lightning, hea
     assert [list(row.values())[2] for row in samples.read_csv("out.csv")] == ANSWERS
 
 
-@pytest.mark.parametrize("first", [",", "n/a,n/a", "unknown,7"])
+def test_names_above_several_columns_of_numbers_are_more_of_the_header():
+    Path("t.csv").write_text("\n".join(["V1,V2,V3,V4", "Alter,Dauer,Note,Warum?", *(f"30,4,2,{a}" for a in ANSWERS)]))
+    assert llp.check("t.csv")["texts"] == 8
+
+
+@pytest.mark.parametrize("first", [",", "n/a,n/a", "unknown,7", "Guest,N/A", "<18,none"])
 def test_a_first_answer_without_numbers_is_kept(first):
     Path("t.csv").write_text("\n".join(["age,stars,text", f"{first},Fine.", *(f"30,4,{text}" for text in ANSWERS)]))
     assert llp.check("t.csv")["texts"] == 9
@@ -137,6 +144,14 @@ def test_a_format_that_cannot_hide_a_column_leaves_it_out(model, lightning, hidi
     assert f"left out of {out}: 'salary'" in lightning("label", "model", hiding, "--out", out).err
     table = read_table(out)
     assert (table.header[:3], len(table)) == (["id", "text", "predicted_label"], 3)
+
+
+def test_a_hidden_column_is_never_taken_for_the_texts():
+    save_sheets("t.xlsx", Texts={"internal": ANSWERS, "Comment": "Good"})
+    book = openpyxl.load_workbook("t.xlsx")
+    book.active.column_dimensions["A"].hidden = True
+    book.save("t.xlsx")
+    assert llp.check("t.xlsx")["text_columns"] == ("Comment",)
 
 
 def many_keys():

@@ -22,7 +22,7 @@ _PIVOT_FILTERS = {"(All)", "(Multiple Items)"}
 _NAME = re.compile(r"[^\W\d]\w*( [^\W\d]\w*)?")
 _DIGITS = re.compile(r"[\d.,:/ -]+")
 # What Qualtrics and SurveyMonkey write into their further header rows.
-_SURVEY_HEADER = re.compile(r'\{"ImportId": ?".*|Response ID|Open-Ended Response')
+_SURVEY_HEADER = re.compile(r'\{"ImportId": ?".*|Response ?ID|Duration \(in seconds\)|Open-Ended Response')
 
 
 def below_header(grid: TableStream, expected_headers: Collection[str], pad: bool) -> TableStream:
@@ -43,9 +43,9 @@ def _further_header_rows(rows: Sequence[Sequence[Any]]) -> int:
     of_numbers = [
         cells for cells in columns if len(cells) > 4 and all(_DIGITS.fullmatch(cell_text(c)) for c in cells[2:])
     ]
-    # Words above two columns of numbers are their names.
+    # Different words above each of several columns of numbers are their names. Above two, they may be 'Guest', 'N/A'.
     names = {cell for cell in filled([cells[0] for cells in of_numbers]) if not _DIGITS.match(cell)}
-    count = int(len(names) == len(of_numbers) > 1)
+    count = int(len(names) == len(of_numbers) > 2)
     for number, row in enumerate(rows[:2], 1):
         if any(map(_SURVEY_HEADER.fullmatch, filled(row))):
             count = number

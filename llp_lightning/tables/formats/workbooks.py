@@ -31,7 +31,7 @@ def workbook_grid(name: str, path: Path, sheet_name: str | None) -> TableStream:
         require(titles, f"{path} has no sheet {sheet_name!r}. Its sheets are {listed(book.sheets)}.")
         title, *others = titles
         other_sheets = {
-            other: {folded(cell) for row in islice(book.rows(other), ROWS_SEARCHED) for cell in filled(row)}
+            other: [set(map(folded, filled(row))) for row in islice(book.rows(other), ROWS_SEARCHED)]
             for other in others
         }
         hidden = book.look_through(title)
@@ -40,6 +40,6 @@ def workbook_grid(name: str, path: Path, sheet_name: str | None) -> TableStream:
         with refusing_damage(path, _ADVICE):
             yield from enumerate(book.rows(title), 1)
 
-    choice = f" of {len(titles)} (for another, write {path.name}#SHEET)" if others else ""
+    choice = f" of {len(titles)}; another is {path.name}#SHEET" if others else ""
     notes = [f"sheet {title!r}{choice}"]
     return TableStream(name, [], rows(), notes=notes, warnings=book.warnings, hidden=hidden, other_sheets=other_sheets)

@@ -53,6 +53,7 @@ class XlsxBook:
 
         parser = expat.ParserCreate()
         parser.StartElementHandler = visit
+        # openpyxl has no public name for a sheet's XML.
         parser.ParseFile(self._book[title]._get_source())
         return hidden
 
@@ -63,12 +64,11 @@ class XlsxBook:
         sheet.reset_dimensions()
         for row in sheet.iter_rows():
             values = [self._value(cell) for cell in row]
-            if values.count(None) == len(values):
-                yield []
-                continue
+            while values and values[-1] is None:
+                values.pop()
             cells += len(values)
             check_unpacked(self._path, cells * BYTES_A_CELL, "Delete the cells that stand far from the table.")
-            yield values + [None] * min(width - len(values), _MOST_PADDING)
+            yield values and values + [None] * min(width - len(values), _MOST_PADDING)
 
     def _value(self, cell: Any) -> Any:
         value = cell.value

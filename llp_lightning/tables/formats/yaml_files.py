@@ -18,7 +18,7 @@ Entries = Iterator[tuple[str, Any, str]]
 
 # A comment that looks like part of the words before it: "#1", "#sale", "# 12".
 _HASH_IN_WORDS = re.compile(r" +(#\S+|# \d+)")
-_AFTER_A_SENTENCE = re.compile(r"(?: (?=#)| +(?=#\S))(#.*)")
+_AFTER_A_SENTENCE = re.compile(r"(?: (?=#)| +(?=#\S|# \d)|\s* (?=#\d))(#.*)")
 _SEPARATORS = (yaml.ValueToken, yaml.BlockEntryToken, yaml.FlowEntryToken, yaml.FlowSequenceStartToken)
 
 
