@@ -123,7 +123,7 @@ def _no_key(table: Table, texts: Table, shared: list[str], missing: list[str]) -
     return InputError(
         f"{texts.name} ({listed(texts.header)}) and {table.name} ({listed(table.header)}) share no column, by its "
         "header or by its values. Give the column that names each group the same header in both. For the shares of "
-        "all the texts, give the table one row of numbers under the classes."
+        "all the texts, give it one row of numbers under the classes."
     )
 
 
