@@ -44,14 +44,15 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--precision", choices=PRECISIONS, help="by default the model's own; 32-true is the exact one")
     flags = parser.parse_args(arguments)
     out = flags.out.expanduser()
+    # Whether it may be replaced is asked below: for an input, --overwrite would be bad advice.
     check_table_path(out, overwrite=True)
     source = folder.locate(flags.model)
+    description = folder.read_description(source)
     names = split_names(flags.group_column)
     outputs = [out, _beside(out)] if names else [out]
     check_inputs_stay(outputs, [*files_named([flags.texts, flags.proportions]), *folder.own_files(source)])
     for path in outputs:
         check_table_path(path, flags.overwrite)
-    description = folder.read_description(source)
     statistics = folder.read_attachment(source, STATISTICS)
     columns = (flags.text_column, flags.pair_column, flags.encoding)
     labelling = Labelling(flags.texts, description, statistics, *columns, flags.min_confidence, flags.explain)
