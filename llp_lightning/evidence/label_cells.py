@@ -24,7 +24,7 @@ _SEPARATOR = re.compile(r"(?<!&amp);")
 
 def has_label(label: Label, classes: Collection[str]) -> bool:
     """Whether the cell is neither blank nor a placeholder such as ``?``. One of the known ``classes`` is none."""
-    return not _PLACEHOLDER.fullmatch(folded(label.written)) or _is_class(label.written, classes)
+    return not _is_placeholder(label.written, classes)
 
 
 def names_in_label(label: Label, classes: Collection[str]) -> list[str]:
@@ -44,7 +44,11 @@ def names_in_label(label: Label, classes: Collection[str]) -> list[str]:
 
 
 def _without_placeholders(names: list[str], classes: Collection[str]) -> list[str]:
-    return [name.strip() for name in names if not _PLACEHOLDER.fullmatch(folded(name)) or _is_class(name, classes)]
+    return [name.strip() for name in names if not _is_placeholder(name, classes)]
+
+
+def _is_placeholder(written: str, classes: Collection[str]) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(folded(written))) and not _is_class(written, classes)
 
 
 def _is_class(written: str, classes: Collection[str]) -> bool:

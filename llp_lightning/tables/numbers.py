@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
-from itertools import compress, product
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -181,14 +181,16 @@ def possible_amounts(rows: Sequence[Sequence[Any]], where: Callable[[int, int], 
 
 def _with_percent_signs(columns: list[Any]) -> list[Any]:
     """A workbook stores 20% as 0.2, but a typed <5% as it stands. Beside one, the fractions get their sign back."""
-    are_fractions = [not any(isinstance(cell, int | float) and cell > 1 for cell in column) for column in columns]
-    signed = list(compress(are_fractions, ("%" in str(column) for column in columns)))
-    if not signed or not all(signed):
+
+    def are_fractions(column: Sequence[Any]) -> bool:
+        return not any(isinstance(cell, int | float) and cell > 1 for cell in column)
+
+    signed = [column for column in columns if any(isinstance(cell, str) and "%" in cell for cell in column)]
+    if not signed or not all(map(are_fractions, signed)):
         return columns
     return [
-        [
-            f"{100 * cell:.10g}%" if fits and type(cell) in (int, float, Percent) and cell == cell else cell
-            for cell in column
-        ]
-        for column, fits in zip(columns, are_fractions, strict=True)
+        [f"{100 * cell:.10g}%" if type(cell) in (int, float, Percent) and cell == cell else cell for cell in column]
+        if are_fractions(column)
+        else column
+        for column in columns
     ]

@@ -15,7 +15,7 @@ from llp_lightning.tables.formats.workbooks import WORKBOOKS, workbook_grid
 from llp_lightning.tables.table import Table, TableSource, TableStream, folded
 
 FORMATS = ".csv, .tsv, .jsonl (each also .gz), .xlsx or .parquet"
-_WITH_SHEET = re.compile(r"(?i)(.*\.(?:xls[xmb]?|ods))#(.*)")
+_WITH_SHEET = re.compile(rf"(?i)(.*(?:{'|'.join(map(re.escape, WORKBOOKS))}))#(.*)")
 
 
 def file_format(path: Path) -> str:

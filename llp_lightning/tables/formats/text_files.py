@@ -39,7 +39,7 @@ class TextFile:
             f"encoding with {option('encoding')}.",
         )
         if not (encoding or found.startswith(("UTF", "ISO-2022"))):
-            if _is_mostly_utf8(data):
+            if data.isascii() or _is_mostly_utf8(data):
                 self.encoding = "UTF-8"
             else:
                 say(f"{path} is not Unicode, and is read as {found}. {option('encoding')} names another encoding.")

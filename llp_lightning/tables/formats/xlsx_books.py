@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
-from llp_lightning.tables.limits import BYTES_A_CELL, MAX_COLUMNS, check_unpacked
+from llp_lightning.tables.limits import BYTES_A_CELL, MAX_COLUMNS, check_unpacked, most_unpacked
 from llp_lightning.tables.table import Hidden, Percent, Percentage, Uncomputed
 
 # What a workbook spells out: characters that XML cannot hold, and the underscore of a text that looks like one.
@@ -58,7 +58,7 @@ class XlsxBook:
         return hidden
 
     def rows(self, title: str) -> Iterator[list[Any]]:
-        sheet, cells = self._book[title], 0
+        sheet, size, most = self._book[title], 0, most_unpacked(self._path)
         # Some programs state a wrong size for the sheet, and openpyxl would cut the rows to it.
         width = sheet.max_column or 0
         sheet.reset_dimensions()
@@ -66,8 +66,9 @@ class XlsxBook:
             values = [self._value(cell) for cell in row]
             while values and values[-1] is None:
                 values.pop()
-            cells += len(values)
-            check_unpacked(self._path, cells * BYTES_A_CELL, "Delete the cells that stand far from the table.")
+            size += len(values) * BYTES_A_CELL
+            if size > most:
+                check_unpacked(self._path, size, "Delete the cells that stand far from the table.")
             yield values and values + [None] * min(width - len(values), _MOST_PADDING)
 
     def _value(self, cell: Any) -> Any:
