@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -16,8 +17,9 @@ from llp_lightning.model import folder
 from llp_lightning.modules import BertModule, LLPModule
 from llp_lightning.modules import stored as checkpoints
 from tests import samples
+from tests.stored.make_tasks import NEW
 
-EXAMPLES = sorted(Path(__file__).parent.glob("format*/"))
+EXAMPLES = sorted(Path(__file__).parent.glob("format?/"))
 CHECKPOINTS = {"frozen.ckpt": LLPModule, "finetuned.ckpt": BertModule}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -93,3 +95,31 @@ def test_a_newer_checkpoint_is_refused_before_its_settings_are_read(expected, li
     assert "has format 99" in lightning("predict", "--texts=texts.csv", "--ckpt_path=newer.ckpt", code=2).err
     with pytest.raises(InputError, match="Upgrade llp-lightning"):
         LLPModule.load_from_checkpoint("newer.ckpt")
+
+
+@pytest.fixture
+def task_examples():
+    """Copies here a model of each task. The configs and checkpoints name an encoder in the folder `encoder`."""
+    shutil.copytree(Path(__file__).parent / "format2_tasks", ".", dirs_exist_ok=True)
+    shutil.copytree("tags/encoder", "encoder")
+    return json.loads(Path("expected.json").read_text())
+
+
+def assert_answers(model, expected):
+    for name, table in {"labels": model.label(NEW), "shares": model.shares(NEW, "film")}.items():
+        pd.testing.assert_frame_equal(table, pd.DataFrame(expected[name]), atol=2e-3, check_dtype=False)
+
+
+@pytest.mark.parametrize("name", ["statistics", "tags", "scale"])
+def test_a_folder_of_each_task_gives_its_labels_shares_and_intervals(task_examples, lightning, name):
+    TextClassifier.load(name, "cpu").save("again")
+    for path in (name, "again"):
+        assert_answers(TextClassifier.load(path, "cpu"), task_examples[name])
+    lightning("fit", f"--config={name}/config.yaml", "--out=refitted")
+    assert TextClassifier.load("refitted").predict(["great lovely film"]) == ["high" if name == "scale" else "fresh"]
+
+
+@pytest.mark.parametrize("name", ["tags.ckpt", "scale.ckpt"])
+def test_a_checkpoint_of_each_task_gives_its_labels(task_examples, name):
+    LLPModule.load_from_checkpoint(name, map_location="cpu").to_classifier().save("loaded")
+    assert_answers(TextClassifier.load("loaded", "cpu", "32-true"), task_examples[name])
