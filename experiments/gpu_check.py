@@ -24,7 +24,7 @@ from llp_lightning.common.hardware import autocast
 from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.texts import Text
 from llp_lightning.data import FinancialPhraseBank
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.encoder import TextEncoder
 
 _REPOSITORY = Path(__file__).parent.parent
 _DEVICE_TESTS = ["tests/test_devices.py", "tests/encoders/test_encoder.py", "tests/callbacks"]

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from llp_lightning.common.errors import InputError
 
 if TYPE_CHECKING:
+    from llp_lightning.answers.classifier import TextClassifier
     from llp_lightning.api import fit
     from llp_lightning.evidence.reading import check
     from llp_lightning.heads.bag_classifier import BagClassifier
-    from llp_lightning.inference.classifier import TextClassifier
 
 # ONNX Runtime sends telemetry unless this is set when it is imported, and other libraries import it too.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -23,7 +23,7 @@ _LAZY = {
     "fit": "api",
     "check": "evidence.reading",
     "BagClassifier": "heads.bag_classifier",
-    "TextClassifier": "inference.classifier",
+    "TextClassifier": "answers.classifier",
 }
 
 

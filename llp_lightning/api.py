@@ -5,20 +5,19 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from llp_lightning.common.descriptions import Described, class_path, describe
+from llp_lightning.answers.classifier import TextClassifier
+from llp_lightning.common.class_paths import Described, class_path, describe
 from llp_lightning.common.errors import InputError, as_argument, spelling
 from llp_lightning.common.messages import say
 from llp_lightning.common.precisions import Precision
-from llp_lightning.encoders import Pooling
-from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.encoders.pooling import Pooling
 from llp_lightning.losses import BagLoss
 from llp_lightning.recipes.config.files import short_key
 from llp_lightning.recipes.config.parser import started
 from llp_lightning.recipes.config.resolve import KEYS, Request, resolve
 from llp_lightning.recipes.train import train
 from llp_lightning.supervision import Selector
-from llp_lightning.tables import TableSource
-from llp_lightning.tables.table import names_in
+from llp_lightning.tables.table import TableSource, names_in
 
 _ARGUMENTS = {key: name for name, key in KEYS.items()}
 

@@ -14,7 +14,7 @@ from experiments.benchmark.scores import calibration_error
 from experiments.benchmark.timing import Finished, command, seconds
 from llp_lightning.cli import main as lightning
 from llp_lightning.common.messages import logger
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.encoder import TextEncoder
 from tests import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")

@@ -8,7 +8,7 @@ import torch
 import llp_lightning as llp
 from llp_lightning import TextClassifier
 from llp_lightning.common import hardware
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.runtime.trainers import Trainers
 from tests import samples, subclasses

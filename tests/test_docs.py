@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from llp_lightning import TextClassifier
-from llp_lightning.tables import read_table
+from llp_lightning.tables.formats.reading import read_table
 from tests import samples
 
 PAGES = [*sorted(samples.REPOSITORY.glob("*.md")), *sorted((samples.REPOSITORY / "docs").glob("*.md"))]

@@ -11,8 +11,8 @@ from experiments.benchmark.accuracy_report import TITLES
 from experiments.benchmark.sets import NATURAL_BAGS, counts_of, seen_and_unseen
 from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.shares import share_scores
+from llp_lightning.answers.reasons import written_without
 from llp_lightning.common.markdown import markdown_table
-from llp_lightning.inference.reasons import written_without
 
 _TEXTS_EXPLAINED = 200
 _TABLES = {

@@ -6,7 +6,7 @@ import llp_lightning as llp
 from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.settings import Settings
 from llp_lightning.common.markdown import markdown_table
-from llp_lightning.encoders import VectorStore
+from llp_lightning.encoders.store import VectorStore
 
 
 def run(settings: Settings) -> str:

@@ -21,7 +21,7 @@ from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION, command, in_turns, matmul_rate, now, spread
 from llp_lightning.common.markdown import markdown_table
 from llp_lightning.data import IMDB, BagBatch, RottenTomatoes
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.pretrained import quiet_transformers
 from llp_lightning.losses import TVLoss
 from llp_lightning.modules import DistilBertModule

@@ -4,7 +4,7 @@ from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import Finished, command
 from llp_lightning.common.markdown import markdown_table
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.encoder import TextEncoder
 
 COUNTS = (10_000, 100_000, 1_000_000)
 

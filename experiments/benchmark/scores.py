@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 from torch import Tensor
 
 from llp_lightning.data import SimulatedDataModule
-from llp_lightning.evidence import ClassNames
+from llp_lightning.evidence.class_names import ClassNames
 from llp_lightning.heads.features import Features
 from llp_lightning.heads.linear import fit_path
 from llp_lightning.losses import BagLoss, DLLPLoss, PredictedBags

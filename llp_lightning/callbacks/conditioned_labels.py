@@ -7,8 +7,9 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.data import BagBatch
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.conditioning import conditioned
 
 _SHARPENING, _REFRESHES_AN_EPOCH = 1.5, 8

@@ -10,9 +10,9 @@ from lightning.pytorch.utilities.model_helpers import is_overridden
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor
 
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.errors import InputError, require
 from llp_lightning.common.hardware import evaluating
-from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.learning_order import ProbeRecord
 from llp_lightning.supervision.selectors import LOPS, Selector
 

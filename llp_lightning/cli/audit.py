@@ -7,16 +7,16 @@ from pathlib import Path
 
 import yaml
 
+from llp_lightning.answers.audit import Audit, audited, draw_sample
+from llp_lightning.answers.predictor import open_predictor
+from llp_lightning.answers.report.templating import REPORT
 from llp_lightning.cli.options import Parser, add_text_columns, command_line, files_named
 from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.staging import KeptElsewhereError, check_inputs_stay, staged
-from llp_lightning.inference.audit import Audit, audited, draw_sample
-from llp_lightning.inference.predictor import open_predictor
 from llp_lightning.model import folder
 from llp_lightning.recipes.config.files import flattened
-from llp_lightning.report.templating import REPORT
 from llp_lightning.supervision.task import Task
 from llp_lightning.tables.formats.writing import check_table_path, write_table
 from llp_lightning.tables.labels import LABEL

@@ -9,19 +9,19 @@ from typing import Any
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 
+from llp_lightning.answers.classifier import TextClassifier
+from llp_lightning.answers.predictions import prediction_cells, prediction_header
 from llp_lightning.cli.shortcuts import Invocation, files_read
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import require
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import check_inputs_stay
 from llp_lightning.common.texts import parts_of
-from llp_lightning.inference.classifier import TextClassifier
-from llp_lightning.inference.predictions import prediction_cells, prediction_header
 from llp_lightning.model import folder
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.config.parser import started
 from llp_lightning.recipes.run import Run
 from llp_lightning.recipes.runtime.prediction import gathered
-from llp_lightning.supervision.bags import Floats
 from llp_lightning.tables.formats.writing import check_table_path, write_delimited, write_table
 
 _FIXED_BY_FOLDER = {f"model.{name}" for name in ("encoder", "pooling", "max_length", "prefix", "classes")}

@@ -21,7 +21,7 @@ def run(command: str, arguments: list[str]) -> None:
     check_inputs_stay([flags.out.expanduser()], [source])
     description = folder.read_description(source)
 
-    from llp_lightning.inference.classifier import TextClassifier
+    from llp_lightning.answers.classifier import TextClassifier
 
     TextClassifier.of_folder(source, description, "cpu", flags.precision).export(flags.out, flags.overwrite)
     written = [name for name in folder.EXPORTED + folder.OF_A_TASK if (flags.out / name).exists()]

@@ -3,15 +3,15 @@
 from itertools import compress
 from pathlib import Path
 
+from llp_lightning.answers.labelling import Labelling
+from llp_lightning.answers.predictor import Predictor, open_predictor
+from llp_lightning.answers.shares import GroupShares
+from llp_lightning.answers.statistics.stored import STATISTICS
 from llp_lightning.cli.options import Parser, add_text_columns, files_named, split_names
 from llp_lightning.common.errors import counted, listed
 from llp_lightning.common.messages import say
 from llp_lightning.common.precisions import PRECISIONS
 from llp_lightning.common.staging import KeptElsewhereError, check_inputs_stay
-from llp_lightning.inference.labelling import Labelling
-from llp_lightning.inference.predictor import Predictor, open_predictor
-from llp_lightning.inference.shares import GroupShares
-from llp_lightning.inference.statistics import STATISTICS
 from llp_lightning.model import folder
 from llp_lightning.tables.formats.reading import file_format
 from llp_lightning.tables.formats.writing import check_table_path, write_table

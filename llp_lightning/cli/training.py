@@ -12,13 +12,13 @@ from llp_lightning.cli.shortcuts import Invocation, files_read, parse_invocation
 from llp_lightning.common.errors import listed, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import check_inputs_stay
-from llp_lightning.evidence import Corpus
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.reading import read_corpus
 from llp_lightning.model.folder import check_model_path, own_files
 from llp_lightning.recipes.config.resolve import INPUTS, Plan
 
 if TYPE_CHECKING:
-    from llp_lightning.inference.classifier import TextClassifier
+    from llp_lightning.answers.classifier import TextClassifier
     from llp_lightning.recipes.run import Run
 
 # An older model in the same folder may lack these, and a file of the user's have the name.
@@ -43,10 +43,10 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
         check_model_path(Path(request.options["out"]).expanduser(), invocation.overwrite)
     corpus = _read_early(invocation.plan)
 
+    from llp_lightning.answers.report.templating import REPORT
     from llp_lightning.model.storage import save_model
     from llp_lightning.recipes.config.parser import started
     from llp_lightning.recipes.train import train
-    from llp_lightning.report.templating import REPORT
 
     # Only results go to standard output, whatever a callback or a logger prints.
     with started(invocation.plan, writes_logs=True) as (plan, run), redirect_stdout(sys.stderr):

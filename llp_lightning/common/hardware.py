@@ -42,8 +42,8 @@ def check_kernels(device: torch.device) -> None:
         require(not lack, str(lack))
 
 
-def moved(tensor: torch.Tensor, device: torch.device, dtype: torch.dtype | None = None) -> torch.Tensor:
-    """Without waiting, where that is safe. An Apple GPU may read a temporary after it is gone."""
+def to_device(tensor: torch.Tensor, device: torch.device, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """Move a tensor, without waiting on CUDA. Elsewhere that is unsafe: an Apple GPU may read a freed temporary."""
     return tensor.to(device, dtype, non_blocking=device.type == "cuda")
 
 

@@ -14,7 +14,7 @@ from llp_lightning.data.public import (
 )
 from llp_lightning.data.simulated import SimulatedDataModule
 from llp_lightning.data.user import EvidenceDataModule, KeywordsDataModule, ProportionsDataModule, TextsDataModule
-from llp_lightning.evidence import Corpus, LabelledTexts
+from llp_lightning.evidence.corpus import Corpus, LabelledTexts
 
 __all__ = [
     "IMDB",

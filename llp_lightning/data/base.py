@@ -11,12 +11,13 @@ from typing import Self
 import numpy as np
 from lightning import LightningDataModule
 
+from llp_lightning.common.arrays import Integers
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.texts import Text, filled_rows
 from llp_lightning.data.loaders import BagLoader, Shard, TextLoader
-from llp_lightning.evidence import Corpus, LabelledTexts
-from llp_lightning.supervision.bags import Bags, Integers
+from llp_lightning.evidence.corpus import Corpus, LabelledTexts
+from llp_lightning.supervision.bags import Bags
 
 # Separate streams of random numbers, so that no choice shifts another.
 _HOLD_OUT, _ORDER = 0, 1

@@ -7,16 +7,17 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from llp_lightning.common.arrays import Integers
 from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import Text
 from llp_lightning.data import sources
 from llp_lightning.data.base import BagDataModule
-from llp_lightning.evidence import Corpus, LabelledTexts
-from llp_lightning.supervision.bags import Bags, Integers
-from llp_lightning.tables import TableSource, read_texts
+from llp_lightning.evidence.corpus import Corpus, LabelledTexts
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.tables.keys import first_spellings, keys_of
-from llp_lightning.tables.table import names_in
+from llp_lightning.tables.table import TableSource, names_in
+from llp_lightning.tables.texts import read_texts
 
 Protocol = Literal["fixed", "redrawn"]
 

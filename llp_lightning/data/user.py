@@ -5,10 +5,11 @@ from typing import Any
 from llp_lightning.common.errors import option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.data.base import BagDataModule
-from llp_lightning.evidence import Corpus, LabelledTexts
+from llp_lightning.evidence.corpus import Corpus, LabelledTexts
 from llp_lightning.evidence.reading import read_corpus
-from llp_lightning.tables import TableSource, read_texts
 from llp_lightning.tables.labels import digest_of
+from llp_lightning.tables.table import TableSource
+from llp_lightning.tables.texts import read_texts
 
 
 class TextsDataModule(BagDataModule):

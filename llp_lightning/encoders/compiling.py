@@ -3,23 +3,23 @@
 import json
 from contextlib import suppress
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
 import xxhash
 
 from llp_lightning.common.errors import reason_of
-from llp_lightning.common.precisions import EXACT, INT8
+from llp_lightning.common.hardware import best_precision
+from llp_lightning.common.messages import say
+from llp_lightning.common.precisions import EXACT, INT8, is_cpu
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.cache import DiskCache
+from llp_lightning.encoders.embedder import Embedder
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.graph import METADATA, GraphEmbedder
 from llp_lightning.encoders.quantizing import quantize
 from llp_lightning.encoders.tokens import Tokens
 from llp_lightning.encoders.tracing import trace_encoder
-
-if TYPE_CHECKING:
-    from llp_lightning.encoders.encoder import TextEncoder
 
 # Raise it when a change here would give another graph, so that the cached ones are passed over.
 _VERSION = 2
@@ -53,8 +53,33 @@ def probes(pairs: bool | None) -> list[Text]:
     return [(text, PROBES[1]) if pairs else text for text in PROBES]
 
 
-def cached_graph(encoder: "TextEncoder") -> GraphEmbedder:
-    """The int8 graph. It is traced only if the cache does not have it."""
+def embedder_for(encoder: TextEncoder, precision: str) -> tuple[Embedder, str]:
+    """Return what runs an encoder in this precision, and the precision that it really runs in.
+
+    Where int8 cannot be had, torch takes over, in the fastest precision of the encoder's device.
+    """
+    if precision != INT8:
+        return encoder, precision
+    graph = int8_graph(encoder) if is_cpu(encoder.device) else None
+    return (graph, INT8) if graph else (encoder, best_precision(encoder.device))
+
+
+def int8_graph(encoder: TextEncoder) -> GraphEmbedder | None:
+    """Return the int8 graph of the encoder's present weights. If it has none, say so once and return None."""
+    is_stale = encoder.graph is None or encoder.graph.source != encoder.identity()
+    if is_stale and not encoder.is_untraceable:
+        try:
+            encoder.graph = _cached_graph(encoder)
+        except UntraceableError as error:
+            say(f"The encoder {encoder.name} runs in torch, which is slower. It has no int8 graph: {error}.")
+            encoder.graph, encoder.is_untraceable = None, True
+    return encoder.graph
+
+
+def _cached_graph(encoder: TextEncoder) -> GraphEmbedder:
+    """Take the int8 graph from the cache, or else trace it and put it there."""
+    if type(encoder) is not TextEncoder:
+        raise UntraceableError(f"it is a {type(encoder).__name__}")
     cache, key = DiskCache(f"{encoder.fingerprint()}-graph"), f"{_VERSION}".encode()
     for _, graph in cache.read([key]):
         # Another version of ONNX Runtime may not open it.
@@ -65,7 +90,7 @@ def cached_graph(encoder: "TextEncoder") -> GraphEmbedder:
     return embedder
 
 
-def compile_graph(encoder: "TextEncoder", precision: str) -> GraphEmbedder:
+def compile_graph(encoder: TextEncoder, precision: str) -> GraphEmbedder:
     """``precision`` is int8 or 32-true."""
     if not hasattr(encoder.tokenizer, "backend_tokenizer"):
         raise UntraceableError("its tokenizer is written in Python")
@@ -84,7 +109,7 @@ def compile_graph(encoder: "TextEncoder", precision: str) -> GraphEmbedder:
     return embedder
 
 
-def _calibration(encoder: "TextEncoder") -> list[Tokens]:
+def _calibration(encoder: TextEncoder) -> list[Tokens]:
     """Random words stand for the languages and topics that our few sentences lack. No user's text has a say."""
     samples = encoder.tokenize([*_CALIBRATION, (_CALIBRATION[1], _CALIBRATION[4])])
     words = sorted(set(encoder.tokenizer.get_vocab().values()) - set(encoder.tokenizer.all_special_ids))
@@ -96,7 +121,7 @@ def _calibration(encoder: "TextEncoder") -> list[Tokens]:
     return samples
 
 
-def _described(model: onnx.ModelProto, encoder: "TextEncoder") -> bytes:
+def _described(model: onnx.ModelProto, encoder: TextEncoder) -> bytes:
     tokenizer = asdict(replace(encoder.to_tokens, backend=encoder.tokenizer_rules()))
     metadata = {"tokenizer": tokenizer, "truncation_side": encoder.tokenizer.truncation_side}
     metadata |= {"dimension": encoder.dimension, "source": encoder.identity(), "mean_from": encoder.mean_from}

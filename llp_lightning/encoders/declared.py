@@ -15,9 +15,9 @@ from torch import Tensor, nn
 
 from llp_lightning.common.errors import InputError, option, reason_of, require
 from llp_lightning.common.messages import warn
+from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, is_model_folder
 from llp_lightning.encoders.known_models import REVISIONS, undeclared_prefix
 from llp_lightning.encoders.pooling import Pooling
-from llp_lightning.model import folder
 
 _MODULES, _PROMPTS, _TRANSFORMER = "modules.json", "config_sentence_transformers.json", "sentence_bert_config.json"
 # The older spelling, in the order in which several are joined.
@@ -85,9 +85,9 @@ class Declarations:
     def __init__(self, name: str) -> None:
         self.name, self._path, self._unreachable = name, Path(name).expanduser(), False
         self._revision, parent = REVISIONS.get(name), self._path.resolve().parent
-        is_ours = self._path.is_dir() and self._path.resolve().name == folder.ENCODER and folder.is_model_folder(parent)
+        is_ours = self._path.is_dir() and self._path.resolve().name == ENCODER and is_model_folder(parent)
         # Format 1 had these in the model's description alone.
-        self._recorded = self._json(parent / folder.DESCRIPTION).get("encoder", {}) if is_ours else {}
+        self._recorded = self._json(parent / DESCRIPTION).get("encoder", {}) if is_ours else {}
 
     def prefix(self, digest: str) -> str:
         """``digest`` is that of the encoder's word embeddings."""

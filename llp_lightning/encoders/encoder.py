@@ -15,12 +15,10 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 from llp_lightning.common.errors import listed, option, require
-from llp_lightning.common.hardware import autocast, best_precision, evaluating, moved
-from llp_lightning.common.messages import say
-from llp_lightning.common.precisions import INT8
+from llp_lightning.common.hardware import autocast, evaluating, to_device
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.declared import Declarations, Dense, Layout, declare
-from llp_lightning.encoders.embedder import Embedder, Encoded
+from llp_lightning.encoders.embedder import Encoded
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.encoders.packing import PACKABLE, allow_kept_tokens, plan_runs, use_packed_attention
 from llp_lightning.encoders.pooling import Pooling, pool
@@ -46,9 +44,9 @@ class TextEncoder(nn.Module):
         safetensors_only: Whether to refuse weights in a pickle.
     """
 
-    #: The last int8 graph that was traced or stored. :meth:`int8_graph` checks that it is still of these weights.
+    #: The last int8 graph that was traced or stored. ``int8_graph`` checks that it is still of these weights.
     graph: GraphEmbedder | None = None
-    _is_untraceable = False
+    is_untraceable = False
 
     def __init__(
         self,
@@ -126,7 +124,7 @@ class TextEncoder(nn.Module):
         if steps[held:]:
             parts.append(in_two_passes(steps[held:], trained))
         order = torch.tensor(list(chain.from_iterable(chunks))).argsort()
-        return torch.cat(parts)[self._moved(order)]
+        return torch.cat(parts)[self._on_device(order)]
 
     def _cost(self, chunk: Sequence[Tokens]) -> int:
         """The tokens that the model holds for these, padding included."""
@@ -150,9 +148,7 @@ class TextEncoder(nn.Module):
         return chunks_by_length(tokens, budget, padded=not self.packs, window=self._window)
 
     def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> Tensor:
-        embedder, precision = self.embedder_for(precision)
-        if embedder is not self:
-            return torch.as_tensor(embedder.encode(texts, precision, bar))
+        """Return the texts' vectors on the CPU, without dropout or gradients. ``bar`` counts the texts."""
         tokens, vectors = self.tokenize(texts), torch.empty(len(texts), self.dimension)
         with evaluating(self), autocast(self.device, precision):
             for chunk in self.chunks(tokens):
@@ -171,32 +167,12 @@ class TextEncoder(nn.Module):
             vectors = pool(states, lengths, "mean", self.skipped_tokens).numpy()
             yield from map(Encoded, chunk, vectors, (part.numpy() for part in states.split(lengths.tolist())))
 
-    def embedder_for(self, precision: str) -> tuple[Embedder, str]:
-        """What runs this precision. Where int8 cannot be had, that is torch, in the precision that is given back."""
-        if precision != INT8:
-            return self, precision
-        graph = self.int8_graph() if self.device.type == "cpu" else None
-        return (graph, INT8) if graph else (self, best_precision(self.device))
-
-    def int8_graph(self) -> GraphEmbedder | None:
-        from llp_lightning.encoders.compiling import UntraceableError, cached_graph
-
-        if not self._is_untraceable and (self.graph is None or self.graph.source != self.identity()):
-            try:
-                if type(self) is not TextEncoder:
-                    raise UntraceableError(f"it is a {type(self).__name__}")
-                self.graph = cached_graph(self)
-            except UntraceableError as error:
-                say(f"The encoder {self.name} runs in torch, which is slower. It has no int8 graph: {error}.")
-                self.graph, self._is_untraceable = None, True
-        return self.graph
-
     def encode_chunk(self, tokens: Sequence[Tokens]) -> Tensor:
         """One call of the model: ``[len(tokens), dimension]``, in float32."""
         if filler := self._filler(tokens):
             return self.encode_chunk([*tokens, filler])[:-1]
         lengths, modes = torch.tensor([len(text.ids) for text in tokens]), self.layout.modes
-        kept = self._moved(lengths.cumsum(0) - lengths) if modes == ["cls"] and not self.skipped_tokens else None
+        kept = self._on_device(lengths.cumsum(0) - lengths) if modes == ["cls"] and not self.skipped_tokens else None
         states = self._states(tokens, lengths, kept)
         with torch.autocast(self.device.type, enabled=False):
             if kept is None:
@@ -209,8 +185,8 @@ class TextEncoder(nn.Module):
         is_needed = missing and self.packs and self.device.type == "cpu" and torch.is_autocast_enabled("cpu")
         return Tokens(tokens[0].ids[:1] * missing, [0] * missing, False) if is_needed else None
 
-    def _moved(self, tensor: Tensor) -> Tensor:
-        return moved(tensor, self.device)
+    def _on_device(self, tensor: Tensor) -> Tensor:
+        return to_device(tensor, self.device)
 
     @property
     def has_token_types(self) -> bool:
@@ -229,7 +205,7 @@ class TextEncoder(nn.Module):
             inputs["token_type_ids"] = torch.tensor([kind for text in tokens for kind in text.types])
         # A GPU would rather pad attention a little than start a kernel for every length.
         runs = plan_runs(lengths.tolist(), self.device, slack=0.0 if self.device.type == "cpu" else 0.5)
-        inputs = {name: self._moved(tensor[None]) for name, tensor in inputs.items()}
+        inputs = {name: self._on_device(tensor[None]) for name, tensor in inputs.items()}
         # A mask of four dimensions passes as ready. Building one would be wasted, and make the host wait for a GPU.
         inputs["attention_mask"] = torch.ones(1, 1, 1, 1, dtype=torch.bool, device=self.device)
         return self.transformer(**inputs, runs=runs, kept_tokens=kept).last_hidden_state.squeeze(0)
@@ -244,8 +220,8 @@ class TextEncoder(nn.Module):
         if self.transformer.config.model_type == "longformer":
             inputs["global_attention_mask"] = (torch.arange(ids.shape[1]) == 0).long().expand_as(ids)
         with quiet_transformers():
-            states = self.transformer(**{name: self._moved(tensor) for name, tensor in inputs.items()})
-        places = self._moved(present.flatten().nonzero()[:, 0])
+            states = self.transformer(**{name: self._on_device(tensor) for name, tensor in inputs.items()})
+        places = self._on_device(present.flatten().nonzero()[:, 0])
         return states.last_hidden_state.flatten(0, 1).index_select(0, places if kept is None else places[kept])
 
     def identity(self) -> str:

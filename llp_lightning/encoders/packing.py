@@ -12,7 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
-from llp_lightning.common.hardware import moved
+from llp_lightning.common.hardware import to_device
 
 _ATTENTION = "llp_lightning_packed"
 #: Architectures for which packing gives the same outputs and gradients as padding.
@@ -62,7 +62,7 @@ def _run(lengths: list[int], device: torch.device) -> _Run:
     present = torch.arange(width) < torch.tensor(lengths)[:, None]
     sources = present.flatten().cumsum(0) - 1
     places = present.flatten().nonzero()[:, 0]
-    sources, present, places = (moved(tensor, device) for tensor in (sources, present, places))
+    sources, present, places = (to_device(tensor, device) for tensor in (sources, present, places))
     return _Run(texts, width, tokens, sources, present[:, None, None, :], places)
 
 

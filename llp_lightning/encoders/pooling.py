@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from llp_lightning.common.hardware import moved
+from llp_lightning.common.hardware import to_device
 
 Pooling = Literal["mean", "cls", "max", "lasttoken", "weightedmean", "mean_sqrt_len_tokens"]
 
@@ -22,7 +22,7 @@ def pool(states: Tensor, lengths: Tensor, mode: str, skipped: int = 0) -> Tensor
     read, weights = _weights(positions, positions == lengths[owners] - 1, mode, skipped)
     totals = torch.zeros(len(lengths)).index_add(0, owners, weights)[owners]
     shares = weights / (totals.sqrt() if mode == "mean_sqrt_len_tokens" else totals.clamp(min=1))
-    owners, read, shares = (moved(tensor, states.device) for tensor in (owners, read, shares))
+    owners, read, shares = (to_device(tensor, states.device) for tensor in (owners, read, shares))
     if mode == "max":
         lowest = states.new_full((len(lengths), states.shape[1]), -torch.inf)
         return lowest.scatter_reduce(

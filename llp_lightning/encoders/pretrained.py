@@ -16,8 +16,8 @@ from transformers.utils import logging as transformers_logging
 
 from llp_lightning.common.errors import InputError, listed, option, reason_of, require
 from llp_lightning.common.messages import say
+from llp_lightning.common.model_folders import ENCODER, is_model_folder
 from llp_lightning.encoders.known_models import REVISIONS
-from llp_lightning.model.folder import ENCODER, is_model_folder
 
 
 class _NoEncoderError(InputError):

@@ -4,18 +4,16 @@ import copy
 import io
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import onnx
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.pooling import pool_rows
 from llp_lightning.encoders.pretrained import first_position, quiet_transformers
-
-if TYPE_CHECKING:
-    from llp_lightning.encoders.encoder import TextEncoder
 
 OPSET, RUNTIME_DOMAIN = 20, "com.microsoft"
 _FUSED = "llp_lightning_fused"
@@ -41,7 +39,7 @@ def trace(
     return onnx.load_from_string(file.getvalue())
 
 
-def trace_encoder(encoder: "TextEncoder") -> onnx.ModelProto:
+def trace_encoder(encoder: TextEncoder) -> onnx.ModelProto:
     """From ``input_ids`` and maybe ``token_type_ids`` to ``vectors`` and ``states``, for texts of one length."""
     with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
         ids = torch.tensor([encoder.tokenize(["a text to trace"])[0].ids] * 2)
@@ -50,7 +48,7 @@ def trace_encoder(encoder: "TextEncoder") -> onnx.ModelProto:
 
 
 class _Unpadded(nn.Module):
-    def __init__(self, encoder: "TextEncoder") -> None:
+    def __init__(self, encoder: TextEncoder) -> None:
         super().__init__()
         self.encoder = encoder
         if encoder.packs:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 
 from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.evidence.corpus import Corpus, Prior
-from llp_lightning.tables import TableSource
 from llp_lightning.tables.descriptions import read_descriptions
 from llp_lightning.tables.limits import MAX_CLASSES
-from llp_lightning.tables.table import folded
+from llp_lightning.tables.table import TableSource, folded
 
 _WORD_BREAK = re.compile(r"[_.]+|(?<=[a-z])(?=[A-Z])")
 # What the ends of a scale usually mean. Held-out groups tell whether they do here.

@@ -6,11 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
+from llp_lightning.common.arrays import Integers
 from llp_lightning.common.texts import Text
-from llp_lightning.supervision.bags import Bags, Integers
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.matching import Matches
 from llp_lightning.supervision.task import Task
-from llp_lightning.tables import Groups, TableSource, TextTable
+from llp_lightning.tables.groups import Groups
+from llp_lightning.tables.table import TableSource
+from llp_lightning.tables.texts import TextTable
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from llp_lightning.common.errors import listed, require
 from llp_lightning.evidence.corpus import Corpus, Prior
 from llp_lightning.supervision import Bags
-from llp_lightning.tables import TableSource, read_keywords
 from llp_lightning.tables.group_warnings import given_keywords
+from llp_lightning.tables.keywords import read_keywords
+from llp_lightning.tables.table import TableSource
 
 
 @dataclass(frozen=True)

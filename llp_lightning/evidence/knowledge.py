@@ -16,9 +16,9 @@ from llp_lightning.evidence.other import Other
 from llp_lightning.evidence.proportions import Proportions
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.task import Task
-from llp_lightning.tables import TableSource, TextTable
 from llp_lightning.tables.labels import read_labels
-from llp_lightning.tables.table import names_in
+from llp_lightning.tables.table import TableSource, names_in
+from llp_lightning.tables.texts import TextTable
 
 _SAYS_HOW_TO_READ = {
     "group_column": ["proportions"],

@@ -9,12 +9,12 @@ from statistics import fmean
 
 import numpy as np
 
+from llp_lightning.common.arrays import NO_LABEL, Floats, Integers
 from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.common.texts import are_pairs
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.label_cells import NO_CLASS, has_label, names_in_label
-from llp_lightning.supervision.bags import Bags, Floats, Integers
-from llp_lightning.supervision.matching import NO_LABEL
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.shares import without_labelled
 from llp_lightning.supervision.task import Task
 from llp_lightning.tables.descriptions import class_named

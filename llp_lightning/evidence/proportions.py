@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from llp_lightning.common.errors import require
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.supervision.task import Task
-from llp_lightning.tables import TableSource, TextTable, read_proportions
+from llp_lightning.tables.proportions import read_proportions
+from llp_lightning.tables.table import TableSource
+from llp_lightning.tables.texts import TextTable
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from llp_lightning.common.arrays import NO_LABEL
 from llp_lightning.common.texts import is_empty, joined
-from llp_lightning.evidence import Corpus
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.knowledge import Knowledge
-from llp_lightning.supervision.matching import NO_LABEL, Matches, normalized
-from llp_lightning.tables import Groups, TableSource, read_texts
+from llp_lightning.supervision.matching import Matches, normalized
+from llp_lightning.tables.groups import Groups
+from llp_lightning.tables.table import TableSource
+from llp_lightning.tables.texts import read_texts
 
 _KEYWORDS_SHOWN, _SAMPLES, _CONTEXT = 20, 2, 40
 

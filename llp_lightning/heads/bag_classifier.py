@@ -18,6 +18,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import listed, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.heads.candidates import STRENGTHS, Candidates
@@ -26,9 +27,9 @@ from llp_lightning.heads.linear import Linear, Rows, SparseRows
 from llp_lightning.heads.refining import refined
 from llp_lightning.heads.search import FOLDS, check_search, search
 from llp_lightning.losses import BagLoss, CountLoss
-from llp_lightning.supervision.bags import Bags, Floats
-from llp_lightning.tables import TableSource
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.tables.keyed_rows import read_keyed_rows
+from llp_lightning.tables.table import TableSource
 
 _FOLDS_STREAM = 4
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.heads.features import Basis
 from llp_lightning.heads.linear import Linear, Rows, fit_path
 from llp_lightning.losses import BagLoss
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.bags import Bags
 
 STRENGTHS = (20.0, 6.0, 2.0, 0.6, 0.2)
 _STRONGER, _WEAKER = (200.0, 60.0), (0.06, 0.02, 0.006)

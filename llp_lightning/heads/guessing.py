@@ -8,9 +8,10 @@ from scipy.special import softmax
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.heads.discriminants import discriminants
 from llp_lightning.heads.features import Features
-from llp_lightning.supervision.bags import Bags, Floats, Integers
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.conditioning import conditioned
 
 # A name may be like any text at all. Its likeness to these shows how much.

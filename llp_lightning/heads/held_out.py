@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from scipy.special import stdtrit
 
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.errors import counted
 from llp_lightning.losses import CountRanges
-from llp_lightning.supervision.bags import Bags, Floats, Integers
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.task import Task
 
 _FEWEST_FOR_AN_INTERVAL = 3

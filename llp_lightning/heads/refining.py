@@ -12,9 +12,10 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 from torch import Tensor
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.heads.discriminants import discriminants
 from llp_lightning.heads.linear import Linear
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.conditioning import conditioned
 
 # The result is right a little more often than the head, and keeps this share of its doubt.

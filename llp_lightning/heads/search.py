@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logsumexp
 from tqdm.auto import tqdm
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.messages import progress_bar
 from llp_lightning.heads.candidates import Candidates, Path
@@ -15,7 +16,7 @@ from llp_lightning.heads.features import Basis
 from llp_lightning.heads.held_out import HeldOut, average_shares
 from llp_lightning.heads.linear import Linear, predict_bags
 from llp_lightning.losses import CountLoss
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.bags import Bags
 
 FOLDS = 4
 # Held-out scores are noisy, so they count for less than their nats say.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from llp_lightning.common.hardware import moved
+from llp_lightning.common.hardware import to_device
 from llp_lightning.losses.functional import bag_logsumexp, bag_sizes, bag_sum, nearest_counts
 from llp_lightning.supervision.bags import Bags
 
@@ -33,7 +33,7 @@ class CountRanges:
         return cls(lower, upper, sampling if bags.sampling.any() else None, bags.multi_label)
 
     def to(self, device: torch.device, dtype: torch.dtype | None = None) -> "CountRanges":
-        to = partial(moved, device=torch.device(device), dtype=dtype)
+        to = partial(to_device, device=torch.device(device), dtype=dtype)
         sampling = None if self.sampling is None else to(self.sampling)
         return CountRanges(to(self.lower), to(self.upper), sampling, self.multi_label)
 

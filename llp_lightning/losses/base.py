@@ -6,7 +6,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from llp_lightning.common.descriptions import Described
+from llp_lightning.common.class_paths import Described
 from llp_lightning.common.errors import InputError
 from llp_lightning.losses.bags import PredictedBags
 

@@ -15,7 +15,7 @@ from llp_lightning.common.hardware import evaluating
 from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.common.staging import staged
-from llp_lightning.encoders.compiling import UntraceableError, compile_graph, probes
+from llp_lightning.encoders.compiling import UntraceableError, compile_graph, int8_graph, probes
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.encoders.tracing import OPSET, RUNTIME_DOMAIN
 from llp_lightning.model import folder
@@ -87,7 +87,7 @@ def export_model(model: TextModel, precision: str, target: Path, overwrite: bool
 def exported(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokenizer]:
     """The whole graph and its tokenizer, once they are seen to predict as the model does."""
     try:
-        int8 = model.encoder.int8_graph() if precision == INT8 else None
+        int8 = int8_graph(model.encoder) if precision == INT8 else None
         embedder = int8 or compile_graph(model.encoder, EXACT)
         if precision == INT8 and not int8:
             warn("The encoder has no int8 graph, so the export is in float32.")

@@ -12,15 +12,13 @@ from typing import Any
 
 import xxhash
 
-from llp_lightning.common.descriptions import is_description
+from llp_lightning.common.class_paths import is_description
 from llp_lightning.common.errors import InputError, option, reason_of, require
+from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, FORMAT, is_model_folder
 from llp_lightning.common.staging import check_writable
 
-FORMAT = "llp-lightning model"
 FORMAT_VERSION = 2
-DESCRIPTION = "model.json"
 HEAD = "head.safetensors"
-ENCODER = "encoder"
 CARD = "README.md"
 ENCODER_GRAPH, HEAD_GRAPH = "encoder.onnx", "head.onnx"
 EXPORTED = ("model.onnx", "tokenizer.json", "classes.json")
@@ -37,13 +35,6 @@ _FIELDS = {
     "checksums": dict,
     "attachments": list,
 }
-
-
-def is_model_folder(path: Path) -> bool:
-    try:
-        return json.loads((path / DESCRIPTION).read_bytes())["format"] == FORMAT
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
 
 
 def is_export(path: Path) -> bool:

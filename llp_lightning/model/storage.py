@@ -13,14 +13,15 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from llp_lightning import __version__
-from llp_lightning.common.descriptions import build, describe
+from llp_lightning.common.class_paths import build, describe
 from llp_lightning.common.errors import InputError, reason_of, require
 from llp_lightning.common.hardware import evaluating
 from llp_lightning.common.messages import warn
+from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, is_model_folder
 from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.common.staging import staged
-from llp_lightning.encoders import TextEncoder
-from llp_lightning.encoders.compiling import UntraceableError, probes
+from llp_lightning.encoders.compiling import UntraceableError, int8_graph, probes
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.heads.head import Head
 from llp_lightning.model import folder
@@ -35,7 +36,7 @@ def save_model(
 ) -> None:
     """``model`` is from ``for_inference``. Other files in a model folder at ``target`` stay."""
     encoder, is_own = model.encoder, type(model) is not TextModel
-    graph = encoder.int8_graph() if model.vector_precision == INT8 else None
+    graph = int8_graph(encoder) if model.vector_precision == INT8 else None
     task = None if model.label_task.is_plain else asdict(model.label_task)
     is_format_1 = not (is_own or encoder.layout.extras or graph or model.pairs_apart or task)
     fields = {
@@ -56,10 +57,10 @@ def save_model(
     }
     state = (model if is_own else model.head).state_dict()
     weights = {n: value.cpu().contiguous().clone() for n, value in state.items() if not n.startswith("encoder.")}
-    with staged(target, may_replace=lambda found: overwrite and folder.is_model_folder(found)) as draft:
+    with staged(target, may_replace=lambda found: overwrite and is_model_folder(found)) as draft:
         draft.mkdir()
         try:
-            encoder.save(draft / folder.ENCODER)
+            encoder.save(draft / ENCODER)
             save_file(weights, draft / folder.HEAD)
         except SafetensorError as error:
             raise OSError(f"Cannot write {target}: {error}") from error
@@ -70,7 +71,7 @@ def save_model(
         folder.write_description(draft, fields)
         for file in draft.rglob("*.safetensors"):
             # safetensors writes files that only their owner can read.
-            shutil.copymode(draft / folder.DESCRIPTION, file)
+            shutil.copymode(draft / DESCRIPTION, file)
         if is_own or model.is_subclassed:
             _check_comes_back(model, draft)
         if overwrite:
@@ -92,7 +93,7 @@ def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
     folder.check_whole(source, description)
     try:
         settings = {name: description["encoder"][name] for name in ("pooling", "max_length", "prefix")}
-        encoder = TextEncoder(str((source / folder.ENCODER).resolve()), safetensors_only=True, **settings)
+        encoder = TextEncoder(str((source / ENCODER).resolve()), safetensors_only=True, **settings)
         encoder.name, weights = description["encoder"]["name"], load_file(source / folder.HEAD)
         with torch.random.fork_rng(devices=[]):
             model: TextModel = build(own, TextModel) if own else TextModel()
@@ -104,7 +105,7 @@ def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
             model.head.load_state_dict(weights)
     except (KeyError, TypeError, RuntimeError) as error:
         advice = f"Has {own['class_path']} changed? {reason_of(error)}." if own else "Copy the folder again."
-        raise InputError(f"{source / folder.DESCRIPTION} does not fit its weights. {advice}") from error
+        raise InputError(f"{source / DESCRIPTION} does not fit its weights. {advice}") from error
     if isinstance(model.head, Head):
         model.head.standardize = description["standardize"]
     model.takes_pairs, model.vector_precision = description["pairs"], description.get("precision")

@@ -8,9 +8,11 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from llp_lightning.common.hardware import evaluating, moved
+from llp_lightning.common.hardware import evaluating, to_device
 from llp_lightning.common.texts import Text, check_pairing, single_texts
-from llp_lightning.encoders import TextEncoder, VectorStore
+from llp_lightning.encoders.compiling import embedder_for
+from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning.encoders.store import VectorStore
 from llp_lightning.heads.head import Head, is_linear
 from llp_lightning.model.pairs import compared, compared_dimension
 from llp_lightning.supervision.task import Task
@@ -59,7 +61,7 @@ class TextModel(nn.Module):
 
     def new_store(self, precision: str, keeps: bool = True) -> VectorStore:
         """The vectors of the encoder as it is now, in ``vector_precision`` if there is one."""
-        return VectorStore(*self.encoder.embedder_for(self.vector_precision or precision), keeps)
+        return VectorStore(*embedder_for(self.encoder, self.vector_precision or precision), keeps)
 
     @contextmanager
     def embedding_with(self, embedder: Embed) -> Iterator[None]:
@@ -79,7 +81,7 @@ class TextModel(nn.Module):
 
     def embed(self, texts: Sequence[Text]) -> Tensor:
         """``[N, D]`` vectors."""
-        vectors = moved(self._embedder()(self.encoder_inputs(texts)), self.encoder.device)
+        vectors = to_device(self._embedder()(self.encoder_inputs(texts)), self.encoder.device)
         return compared(vectors) if self.pairs_apart else vectors
 
     def forward(self, texts: Sequence[Text]) -> Tensor:

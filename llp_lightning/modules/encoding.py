@@ -8,13 +8,15 @@ import torch
 from lightning import LightningModule, Trainer
 from torch import Tensor, nn
 
-from llp_lightning.common.descriptions import Described
+from llp_lightning.common.class_paths import Described
 from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.hardware import best_precision, check_precision, evaluating
 from llp_lightning.common.randomness import RandomState, seeded_state, swap_state
 from llp_lightning.common.texts import Text
-from llp_lightning.encoders import Pooling, TextEncoder, VectorStore
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.known_models import DEFAULT_ENCODER
+from llp_lightning.encoders.pooling import Pooling
+from llp_lightning.encoders.store import VectorStore
 from llp_lightning.heads.head import Head
 from llp_lightning.model.text_model import Embed, TextModel
 from llp_lightning.tables.table import names_in

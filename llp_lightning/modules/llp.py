@@ -6,7 +6,7 @@ from typing import Any, get_args
 import torch
 from torch import Tensor, nn
 
-from llp_lightning.common.descriptions import build, describe
+from llp_lightning.common.class_paths import build, describe
 from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import Text, are_pairs, is_empty

@@ -11,13 +11,13 @@ from typing import Any, Literal, Self
 import torch
 from lightning.pytorch.utilities.seed import isolate_rng
 
-from llp_lightning.common.descriptions import class_path
+from llp_lightning.answers.classifier import TextClassifier
+from llp_lightning.common.class_paths import class_path
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import INT8
 from llp_lightning.encoders.known_models import E5_NAME, E5_PREFIX
 from llp_lightning.heads.head import Head
-from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.model.storage import save_model
 from llp_lightning.modules.encoding import EncodingModule
 from llp_lightning.supervision.task import Task

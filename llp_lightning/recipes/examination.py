@@ -5,17 +5,18 @@ from dataclasses import replace
 import numpy as np
 from tqdm.auto import tqdm
 
+from llp_lightning.answers.classifier import TextClassifier
+from llp_lightning.answers.report.findings import Findings
+from llp_lightning.answers.statistics.estimates import GroupTotals, ShareEstimator
+from llp_lightning.answers.statistics.profile import Profile
+from llp_lightning.answers.statistics.stored import Statistics
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.messages import progress_bar
 from llp_lightning.common.texts import filled_rows
 from llp_lightning.encoders.language import language_warnings
 from llp_lightning.heads.held_out import HeldOut, average_shares
-from llp_lightning.inference.classifier import TextClassifier
-from llp_lightning.inference.statistics import Statistics
 from llp_lightning.recipes.run import Outcome, Run
-from llp_lightning.report.findings import Findings
-from llp_lightning.supervision.bags import Bags, Floats, Integers
-from llp_lightning.supervision.profile import Profile
-from llp_lightning.supervision.share_estimates import GroupTotals, ShareEstimator
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.task import Task
 
 # A frozen encoder's vectors are there already. A fine-tuned one has to read each text again.

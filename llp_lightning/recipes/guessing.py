@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from llp_lightning.common.arrays import NO_LABEL, Integers
 from llp_lightning.common.texts import filled_rows
-from llp_lightning.evidence import Corpus
 from llp_lightning.evidence.class_names import best_words
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.guessing import guessed
 from llp_lightning.modules import LLPModule
-from llp_lightning.supervision.bags import Bags, Integers
-from llp_lightning.supervision.matching import NO_LABEL
+from llp_lightning.supervision.bags import Bags
 
 
 def guessed_labels(corpus: Corpus, module: LLPModule, overall: Bags | None = None) -> Integers:

@@ -5,12 +5,16 @@ from typing import Any
 
 from lightning.pytorch.utilities.seed import isolate_rng
 
+from llp_lightning.answers.classifier import TextClassifier
+from llp_lightning.answers.report.findings import Findings
+from llp_lightning.answers.report.page import report_page
+from llp_lightning.answers.report.templating import REPORT
+from llp_lightning.answers.statistics.intervals import ShareIntervals
+from llp_lightning.answers.statistics.stored import STATISTICS
 from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.precisions import INT8
 from llp_lightning.common.texts import are_pairs
-from llp_lightning.inference.classifier import TextClassifier
-from llp_lightning.inference.statistics import STATISTICS
 from llp_lightning.losses import DLLPLoss, LLPSelfCLRLoss, OracleLoss
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.recipes.config.files import flattened
@@ -19,10 +23,6 @@ from llp_lightning.recipes.examination import examine
 from llp_lightning.recipes.run import Outcome, Run
 from llp_lightning.recipes.runtime.loggers import logging_to
 from llp_lightning.recipes.runtime.tracking import log_predictions
-from llp_lightning.report.findings import Findings
-from llp_lightning.report.page import report_page
-from llp_lightning.report.templating import REPORT
-from llp_lightning.supervision.share_intervals import ShareIntervals
 from llp_lightning.tables.labels import digest_of
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.common.arrays import Floats
+from llp_lightning.supervision.bags import Bags
 
 # Keeps a class that a text's logits rule out within reach of its bag's counts.
 _LEAST_ODDS, _LEAST_COUNT = 1e-30, 1e-9

@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from llp_lightning.supervision.bags import Floats, Integers
-
-Mask = NDArray[np.bool_]
+from llp_lightning.common.arrays import Floats, Integers, Mask
 
 
 @dataclass(frozen=True)

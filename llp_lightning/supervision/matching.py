@@ -11,13 +11,10 @@ import numpy as np
 import regex
 from ahocorasick_rs import AhoCorasick
 
+from llp_lightning.common.arrays import NO_LABEL, Integers
 from llp_lightning.common.errors import require
 from llp_lightning.common.texts import Text, as_texts, cell_text, joined
-from llp_lightning.supervision.bags import Integers
 from llp_lightning.supervision.words import WORD_CHARACTER
-
-#: The pseudo-label of a text without one.
-NO_LABEL = -1
 
 _WORD = regex.compile(f"{WORD_CHARACTER}+", regex.V1)
 _INVISIBLE = regex.compile("[\u00ad\u200b\u2060\ufeff\ufe0e\ufe0f\ud800-\udfff]")

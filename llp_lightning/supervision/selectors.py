@@ -5,10 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from llp_lightning.common.descriptions import Described
+from llp_lightning.common.arrays import Floats, Mask
+from llp_lightning.common.class_paths import Described
 from llp_lightning.common.errors import InputError, option, require
-from llp_lightning.supervision.bags import Floats
-from llp_lightning.supervision.learning_order import Mask, ProbeRecord, has_shares, keep_by_learning_order
+from llp_lightning.supervision.learning_order import ProbeRecord, has_shares, keep_by_learning_order
 
 
 class Selector(Described, ABC):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from llp_lightning.supervision.bags import Bags, Floats, Integers
+from llp_lightning.common.arrays import Floats, Integers
+from llp_lightning.supervision.bags import Bags
 
 _TOLERANCE = 1e-6
 # In texts. A mean rating is rounded, and its counts are not whole.

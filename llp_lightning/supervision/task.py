@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from llp_lightning.supervision.bags import Floats
+from llp_lightning.common.arrays import Floats
 
 #: The classes of a model of ratings. The second one's probability is the rating's place on its scale.
 RATING_CLASSES = ("low", "high")

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import counted, listed, option
 from llp_lightning.common.texts import cell_text
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.shares import with_unknown_texts
 from llp_lightning.tables.group_warnings import group_warnings
 from llp_lightning.tables.joining import Join

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from llp_lightning.common.arrays import Integers
 from llp_lightning.common.errors import counted, listed, option, require
-from llp_lightning.supervision.bags import Integers
 from llp_lightning.tables.formats.grid import filled, wrong_width
 from llp_lightning.tables.keys import Key, KeyMatch, keys_of, match_keys, shown
 from llp_lightning.tables.layouts import Layout

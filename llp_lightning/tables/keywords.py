@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from llp_lightning.common.arrays import NO_LABEL
 from llp_lightning.common.errors import InputError, counted, listed, require
 from llp_lightning.common.texts import Text, joined
-from llp_lightning.supervision.matching import NO_LABEL, Matches, match_keywords, normalized, words_in
+from llp_lightning.supervision.matching import Matches, match_keywords, normalized, words_in
 from llp_lightning.tables.keyword_files import Entry, read_entries
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.table import TableSource, folded
@@ -22,7 +23,7 @@ _TEXTS_FOR_A_STORED_WORD = 10
 
 
 @dataclass(frozen=True)
-class Keywords:
+class FoundKeywords:
     """``notes`` say how the file was read, and ``warnings`` what makes it a weak teacher."""
 
     classes: list[str]
@@ -37,7 +38,7 @@ def read_keywords(
     classes: Sequence[str] | None = None,
     encoding: str | None = None,
     least_classes: int = 2,
-) -> Keywords:
+) -> FoundKeywords:
     """Read keywords and find them in ``texts``. If ``classes`` are known already, they may cover only some.
 
     >>> read_keywords({"fresh": ["fine"], "rotten": ["dull*"]}, ["Dullest.", "Fine.", "Hm."]).matches.labels
@@ -66,7 +67,7 @@ def read_keywords(
     warnings = warnings + _keyword_warnings(matches, texts)
     if scarce:
         warnings.append(f"Keywords label fewer than {_FEW_TEXTS} texts of {listed(scarce)}. Add more common words.")
-    return Keywords(list(words), matches, notes, warnings)
+    return FoundKeywords(list(words), matches, notes, warnings)
 
 
 def _by_class(name: str, entries: list[Entry], classes: Sequence[str] | None) -> dict[str, list[str]]:

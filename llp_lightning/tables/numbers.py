@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import InputError
 from llp_lightning.common.texts import cell_text
-from llp_lightning.supervision.bags import Floats
 from llp_lightning.tables.table import Percent, is_blank
 
 _BOTH = re.compile(r"([^(]{1,30}?) ?\((?:n ?= ?)?([<>]?\d[^)]{0,30})\)")

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.errors import InputError, listed, option
-from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.shares import Targets, counts_from_shares, counts_in_sample, without_texts
 from llp_lightning.tables.numbers import Amounts
 from llp_lightning.tables.table import folded

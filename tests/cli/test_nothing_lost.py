@@ -13,7 +13,7 @@ import llp_lightning as llp
 from llp_lightning import TextClassifier
 from llp_lightning.cli.options import command_line
 from llp_lightning.common import staging
-from llp_lightning.tables import read_table
+from llp_lightning.tables.formats.reading import read_table
 from tests import samples
 
 

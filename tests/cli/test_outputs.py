@@ -10,7 +10,7 @@ import pytest
 
 from llp_lightning import TextClassifier
 from llp_lightning.encoders.tokens import Tokenizer
-from llp_lightning.tables import read_table
+from llp_lightning.tables.formats.reading import read_table
 
 
 @pytest.fixture

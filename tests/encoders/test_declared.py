@@ -12,7 +12,7 @@ from sentence_transformers.sentence_transformer import modules
 from torch.testing import assert_close
 
 import llp_lightning as llp
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.modules import LLPModule
 from tests import hub_mock, samples
 

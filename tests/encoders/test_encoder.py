@@ -7,8 +7,9 @@ from torch.testing import assert_close
 from transformers import AutoModel, AutoTokenizer
 
 from llp_lightning import InputError
-from llp_lightning.encoders import TextEncoder, packing
 from llp_lightning.encoders import encoder as encoder_module
+from llp_lightning.encoders import packing
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.losses import CountRanges, PredictedBags, SSCLoss, TVLoss
 from tests import samples
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from llp_lightning.encoders import TextEncoder, compiling
-from llp_lightning.encoders.compiling import compile_graph
+from llp_lightning.encoders import compiling
+from llp_lightning.encoders.compiling import compile_graph, embedder_for, int8_graph
+from llp_lightning.encoders.encoder import TextEncoder
 from tests import samples
 
 TEXTS = [row["text"] for row in samples.reviews(films=8)]
@@ -55,22 +55,22 @@ def test_a_vector_does_not_depend_on_its_batch(graph, texts):
 
 def test_a_graph_is_traced_once_and_again_when_the_weights_change(encoder, graph, monkeypatch):
     first = TextEncoder(encoder)
-    assert first.int8_graph().graph == graph.graph == pickle.loads(pickle.dumps(graph)).graph
+    assert int8_graph(first).graph == graph.graph == pickle.loads(pickle.dumps(graph)).graph
     with monkeypatch.context() as patch:
         patch.setattr(compiling, "trace_encoder", None)
-        assert TextEncoder(encoder).int8_graph().graph == graph.graph
+        assert int8_graph(TextEncoder(encoder)).graph == graph.graph
     first.transformer.get_input_embeddings().weight.data.neg_()
-    assert error_share(first.encode(TEXTS, "int8").numpy(), first.encode(TEXTS, "32-true").numpy()) < 0.03
+    assert error_share(int8_graph(first).encode(TEXTS), first.encode(TEXTS, "32-true").numpy()) < 0.03
 
 
 def test_an_encoder_that_cannot_be_traced_runs_in_torch_with_one_note(encoders, capsys):
     encoder = TextEncoder(encoders["longformer"])
-    embedder, precision = encoder.embedder_for("int8")
-    assert embedder is encoder and torch.equal(encoder.encode(TEXTS, "int8"), encoder.encode(TEXTS, precision))
+    embedder, precision = embedder_for(encoder, "int8")
+    assert embedder is encoder and precision != "int8" and embedder_for(encoder, "int8") == (encoder, precision)
     assert capsys.readouterr().err.count("runs in torch") == 1
 
 
 def test_a_graph_that_is_too_far_off_is_not_used(encoder, monkeypatch, capsys):
     monkeypatch.setattr("llp_lightning.encoders.quantizing._HEADROOM", 0.01)
-    assert TextEncoder(encoder).int8_graph() is None
+    assert int8_graph(TextEncoder(encoder)) is None
     assert "vectors are off by" in capsys.readouterr().err and not list(Path("cache").glob("*-int8*"))

@@ -13,7 +13,8 @@ import pytest
 import torch
 
 from llp_lightning import modules
-from llp_lightning.encoders import TextEncoder, known_models
+from llp_lightning.encoders import known_models
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.pretrained import embeddings_digest
 from tests import faults, hub_mock
 

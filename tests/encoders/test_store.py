@@ -6,7 +6,8 @@ import torch
 from torch.testing import assert_close
 
 from llp_lightning import InputError
-from llp_lightning.encoders import TextEncoder, VectorStore
+from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning.encoders.store import VectorStore
 
 TEXTS = ["great film", "dull plot", ("great", "film"), "the cast is very flat"]
 

@@ -117,7 +117,7 @@ def test_a_very_wide_sparse_matrix_stays_sparse_and_the_callers_matrix_stays_as_
 def test_the_recipe_select_gives_this_estimators_head(reviews, encoder):
     model = llp.fit("texts.csv", "shares.csv", encoder=encoder, seed=3, settings={"select.class_names": False})
     texts = [row["text"] for row in reviews]
-    vectors = model.encoder.encode(texts, model.precision)
+    vectors = model.model.new_store(model.precision)(texts)
     own = llp.BagClassifier(scaling="rows", random_state=3).fit(vectors, [r["film"] for r in reviews], "shares.csv")
     assert own.predict_proba(vectors) == pytest.approx(model.predict_proba(texts), abs=2e-3)
     assert own.held_out_error_ == pytest.approx(model.record["metrics"]["held_out_share_error"], rel=0.05)

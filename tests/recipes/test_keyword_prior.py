@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from llp_lightning import TextClassifier
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.encoder import TextEncoder
 from tests import samples
 
 

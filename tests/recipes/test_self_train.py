@@ -6,7 +6,7 @@ import yaml
 from sklearn.neighbors import NearestNeighbors
 
 import llp_lightning as llp
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.recipes.self_train.rounds import Steps
 from tests import samples
 

@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from llp_lightning import InputError, TextClassifier
-from llp_lightning.inference.predictor import GraphPredictor
+from llp_lightning.answers.predictor import GraphPredictor
 from llp_lightning.model import folder
 from llp_lightning.modules import BertModule, LLPModule
 from llp_lightning.modules import stored as checkpoints

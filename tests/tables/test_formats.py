@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 import llp_lightning as llp
 from llp_lightning import InputError
-from llp_lightning.tables import read_proportions, read_table, read_texts
+from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.formats.writing import write_table
+from llp_lightning.tables.proportions import read_proportions
+from llp_lightning.tables.texts import read_texts
 from tests import samples
 from tests.tables.test_spreadsheet_habits import workbook
 

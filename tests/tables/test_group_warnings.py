@@ -1,6 +1,7 @@
 import pytest
 
-from llp_lightning.tables import read_proportions, read_texts
+from llp_lightning.tables.proportions import read_proportions
+from llp_lightning.tables.texts import read_texts
 
 
 def warnings(sizes=(8,) * 12, positives=None, copies=0):

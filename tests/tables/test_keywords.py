@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from llp_lightning import InputError
-from llp_lightning.tables import read_keywords
+from llp_lightning.tables.keywords import read_keywords
 
 TEXTS = ["say no", "agent 007", "null and void", "yes 😀", "on a football field"]
 WORDS = {"no": ["no", "007"], "yes": ["null", "😀"]}

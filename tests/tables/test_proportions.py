@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llp_lightning import InputError
-from llp_lightning.tables import read_proportions, read_texts
+from llp_lightning.tables.proportions import read_proportions
+from llp_lightning.tables.texts import read_texts
 
 SHARES = [[0.25, 0.75], [0.6, 0.4], [0.5, 0.5]]
 

@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 
 from llp_lightning import InputError
-from llp_lightning.tables import read_proportions, read_texts
+from llp_lightning.tables.proportions import read_proportions
+from llp_lightning.tables.texts import read_texts
 from tests import samples
 from tests.tables import forms
 from tests.tables.test_proportions import SHARES, read

@@ -14,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llp_lightning import InputError
-from llp_lightning.tables import limits, read_texts
+from llp_lightning.tables import limits
 from llp_lightning.tables.formats.writing import write_table
+from llp_lightning.tables.texts import read_texts
 
 TEXTS = ["NA", "null", "None", 'She said "oui, très"; twice', "two\nlines", "", "Über 5 €"]
 IDS = [f"00{n}" for n in range(7)]

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import llp_lightning as llp
 from llp_lightning import InputError
-from llp_lightning.tables import read_table
+from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.formats.writing import write_table
 from tests import faults, samples
 

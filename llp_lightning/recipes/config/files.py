@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from llp_lightning.common.errors import InputError, reason_of, require
-from llp_lightning.model import folder
+from llp_lightning.common.model_folders import DESCRIPTION, is_model_folder
 
 Layer = dict[str, Any]
 
@@ -50,9 +50,9 @@ def _with_parents(path: Path, children: tuple[Path, ...]) -> list[tuple[Path, La
         raise InputError(f"{path} is not a valid YAML config: {' '.join(str(error).split())[:300]}") from error
     require(isinstance(loaded, DictConfig), f"{path} must hold keys such as `model`, `data` and `trainer`.")
     layer: Any = OmegaConf.to_container(loaded)
-    if path.name == "config.yaml" and folder.is_model_folder(path.parent):
+    if path.name == "config.yaml" and is_model_folder(path.parent):
         # Release 0.1.0 left the pooling out of this file, and pooled by the mean whatever its encoder declared.
-        recorded = json.loads((path.parent / folder.DESCRIPTION).read_bytes())
+        recorded = json.loads((path.parent / DESCRIPTION).read_bytes())
         if recorded.get("written_by") == "0.1.0" and "model.pooling" not in flattened(layer):
             nested({"model.pooling": recorded["encoder"]["pooling"]}, into=layer)
     parents = layer.pop("extends", None) or []

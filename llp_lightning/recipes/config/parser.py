@@ -16,9 +16,10 @@ from lightning import Trainer, seed_everything
 from lightning.pytorch.cli import LightningArgumentParser
 from lightning.pytorch.utilities.seed import isolate_rng
 
-from llp_lightning.common.descriptions import build, describe
+from llp_lightning.common.class_paths import build, describe
 from llp_lightning.common.errors import InputError, mistake_behind, option, require
 from llp_lightning.common.messages import muted
+from llp_lightning.common.model_folders import is_model_folder
 from llp_lightning.common.precisions import INT8, Precision, is_cpu
 from llp_lightning.data import BagDataModule
 from llp_lightning.model import folder
@@ -120,7 +121,7 @@ def _layers(plan: Plan) -> list[Layer]:
         module = module_in(read_checkpoint(path))
     elif plan.request.command != "fit":
         path = Path(str(plan.settings.get("ckpt_path") or plan.settings.get("out"))).expanduser()
-        module = folder.read_description(path).get("module") if folder.is_model_folder(path) else None
+        module = folder.read_description(path).get("module") if is_model_folder(path) else None
     return [*plan.defaults, *([{"model": module}] if module else []), *plan.layers]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from lightning import Callback, Trainer
 
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.texts import Text
 from llp_lightning.data import BagDataModule
 from llp_lightning.data.loaders import Shard, TextLoader
@@ -14,7 +15,6 @@ from llp_lightning.heads.held_out import HeldOut, average_shares
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.runtime.trainers import Trainers
 from llp_lightning.supervision import Bags
-from llp_lightning.supervision.bags import Floats, Integers
 
 
 def gathered(trainer: Trainer, batches: Any, text_count: int, class_count: int) -> Floats:

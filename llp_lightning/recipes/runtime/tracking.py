@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from llp_lightning.answers.predictions import prediction_cells, prediction_header
 from llp_lightning.common.texts import filled_rows, joined
-from llp_lightning.inference.predictions import prediction_cells, prediction_header
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.run import Run
 from llp_lightning.recipes.runtime.prediction import predict_rows

@@ -6,6 +6,7 @@ from lightning import Callback
 from llp_lightning.callbacks.averaged_weights import AveragedWeights
 from llp_lightning.callbacks.best_epoch import BestEpoch
 from llp_lightning.callbacks.conditioned_labels import ConditionedLabels, soft_bags
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import counted
 from llp_lightning.common.hardware import evaluating
 from llp_lightning.data.base import SINGLE_TEXTS_A_STEP
@@ -15,7 +16,6 @@ from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.run import Run
 from llp_lightning.recipes.runtime.prediction import validate_in_full
 from llp_lightning.supervision import Bags
-from llp_lightning.supervision.bags import Floats
 
 # A later check loses to the best one if it is worse by this many standard errors, or by this factor.
 _STANDARD_ERRORS, _FACTOR = 1.3, 1.5

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from llp_lightning.common.arrays import NO_LABEL, Integers
 from llp_lightning.common.errors import counted, option
 from llp_lightning.common.texts import filled_rows
-from llp_lightning.evidence import Prior
+from llp_lightning.evidence.corpus import Prior
 from llp_lightning.heads.bag_classifier import BagClassifier, Center
 from llp_lightning.heads.candidates import STRENGTHS
 from llp_lightning.heads.features import Features
@@ -24,9 +25,7 @@ from llp_lightning.recipes import RECIPES
 from llp_lightning.recipes.config.files import merged
 from llp_lightning.recipes.run import Outcome, Run
 from llp_lightning.supervision import Bags
-from llp_lightning.supervision.bags import Integers
 from llp_lightning.supervision.learning_order import Round
-from llp_lightning.supervision.matching import NO_LABEL
 
 _CENTROID_SCALE = 10.0
 # The penalty grows with the pseudo-labels, as more of them make the keywords no surer.

@@ -4,8 +4,8 @@ import numpy as np
 
 from llp_lightning.common.errors import option, require
 from llp_lightning.common.messages import warn
-from llp_lightning.evidence import ClassNames, Prior
-from llp_lightning.evidence.class_names import best_words
+from llp_lightning.evidence.class_names import ClassNames, best_words
+from llp_lightning.evidence.corpus import Prior
 from llp_lightning.heads.head import is_linear
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.guessing import guessed_labels

@@ -6,13 +6,13 @@ The first alone can favour a model that knows only the kind of text that the key
 import numpy as np
 from sklearn.metrics import cohen_kappa_score
 
+from llp_lightning.common.arrays import Integers
 from llp_lightning.common.texts import Text, filled_rows, parts_of
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.run import Run
 from llp_lightning.recipes.runtime.prediction import predict_rows
 from llp_lightning.recipes.self_train.round_loop import neighbours_of
 from llp_lightning.recipes.self_train.rounds import Steps
-from llp_lightning.supervision.bags import Integers
 from llp_lightning.supervision.matching import Matches, without_keywords
 
 _NEIGHBOURS = 10

@@ -4,10 +4,10 @@ import io
 import math
 from collections.abc import Sequence
 
+from llp_lightning.common.arrays import NO_LABEL
 from llp_lightning.common.texts import is_empty
 from llp_lightning.data import Corpus
 from llp_lightning.supervision.learning_order import Round
-from llp_lightning.supervision.matching import NO_LABEL
 from llp_lightning.tables.formats.writing import write_delimited
 
 FATES = "pseudo_labels.csv"

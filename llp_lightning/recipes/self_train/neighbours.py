@@ -8,8 +8,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.texts import Text, joined
-from llp_lightning.supervision.bags import Floats, Integers
 
 # Neighbours are sought among this many texts at most, which keeps the time linear in the corpus.
 _CANDIDATES = 20_000

@@ -1,5 +1,6 @@
 """Check that the evidence suits self-training, run its rounds, and sum them up."""
 
+from llp_lightning.common.arrays import NO_LABEL
 from llp_lightning.common.errors import counted, option, require
 from llp_lightning.recipes.guessing import guessed_labels
 from llp_lightning.recipes.run import Outcome, Run, high_rate
@@ -8,7 +9,6 @@ from llp_lightning.recipes.self_train.agreement import keyword_agreement, neighb
 from llp_lightning.recipes.self_train.fates import FATES, fates_table
 from llp_lightning.recipes.self_train.round_loop import run_rounds
 from llp_lightning.recipes.self_train.rounds import Steps
-from llp_lightning.supervision.matching import NO_LABEL
 
 
 def fit(run: Run) -> Outcome:

@@ -6,6 +6,7 @@ import numpy as np
 import xxhash
 
 from llp_lightning import __version__
+from llp_lightning.common.arrays import NO_LABEL, Integers
 from llp_lightning.common.errors import counted
 from llp_lightning.common.messages import say
 from llp_lightning.common.randomness import drawing_from, seeded_state
@@ -16,9 +17,7 @@ from llp_lightning.recipes.self_train import SelfTrainOptions
 from llp_lightning.recipes.self_train.neighbours import averaged, nearest
 from llp_lightning.recipes.self_train.rounds import Steps, next_labels
 from llp_lightning.recipes.self_train.saved_rounds import SavedRounds
-from llp_lightning.supervision.bags import Integers
 from llp_lightning.supervision.learning_order import Round
-from llp_lightning.supervision.matching import NO_LABEL
 
 _ROUND_STREAM, _NEIGHBOUR_STREAM = 5, 6
 

@@ -8,15 +8,14 @@ import numpy as np
 import torch
 
 from llp_lightning.callbacks import LOPSCallback
+from llp_lightning.common.arrays import NO_LABEL, Floats, Integers
 from llp_lightning.data import BagDataModule
 from llp_lightning.data.base import SINGLE_TEXTS_A_STEP
 from llp_lightning.heads.head import Head
 from llp_lightning.modules import LLPModule
 from llp_lightning.recipes.runtime.trainers import Trainers
 from llp_lightning.supervision import ProbeRecord, Selector, Stability
-from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.learning_order import Round
-from llp_lightning.supervision.matching import NO_LABEL
 
 # The head's dropout for a selector that samples it, where a frozen encoder has none.
 _PROBE_DROPOUT = 0.1

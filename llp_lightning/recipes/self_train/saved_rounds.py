@@ -6,10 +6,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from llp_lightning.common.arrays import Integers
 from llp_lightning.common.messages import warn
 from llp_lightning.common.staging import staged
 from llp_lightning.encoders.cache import cache_folder
-from llp_lightning.supervision.bags import Integers
 from llp_lightning.supervision.learning_order import Round
 
 

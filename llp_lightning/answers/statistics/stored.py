@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from llp_lightning.answers.statistics.estimates import ShareEstimator
+from llp_lightning.answers.statistics.intervals import ShareIntervals
+from llp_lightning.answers.statistics.profile import Profile
 from llp_lightning.common.errors import InputError
-from llp_lightning.supervision.profile import Profile
-from llp_lightning.supervision.share_estimates import ShareEstimator
-from llp_lightning.supervision.share_intervals import ShareIntervals
 
 STATISTICS = "statistics.json"
 _ARRAYS = ("center", "shares", "class_vectors", "axes")

@@ -14,7 +14,7 @@ import pytest
 from scipy import sparse
 
 import llp_lightning as llp
-from llp_lightning.encoders import TextEncoder
+from llp_lightning.encoders.encoder import TextEncoder
 from tests import hub_mock, samples
 
 UNSEEN = pd.DataFrame(samples.reviews(films=6, seed=1))

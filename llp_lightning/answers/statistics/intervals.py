@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llp_lightning.supervision.bags import Bags, Floats, Integers
+from llp_lightning.common.arrays import Floats, Integers
+from llp_lightning.supervision.bags import Bags
 
 COVERAGE = 0.9
 # Fewer groups have no 90% quantile that also covers a new one.

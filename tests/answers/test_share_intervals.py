@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from llp_lightning.answers.statistics.intervals import ShareIntervals
 from llp_lightning.supervision import Bags
-from llp_lightning.supervision.share_intervals import ShareIntervals
 
 
 def groups(count, generator, shared_error):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from llp_lightning.supervision.bags import Floats
+from llp_lightning.common.arrays import Floats
 
 _AXES, _TEXTS_AN_AXIS = 32, 8
 #: This share of the texts that are like the training texts still lies beyond the ``reach``.

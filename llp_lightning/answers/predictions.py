@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.supervision.bags import Floats
+from llp_lightning.common.arrays import Floats
 from llp_lightning.supervision.task import Task
 from llp_lightning.tables.table import folded
 

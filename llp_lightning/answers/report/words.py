@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import ridge_regression
 
+from llp_lightning.answers.report.findings import Findings
+from llp_lightning.common.arrays import Integers
 from llp_lightning.common.texts import Text, joined
-from llp_lightning.report.findings import Findings
-from llp_lightning.supervision.bags import Integers
 from llp_lightning.supervision.words import word_spans
 from llp_lightning.tables.keys import shown
 

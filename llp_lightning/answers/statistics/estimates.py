@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from llp_lightning.supervision.bags import Bags, Floats, Integers
-from llp_lightning.supervision.profile import Profile
-from llp_lightning.supervision.share_intervals import ShareIntervals
+from llp_lightning.answers.statistics.intervals import ShareIntervals
+from llp_lightning.answers.statistics.profile import Profile
+from llp_lightning.common.arrays import Floats, Integers
+from llp_lightning.supervision.bags import Bags
 
 _CAUTIONS = 0.125 * 2 ** np.arange(0, 11, 0.5)
 # The least cautious is taken whose held-out error is this near the best: those groups hold few true changes.

@@ -11,22 +11,23 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
+from llp_lightning.answers.audit import Audit, audited, draw_sample
+from llp_lightning.answers.labelling import Labelling
+from llp_lightning.answers.predictor import Predictor
+from llp_lightning.answers.report.templating import REPORT
+from llp_lightning.answers.statistics.stored import STATISTICS
 from llp_lightning.common.hardware import autocast, best_device, best_precision, usable_device
 from llp_lightning.common.precisions import EXACT, INT8, Precision, check_placement, is_cpu
 from llp_lightning.common.texts import Text
-from llp_lightning.encoders import TextEncoder, VectorStore
+from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning.encoders.store import VectorStore
 from llp_lightning.encoders.tokens import Tokenizer
-from llp_lightning.inference.audit import Audit, audited, draw_sample
-from llp_lightning.inference.labelling import Labelling
-from llp_lightning.inference.predictor import Predictor
-from llp_lightning.inference.statistics import STATISTICS
 from llp_lightning.model import folder
 from llp_lightning.model.export import export_model
 from llp_lightning.model.storage import load_model, save_model
 from llp_lightning.model.text_model import TextModel
-from llp_lightning.report.templating import REPORT
-from llp_lightning.tables import TableSource
 from llp_lightning.tables.formats.objects import as_frame, beside
+from llp_lightning.tables.table import TableSource
 
 
 class TextClassifier(Predictor):

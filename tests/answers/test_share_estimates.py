@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from llp_lightning.inference.novelty import Novelty
+from llp_lightning.answers.novelty import Novelty
+from llp_lightning.answers.statistics.estimates import GroupTotals, ShareEstimator, shifted_shares
+from llp_lightning.answers.statistics.profile import Profile
 from llp_lightning.supervision import Bags
-from llp_lightning.supervision.profile import Profile
-from llp_lightning.supervision.share_estimates import GroupTotals, ShareEstimator, shifted_shares
 
 WIDTH, SIZE = 48, 200
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
+from llp_lightning.answers.reasons import Reasons, pooled_without, weightiest, written_without
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.precisions import INT8, check_placement, is_cpu
 from llp_lightning.common.texts import Text, as_texts, check_pairing, filled_rows, single_texts
 from llp_lightning.encoders.embedder import Encoded
 from llp_lightning.encoders.lookup import Lookup
 from llp_lightning.encoders.tokens import Tokenizer
-from llp_lightning.inference.reasons import Reasons, pooled_without, weightiest, written_without
 from llp_lightning.model import folder
-from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.task import Task
 
 # To explain, every token's state is held.
@@ -149,6 +149,6 @@ def open_predictor(
     if folder.HEAD_GRAPH in description["checksums"] and is_cpu(device) and precision in (None, INT8):
         return GraphPredictor(source, description)
 
-    from llp_lightning.inference.classifier import TextClassifier
+    from llp_lightning.answers.classifier import TextClassifier
 
     return TextClassifier.of_folder(source, description, device, precision)

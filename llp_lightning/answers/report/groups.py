@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.evidence import Corpus
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.supervision.task import Task
 from llp_lightning.tables.keys import shown

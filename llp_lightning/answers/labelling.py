@@ -8,20 +8,20 @@ from typing import Any
 
 import numpy as np
 
+from llp_lightning.answers.known_counts import meeting_counts, read_counts
+from llp_lightning.answers.novelty import Novelty
+from llp_lightning.answers.predictions import prediction_cells, prediction_header, without_clashes
+from llp_lightning.answers.predictor import Answers, Predictor
+from llp_lightning.answers.shares import GroupShares
+from llp_lightning.answers.statistics.intervals import ShareIntervals
+from llp_lightning.answers.statistics.stored import Statistics
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.messages import progress_bar, say, warn
 from llp_lightning.encoders.language import language_warnings
-from llp_lightning.inference.known_counts import meeting_counts, read_counts
-from llp_lightning.inference.novelty import Novelty
-from llp_lightning.inference.predictions import prediction_cells, prediction_header, without_clashes
-from llp_lightning.inference.predictor import Answers, Predictor
-from llp_lightning.inference.shares import GroupShares
-from llp_lightning.inference.statistics import Statistics
-from llp_lightning.supervision.bags import Bags, Floats, Integers
-from llp_lightning.supervision.share_intervals import ShareIntervals
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.task import SEPARATOR, Task
-from llp_lightning.tables import TableSource
-from llp_lightning.tables.table import Hidden, Table, names_in
+from llp_lightning.tables.table import Hidden, Table, TableSource, names_in
 from llp_lightning.tables.texts import stream_texts
 
 

@@ -10,7 +10,7 @@ REPORT = "report.html"
 
 _CHARACTERS = 260
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("llp_lightning.report"),
+    loader=jinja2.PackageLoader("llp_lightning.answers.report"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

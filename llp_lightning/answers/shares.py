@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from llp_lightning.answers.predictions import without_clashes
+from llp_lightning.answers.statistics.estimates import GroupTotals, ShareEstimator
+from llp_lightning.answers.statistics.intervals import ShareIntervals
+from llp_lightning.answers.statistics.stored import Statistics
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import counted
 from llp_lightning.common.messages import say
-from llp_lightning.inference.predictions import without_clashes
-from llp_lightning.inference.statistics import Statistics
-from llp_lightning.supervision.bags import Floats
-from llp_lightning.supervision.share_estimates import GroupTotals, ShareEstimator
-from llp_lightning.supervision.share_intervals import ShareIntervals
 from llp_lightning.supervision.task import Task
 from llp_lightning.tables.keys import Key, first_spellings, keys_of, shown
 from llp_lightning.tables.table import Table

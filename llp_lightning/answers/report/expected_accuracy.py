@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.heads.held_out import HeldOut
-from llp_lightning.supervision.bags import Floats
 from llp_lightning.supervision.conditioning import conditioned
 
 _FEWEST_GROUPS = 5

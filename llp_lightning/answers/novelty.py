@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from llp_lightning.supervision.profile import BEYOND_REACH, Profile
+from llp_lightning.answers.statistics.profile import BEYOND_REACH, Profile
 
 _MOST_UNLIKE, _STANDARD_ERRORS = 0.2, 3.5
 

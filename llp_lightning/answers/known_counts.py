@@ -8,13 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import InputError, listed, require
 from llp_lightning.common.messages import say, warn
-from llp_lightning.supervision.bags import Bags, Floats
+from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.conditioning import conditioned
 from llp_lightning.supervision.task import Task
-from llp_lightning.tables import Groups, TableSource, TextTable, read_proportions
-from llp_lightning.tables.table import folded
+from llp_lightning.tables.groups import Groups
+from llp_lightning.tables.proportions import read_proportions
+from llp_lightning.tables.table import TableSource, folded
+from llp_lightning.tables.texts import TextTable
 
 # Against very sure predictions, the scaling moves slowly. Only the groups that need these steps take them.
 _MOST_STEPS = 20_000

@@ -10,19 +10,20 @@ from typing import Any
 import numpy as np
 import yaml
 
+from llp_lightning.answers.predictor import Predictor
+from llp_lightning.answers.report.audit_section import Mistake, with_audit
+from llp_lightning.answers.report.templating import REPORT
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.texts import Text, parts_of
 from llp_lightning.evidence.label_cells import has_label
-from llp_lightning.inference.predictor import Predictor
-from llp_lightning.report.audit_section import Mistake, with_audit
-from llp_lightning.report.templating import REPORT
-from llp_lightning.supervision.bags import Floats
 from llp_lightning.supervision.task import Task
-from llp_lightning.tables import TableSource, read_table
 from llp_lightning.tables.descriptions import class_named
+from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.formats.writing import XLSX_CHARACTERS
 from llp_lightning.tables.labels import DRAWN, LABEL, ROW, Label, LabelSheet, digest_of, labels_in
+from llp_lightning.tables.table import TableSource
 from llp_lightning.tables.texts import stream_texts
 
 _LEAST_SURE = "least sure"

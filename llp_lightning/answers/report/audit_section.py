@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from llp_lightning.answers.report.templating import excerpt, render
 from llp_lightning.common.texts import Text
-from llp_lightning.report.templating import excerpt, render
 
 _MISTAKES_SHOWN = 200
 

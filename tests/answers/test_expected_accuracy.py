@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from llp_lightning.heads.expected_accuracy import expected_accuracy
+from llp_lightning.answers.report.expected_accuracy import expected_accuracy
 from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.supervision import Bags
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from llp_lightning.answers.report.findings import Excerpts, Findings
+from llp_lightning.common.arrays import NO_LABEL
 from llp_lightning.common.texts import joined
-from llp_lightning.report.findings import Excerpts, Findings
 from llp_lightning.supervision import Matches
-from llp_lightning.supervision.matching import NO_LABEL, normalized, words_in
+from llp_lightning.supervision.matching import normalized, words_in
 
 _KEYWORDS_SHOWN, _EXAMPLES, _SUGGESTIONS = 15, 3, 8
 _TEXTS_READ, _CHARACTERS_READ = 20_000, 2000

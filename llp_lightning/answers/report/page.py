@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.heads.expected_accuracy import Point
-from llp_lightning.report.findings import Excerpts, Findings
-from llp_lightning.report.groups import group_section
-from llp_lightning.report.keywords import keyword_section
-from llp_lightning.report.templating import render
-from llp_lightning.report.words import telling_words
+from llp_lightning.answers.report.expected_accuracy import Point
+from llp_lightning.answers.report.findings import Excerpts, Findings
+from llp_lightning.answers.report.groups import group_section
+from llp_lightning.answers.report.keywords import keyword_section
+from llp_lightning.answers.report.templating import render
+from llp_lightning.answers.report.words import telling_words
 
 _CLASSES_SHOWN, _EXAMPLES = 20, 3
 # A threshold is suggested if it keeps this share of the texts.

@@ -8,12 +8,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from llp_lightning.answers.report.expected_accuracy import ExpectedAccuracy, expected_accuracy
+from llp_lightning.answers.report.templating import excerpt
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.errors import counted, option
-from llp_lightning.evidence import Corpus
-from llp_lightning.heads.expected_accuracy import ExpectedAccuracy, expected_accuracy
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.held_out import HeldOut, average_shares
-from llp_lightning.report.templating import excerpt
-from llp_lightning.supervision.bags import Floats, Integers
 from llp_lightning.supervision.learning_order import Round
 
 Verdict = Literal["better", "unclear", "no better", "unchecked"]
