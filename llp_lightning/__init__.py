@@ -9,7 +9,7 @@ from llp_lightning.common.errors import InputError
 if TYPE_CHECKING:
     from llp_lightning.answers.classifier import TextClassifier
     from llp_lightning.api import fit
-    from llp_lightning.evidence.reading import check
+    from llp_lightning.evidence.preview import check
     from llp_lightning.heads.bag_classifier import BagClassifier
 
 # ONNX Runtime sends telemetry unless this is set when it is imported, and other libraries import it too.
@@ -21,7 +21,7 @@ __all__ = ["BagClassifier", "InputError", "TextClassifier", "check", "fit"]
 # Imported on first use: torch and Lightning take seconds, and `lightning check` needs neither.
 _LAZY = {
     "fit": "api",
-    "check": "evidence.reading",
+    "check": "evidence.preview",
     "BagClassifier": "heads.bag_classifier",
     "TextClassifier": "answers.classifier",
 }

@@ -14,7 +14,7 @@ import llp_lightning as llp
 from llp_lightning.cli import main
 from llp_lightning.cli.shortcuts import overridden
 from llp_lightning.common.hardware import best_device
-from llp_lightning.recipes import Recipe
+from llp_lightning.learning.recipes import Recipe
 from tests import brief, samples
 
 settings.register_profile(
@@ -42,7 +42,7 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def _brief_recipes(request, monkeypatch):
     if not request.node.get_closest_marker("real_defaults"):
-        monkeypatch.setattr(Recipe, "default_files", brief.default_files)
+        monkeypatch.setattr(Recipe, "defaults", brief.defaults)
 
 
 def pytest_runtest_setup(item):

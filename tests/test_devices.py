@@ -9,8 +9,8 @@ import llp_lightning as llp
 from llp_lightning import TextClassifier
 from llp_lightning.common import hardware
 from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning.learning.runtime.trainers import Trainers
 from llp_lightning.modules import LLPModule
-from llp_lightning.recipes.runtime.trainers import Trainers
 from tests import samples, subclasses
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -1,7 +1,9 @@
 """Each example runs from a folder outside the package, by the command in its docstring."""
 
 import ast
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -63,3 +65,34 @@ def test_my_selector(example):
     )
     assert accuracy("model") > 0.9
     assert "NeverForgotten kept" in samples.record("model")["summary"][0]
+
+
+USES_PATTERNS = """
+import inspect, sys
+import llp_lightning as llp
+from llp_lightning.cli import main
+common = ["--texts=texts.csv", "--patterns=patterns.csv", "--encoder", sys.argv[1], "--precision=32-true"]
+main(["fit", *common, "--self_train.rounds=2", "--model.lr=0.02", "--out=alone"])
+main(["fit", *common, "--proportions=shares.csv", "--out=beside"])
+llp.fit(config="alone/config.yaml").save("again")
+print(llp.check("texts.csv", patterns=[{"class": "a", "pattern": "gr"}, {"class": "b", "pattern": "du"}])["classes"])
+print("patterns" in inspect.signature(llp.fit).parameters, "patterns: Regular expressions" in llp.fit.__doc__)
+main(["check", "--texts=texts.csv", "--patterns=patterns.csv", "--proportions=shares.csv", "--multi-label"])
+"""
+
+
+def test_a_kind_of_evidence_is_one_file_and_one_line(reviews, encoder):
+    package = shutil.copytree(samples.REPOSITORY / "llp_lightning", Path("copy/llp_lightning"))
+    shutil.copy(samples.REPOSITORY / "docs/examples/patterns.py", package / "evidence")
+    kinds, line = package / "evidence/kinds.py", '        "keywords.Keywords",\n'
+    kinds.write_text(kinds.read_text().replace(line, f'{line}        "patterns.Patterns",\n'))
+    Path("patterns.csv").write_text("class,pattern\nfresh,gre+at|lov\\w+\nrotten,dul+|awful\n")
+    environment = os.environ | {"PYTHONPATH": "copy"}
+    done = subprocess.run(
+        [sys.executable, "-c", USES_PATTERNS, encoder], capture_output=True, text=True, env=environment
+    )
+    assert "--multi-label and --patterns do not go together" in done.stderr.splitlines()[-1], done.stderr
+    assert done.stdout.splitlines()[-2:] == ["['a', 'b']", "True True"]
+    assert samples.record("alone")["summary"][0].startswith("Patterns labelled") and accuracy("alone") > 0.9
+    assert samples.record("beside")["metrics"]["pattern_trust"] > 0.5
+    assert samples.same_weights("alone", "again")

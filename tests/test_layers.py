@@ -1,6 +1,7 @@
 """Imports go one way, as docs/contributing.md lays out."""
 
 import ast
+import graphlib
 import re
 
 from jsonargparse import ArgumentParser
@@ -12,15 +13,21 @@ from tests.samples import REPOSITORY
 PACKAGE = REPOSITORY / "llp_lightning"
 ROWS = [
     {"common", "__version__"},
-    {"losses", "supervision"},
+    {"tasks"},
+    {"supervision"},
+    {"losses"},
     {"tables"},
     {"evidence"},
-    {"encoders", "heads", "model"},
-    {"report"},
-    {"inference"},
+    {"encoders"},
+    {"heads"},
+    {"model"},
+    {"answers"},
     {"data"},
-    {"modules", "callbacks"},
-    {"recipes", "studies"},
+    {"modules"},
+    {"callbacks"},
+    {"learning"},
+    {"config"},
+    {"studies"},
     {"cli", "api", "__init__", "__main__"},
 ]
 ROW_OF = {name: row for row, names in enumerate(ROWS) for name in names}
@@ -43,6 +50,31 @@ def test_a_row_imports_only_from_the_rows_above_it():
             ):
                 wrong.append((path.name, package, *rest))
     assert wrong == []
+
+
+def test_no_files_import_each_other_in_a_circle_even_inside_functions():
+    files = {
+        ".".join(path.relative_to(REPOSITORY).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in PACKAGE.rglob("*.py")
+        if path != PACKAGE / "__init__.py"
+    }
+    needs = {
+        name: {".".join(parts) if ".".join(parts) in files else ".".join(parts[:-1]) for parts in imports(path)}
+        for name, path in files.items()
+    }
+    assert "llp_lightning.config.start" in needs["llp_lightning.cli.training"]
+    graphlib.TopologicalSorter(needs).prepare()
+
+
+def test_only_a_few_files_know_that_there_are_several_tasks():
+    asks = re.compile(r"\b(SeveralClasses|Rating)\b|task\.(multi_label|scale)|\.stored\(\)\[|isinstance\([\w.]*task")
+    files = [path for path in PACKAGE.rglob("*.*") if path.suffix in (".py", ".html") and path.parent.name != "tasks"]
+    # One picks each task's reader of tables, one finds the task in labels, and one fills in a released argument.
+    assert {path.relative_to(PACKAGE).as_posix() for path in files if asks.search(path.read_text())} == {
+        "tables/separate_columns.py",
+        "evidence/labels.py",
+        "losses/bags.py",
+    }
 
 
 def test_only_the_command_line_names_flags_in_its_messages():

@@ -7,13 +7,13 @@ import numpy as np
 
 from llp_lightning.callbacks import LOPSCallback
 from llp_lightning.cli import main
-from llp_lightning.recipes import Recipe
+from llp_lightning.learning.recipes import Recipe
 from llp_lightning.supervision import Stability
 from tests import brief
 from tests.noisy_points import Points, loader, trainer
 
 if __name__ == "__main__":
-    Recipe.default_files = brief.default_files
+    Recipe.defaults = brief.defaults
     for command in json.loads(Path("commands.json").read_text()):
         main([*command, "--trainer.accelerator=cpu", "--trainer.devices=2", "--trainer.strategy=ddp"])
     lops = LOPSCallback(Stability())

@@ -1,4 +1,4 @@
-"""Your own head:  lightning fit --texts T --proportions P --recipe single --model my_head.TwoLayers"""
+"""Your own head:  lightning fit --texts T --proportions P --model my_head.TwoLayers"""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Your own module:  lightning fit --texts T --proportions P --recipe single --model my_module.SureModule"""
+"""Your own module:  lightning fit --texts T --proportions P --model my_module.SureModule"""
 
 from typing import Any
 

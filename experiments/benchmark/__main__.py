@@ -41,7 +41,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(f"there is no part {', '.join(sorted(unknown))}")
 
     from experiments.benchmark.timing import describe_machine
-    from llp_lightning.recipes.runtime.quiet import quiet_lightning
+    from llp_lightning.learning.runtime.quiet import quiet_lightning
 
     logging.getLogger("llp_lightning").setLevel(logging.ERROR)
     flags["out"].mkdir(parents=True, exist_ok=True)

@@ -43,7 +43,7 @@ def _results(settings: Settings, name: str) -> Iterator[dict[str, Any]]:
             RANDOM_BAGS[name](bag_size=size, seed=seed) if size else natural_bags(name, settings.out, seed=seed)
         )
         module.build(data.classes)
-        module.to(DEVICE).vectors(precision)
+        module.to(DEVICE).vector_precision = precision
         return Cell(data, module)
 
     def kept(part: str, size: int | None, seed: int) -> dict[str, float]:

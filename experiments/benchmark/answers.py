@@ -11,7 +11,7 @@ from experiments.benchmark.accuracy_report import TITLES
 from experiments.benchmark.sets import NATURAL_BAGS, counts_of, seen_and_unseen
 from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.shares import share_scores
-from llp_lightning.answers.reasons import written_without
+from llp_lightning.answers.reasons import texts_without_each_word
 from llp_lightning.common.markdown import markdown_table
 
 _TEXTS_EXPLAINED = 200
@@ -85,7 +85,7 @@ def _deletions(model: llp.TextClassifier, unseen: pd.DataFrame) -> dict[str, flo
     numbers = []
     for text, label, because in labelled[["text", "predicted_label", "because"]].itertuples(index=False):
         reasons = because.split(", ") if because else []
-        others = [word for word in written_without(text, 100)[0] if word not in reasons]
+        others = [word for word in texts_without_each_word(text, 100)[0] if word not in reasons]
         if reasons and len(others) >= len(reasons):
             drawn = generator.choice(others, len(reasons), replace=False).tolist()
             for key, words in zip(cut, ([], reasons, drawn), strict=True):
@@ -97,7 +97,7 @@ def _deletions(model: llp.TextClassifier, unseen: pd.DataFrame) -> dict[str, flo
 
 def _without(text: str, words: list[str]) -> str:
     for word in words:
-        found, texts = written_without(text, len(text))
+        found, texts = texts_without_each_word(text, len(text))
         text = str(dict(zip(map(str.casefold, found), texts, strict=True)).get(word.casefold(), text))
     return text if text.strip() else "."
 

@@ -58,7 +58,7 @@ def _f1(labels: Any, predicted: Any) -> float:
 
 
 def _vectors(model: llp.TextClassifier, texts: Any) -> np.ndarray:
-    return model.model.new_store(model.precision)(list(texts)).numpy()
+    return model.model.new_store()(list(texts)).numpy()
 
 
 def _centred(model: llp.TextClassifier, seen: pd.DataFrame, *tables: pd.DataFrame) -> list[np.ndarray]:

@@ -1,23 +1,21 @@
 """One cell of the accuracy suite: the default recipe's head, and its rivals on the same vectors."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from sklearn.metrics import f1_score
 from torch import Tensor
 
 from llp_lightning.data import SimulatedDataModule
-from llp_lightning.evidence.class_names import ClassNames
+from llp_lightning.evidence.class_names import opinion_of_names
 from llp_lightning.heads.features import Features
 from llp_lightning.heads.linear import fit_path
+from llp_lightning.learning.fit_head import fit_head_to, install_head
+from llp_lightning.learning.run import Run
+from llp_lightning.learning.runtime.trainers import Trainers
+from llp_lightning.learning.settings import SelectOptions
 from llp_lightning.losses import BagLoss, DLLPLoss, PredictedBags
 from llp_lightning.modules import LLPModule
 from llp_lightning.modules.metrics import class_numbers
-from llp_lightning.recipes.run import Run
-from llp_lightning.recipes.runtime.trainers import Trainers
-from llp_lightning.recipes.select import SelectOptions
-from llp_lightning.recipes.select.head_fit import fit_head, install
 from llp_lightning.supervision import Bags
 
 _BINS = 10
@@ -45,16 +43,16 @@ class Cell:
         self.data, self.module, self.bags = data, module, data.training_bags(0)
         self.test_vectors = module.vectors()(data.test_set.texts)
         self.test_labels = np.array(class_numbers(data.test_set.labels, data.classes))
-        self.features = Features.replacing(module.vectors()(data.texts_in(self.bags)))
+        self.features = Features.in_place_of(module.vectors()(data.texts_in(self.bags)))
 
     def ours(self) -> dict[str, float]:
-        run = Run(self.data, self.module, Trainers({"logger": False, "devices": 1}), SelectOptions())
-        (names,) = ClassNames().add_to(self.data.corpus).priors
-        fit_head(run, self.module, self.bags, [names], judge=False)
+        run = Run(self.data, self.module, Trainers({"logger": False}))
+        run.module, run.opinions = self.module, [opinion_of_names(self.data.corpus)]
+        fit_head_to(run, self.bags, judge=False)
         return {"ours": self._f1(), "calibration": 100 * calibration_error(self._probabilities(), self.test_labels)}
 
     def rivals(self) -> dict[str, float]:
-        bags = replace(self.bags, rows=np.arange(len(self.bags.rows)))
+        bags = self.bags.renumbered()
         penalties = [strength / len(self.data.classes) for strength in SelectOptions().strengths]
         return {
             "dllp": self._best(bags, DLLPLoss(), penalties),
@@ -69,7 +67,7 @@ class Cell:
         """Rivals get what no user has: the test labels choose their penalty."""
         scores = []
         for linear in fit_path(self.features.values, bags, loss, penalties, basis=self.features.total_basis):
-            install(self.features.head(linear), self.module)
+            install_head(self.features.head(linear), self.module)
             scores.append(self._f1())
         return max(scores)
 

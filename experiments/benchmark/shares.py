@@ -15,7 +15,7 @@ _GROUPS, _TEXTS = 100, 150
 def share_scores(model: llp.TextClassifier, seen: pd.DataFrame, unseen: pd.DataFrame, seed: int) -> dict[str, float]:
     """An error is a total variation distance, and each group counts alike."""
     tables = {"unseen": unseen, "redrawn": redrawn(unseen, np.random.default_rng(seed))}
-    vectors = model.model.new_store(model.precision)
+    vectors = model.model.new_store()
     vectors.add(unseen["text"])
     scores, truths = dict[str, float](), {}
     for name, table in tables.items():

@@ -3,35 +3,34 @@
 import heapq
 import random
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import yaml
 
+from llp_lightning.answers.columns import TextColumns, text_header
 from llp_lightning.answers.predictor import Predictor
 from llp_lightning.answers.report.audit_section import Mistake, with_audit
 from llp_lightning.answers.report.templating import REPORT
-from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.texts import Text, parts_of
-from llp_lightning.evidence.label_cells import has_label
-from llp_lightning.supervision.task import Task
+from llp_lightning.model import folder
+from llp_lightning.model.description import KnownModel
 from llp_lightning.tables.descriptions import class_named
 from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.formats.writing import XLSX_CHARACTERS
-from llp_lightning.tables.labels import DRAWN, LABEL, ROW, Label, LabelSheet, digest_of, labels_in
+from llp_lightning.tables.label_cells import Label
+from llp_lightning.tables.labels import DRAWN, LABEL, ROW, LabelSheet, digest_of, labels_in
 from llp_lightning.tables.table import TableSource
-from llp_lightning.tables.texts import stream_texts
 
 _LEAST_SURE = "least sure"
 
 
 @dataclass(frozen=True)
 class Rate:
-    """``right`` out of ``of``, with Wilson's 95% interval. The figures are None for a rate out of 0."""
+    """A count of ``right`` answers out ``of`` so many, with Wilson's 95% interval. Out of 0, the figures are None."""
 
     right: int
     of: int
@@ -49,7 +48,7 @@ class Rate:
         return cls(right, of, right / of, float(low), float(high))
 
     def shown(self, skipped: int = 0) -> str:
-        """In words, with the number of the sheet's rows that have no label."""
+        """Write the rate for a person, with the number of the sheet's rows that have no label."""
         beside = f"; {skipped:,} skipped" if skipped else ""
         if not self.of:
             return f"no texts{beside}"
@@ -60,7 +59,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class Audit:
-    """``skipped`` counts the sheet's texts that have no label, and so are in none of the rates."""
+    """A model's scores on a sheet. ``skipped`` counts the texts that have no label, and so are in none of them."""
 
     accuracy: Rate
     precision: dict[str, Rate]
@@ -69,7 +68,7 @@ class Audit:
 
     @classmethod
     def of(cls, labels: Sequence[str | None], predictions: Sequence[str], classes: Sequence[str]) -> "Audit":
-        """A label is None for a row that was skipped."""
+        """Compare labels with predictions. A label is None for a row that was skipped."""
         pairs = [(label, predicted) for label, predicted in zip(labels, predictions, strict=True) if label]
         right = Counter(label for label, predicted in pairs if label == predicted)
         precision, recall = (
@@ -85,28 +84,25 @@ class Audit:
 
 def draw_sample(
     source: TableSource,
-    known: Mapping[str, Any],
+    model: KnownModel,
+    columns: TextColumns,
     size: int,
     seed: int,
-    text_column: str | None,
-    pair_column: str | None,
-    encoding: str | None,
     least_sure_of: Predictor | None = None,
 ) -> tuple[list[str], list[list[Any]]]:
-    """The header and the rows of a sheet to fill in. ``known`` is as for ``Labelling``."""
+    """Return the header and the rows of a sheet to fill in: random texts, or those that a model is least sure of."""
     require(size > 0, f"{option('size')} must be at least 1, not {size}.")
     require(not (least_sure_of and seed), f"The least sure texts are not random. Remove {option('seed')}.")
+    task = model.description.task
     if not least_sure_of:
-        _check_can_be_scored(Task.read(known.get("task")))
-    stream, blocks = stream_texts(
-        source, text_column, pair_column, known["record"].get("columns", ()), known["pairs"], encoding
-    )
-    generator, trained_on = random.Random(seed), set(known["record"].get("labelled_texts", ()))
+        task.check_has_accuracy("An audit")
+    stream, blocks = columns.stream(source, model)
+    generator, trained_on = random.Random(seed), set(model.record.get("labelled_texts", ()))
     say(f"Drawing from {stream.name}{stream.how_read}.")
     # Each text stands here once, by its digest: a second label would neither teach nor measure anything.
     best: dict[str, tuple[float, int, Text]] = {}
     for block in blocks:
-        margins = _margins(least_sure_of.predict_proba(block.texts), least_sure_of.task) if least_sure_of else None
+        margins = task.margins(least_sure_of.predict_proba(block.texts)) if least_sure_of else None
         for place, (row, text) in enumerate(zip(block.table.row_numbers, block.texts, strict=True)):
             if not block.empty[place] and (digest := digest_of(text)) not in trained_on:
                 entry = (generator.random() if margins is None else margins[place], row, text)
@@ -118,36 +114,22 @@ def draw_sample(
     )
     # No model or person reads further than a workbook's cell goes.
     parts = [[part[: XLSX_CHARACTERS // 2] for part in parts_of(text)] for *_, text in drawn]
-    how = [_LEAST_SURE] if least_sure_of else []
-    header = [ROW, *["text", "text_pair"][: len(parts[0])], *[DRAWN] * len(how), LABEL]
-    return header, [[row, *own, *how, None] for (_, row, _), own in zip(drawn, parts, strict=True)]
+    how = {DRAWN: _LEAST_SURE} if least_sure_of else {}
+    header = [ROW, *text_header(drawn[0][2]), *how, LABEL]
+    return header, [[row, *own, *how.values(), None] for (_, row, _), own in zip(drawn, parts, strict=True)]
 
 
-def _margins(probabilities: Floats, task: Task) -> list[float]:
-    """How far each text is from getting another label."""
-    if task.multi_label:
-        return np.abs(probabilities - np.array(task.thresholds or 0.5)).min(1).tolist()
-    return np.diff(np.sort(probabilities)[:, -2:])[:, 0].tolist()
-
-
-def _check_can_be_scored(task: Task) -> None:
-    require(task.is_plain, "An audit scores one class a text, and this model gives several, or a rating.")
-
-
-def audited(
-    model: Predictor,
-    record: Mapping[str, Any],
-    attachment: Callable[[str], str | None],
-    source: TableSource,
-    encoding: str | None,
+def score_sheet(
+    source: TableSource, model: KnownModel, predictor: Predictor, encoding: str | None
 ) -> tuple[Audit, str]:
-    """The scores on a filled sheet, and the model's report with them. ``attachment`` gives a model's file by name."""
-    _check_can_be_scored(model.task)
+    """Score a model on a filled sheet. Returns the scores, and the model's report with them added."""
+    classes = model.description.classes
+    model.description.task.check_has_accuracy("An audit")
     sheet = _read_sheet(source, encoding)
-    rows = _rows_that_score(sheet, model.classes, set(record.get("labelled_texts", ())))
-    probabilities = model.predict_proba([row.text for row, _ in rows])
-    predicted = [model.classes[number] for number in probabilities.argmax(1)]
-    audit = Audit.of([given for _, given in rows], predicted, model.classes)
+    rows = _rows_that_score(sheet, classes, set(model.record.get("labelled_texts", ())))
+    probabilities = predictor.predict_proba([row.text for row, _ in rows])
+    predicted = [classes[number] for number in probabilities.argmax(1)]
+    audit = Audit.of([given for _, given in rows], predicted, classes)
     if audit.skipped:
         warn(
             f"Left out: {counted(audit.skipped, 'skipped row')}. If those are the hard ones, the scores are "
@@ -158,16 +140,21 @@ def audited(
         for (row, given), ours, own in zip(rows, predicted, probabilities, strict=True)
         if given and given != ours
     ]
-    config = yaml.safe_load(attachment("config.yaml") or "") or {}
-    expected = record.get("metrics", {}).get("expected_accuracy")
-    return audit, with_audit(attachment(REPORT), audit, mistakes, expected, config.get("report_texts", False))
+    expected = model.record.get("metrics", {}).get("expected_accuracy")
+    with_texts = stored_config(model).get("report_texts", False)
+    return audit, with_audit(model.attachment(REPORT), audit, mistakes, expected, with_texts)
+
+
+def stored_config(model: KnownModel) -> dict[str, Any]:
+    """Return the config that a model was fitted with. It is empty for one from a plain Trainer."""
+    return yaml.safe_load(model.attachment(folder.CONFIG) or "") or {}
 
 
 def _rows_that_score(sheet: LabelSheet, classes: Sequence[str], trained_on: set[str]) -> list[tuple[Label, str | None]]:
-    """A row for each different text that the model has not learnt from, with its class, or None if it was skipped."""
+    """Return a row for each different text that the model has not learnt from, with its class or None."""
     by_text: dict[str, tuple[Label, str | None]] = {}
     for row in sheet.rows:
-        given = class_named(row.written, classes, row.place) if has_label(row, classes) else None
+        given = class_named(row.written, classes, row.place) if row.is_filled(classes) else None
         first, earlier = by_text.get(digest := digest_of(row.text), (row, None))
         require(
             None in (given, earlier) or given == earlier,

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +10,22 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from llp_lightning.answers.audit import Audit, audited, draw_sample
+from llp_lightning.answers.audit import Audit, draw_sample, score_sheet
+from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.labelling import Labelling
 from llp_lightning.answers.predictor import Predictor
 from llp_lightning.answers.report.templating import REPORT
-from llp_lightning.answers.statistics.stored import STATISTICS
-from llp_lightning.common.hardware import autocast, best_device, best_precision, usable_device
-from llp_lightning.common.precisions import EXACT, INT8, Precision, check_placement, is_cpu
+from llp_lightning.common.errors import option, require
+from llp_lightning.common.hardware import autocast, best_device, usable_device
+from llp_lightning.common.precisions import EXACT, INT8, Precision, check_placement
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.store import VectorStore
 from llp_lightning.encoders.tokens import Tokenizer
 from llp_lightning.model import folder
+from llp_lightning.model.description import ModelDescription
 from llp_lightning.model.export import export_model
+from llp_lightning.model.folder import ModelFolder
 from llp_lightning.model.storage import load_model, save_model
 from llp_lightning.model.text_model import TextModel
 from llp_lightning.tables.formats.objects import as_frame, beside
@@ -48,12 +50,17 @@ class TextClassifier(Predictor):
     ) -> None:
         self.model = model.to(model.encoder.device).eval()
         self.record, self.attachments = dict(record or {}), dict(attachments or {})
-        self.pairs_apart, self.takes_pairs = bool(model.pairs_apart), model.pairs_apart or model.takes_pairs
-        self.task = model.label_task
         self.reads_only_vectors = not model.overridden("embed", "forward")
         self._store: VectorStore | None = None
         if precision:
             self.precision = precision
+
+    @property
+    def description(self) -> ModelDescription:
+        return self.model.description
+
+    def attachment(self, name: str) -> str | None:
+        return self.attachments.get(name)
 
     @property
     def classes(self) -> list[str]:
@@ -76,9 +83,8 @@ class TextClassifier(Predictor):
 
     @property
     def precision(self) -> str:
-        """The one that was asked for or recorded, if the device has it, and else the device's fastest."""
-        device, chosen = self.encoder.device, self.model.vector_precision
-        return chosen if chosen and (chosen != INT8 or is_cpu(device)) else best_precision(device)
+        """The precision that was asked for or stored, if the device has it, and else the device's fastest."""
+        return self.model.encoder_precision
 
     @precision.setter
     def precision(self, precision: str) -> None:
@@ -92,13 +98,13 @@ class TextClassifier(Predictor):
     @property
     def _lookup(self) -> VectorStore:
         if self._store is None:
-            self._store = self.model.new_store(self.precision, keeps=False)
+            self._store = self.model.new_store(keeps=False)
             self.model.embed_with(self._store)
         return self._store
 
     @contextmanager
     def reading_from(self, store: VectorStore | None) -> Iterator[None]:
-        """Use the vectors that a fit still holds."""
+        """Within the block, use the vectors that a fit still holds."""
         before, self._store = self._store, store or self._store
         try:
             yield
@@ -126,20 +132,26 @@ class TextClassifier(Predictor):
         min_confidence: float | None = None,
         explain: bool = False,
         *,
+        group_column: str | Sequence[str] | None = None,
         text_column: str | None = None,
         pair_column: str | None = None,
         encoding: str | None = None,
     ) -> Any:
-        """What ``lightning label`` writes: the table, with ``predicted_label``, ``confidence`` and ``p_<class>``.
+        """Return what ``lightning label`` writes: the table with ``predicted_label``, ``confidence`` and ``p_<class>``.
 
-        With ``proportions``, the groups' known counts inform their texts' labels. Below ``min_confidence``, the label
-        is empty. ``explain`` adds a column ``because``, with the words that weighed most.
+        With ``proportions``, the groups' known counts inform their texts' labels, and ``group_column`` names their
+        key. Below ``min_confidence``, the label is empty. ``explain`` adds a column ``because``, with the words that
+        weighed most.
+
         A frame comes back as a frame of its own library, and any other table as a pandas DataFrame.
         """
-        columns = (text_column, pair_column, encoding)
-        labelling = Labelling(table, self._known, self.attachments.get(STATISTICS), *columns, min_confidence, explain)
+        require(
+            proportions is not None or not group_column,
+            f"{option('group_column')} names the key of {option('proportions')}. For the groups' shares, use `shares`.",
+        )
+        labelling = Labelling(table, self, TextColumns(text_column, pair_column, encoding), min_confidence, explain)
         if proportions is not None:
-            labelling.inform_by(proportions)
+            labelling.inform_by(proportions, group_column)
         return beside(table, labelling.header, list(labelling.rows(self)), len(labelling.added))
 
     def shares(
@@ -151,8 +163,8 @@ class TextClassifier(Predictor):
         pair_column: str | None = None,
         encoding: str | None = None,
     ) -> Any:
-        """Each group's ``texts`` and ``share_<class>``, with 90% intervals where enough groups checked the model."""
-        labelling = Labelling(table, self._known, self.attachments.get(STATISTICS), text_column, pair_column, encoding)
+        """Return each group's ``texts`` and ``share_<class>``, with 90% intervals where the model has those."""
+        labelling = Labelling(table, self, TextColumns(text_column, pair_column, encoding))
         groups = labelling.count_by(group_column)
         for _ in labelling.rows(self):
             pass
@@ -169,25 +181,21 @@ class TextClassifier(Predictor):
         pair_column: str | None = None,
         encoding: str | None = None,
     ) -> Any:
-        """A frame of random texts, with an empty column ``your_label`` to fill in for :meth:`audit`.
+        """Return a frame of random texts, with an empty column ``your_label`` to fill in for :meth:`audit`.
 
         With ``least_sure``, the texts whose labels would teach most. That sheet is for ``llp.fit`` alone.
         """
-        columns, ranks = (text_column, pair_column, encoding), self if least_sure else None
-        return as_frame(*draw_sample(table, self._known, size, seed, *columns, ranks), table)
+        columns = TextColumns(text_column, pair_column, encoding)
+        header, rows = draw_sample(table, self, columns, size, seed, self if least_sure else None)
+        return as_frame(header, rows, table)
 
     def audit(self, sheet: TableSource, *, encoding: str | None = None) -> Audit:
-        """The accuracy, and each class's precision and recall, on a filled sample.
+        """Return the accuracy, and each class's precision and recall, on a filled sample.
 
         The result and its mistakes go into the report, which :meth:`save` writes.
         """
-        audit, self.attachments[REPORT] = audited(self, self.record, self.attachments.get, sheet, encoding)
+        audit, self.attachments[REPORT] = score_sheet(sheet, self, self, encoding)
         return audit
-
-    @property
-    def _known(self) -> dict[str, Any]:
-        known = {"classes": self.classes, "record": self.record}
-        return known | {"pairs": self.model.takes_pairs, "task": asdict(self.task)}
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""
@@ -210,24 +218,18 @@ class TextClassifier(Predictor):
         revision: str | None = None,
     ) -> "TextClassifier":
         """Open a model folder, or a model on the hub by ``owner/name``. It runs no code from either."""
-        source = folder.locate(path, revision)
-        return cls.of_folder(source, folder.read_description(source), device, precision)
+        return cls.of_folder(ModelFolder.open(path, revision), device, precision)
 
     @classmethod
     def of_folder(
-        cls,
-        source: Path,
-        description: Mapping[str, Any],
-        device: str | torch.device | None = None,
-        precision: Precision | None = None,
+        cls, source: ModelFolder, device: str | torch.device | None = None, precision: Precision | None = None
     ) -> "TextClassifier":
         check_placement(precision, device)
         if device is None:
             # A model stays in the precision that it was fitted in, and so labels alike on every machine.
-            device = "cpu" if (precision or description.get("precision")) == INT8 else best_device()
-        model = load_model(source, description).to(usable_device(device))
+            device = "cpu" if (precision or source.description.precision) == INT8 else best_device()
+        model = load_model(source).to(usable_device(device))
         # An audit gives a report to a model that had none.
-        names = [*description["attachments"], REPORT]
-        texts = {Path(name).name: folder.read_attachment(source, name) for name in names}
+        texts = {Path(name).name: source.attachment(name) for name in [*source.attachment_names, REPORT]}
         attachments = {name: text for name, text in texts.items() if text is not None}
-        return cls(model, description["record"], attachments, precision)
+        return cls(model, source.record, attachments, precision)

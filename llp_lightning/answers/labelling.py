@@ -1,44 +1,54 @@
 """A table in, the same table with predictions out, a block at a time. No torch here, so that mistakes show at once."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from llp_lightning.answers.known_counts import meeting_counts, read_counts
-from llp_lightning.answers.novelty import Novelty
-from llp_lightning.answers.predictions import prediction_cells, prediction_header, without_clashes
+from llp_lightning.answers.columns import (
+    TextColumns,
+    prediction_cells,
+    prediction_header,
+    prediction_types,
+    without_clashes,
+)
+from llp_lightning.answers.known_counts import meet_counts, read_counts
 from llp_lightning.answers.predictor import Answers, Predictor
 from llp_lightning.answers.shares import GroupShares
-from llp_lightning.answers.statistics.intervals import ShareIntervals
+from llp_lightning.answers.statistics.profile import Novelty
 from llp_lightning.answers.statistics.stored import Statistics
 from llp_lightning.common.arrays import Floats, Integers
-from llp_lightning.common.errors import listed, option, require
+from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.messages import progress_bar, say, warn
 from llp_lightning.encoders.language import language_warnings
+from llp_lightning.model.description import KnownModel
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.supervision.task import SEPARATOR, Task
 from llp_lightning.tables.table import Hidden, Table, TableSource, names_in
-from llp_lightning.tables.texts import stream_texts
+from llp_lightning.tasks.task import LABEL_SEPARATOR
 
 
 class Labelling:
-    """``known`` has a model's ``classes``, ``pairs`` and ``record``, as its folder's description does.
+    """One table on its way through a model. The command ``label`` and ``TextClassifier`` both label by this.
 
-    ``statistics`` is the text of that file, if the model has one.
+    The table is opened and checked at once, and the model is only needed for :meth:`rows`.
+
+    Args:
+        source: The table.
+        model: What is known of the model.
+        columns: Where the table's texts are.
+        min_confidence: Below it, a text's label is left empty.
+        explain: Whether to add the words that weighed most.
     """
 
     def __init__(
         self,
         source: TableSource,
-        known: Mapping[str, Any],
-        statistics: str | None,
-        text_column: str | None,
-        pair_column: str | None,
-        encoding: str | None,
+        model: KnownModel,
+        columns: TextColumns,
         min_confidence: float | None = None,
         explain: bool = False,
     ) -> None:
@@ -46,46 +56,52 @@ class Labelling:
             min_confidence is None or (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1),
             f"{option('min_confidence')} is a number from 0 to 1, such as 0.8, not {min_confidence!r}.",
         )
-        self._known, columns = known, known["record"].get("columns", ())
-        self._task = Task.read(known.get("task"))
-        self._statistics = None if statistics is None else Statistics.read(statistics)
-        self._stream, self._blocks = stream_texts(source, text_column, pair_column, columns, known["pairs"], encoding)
+        self._model, self._statistics = model, Statistics.of(model)
+        self._stream, self._blocks = columns.stream(source, model)
         self._groups: GroupShares | None = None
-        self._novelty = Novelty(self._statistics.profile if self._statistics else None)
-        self._encoding, self._min_confidence, self._explain = encoding, min_confidence or 0, explain
+        self._novelty = Novelty(self._statistics.profile)
+        self._encoding, self._min_confidence, self._explain = columns.encoding, min_confidence or 0, explain
         self._known_bags: Bags | None = None
         #: How many texts have got each label so far. Empty texts have None, and the ``unsure`` ones are apart.
         self.counts: Counter[str | None] = Counter()
         self.unsure = 0
-        predicted = prediction_header(known["classes"], self._task)
-        self.added = predicted + ["because"] * explain
+        self.added = prediction_header(model.description)
+        added_types = prediction_types(model.description)
+        if explain:
+            self.added.append("because")
+            added_types.append(None)
         own, schema = without_clashes(self._stream.header, self.added), self._stream.schema
         if renamed := [name for name in own if name not in self._stream.header]:
             say(f"Renamed to make room for the predictions: {listed(renamed)}.")
         self.header = own + self.added
-        self.types = [*(schema.types if schema else [None] * len(own)), None, *["float64"] * (len(predicted) - 1)]
-        self.types += [None] * explain
+        self.types = [*(schema.types if schema else [None] * len(own)), *added_types]
         #: What a workbook hid, by its places in the result. The rows fill up as :meth:`rows` goes.
         self.hidden = Hidden(self._stream.hidden.columns.intersection(range(len(own))))
 
     def count_by(self, group_column: str | Sequence[str]) -> GroupShares:
-        """The groups' shares, which fill up as :meth:`rows` goes."""
+        """Also sum up each group's shares. They fill up as :meth:`rows` goes."""
         columns = [self._stream.take(0).need(name, "group_column") for name in names_in(group_column) or [""]]
-        stored = self._known["record"].get("share_intervals")
-        intervals = ShareIntervals(**stored) if stored else None
-        self._groups = GroupShares(columns, self._known["classes"], self._task, self._statistics, intervals)
+        self._groups = GroupShares(columns, self._model.description, self._statistics)
         return self._groups
 
-    def inform_by(self, proportions: TableSource) -> None:
-        """Call it after :meth:`count_by`. A group's texts may stand anywhere, so the table is then read whole."""
-        first, *others = self._blocks
+    def inform_by(self, proportions: TableSource, key: str | Sequence[str] | None = None) -> None:
+        """Make the labels meet their groups' known counts. The table is then read whole, as a group may lie anywhere.
+
+        Without a ``key``, that of :meth:`count_by` is used if the proportions have it too.
+        """
+        whole, *others = self._blocks
         for block in others:
-            first.table.rows.extend(block.table.rows)
-            first.table.row_numbers.extend(block.table.row_numbers)
-        self._blocks, key = iter([first]), self._groups.columns if self._groups else ()
-        self._known_bags = read_counts(proportions, first, self._known, key, self._encoding)
+            whole.table.rows.extend(block.table.rows)
+            whole.table.row_numbers.extend(block.table.row_numbers)
+        self._blocks = iter([whole])
+        if self._groups and not key:
+            with suppress(InputError):
+                self._known_bags = read_counts(proportions, whole, self._model, self._groups.columns, self._encoding)
+        if self._known_bags is None:
+            self._known_bags = read_counts(proportions, whole, self._model, key, self._encoding)
 
     def rows(self, model: Predictor) -> Iterator[list[Any]]:
+        """Give each of the table's rows, followed by its predictions."""
         texts, truncated = 0, 0.0
         if self._explain and not model.explains_at_once:
             say("This model does not read a plain mean of tokens, so each word is weighed by a pass without it.")
@@ -115,14 +131,15 @@ class Labelling:
     def _cells(self, answers: Answers) -> Iterator[list[Any]]:
         probabilities = answers.probabilities
         if self._known_bags is not None:
-            probabilities = meeting_counts(probabilities, self._known_bags)
-        cells = prediction_cells(probabilities, self._known["classes"], self._task)
+            probabilities = meet_counts(probabilities, self._known_bags)
+        description = self._model.description
+        cells = prediction_cells(probabilities, description)
         for place, (label, confidence, *rest) in enumerate(cells):
             if confidence is not None and confidence < self._min_confidence:
                 label, self.unsure = None, self.unsure + 1
             else:
                 self.counts[label] += 1
             if self._explain:
-                chosen = np.flatnonzero(self._task.chosen(probabilities[[place]])[0]).tolist()
-                rest.append(label and SEPARATOR.join(answers.reasons[place].get(number, "") for number in chosen))
+                chosen = np.flatnonzero(description.task.chosen(probabilities[[place]])[0]).tolist()
+                rest.append(label and LABEL_SEPARATOR.join(answers.reasons[place].get(number, "") for number in chosen))
             yield [label, confidence, *rest]

@@ -9,21 +9,28 @@ import numpy as np
 from llp_lightning.common.texts import Text, parts_of
 from llp_lightning.encoders.embedder import Encoded
 from llp_lightning.encoders.tokens import Tokenizer
-from llp_lightning.supervision.task import Task
 from llp_lightning.supervision.words import word_spans
+from llp_lightning.tasks.task import Task
 
 #: For the likeliest classes, by their numbers, the words that speak most for each.
 Reasons = dict[int, str]
 
-_WORDS = 3
+_WORDS_A_REASON = 3
 # A group's known counts may turn a label into another of these.
-_CLASSES = 4
+_LIKELIEST_CLASSES = 4
 
 
-def pooled_without(
+def vectors_without_each_word(
     inputs: Sequence[Text], encoded: Sequence[Encoded], tokenizer: Tokenizer, mean_from: int
 ) -> tuple[list[str], np.ndarray]:
-    """One text's W words, and its ``[W × inputs, D]`` vectors with each word's tokens left out of the mean."""
+    """Return one text's words, and for each word the text's vectors with that word's tokens left out of the mean.
+
+    Args:
+        inputs: The text, or both texts of a pair that is encoded apart.
+        encoded: The tokens' states for each of those.
+        tokenizer: Tells which tokens belong to which word.
+        mean_from: The first token that counts in the mean.
+    """
     spellings: dict[str, str] = {}
     tokens_of: list[dict[str, list[int]]] = []
     for text in inputs:
@@ -46,10 +53,10 @@ def pooled_without(
     return words, np.stack(vectors, 1).reshape(-1, vectors[0].shape[1])
 
 
-def written_without(text: Text, most: int) -> tuple[list[str], list[Text]]:
-    """The words among each part's first ``most``, and the text without each.
+def texts_without_each_word(text: Text, most: int) -> tuple[list[str], list[Text]]:
+    """Return a text's first words, at ``most`` so many of each part, and the text without each of them.
 
-    >>> written_without("Dull, dull plot", 10)
+    >>> texts_without_each_word("Dull, dull plot", 10)
     (['Dull', 'plot'], [',  plot', 'Dull, dull '])
     """
     parts = parts_of(text)
@@ -67,16 +74,19 @@ def written_without(text: Text, most: int) -> tuple[list[str], list[Text]]:
     return list(spellings.values()), [cut(0, w) if len(parts) == 1 else (cut(0, w), cut(1, w)) for w in spellings]
 
 
-def weightiest(words: Sequence[str], logits: np.ndarray, without: np.ndarray, task: Task) -> Reasons:
-    """By how far a class's log odds fall from the ``[C]`` logits to the ``[W, C]`` ones without each word.
+def weightiest_words(words: Sequence[str], logits: np.ndarray, without: np.ndarray, task: Task) -> Reasons:
+    """Rank a text's words by how far a class's log odds fall from ``logits`` to its logits ``without`` each.
 
-    >>> weightiest(["fine", "dull"], np.array([2.0, 0.0]), np.array([[0.0, 0.0], [3.0, 0.0]]), Task())
+    >>> from llp_lightning.tasks.task import OneClass
+    >>> weightiest_words(["fine", "dull"], np.array([2.0, 0.0]), np.array([[0.0, 0.0], [3.0, 0.0]]), OneClass())
     {0: 'fine', 1: 'dull'}
     """
     both, reasons = np.vstack([logits, without]).astype(np.float64), {}
     chosen = np.flatnonzero(task.chosen(task.probabilities(both[:1]))[0])
-    for number in np.union1d(np.argsort(-logits, kind="stable")[:_CLASSES], chosen).tolist():
+    for number in np.union1d(np.argsort(-logits, kind="stable")[:_LIKELIEST_CLASSES], chosen).tolist():
         log_odds = task.log_odds(both, number)
         falls = log_odds[0] - log_odds[1:]
-        reasons[number] = ", ".join(words[w] for w in np.argsort(-falls, kind="stable")[:_WORDS] if falls[w] > 0)
+        reasons[number] = ", ".join(
+            words[w] for w in np.argsort(-falls, kind="stable")[:_WORDS_A_REASON] if falls[w] > 0
+        )
     return reasons

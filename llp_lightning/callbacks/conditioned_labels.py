@@ -1,5 +1,7 @@
 """Train on single texts, whose labels follow the model and meet their bags' counts."""
 
+import math
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,17 +10,19 @@ from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from llp_lightning.common.arrays import Floats
+from llp_lightning.common.hardware import from_all_processes
 from llp_lightning.data import BagBatch
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.supervision.conditioning import conditioned
+from llp_lightning.supervision.conditioning import condition_on_counts
 
-_SHARPENING, _REFRESHES_AN_EPOCH = 1.5, 8
+# The logits are multiplied by this before they become labels.
+_SHARPENING = 1.5
+_REFRESHES_AN_EPOCH = 8
 
 
 def soft_bags(bags: Bags, logits: Floats) -> Bags:
-    """A bag of one for each text, in the order of ``bags.rows``, with its label as the counts."""
-    labels = conditioned(_SHARPENING * logits, bags)
-    return Bags(bags.rows, np.ones(len(labels), np.int64), labels, labels, np.zeros(len(labels)))
+    """Make a bag of one for each text, in the order of ``bags.rows``, with its soft label as the counts."""
+    return Bags.of_labels(bags.rows, condition_on_counts(_SHARPENING * logits, bags), bags.task)
 
 
 class ConditionedLabels(Callback):
@@ -35,7 +39,7 @@ class ConditionedLabels(Callback):
         self._hook: Any = None
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int) -> None:
-        if batch_idx % max(1, -(-int(trainer.num_training_batches) // _REFRESHES_AN_EPOCH)) == 0:
+        if batch_idx % math.ceil(trainer.num_training_batches / _REFRESHES_AN_EPOCH) == 0:
             self._refresh(trainer, pl_module.device)
         for counts in (batch.counts.lower, batch.counts.upper):
             counts.copy_(self._labels[batch.numbers])
@@ -50,10 +54,8 @@ class ConditionedLabels(Callback):
             self._seen.append((batch.numbers, logits.detach()))
 
     def _refresh(self, trainer: Trainer, device: torch.device) -> None:
-        seen = [[(numbers.cpu().numpy(), logits.cpu().numpy()) for numbers, logits in self._seen]] * trainer.world_size
-        if trainer.world_size > 1:
-            torch.distributed.all_gather_object(seen, seen[0])
-        for numbers, logits in (step for process in seen for step in process):
+        seen = [(numbers.cpu().numpy(), logits.cpu().numpy()) for numbers, logits in self._seen]
+        for numbers, logits in chain.from_iterable(from_all_processes(seen, trainer.world_size)):
             # Where training diverges, the held-out bags will say so.
             self._logits[numbers] = np.nan_to_num(logits, posinf=0, neginf=0)
         self._seen = []

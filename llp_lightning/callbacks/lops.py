@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import torch
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities import move_data_to_device
 from lightning.pytorch.utilities.model_helpers import is_overridden
 from lightning.pytorch.utilities.seed import isolate_rng
-from torch import Tensor
 
 from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.errors import InputError, require
-from llp_lightning.common.hardware import evaluating
+from llp_lightning.common.hardware import evaluating, from_all_processes
 from llp_lightning.supervision.learning_order import ProbeRecord
 from llp_lightning.supervision.selectors import LOPS, Selector
 
@@ -23,7 +24,7 @@ class LOPSCallback(Callback):
     The module needs one method::
 
         def probe_step(self, batch):
-            return rows, logits, labels  # [n] numbers that name the texts, [n, C], and [n] noisy labels
+            return ids, logits, labels  # a number or a string that names each text, its logits, and its noisy label
 
     Args:
         selector: Decides :attr:`kept` and when to stop. By default ``LOPS()``.
@@ -32,7 +33,7 @@ class LOPSCallback(Callback):
 
     def __init__(self, selector: Selector | None = None, dataloader: Iterable[Any] | None = None) -> None:
         self.selector, self.dataloader = selector or LOPS(), dataloader
-        self._epochs: list[dict[str, Tensor]] = []
+        self._epochs: list[dict[str, Any]] = []
         self._total_epochs = 0
         self._dropout_probabilities: Floats | None = None
 
@@ -40,21 +41,21 @@ class LOPSCallback(Callback):
     def record(self) -> ProbeRecord:
         """What was recorded so far. It is the same in every process."""
         require(self._epochs, "LOPSCallback has recorded nothing yet. Run Trainer.fit for an epoch first.")
-        rows, labels = (self._epochs[0][name].numpy() for name in ("rows", "labels"))
+        rows, labels = (np.asarray(self._epochs[0][name]) for name in ("rows", "labels"))
         stacked = (torch.stack([epoch[name] for epoch in self._epochs]) for name in ("correct", "losses", "entropies"))
         correct, losses, entropies = (values.numpy() for values in stacked)
         record = ProbeRecord(rows, labels, correct, losses, entropies, self._total_epochs)
         return replace(record, dropout_probabilities=self._dropout_probabilities)
 
     @property
-    def learning_order(self) -> dict[int, float]:
-        """Each text's 1 − t/T, or NaN if it was not learnt."""
+    def learning_order(self) -> dict[Any, float]:
+        """By each text's id, its 1 − t/T, or NaN if it was not learnt."""
         record = self.record
         return dict(zip(record.rows.tolist(), record.learning_order.tolist(), strict=True))
 
     @property
     def kept(self) -> Integers:
-        """The numbers of the texts to train on, ascending."""
+        """The ids of the texts to train on, ascending."""
         record = self.record
         return record.rows[self.selector(record)]
 
@@ -78,7 +79,7 @@ class LOPSCallback(Callback):
         with evaluating(pl_module), isolate_rng():
             epoch = self._predict(trainer, pl_module)
         require(
-            not self._epochs or all(torch.equal(epoch[name], self._epochs[0][name]) for name in ("rows", "labels")),
+            not self._epochs or all(np.array_equal(epoch[name], self._epochs[0][name]) for name in ("rows", "labels")),
             "LOPSCallback saw other texts or labels than in the first epoch. Give it a dataloader that drops none.",
         )
         self._epochs.append(epoch)
@@ -94,7 +95,8 @@ class LOPSCallback(Callback):
         if self._epochs and self.selector.has_seen_enough(self.record):
             trainer.should_stop = True
 
-    def _predict(self, trainer: Trainer, module: Any) -> dict[str, Tensor]:
+    def _predict(self, trainer: Trainer, module: Any) -> dict[str, Any]:
+        """Predict every text once, and return what to record of each, in the order of their ids."""
         parts = []
         batches: Any = trainer.train_dataloader if self.dataloader is None else self.dataloader
         data: Any = getattr(trainer, "datamodule", None)
@@ -102,29 +104,27 @@ class LOPSCallback(Callback):
         for batch in batches:
             batch = hooks.on_before_batch_transfer(trainer.precision_plugin.convert_input(batch), 0)
             with trainer.precision_plugin.forward_context():
-                rows, logits, labels = module.probe_step(trainer.strategy.batch_to_device(batch))
+                ids, logits, labels = module.probe_step(trainer.strategy.batch_to_device(batch))
             log_probabilities, labels = logits.detach().float().log_softmax(-1), labels.long()
             values = {
-                "rows": rows.long(),
                 "labels": labels,
                 "correct": log_probabilities.argmax(-1) == labels,
                 "losses": -log_probabilities.gather(1, labels[:, None])[:, 0],
                 "entropies": torch.special.entr(log_probabilities.exp()).sum(-1),
             }
-            parts.append({name: value.cpu() for name, value in values.items()})
-        if trainer.world_size > 1:
-            gathered: list[Any] = [None] * trainer.world_size
-            torch.distributed.all_gather_object(gathered, parts)
-            parts = [part for process in gathered for part in process]
-        joined = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+            names = ids.tolist() if hasattr(ids, "tolist") else list(ids)
+            require(len(names) == len(labels), "probe_step must return one id for each of the batch's labels.")
+            parts.append((names, {name: value.cpu() for name, value in values.items()}))
+        parts = [part for own in from_all_processes(parts, trainer.world_size) for part in own]
         # A distributed sampler repeats texts to fill its last batch.
-        rows, order = joined["rows"].sort(stable=True)
-        first = torch.cat([torch.tensor([True]), rows.diff() > 0])
-        return {name: values[order[first]] for name, values in joined.items()}
+        rows, first = np.unique([name for names, _ in parts for name in names], return_index=True)
+        record = {name: torch.cat([values[name] for _, values in parts])[first] for name in parts[0][1]}
+        # A checkpoint can hold strings in a list, but not in an array.
+        return record | {"rows": torch.from_numpy(rows).long() if rows.dtype.kind in "iuf" else rows.tolist()}
 
     def state_dict(self) -> dict[str, Any]:
         return {"epochs": list(self._epochs), "total_epochs": self._total_epochs}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self._epochs = [{name: value.cpu() for name, value in epoch.items()} for epoch in state_dict["epochs"]]
+        self._epochs = move_data_to_device(state_dict["epochs"], "cpu")
         self._total_epochs = state_dict["total_epochs"]

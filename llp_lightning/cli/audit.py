@@ -1,23 +1,23 @@
 """``lightning audit``: draw a sample for a person to label, and then score the model on it."""
 
+import argparse
 import json
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 
-import yaml
-
-from llp_lightning.answers.audit import Audit, audited, draw_sample
-from llp_lightning.answers.predictor import open_predictor
+from llp_lightning.answers.audit import Audit, draw_sample, score_sheet, stored_config
+from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.report.templating import REPORT
-from llp_lightning.cli.options import Parser, add_text_columns, command_line, files_named
-from llp_lightning.common.errors import counted, listed, option, require
+from llp_lightning.cli.label import open_predictor
+from llp_lightning.cli.options import Parser, add_model, add_options, command_line, files_named
+from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.staging import KeptElsewhereError, check_inputs_stay, staged
+from llp_lightning.config.files import flattened
+from llp_lightning.evidence.kinds import TEXT_OPTIONS
 from llp_lightning.model import folder
-from llp_lightning.recipes.config.files import flattened
-from llp_lightning.supervision.task import Task
+from llp_lightning.model.folder import ModelFolder
 from llp_lightning.tables.formats.writing import check_table_path, write_table
 from llp_lightning.tables.labels import LABEL
 from llp_lightning.tables.table import names_in
@@ -30,7 +30,7 @@ _EPILOG = f"""example:
 
 def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, "With --out, draw a sample to label. Without, score the model on that sheet.", _EPILOG)
-    parser.add_argument("model", help="the folder that `lightning fit` wrote, or its name on the hub")
+    add_model(parser)
     parser.add_argument("texts", help="a table of texts to draw from, or the filled sheet")
     parser.add_argument("--out", type=Path, metavar="FILE", help="the sheet to write: .xlsx, .csv or another table")
     parser.add_argument("--size", type=int, metavar="N", help=f"the texts to draw; {_USUAL_SIZE} by default")
@@ -40,42 +40,53 @@ def run(command: str, arguments: list[str]) -> None:
     )
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
-    add_text_columns(parser)
+    add_options(parser, TEXT_OPTIONS)
     flags = parser.parse_args(arguments)
-    source = folder.locate(flags.model)
-    description = folder.read_description(source)
-    classes = description["classes"]
+    source = ModelFolder.open(flags.model)
     if flags.out is None:
-        for name in ("size", "seed", "least_sure", "overwrite", "text_column", "pair_column"):
-            value = getattr(flags, name)
-            require(value is None or value is False, f"{option(name)} is for drawing a sample. Add --out.")
-        attachment = partial(folder.read_attachment, source)
-        model = open_predictor(source, description)
-        audit, report = audited(model, description["record"], attachment, flags.texts, flags.encoding)
-        _show(audit, flags.json)
-        _keep(report, flags.model)
-        return
+        _score(flags, source)
+    else:
+        _draw(flags, source)
+
+
+def _score(flags: argparse.Namespace, source: ModelFolder) -> None:
+    for name in ("size", "seed", "least_sure", "overwrite", "text_column", "pair_column"):
+        value = getattr(flags, name)
+        require(value is None or value is False, f"{option(name)} is for drawing a sample. Add --out.")
+    audit, report = score_sheet(flags.texts, source, open_predictor(source), flags.encoding)
+    _show(audit, flags.json)
+    _keep(report, flags.model)
+
+
+def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
     require(not flags.json, "--json is for scoring a filled sheet. Remove it, or --out.")
-    check_inputs_stay([flags.out.expanduser()], [*files_named([flags.texts]), *folder.own_files(source)])
-    check_table_path(flags.out.expanduser(), flags.overwrite)
+    out, task, classes = flags.out.expanduser(), source.description.task, source.description.classes
+    check_inputs_stay([out], [*files_named([flags.texts]), *folder.own_files(source.path)])
+    check_table_path(out, flags.overwrite)
     size = _USUAL_SIZE if flags.size is None else flags.size
-    ranks = open_predictor(source, description) if flags.least_sure else None
-    columns = (flags.text_column, flags.pair_column, flags.encoding)
-    header, rows = draw_sample(flags.texts, description, size, flags.seed or 0, *columns, ranks)
-    task = Task.read(description.get("task"))
-    write_table(flags.out.expanduser(), header, rows, choices=classes * task.is_plain, overwrite=flags.overwrite)
-    what = "a rating" if task.scale else listed(classes) + ", joined by ';', or 'none'" * task.multi_label
-    then = f"Then run:\n  {command_line('lightning', 'audit', flags.model, str(flags.out))}"
-    if ranks:
-        then = f"Then fit the model again as before, with:\n  {_labels_flags(source, flags.out)}"
-    drawn = counted(len(rows), "least sure text" if ranks else "random text")
-    print(f"Wrote {drawn} to {flags.out}. Fill in its column {LABEL} with {what}, from the top down. {then}")
+    least_sure_of = open_predictor(source) if flags.least_sure else None
+    header, rows = draw_sample(
+        flags.texts,
+        source,
+        TextColumns(flags.text_column, flags.pair_column, flags.encoding),
+        size,
+        flags.seed or 0,
+        least_sure_of,
+    )
+    write_table(out, header, rows, choices=task.label_choices(classes), overwrite=flags.overwrite)
+    if flags.least_sure:
+        drawn, then = "least sure text", f"fit the model again as before, with:\n  {_labels_flags(source, flags.out)}"
+    else:
+        drawn, then = "random text", f"run:\n  {command_line('lightning', 'audit', flags.model, str(flags.out))}"
+    print(
+        f"Wrote {counted(len(rows), drawn)} to {flags.out}. Fill in its column {LABEL} with "
+        f"{task.label_hint(classes)}, from the top down. Then {then}"
+    )
 
 
-def _labels_flags(model: Path, sheet: Path) -> str:
-    """The files of labels that the model has learnt from, which the next one needs too, and then the new sheet."""
-    config = flattened(yaml.safe_load(folder.read_attachment(model, "config.yaml") or "{}"))
-    files = [*names_in(config.get("data.labels")), str(sheet)]
+def _labels_flags(source: ModelFolder, sheet: Path) -> str:
+    """Name the files of labels that the model has learnt from, which the next one needs too, and then the new sheet."""
+    files = [*names_in(flattened(stored_config(source)).get("data.labels")), str(sheet)]
     return command_line(*(word for file in files for word in ("--labels", file)))
 
 

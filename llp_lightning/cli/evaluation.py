@@ -1,80 +1,84 @@
-"""``validate``, ``test`` and ``predict`` on a checkpoint or a model folder."""
+"""``validate``, ``test`` and ``predict``, which run a checkpoint or a model folder in a Trainer."""
 
 import json
 import sys
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 
 from llp_lightning.answers.classifier import TextClassifier
-from llp_lightning.answers.predictions import prediction_cells, prediction_header
+from llp_lightning.answers.columns import prediction_cells, prediction_header, prediction_types, text_header
 from llp_lightning.cli.shortcuts import Invocation, files_read
 from llp_lightning.common.arrays import Floats
-from llp_lightning.common.errors import require
+from llp_lightning.common.errors import InputError, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import check_inputs_stay
-from llp_lightning.common.texts import parts_of
+from llp_lightning.common.texts import Text, parts_of
+from llp_lightning.config.request import Request
+from llp_lightning.config.start import started
+from llp_lightning.learning.run import Run
+from llp_lightning.learning.runtime.prediction import gather_probabilities
 from llp_lightning.model import folder
-from llp_lightning.modules import LLPModule
-from llp_lightning.recipes.config.parser import started
-from llp_lightning.recipes.run import Run
-from llp_lightning.recipes.runtime.prediction import gathered
+from llp_lightning.model.description import ModelDescription
 from llp_lightning.tables.formats.writing import check_table_path, write_delimited, write_table
 
-_FIXED_BY_FOLDER = {f"model.{name}" for name in ("encoder", "pooling", "max_length", "prefix", "classes")}
+_SET_BY_A_FOLDER = {f"model.{name}" for name in ("encoder", "pooling", "max_length", "prefix", "classes")}
 _STARTS = ("on_validation_start", "on_test_start", "on_predict_start")
 
 
 def evaluate(invocation: Invocation) -> None:
-    request = invocation.plan.request
+    request, command = invocation.request, invocation.request.command
     if invocation.table:
         check_table_path(invocation.table, invocation.overwrite)
-    with started(invocation.plan, writes_logs=False) as (_, run), redirect_stdout(sys.stderr):
-        stored, module = run.ckpt_path or run.config["out"], run.module
-        trainer = run.trainers.make([LambdaCallback(**dict.fromkeys(_STARTS, _encode_as_label_does))])
-        require(stored, f"Name the model to {request.command} with --ckpt_path: a model folder or a checkpoint.")
+    with started(request, writes_logs=False) as (config, run), redirect_stdout(sys.stderr):
+        stored, module = run.settings.ckpt_path or run.settings.out or "", run.template
+        require(stored, f"Name the model to {command} with --ckpt_path: a model folder or a checkpoint.")
         path = Path(stored).expanduser()
         require(path.exists(), f"{stored} does not exist. Pass a model folder or a checkpoint as --ckpt_path.")
         if invocation.table:
-            check_inputs_stay([invocation.table], [*files_read(invocation.plan, run.config), *folder.own_files(path)])
+            check_inputs_stay([invocation.table], [*files_read(request, config.as_dict()), *folder.own_files(path)])
         if path.is_dir():
-            for name in [
-                *["encoder"] * bool(request.options["encoder"]),
-                *_FIXED_BY_FOLDER.intersection(request.typed),
-            ]:
-                require(False, f"--{name} is set by {path}. Remove it.")
-            module.load_classifier(classifier := TextClassifier.load(path, "cpu"))
-            run.data.trained_on = set(classifier.record.get("labelled_texts", ()))
-            if request.command == "validate":
-                say(f"val_loss is by {type(module.loss).__name__}, which --model.loss sets.")
+            _load_folder(path, request, run)
+        # A checkpoint is loaded only once the Trainer has started.
+        trainer = run.trainers.make([LambdaCallback(**dict.fromkeys(_STARTS, lambda *_: module.encode_as_saved()))])
         arguments: dict[str, Any] = {"datamodule": run.data, "ckpt_path": None if path.is_dir() else path}
-        if request.command == "predict":
+        if command == "predict":
             batches = trainer.predict(module, **arguments)
-            probabilities = gathered(trainer, batches, len(run.data.predict_texts()), len(module.classes))
+            probabilities = gather_probabilities(trainer, batches, len(run.data.predict_texts()), len(module.classes))
         else:
-            scores = getattr(trainer, request.command)(module, verbose=False, **arguments)
-    if run.trainers.is_first_process and request.command == "predict":
-        _write_predictions(invocation, run, probabilities)
-    elif run.trainers.is_first_process:
+            scores = getattr(trainer, command)(module, verbose=False, **arguments)
+    if not run.trainers.is_first_process:
+        return
+    if command == "predict":
+        _write_predictions(invocation, run.data.predict_texts(), probabilities, module.description)
+    else:
         print(json.dumps(scores[0] if scores else {}, indent=2))
 
 
-def _encode_as_label_does(trainer: Trainer, module: LLPModule) -> None:
-    """A frozen module does so by itself."""
-    if module.finetune and module.vector_precision:
-        module.embed_with(module.new_store(str(trainer.precision), keeps=False))
+def _load_folder(path: Path, request: Request, run: Run) -> None:
+    if fixed := sorted(_SET_BY_A_FOLDER & request.direct_keys):
+        name = "encoder" if "model.encoder" in request.values else fixed[0]
+        raise InputError(f"--{name} is set by {path}. Remove it.")
+    classifier = TextClassifier.load(path, "cpu")
+    run.template.load_classifier(classifier)
+    run.data.trained_on = set(classifier.record.get("labelled_texts", ()))
+    if request.command == "validate":
+        say(f"val_loss is by {type(run.template.loss).__name__}, which --model.loss sets.")
 
 
-def _write_predictions(invocation: Invocation, run: Run, probabilities: Floats) -> None:
-    texts, known = list(map(parts_of, run.data.predict_texts())), (run.module.classes, run.module.label_task)
-    header = [*["text", "text_pair"][: len(texts[0])], *prediction_header(*known)]
-    rows = ([*text, *cells] for text, cells in zip(texts, prediction_cells(probabilities, *known), strict=True))
-    if table := invocation.table:
-        types = [None] * (len(texts[0]) + 1) + ["float64"] * (len(header) - len(texts[0]) - 1)
-        write_table(table, header, rows, types, overwrite=invocation.overwrite)
-        print(f"Wrote {table}.")
+def _write_predictions(
+    invocation: Invocation, texts: Sequence[Text], probabilities: Floats, model: ModelDescription
+) -> None:
+    own, added = text_header(texts[0]), prediction_header(model)
+    rows = (
+        [*parts_of(text), *cells] for text, cells in zip(texts, prediction_cells(probabilities, model), strict=True)
+    )
+    if invocation.table:
+        types = [*[None] * len(own), *prediction_types(model)]
+        write_table(invocation.table, own + added, rows, types, overwrite=invocation.overwrite)
+        print(f"Wrote {invocation.table}.")
     else:
-        write_delimited(sys.stdout, (header, *rows), lineterminator="\n")
+        write_delimited(sys.stdout, (own + added, *rows), lineterminator="\n")

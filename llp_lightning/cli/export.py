@@ -2,27 +2,27 @@
 
 from pathlib import Path
 
-from llp_lightning.cli.options import Parser
+from llp_lightning.cli.options import Parser, add_model
 from llp_lightning.common.errors import listed
 from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.common.staging import check_inputs_stay
 from llp_lightning.model import folder
+from llp_lightning.model.folder import ModelFolder
 
 
 def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, f"Write {', '.join(folder.EXPORTED)}, to serve a model without torch.")
-    parser.add_argument("model", help="the folder that `lightning fit` wrote, or its name on the hub")
+    add_model(parser)
     parser.add_argument("--out", type=Path, metavar="FOLDER", required=True, help="the folder to write")
     parser.add_argument("--overwrite", action="store_true", help="replace the export in FOLDER")
     parser.add_argument("--precision", choices=[INT8, EXACT], help="by default, int8 if the model was fitted in it")
     flags = parser.parse_args(arguments)
     folder.check_export_path(flags.out.expanduser(), flags.overwrite)
-    source = folder.locate(flags.model)
-    check_inputs_stay([flags.out.expanduser()], [source])
-    description = folder.read_description(source)
+    source = ModelFolder.open(flags.model)
+    check_inputs_stay([flags.out.expanduser()], [source.path])
 
     from llp_lightning.answers.classifier import TextClassifier
 
-    TextClassifier.of_folder(source, description, "cpu", flags.precision).export(flags.out, flags.overwrite)
-    written = [name for name in folder.EXPORTED + folder.OF_A_TASK if (flags.out / name).exists()]
+    TextClassifier.of_folder(source, "cpu", flags.precision).export(flags.out, flags.overwrite)
+    written = [name for name in folder.EXPORTED + folder.TASK_FILES if (flags.out / name).exists()]
     print(f"Wrote {listed(written)} to {flags.out}.")

@@ -11,7 +11,7 @@ from llp_lightning.cli.shortcuts import overridden
 from llp_lightning.common.errors import InputError, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import check_writable, staged
-from llp_lightning.recipes.config.files import interpolated, read_layers
+from llp_lightning.config.files import fill_in, read_layers
 from llp_lightning.studies.grids import Cell, Grid, parse_grid
 from llp_lightning.studies.results import CellResult, results_table
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
@@ -28,7 +28,7 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--no-run", action="store_true", help="only show what is finished")
     flags, extra = parser.parse_known_args(arguments)
     layers = read_layers([flags.file])
-    grid = parse_grid(interpolated(layers, layers), str(flags.file))
+    grid = parse_grid(fill_in(layers, layers), str(flags.file))
     for choice in flags.only:
         grid.restrict(choice)
     out = flags.out or Path("results", flags.file.stem)
@@ -42,7 +42,9 @@ def run(command: str, arguments: list[str]) -> None:
         CellResult(cell, grid.metric, [trial.outcome for trial in seeds], figure)
         for cell, seeds, figure in zip(grid.cells, by_cell, published, strict=True)
     ]
-    table = results_table(grid, results) + f" Every run had the flags `{' '.join(extra)}`." * bool(extra)
+    table = results_table(grid, results)
+    if extra:
+        table += f" Every run had the flags `{' '.join(extra)}`."
     print(table)
     with staged(out / "table.md") as draft:
         draft.write_text(table + "\n", encoding="utf-8")
@@ -65,7 +67,7 @@ def _trial(grid: Grid, cell: Cell, seed: int, folder: Path, extra: list[str], ou
 
 
 def _shard(given: str | None) -> tuple[int, int]:
-    """This part's number from 0, and the number of parts."""
+    """Return this part's number from 0, and the number of parts."""
     if given is None:
         defaults = {"ID": 0, "MIN": 0, "STEP": 1, "COUNT": 1}
         task, first, step, count = (int(os.environ.get(f"SLURM_ARRAY_TASK_{k}", v)) for k, v in defaults.items())

@@ -1,25 +1,28 @@
 """``lightning label``: a table in, the same table with predictions out."""
 
+import argparse
 from itertools import compress
 from pathlib import Path
 
+from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.labelling import Labelling
-from llp_lightning.answers.predictor import Predictor, open_predictor
+from llp_lightning.answers.predictor import GraphPredictor, Predictor
 from llp_lightning.answers.shares import GroupShares
-from llp_lightning.answers.statistics.stored import STATISTICS
-from llp_lightning.cli.options import Parser, add_text_columns, files_named, split_names
+from llp_lightning.cli.options import Parser, add_model, add_options, files_named, split_names
 from llp_lightning.common.errors import counted, listed
 from llp_lightning.common.messages import say
-from llp_lightning.common.precisions import PRECISIONS
+from llp_lightning.common.precisions import INT8, PRECISIONS, Precision, check_placement, is_cpu
 from llp_lightning.common.staging import KeptElsewhereError, check_inputs_stay
+from llp_lightning.evidence.kinds import TEXT_OPTIONS
 from llp_lightning.model import folder
+from llp_lightning.model.folder import ModelFolder
 from llp_lightning.tables.formats.reading import file_format
 from llp_lightning.tables.formats.writing import check_table_path, write_table
 
 
 def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, "Write a table's rows and columns, plus predicted_label, confidence and p_<class>.")
-    parser.add_argument("model", help="the folder that `lightning fit` wrote, or its name on the hub")
+    add_model(parser)
     parser.add_argument("texts", help="a table of texts, or a .txt with a text a line")
     parser.add_argument(
         "--out", type=Path, metavar="FILE", required=True, help="a .csv, .tsv, .jsonl, .xlsx or .parquet"
@@ -32,7 +35,7 @@ def run(command: str, arguments: list[str]) -> None:
         "--min-confidence", type=float, metavar="X", help="from 0 to 1; below it, predicted_label is left empty"
     )
     parser.add_argument("--explain", action="store_true", help="add a column `because`: the words that weighed most")
-    add_text_columns(parser)
+    add_options(parser, TEXT_OPTIONS)
     parser.add_argument(
         "--group-column",
         metavar="NAME",
@@ -42,25 +45,31 @@ def run(command: str, arguments: list[str]) -> None:
     )
     parser.add_argument("--device", metavar="NAME", help="cpu, cuda, cuda:1 or mps; for an int8 model, cpu by default")
     parser.add_argument("--precision", choices=PRECISIONS, help="by default the model's own; 32-true is the exact one")
-    flags = parser.parse_args(arguments)
+    _label(parser.parse_args(arguments))
+
+
+def _label(flags: argparse.Namespace) -> None:
     out = flags.out.expanduser()
     # Whether it may be replaced is asked below: for an input, --overwrite would be bad advice.
     check_table_path(out, overwrite=True)
-    source = folder.locate(flags.model)
-    description = folder.read_description(source)
+    source = ModelFolder.open(flags.model)
     names = split_names(flags.group_column)
-    outputs = [out, _beside(out)] if names else [out]
-    check_inputs_stay(outputs, [*files_named([flags.texts, flags.proportions]), *folder.own_files(source)])
+    outputs = [out, _groups_file(out)] if names else [out]
+    check_inputs_stay(outputs, [*files_named([flags.texts, flags.proportions]), *folder.own_files(source.path)])
     for path in outputs:
         check_table_path(path, flags.overwrite)
-    statistics = folder.read_attachment(source, STATISTICS)
-    columns = (flags.text_column, flags.pair_column, flags.encoding)
-    labelling = Labelling(flags.texts, description, statistics, *columns, flags.min_confidence, flags.explain)
+    labelling = Labelling(
+        flags.texts,
+        source,
+        TextColumns(flags.text_column, flags.pair_column, flags.encoding),
+        flags.min_confidence,
+        flags.explain,
+    )
     groups = labelling.count_by(names) if names else None
     if flags.proportions is not None:
         labelling.inform_by(flags.proportions)
 
-    model = open_predictor(source, description, flags.device, flags.precision)
+    model = open_predictor(source, flags.device, flags.precision)
     try:
         _write_labels(out, labelling, model, flags.overwrite)
     except KeptElsewhereError:
@@ -73,6 +82,16 @@ def run(command: str, arguments: list[str]) -> None:
     for name, count in [*labelling.counts.most_common(10), *unsure]:
         print(f"  {count:>9,}  {count / total:6.1%}  {'(empty text)' if name is None else name or '(no class)'}")
     _write_groups(outputs[-1], groups, flags.overwrite)
+
+
+def open_predictor(source: ModelFolder, device: str | None = None, precision: Precision | None = None) -> Predictor:
+    """Open a model to run it. Importing torch takes seconds, so that is done only where the graphs cannot serve."""
+    check_placement(precision, device)
+    if folder.HEAD_GRAPH in source.checksums and is_cpu(device) and precision in (None, INT8):
+        return GraphPredictor(source)
+    from llp_lightning.answers.classifier import TextClassifier
+
+    return TextClassifier.of_folder(source, device, precision)
 
 
 def _write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: bool) -> None:
@@ -98,6 +117,6 @@ def _write_groups(out: Path, groups: GroupShares | None, overwrite: bool) -> Non
         print(f"Wrote the shares of {counted(len(rows), 'group')} to {out}, {how}.")
 
 
-def _beside(out: Path) -> Path:
+def _groups_file(out: Path) -> Path:
     stem = out.name[: out.name.lower().rindex(file_format(out))]
     return out.with_name(f"{stem}_groups{out.name.removeprefix(stem)}")

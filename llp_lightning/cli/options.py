@@ -2,27 +2,42 @@
 
 import argparse
 import os
+import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-from llp_lightning.common.errors import InputError, require, spelling
+from llp_lightning.common.errors import InputError, spelling
+from llp_lightning.config.request import check_one_value
+from llp_lightning.evidence.base import Form, Option
+from llp_lightning.evidence.kinds import INPUTS, checked_inputs
 from llp_lightning.tables.formats.reading import file_and_sheet
 
 # Config keys keep their underscores.
 _KEYS = ("ckpt_path", "save_model", "seed_everything", "self_train")
+_SEVERAL_NAMES = {"metavar": "NAME", "nargs": "+", "action": "extend"}
+_HOW_TO_PARSE: dict[Form, dict[str, Any]] = {
+    Form.TABLE: {"metavar": "FILE"},
+    Form.TABLES: {"metavar": "FILE", "action": "append"},
+    Form.NAME: {"metavar": "NAME"},
+    Form.NAMES: _SEVERAL_NAMES,
+    Form.COLUMNS: _SEVERAL_NAMES,
+    Form.SWITCH: {"action": "store_true"},
+    Form.ENDS: {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")},
+}
 
 
 @contextmanager
 def on_the_command_line() -> Iterator[None]:
-    """Messages name flags, and a class_path finds the user's own modules, as it does under `python -m`."""
+    """Make messages name flags, and let a ``class_path`` find the user's own modules, as under ``python -m``."""
     here = str(Path.cwd())
     is_added = here not in sys.path
-    sys.path += [here] * is_added
+    if is_added:
+        sys.path.append(here)
     try:
         with spelling(_as_flag):
             yield
@@ -47,10 +62,6 @@ class _StoreOnce(argparse.Action):
         setattr(flags, self.dest, value)
 
 
-def check_one_value(flag: str, first: object, second: object) -> None:
-    require(first == second, f"{flag} takes one value, and has both {first} and {second}. Remove one.")
-
-
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, description: str, epilog: str | None = None) -> None:
         formatter = argparse.RawDescriptionHelpFormatter
@@ -64,57 +75,41 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-def add_text_columns(parser: Parser) -> None:
-    parser.add_argument(
-        "--text-column", metavar="NAME", help="the column of texts, if it is not `text` or the only prose"
-    )
-    parser.add_argument("--pair-column", metavar="NAME", help="the column of second texts, if it is not `text_pair`")
-    parser.add_argument("--encoding", metavar="NAME", help="of text files, such as cp1251, if the one found is wrong")
+def add_model(parser: Parser) -> None:
+    parser.add_argument("model", help="the folder that `lightning fit` wrote, or its name on the hub")
 
 
-def add_inputs(parser: Parser, required: bool) -> None:
-    parser.add_argument(
-        "--texts", metavar="FILE", required=required, help="a table of texts: CSV, TSV, JSONL, a workbook or Parquet"
-    )
-    parser.add_argument("--proportions", metavar="FILE", help="a row a group and a column a class, or one row for all")
-    parser.add_argument(
-        "--keywords", metavar="FILE", help="a few words a class: YAML, JSON, or a table of class and keyword"
-    )
-    parser.add_argument(
-        "--descriptions", metavar="FILE", help="a sentence a class: YAML, JSON, or a table of class and description"
-    )
-    parser.add_argument(
-        "--labels",
-        metavar="FILE",
-        action="append",
-        help="to learn from: a table of text and label, or an audit sheet; may be repeated, and a later file wins",
-    )
-    parser.add_argument("--other", metavar="NAME", help="one more class, for the texts that are in none of the others")
-    parser.add_argument("--multi-label", action="store_true", help="a text may have several classes, or none")
-    parser.add_argument(
-        "--scale", type=float, nargs=2, metavar=("LOW", "HIGH"), help="the proportions are mean ratings on this scale"
-    )
-    add_text_columns(parser)
-    names: dict = {"metavar": "NAME", "nargs": "+", "action": "extend"}
-    parser.add_argument("--group-column", help="the columns that name a group; by default, the shared ones", **names)
-    parser.add_argument(
-        "--classes", help="the classes' names; with proportions, their columns, or two names for one column", **names
-    )
+def add_options(parser: Parser, options: Iterable[Option], required: Collection[Option] = ()) -> None:
+    for one in options:
+        flag, meaning = _as_flag(one.name, None), one.meaning.replace("%", "%%")
+        parser.add_argument(flag, help=meaning, required=one in required, **_HOW_TO_PARSE[one.form])
+
+
+def inputs_in(flags: argparse.Namespace) -> dict[str, Any]:
+    """Return the value of every input, with None for those that are not given."""
+    values = {name: getattr(flags, name) for name in INPUTS}
+    for name, one in INPUTS.items():
+        if one.form in (Form.NAMES, Form.COLUMNS):
+            values[name] = split_names(values[name])
+        elif one.form is Form.TABLES and len(values[name] or ()) == 1:
+            values[name] = values[name][0]
+    return checked_inputs(values)
 
 
 def split_names(values: Sequence[str] | None) -> list[str] | None:
-    """Names come as separate words, or as one word with commas. Among several words, a comma is part of a name.
+    """Take names as separate words, or as one word with commas. Among several words, a comma is part of a name.
 
-    >>> split_names(["a,b"]), split_names(["a, b", "c"])
-    (['a', 'b'], ['a, b', 'c'])
+    >>> split_names(["a,b"]), split_names(["a, b", "c"]), split_names(["[a, b]"]), split_names(["Q1 [id]"])
+    (['a', 'b'], ['a, b', 'c'], ['a', 'b'], ['Q1 [id]'])
     """
     if values and len(values) == 1:
-        return [name.strip() for name in values[0].strip("[]").split(",")]
+        as_list = re.fullmatch(r"\[([^\[\]]*,[^\[\]]*)\]", values[0])
+        return [name.strip() for name in (as_list[1] if as_list else values[0]).split(",")]
     return list(values) if values else None
 
 
 def files_named(values: Iterable[object]) -> list[Path]:
-    """The files and folders that exist among the values of some flags or settings."""
+    """List the files and folders that exist among the values of some flags or settings."""
     words = [word for value in values for word in (value if isinstance(value, list) else [value])]
     paths = [file_and_sheet(word)[0] for word in words if word and isinstance(word, str | Path)]
     # Unlike Path.exists, this takes a word that is too long for a path.
@@ -122,5 +117,5 @@ def files_named(values: Iterable[object]) -> list[Path]:
 
 
 def command_line(*words: str) -> str:
-    """A command to paste into this system's shell."""
+    """Write a command to paste into this system's shell."""
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

@@ -12,7 +12,7 @@ from llp_lightning.common.errors import listed, require
 from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.messages import warn
 from llp_lightning.common.staging import check_inputs_stay, check_writable, staged
-from llp_lightning.recipes.config.files import as_yaml
+from llp_lightning.config.files import as_yaml
 from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
 

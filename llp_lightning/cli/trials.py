@@ -19,7 +19,7 @@ from llp_lightning.cli.options import command_line, on_the_command_line
 from llp_lightning.cli.shortcuts import overridden, parse_invocation
 from llp_lightning.common.errors import InputError, counted, require
 from llp_lightning.common.messages import say
-from llp_lightning.recipes.config.files import escaped
+from llp_lightning.config.files import escape_interpolations
 from llp_lightning.studies.trials import Trial
 
 # A study wants figures. These come first, so that a flag of the user's can turn them on.
@@ -27,15 +27,14 @@ _NO_FILES = ["--save_model=false"]
 
 
 def make_trial(title: str, flags: list[str], folder: Path) -> Trial:
-    plan = parse_invocation("fit", flags).plan
-    settings = plan.settings
+    settings = parse_invocation("fit", flags).request.settings
     require("out" not in settings, "Every run has a folder of its own. Remove `out` from the config.")
     require(
         str(settings.get("trainer.devices", 1)) == "1",
         "Each run of a sweep or a grid takes one device. Set trainer.devices to 1, and start one on each device.",
     )
     values = [item for value in settings.values() for item in (value if isinstance(value, list) else [value])]
-    inputs = [__version__, plan.defaults, settings, list(map(_contents, values))]
+    inputs = [__version__, settings, list(map(_contents, values))]
     digest = xxhash.xxh32_hexdigest(json.dumps(inputs, sort_keys=True, default=os.fspath).encode())
     trial = Trial(title, overridden(_NO_FILES, flags), folder / digest)
     result = trial.result
@@ -43,11 +42,11 @@ def make_trial(title: str, flags: list[str], folder: Path) -> Trial:
 
 
 def _resolves_to(flags: list[str], stored: str) -> bool:
-    """A config also follows the environment, and the defaults of its classes."""
-    from llp_lightning.recipes.config.parser import dumped, parse
+    """Tell whether the flags still give the stored config, which also follows the environment and the defaults."""
+    from llp_lightning.config.config import Config
 
     try:
-        now = escaped(dumped(*parse(parse_invocation("fit", flags).plan)))
+        now = escape_interpolations(Config.of(parse_invocation("fit", flags).request).as_dict())
     except InputError:
         return False
     before = yaml.safe_load(stored)
@@ -58,7 +57,7 @@ def _resolves_to(flags: list[str], stored: str) -> bool:
 
 
 def _contents(setting: Any) -> str | None:
-    """A digest of the file that a setting names: a table, keywords, or a plug-in in the working folder."""
+    """Return a digest of the file that a setting names: a table, keywords, or a plug-in in the working folder."""
     if not isinstance(setting, str):
         return None
     with suppress(OSError, ValueError):

@@ -1,6 +1,6 @@
 """The error for a user's mistake, and helpers to word messages."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -32,14 +32,14 @@ def refusing_damage(path: Path, advice: str) -> Iterator[None]:
 
 
 def mistake_behind(error: BaseException | None) -> InputError | None:
-    """The user's mistake that caused an error, if one did: jsonargparse wraps what a constructor raises."""
+    """Return the user's mistake that caused an error, if one did. jsonargparse wraps what a constructor raises."""
     while error is not None and not isinstance(error, InputError):
         error = error.__cause__
     return error
 
 
 def reason_of(error: Exception) -> str:
-    """The start of a library's message."""
+    """Return the start of a library's message."""
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
 
 
@@ -80,8 +80,17 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def in_prose(items: Sequence[str], last_word: str = "and") -> str:
+    """Join some items as a sentence does.
+
+    >>> in_prose("a"), in_prose("abc", "or")
+    ('a', 'a, b or c')
+    """
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last_word} {items[-1]}"
+
+
 def counted(number: int, noun: str) -> str:
-    """A number with its noun.
+    """Write a number with its noun.
 
     >>> counted(1, "group"), counted(1200, "text")
     ('1 group', '1,200 texts')

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import torch
 
@@ -14,7 +15,7 @@ _AUTOCAST_TYPES = {"32-true": None, "bf16-mixed": torch.bfloat16, "16-mixed": to
 
 
 def best_device() -> torch.device:
-    """A CUDA GPU if there is one that this torch can run, else the CPU. Nothing has run on Apple's GPUs yet."""
+    """Return a CUDA GPU if there is one that this torch can run, else the CPU."""
     if torch.cuda.is_available():
         if lack := _missing_kernels(0):
             warn(f"{lack} The CPU is used.")
@@ -23,7 +24,7 @@ def best_device() -> torch.device:
 
 
 def _missing_kernels(number: int | None) -> str | None:
-    """Machine code runs on later GPUs of its generation, and PTX on all later ones."""
+    """Say so if torch cannot run this GPU. Machine code runs on later GPUs of its generation, and PTX on all."""
     if torch.version.hip:
         return None
     own = torch.cuda.get_device_capability(number)
@@ -58,7 +59,7 @@ def usable_device(name: str | torch.device) -> torch.device:
 
 
 def best_precision(device: torch.device) -> TorchPrecision:
-    """Mixed precision only where the hardware has instructions for it: emulated bf16 is 4 to 5 times slower."""
+    """Return a device's fastest precision. Where the hardware has to emulate bf16, that is 4 to 5 times slower."""
     if device.type == "cuda":
         generation = torch.cuda.get_device_capability(device)[0]
         return "bf16-mixed" if generation >= 8 else "16-mixed" if generation == 7 else "32-true"
@@ -83,7 +84,7 @@ def autocast(device: torch.device, precision: str) -> AbstractContextManager[obj
 
 @contextmanager
 def evaluating(model: torch.nn.Module, dropout: bool = False) -> Iterator[None]:
-    """Eval mode without gradients, but maybe with ``dropout``. Afterwards each part is in the mode that it had."""
+    """Run in eval mode and without gradients, but maybe with ``dropout``. Afterwards each part is as it was."""
     # An Apple GPU has attention with dropout only while gradients are recorded.
     records = dropout and any(weight.is_mps for weight in model.parameters())
     modes = {part: part.training for part in model.modules()}
@@ -95,3 +96,11 @@ def evaluating(model: torch.nn.Module, dropout: bool = False) -> Iterator[None]:
     finally:
         for part, was_training in modes.items():
             part.training = was_training
+
+
+def from_all_processes(own: Any, processes: int) -> list[Any]:
+    """Return every process's value, in every process."""
+    values = [own] * processes
+    if processes > 1:
+        torch.distributed.all_gather_object(values, own)
+    return values

@@ -1,30 +1,42 @@
 """What every data module shares: the corpus, the held-out bags and the loaders."""
 
 import copy
+import json
 import os
 from collections.abc import Sequence
 from collections.abc import Set as AbstractSet
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from lightning import LightningDataModule
 
 from llp_lightning.common.arrays import Integers
+from llp_lightning.common.class_paths import Described, arguments_of, describe
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.texts import Text, filled_rows
 from llp_lightning.data.loaders import BagLoader, Shard, TextLoader
 from llp_lightning.evidence.corpus import Corpus, LabelledTexts
+from llp_lightning.evidence.kinds import INPUTS
+from llp_lightning.evidence.reading import check_has_evidence, constraint_options
 from llp_lightning.supervision.bags import Bags
 
 # Separate streams of random numbers, so that no choice shifts another.
-_HOLD_OUT, _ORDER = 0, 1
+_HOLD_OUT_STREAM = 0
+_ORDER_STREAM = 1
 SINGLE_TEXTS_A_STEP = 32
+# Without gradients, a step can take many more small bags.
+_TEXTS_A_VALIDATION_STEP = 512
+# Stands in a checkpoint for an argument that it does not hold.
+_NOT_STORED = "(in memory)"
+# The arguments whose lists and dicts say what the classes are, and hold nothing of the texts.
+_ABOUT_CLASSES = ("classes", "group_column", "scale", "keywords", "descriptions")
 
 
-class BagDataModule(LightningDataModule):
+class BagDataModule(Described, LightningDataModule):
     """Gives batches of whole bags. A subclass writes :meth:`load_corpus`, and :meth:`load_test` if it has labels.
 
     Args:
@@ -55,24 +67,44 @@ class BagDataModule(LightningDataModule):
         self.batch_size, self.validation_fraction = batch_size, validation_fraction
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
         self._reveals_labels = False
+        self._save_arguments()
+
+    def _save_arguments(self) -> None:
+        """Make the arguments hyperparameters, so that loggers show them and ``load_from_checkpoint`` finds them."""
+        arguments = arguments_of(self)
+        for name, value in arguments.items():
+            require(
+                not (isinstance(value, str) and value == _NOT_STORED),
+                f"A checkpoint holds no data, and `{name}` was in memory. Pass it to load_from_checkpoint again.",
+            )
+        # This only turns logging on. Lightning's own search of the callers would find the tables themselves.
+        self.save_hyperparameters({})
+        self.hparams.update({name: _storable(name, value) for name, value in arguments.items()})
+
+    @property
+    def hparams_initial(self) -> Any:
+        """What a logger gets. Lightning refuses a name that the module has too, such as ``classes``."""
+        return {f"data.{name}": value for name, value in self.hparams.items() if not isinstance(value, dict)}
 
     def load_corpus(self) -> Corpus:
         """Read the data. It is called once."""
         raise NotImplementedError
 
     def load_test(self) -> LabelledTexts | None:
-        """Texts to score a finished model on, if there are any."""
+        """Return texts to score a finished model on, if there are any."""
         return None
 
     def true_labels(self) -> Integers:
-        """The class of each text of the corpus, for an oracle."""
+        """Return the class of each text of the corpus, for an oracle."""
         raise InputError("An oracle needs true labels, which only simulated data has. Choose another loss or selector.")
 
     def training_bags(self, epoch: int) -> Bags:
-        """The bags of an epoch. Their number must not change."""
+        """Return the bags of an epoch. Their number must not change."""
         if self.corpus.train is None:
+            check_has_evidence(self.corpus)
             raise InputError(
-                f"There are no groups to learn from. Pass {option('proportions')}, or {option('keywords')}."
+                f"What the classes are called gives no bags to train on or to score. Add {constraint_options()}, or "
+                f"fit with {option('recipe', 'self_train')}."
             )
         return self.corpus.train
 
@@ -84,17 +116,16 @@ class BagDataModule(LightningDataModule):
     @property
     def supervision(self) -> str:
         """What a model learns from, to name beside its result."""
-        corpus = self.corpus
-        kinds = {
-            "redrawn bags" if self.redraws_bags else "fixed bags": corpus.group_count,
-            "keywords": corpus.matches is not None,
-            "descriptions" if corpus.descriptions else "class names": corpus.descriptions is not None,
-            "labels": len(corpus.labelled_rows),
-        }
-        return " and ".join(filter(kinds.get, kinds))
+        kinds = [opinion.plural for opinion in self.corpus.opinions]
+        if self.corpus.group_count:
+            kinds.insert(0, "redrawn bags" if self.redraws_bags else "fixed bags")
+        if len(self.corpus.labelled_rows):
+            kinds.append("labels")
+        return " and ".join(kinds)
 
     @cached_property
     def corpus(self) -> Corpus:
+        """What :meth:`load_corpus` gives, with ``validation_fraction`` of its bags held out."""
         corpus = self.early_corpus or self.load_corpus()
         say(*corpus.notes)
         warn(*corpus.warnings)
@@ -103,7 +134,7 @@ class BagDataModule(LightningDataModule):
         count = min(round(self.validation_fraction * len(corpus.train)), len(corpus.train) - 1)
         if count == 0:
             return corpus
-        train, validation = corpus.train.hold_out(count, self.generator(_HOLD_OUT))
+        train, validation = corpus.train.hold_out(count, self.generator(_HOLD_OUT_STREAM))
         return replace(corpus, train=train, validation=validation)
 
     @cached_property
@@ -115,7 +146,7 @@ class BagDataModule(LightningDataModule):
         return self.corpus.classes
 
     def generator(self, *stream: int) -> np.random.Generator:
-        """Random numbers that depend on the seed and ``stream`` alone."""
+        """Return random numbers that depend on the seed and ``stream`` alone."""
         return np.random.default_rng([self.seed, *stream])
 
     def reveal_labels(self) -> None:
@@ -124,13 +155,13 @@ class BagDataModule(LightningDataModule):
         self._reveals_labels = True
 
     def with_bags(self, train: Bags, validation: Bags | None = None) -> Self:
-        """The same data with other bags over its texts."""
+        """Return the same data with other bags over its texts."""
         other = copy.copy(self)
         other.corpus = replace(self.corpus, train=train, validation=validation)
         return other
 
     def with_pseudo_labels(self, labels: Integers, batch_size: int | None = None, balanced: bool = True) -> Self:
-        """The same data with a bag for each text whose label is not −1, and maybe another batch size."""
+        """Return the same data with a bag for each text that has a label. If ``balanced``, the classes weigh alike."""
         other = self.with_bags(Bags.of_single_texts(labels, len(self.classes)))
         other.corpus = replace(other.corpus, pseudo_labelled=True)
         other.batch_size, other._balances_classes = batch_size or self.batch_size, balanced
@@ -145,8 +176,7 @@ class BagDataModule(LightningDataModule):
 
     def _bag_loader(self, bags: Bags) -> BagLoader:
         labels = self.true_labels() if self._reveals_labels else None
-        # Without gradients, a step can take many more small bags.
-        batch_size = max(1, 512 // int(bags.sizes.max()))
+        batch_size = max(1, _TEXTS_A_VALIDATION_STEP // int(bags.sizes.max()))
         return BagLoader(
             self.corpus.texts, lambda: (bags, np.arange(len(bags))), batch_size, self._shard, labels=labels
         )
@@ -155,7 +185,7 @@ class BagDataModule(LightningDataModule):
         # Asked of the Trainer, so that a resumed run goes on with the right epoch's order.
         epoch = self.trainer.current_epoch if self.trainer else 0
         bags = self.training_bags(epoch)
-        return bags, self.generator(_ORDER, epoch).permutation(len(bags))
+        return bags, self.generator(_ORDER_STREAM, epoch).permutation(len(bags))
 
     def train_dataloader(self) -> BagLoader:
         labels = self.true_labels() if self._reveals_labels else None
@@ -171,9 +201,9 @@ class BagDataModule(LightningDataModule):
         if self.corpus.validation is not None:
             return self._bag_loader(self.corpus.validation)
         if self.trainer and self.trainer.state.fn == "validate":
-            require(not self.corpus.is_guessed, f"Names cannot score a model. Pass {option('proportions')}.")
+            bags = self.training_bags(0)
             say("No groups are held out, so all of them are scored.")
-            return self._bag_loader(self.training_bags(0))
+            return self._bag_loader(bags)
         return []
 
     def test_dataloader(self) -> TextLoader:
@@ -187,9 +217,23 @@ class BagDataModule(LightningDataModule):
         return self.text_loader(self.predict_texts())
 
     def predict_texts(self) -> Sequence[Text]:
-        """The texts that ``Trainer.predict`` labels."""
+        """Return the texts that ``Trainer.predict`` labels."""
         return self.corpus.texts
 
     def text_loader(self, texts: Sequence[Text], labels: Sequence[str] | None = None) -> TextLoader:
-        """Batches of the texts that are not empty."""
+        """Return batches of the texts that are not empty."""
         return TextLoader(texts, filled_rows(texts), self._shard, labels)
+
+
+def _storable(name: str, value: Any) -> Any:
+    """Return an argument as a checkpoint may hold it. Any list or object could be the texts themselves."""
+    if isinstance(value, os.PathLike | np.generic):
+        return describe(value)
+    if isinstance(value, str | int | float | None):
+        return value
+    if name == "labels" and not INPUTS[name].is_in_memory(paths := INPUTS[name].checked(value)):
+        return paths
+    if name in _ABOUT_CLASSES:
+        with suppress(TypeError):
+            return json.loads(json.dumps(describe(value)))
+    return _NOT_STORED

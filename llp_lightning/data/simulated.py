@@ -19,9 +19,11 @@ from llp_lightning.tables.keys import first_spellings, keys_of
 from llp_lightning.tables.table import TableSource, names_in
 from llp_lightning.tables.texts import read_texts
 
-Protocol = Literal["fixed", "redrawn"]
+BagProtocol = Literal["fixed", "redrawn"]
 
-_DRAW, _SUBSET = 2, 3
+# Separate streams of random numbers, for drawing the bags and for drawing ``max_texts``.
+_DRAW_STREAM = 2
+_SUBSET_STREAM = 3
 _DEFAULT_BAG_SIZE = 32
 
 
@@ -62,7 +64,7 @@ class SimulatedDataModule(BagDataModule):
         source: str | Any = None,
         subset: str | None = None,
         bag_size: int | None = None,
-        protocol: Protocol = "fixed",
+        protocol: BagProtocol = "fixed",
         group_column: str | list[str] | None = None,
         text_column: str | None = None,
         pair_column: str | None = None,
@@ -77,7 +79,8 @@ class SimulatedDataModule(BagDataModule):
         super().__init__(**kwargs)
         require(train_split is not None, f"{option('data.train_split')} must name a split.")
         require(
-            protocol in get_args(Protocol), f"{option('data.protocol')} must be 'fixed' or 'redrawn', not {protocol!r}."
+            protocol in get_args(BagProtocol),
+            f"{option('data.protocol')} must be 'fixed' or 'redrawn', not {protocol!r}.",
         )
         require(bag_size is None or bag_size >= 1, f"{option('data.bag_size')} must be at least 1, not {bag_size}.")
         require(max_texts is None or max_texts >= 1, f"{option('data.max_texts')} must be at least 1, not {max_texts}.")
@@ -98,12 +101,12 @@ class SimulatedDataModule(BagDataModule):
         self.train_split, self.test_split, self.max_texts = train_split, test_split, max_texts
 
     def load_splits(self) -> Mapping[str, Any]:
-        """The splits by name (``train``, and maybe ``validation`` and ``test``): Datasets, DataFrames or paths."""
+        """Return a table for each split, by its name: ``train``, and maybe ``validation`` and ``test``."""
         require(self.source is not None, f"Name a labelled data set with {option('data.source')}.")
         return sources.load_splits(self.source, self.subset)
 
     def class_of(self, label: str) -> str:
-        """The class of a row with this label. An empty string leaves the row out."""
+        """Return the class of a row with this label. An empty string leaves the row out."""
         return label
 
     @cached_property
@@ -147,7 +150,9 @@ class SimulatedDataModule(BagDataModule):
         if self.max_texts is None or len(split.texts) <= self.max_texts:
             return split
         # The same subset for every seed, so that runs can be compared.
-        return split.take(np.sort(np.random.default_rng(_SUBSET).permutation(len(split.texts))[: self.max_texts]))
+        return split.take(
+            np.sort(np.random.default_rng(_SUBSET_STREAM).permutation(len(split.texts))[: self.max_texts])
+        )
 
     @cached_property
     def _classes(self) -> list[str]:
@@ -188,7 +193,7 @@ class SimulatedDataModule(BagDataModule):
         return corpus if self.keywords is None else corpus.with_keywords(self.keywords, self.encoding)
 
     def _bags(self, rows: Integers, draw: int) -> Bags:
-        """Labels play no part in which texts share a bag."""
+        """Put these texts into bags, and count their labels. Those play no part in which texts share a bag."""
         bag_of_text = np.full(len(self._labels), -1)
         if self.group_columns:
             groups = [group for split in self._seen for group in split.groups]
@@ -196,7 +201,7 @@ class SimulatedDataModule(BagDataModule):
             numbers: dict[tuple[str, ...], int] = {}
             bag_of_text[rows] = [numbers.setdefault(spellings[groups[row]], len(numbers)) for row in rows]
         else:
-            bag_of_text[rows] = self.generator(_DRAW, draw).permutation(len(rows)) // self.bag_size
+            bag_of_text[rows] = self.generator(_DRAW_STREAM, draw).permutation(len(rows)) // self.bag_size
         return Bags.from_labels(bag_of_text, self._labels, len(self._classes))
 
     @property

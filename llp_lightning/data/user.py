@@ -6,6 +6,7 @@ from llp_lightning.common.errors import option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.data.base import BagDataModule
 from llp_lightning.evidence.corpus import Corpus, LabelledTexts
+from llp_lightning.evidence.kinds import EVIDENCE_OPTIONS, TEXT_OPTIONS, TEXTS, takes_options
 from llp_lightning.evidence.reading import read_corpus
 from llp_lightning.tables.labels import digest_of
 from llp_lightning.tables.table import TableSource
@@ -13,17 +14,9 @@ from llp_lightning.tables.texts import read_texts
 
 
 class TextsDataModule(BagDataModule):
-    """A table of texts, to label or to test on.
+    """A table of texts, to label or to test on."""
 
-    Args:
-        texts: The table: a path, a DataFrame or a Dataset.
-        text_column: Its column of texts, if that is neither ``text`` nor the only prose.
-        pair_column: Its column of second texts, for pairs, if that is not ``text_pair``.
-        test_texts: A table of texts with true labels, which only score the finished model.
-        label_column: The column of those labels.
-        encoding: That of the text files that are not Unicode. By default it is detected.
-    """
-
+    @takes_options((TEXTS, *TEXT_OPTIONS), passes_on=True)
     def __init__(
         self,
         texts: TableSource,
@@ -34,26 +27,33 @@ class TextsDataModule(BagDataModule):
         encoding: str | None = None,
         **kwargs: Any,
     ) -> None:
+        """Name the tables. They are read when they are first needed.
+
+        Args:
+            test_texts: A table of texts with true labels, which only score the finished model.
+            label_column: The column of those labels.
+        """
         super().__init__(**kwargs)
         require(texts is not None, f"Name the table of texts with {option('texts')}.")
         require(
             test_texts is not None or label_column == "label",
             f"{option('data.label_column')} is only read from {option('data.test_texts')}.",
         )
-        self.texts, self.text_column, self.pair_column = texts, text_column, pair_column
-        self.test_texts, self.label_column, self.encoding = test_texts, label_column, encoding
-
-    def _evidence(self) -> dict[str, Any]:
-        return {}
+        self.inputs: dict[str, Any] = {
+            "texts": texts,
+            "text_column": text_column,
+            "pair_column": pair_column,
+            "encoding": encoding,
+        }
+        self.test_texts, self.label_column = test_texts, label_column
 
     def load_corpus(self) -> Corpus:
-        columns = {"text_column": self.text_column, "pair_column": self.pair_column}
-        return read_corpus(self.texts, encoding=self.encoding, **columns, **self._evidence())
+        return read_corpus(self.inputs)
 
     def load_test(self) -> LabelledTexts | None:
         if self.test_texts is None:
             return None
-        test = read_texts(self.test_texts, self.text_column, self.pair_column, self.encoding)
+        test = read_texts(self.test_texts, *(self.inputs[one.name] for one in TEXT_OPTIONS))
         warn(*test.table.warnings)
         column = test.table.need(self.label_column, "data.label_column")
         labels = [label.strip() for label in test.table.strings(column)]
@@ -68,43 +68,22 @@ class TextsDataModule(BagDataModule):
 
 
 class EvidenceDataModule(TextsDataModule):
-    """A table of texts, and whatever is known about them.
+    """A table of texts, and whatever is known about them."""
 
-    Args:
-        proportions: A row a group and a column a class, or one row for all the texts: a path, a DataFrame or a Dataset.
-        group_column: The column or columns that name a group. By default, those that both tables have.
-        classes: The classes' names. With proportions, their columns, or two names for a single column of shares.
-        keywords: A YAML or JSON file or a dict, class to list of words; or a table of ``class`` and ``keyword``.
-        descriptions: A sentence a class, in the same forms; a table has ``class`` and ``description``.
-        labels: Some texts' classes, to learn from: a table of ``text`` and ``label``, or a filled audit sheet.
-            Of a list of tables, each counts, and a later one wins on the same text.
-        other: The name of one more class, for the texts that are in none of the others.
-        multi_label: Whether a text may have several classes, or none.
-        scale: The lowest and the highest rating, if the proportions are each group's mean rating.
-    """
+    @takes_options(EVIDENCE_OPTIONS, passes_on=True)
+    def __init__(self, texts: TableSource, proportions: TableSource | None = None, **kwargs: Any) -> None:
+        """Name the tables. They are read when they are first needed.
 
-    def __init__(
-        self,
-        texts: TableSource,
-        proportions: TableSource | None = None,
-        group_column: str | list[str] | None = None,
-        classes: list[str] | None = None,
-        keywords: TableSource | None = None,
-        descriptions: TableSource | None = None,
-        labels: list[str] | TableSource | None = None,
-        other: str | None = None,
-        multi_label: bool = False,
-        scale: list[float] | None = None,
-        **kwargs: Any,
-    ) -> None:
+        Args:
+        """
+        evidence = _take_evidence(kwargs)
         super().__init__(texts, **kwargs)
-        self.proportions, self.group_column, self.keywords = proportions, group_column, keywords
-        self._known = {"classes": classes, "descriptions": descriptions, "labels": labels, "other": other}
-        self._known |= {"multi_label": multi_label, "scale": scale}
+        self.inputs |= {"proportions": proportions, **evidence}
 
-    def _evidence(self) -> dict[str, Any]:
-        tables = {"proportions": self.proportions, "keywords": self.keywords}
-        return {**tables, "group_column": self.group_column, **self._known}
+
+def _take_evidence(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Remove the options of the evidence from these arguments, and return them."""
+    return {one.name: arguments.pop(one.name) for one in EVIDENCE_OPTIONS if one.name in arguments}
 
 
 class KeywordsDataModule(EvidenceDataModule):
@@ -127,5 +106,5 @@ class ProportionsDataModule(EvidenceDataModule):
         keywords: TableSource | None = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(texts, proportions, group_column, classes, keywords, **kwargs)
+        super().__init__(texts, proportions, group_column=group_column, classes=classes, keywords=keywords, **kwargs)
         require(proportions is not None, f"Name the table of proportions with {option('proportions')}.")

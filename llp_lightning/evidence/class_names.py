@@ -1,64 +1,67 @@
-"""The classes' names, or a sentence each: a text probably belongs to the class whose words it is most like."""
+"""The classes' names, as an opinion: a text probably belongs to the class whose name it is most like."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from llp_lightning.common.errors import counted, listed, option, require
-from llp_lightning.evidence.corpus import Corpus, Prior
-from llp_lightning.tables.descriptions import read_descriptions
+import numpy as np
+
+from llp_lightning.common.errors import listed, option, require
+from llp_lightning.evidence.base import Evidence, Form, Option
+from llp_lightning.evidence.corpus import Corpus
+from llp_lightning.evidence.opinions import Likeness
 from llp_lightning.tables.limits import MAX_CLASSES
-from llp_lightning.tables.table import TableSource, folded
+from llp_lightning.tables.table import folded
 
+CLASS_NAME = "class_name"
+_LOG_ODDS = 1.0
 _WORD_BREAK = re.compile(r"[_.]+|(?<=[a-z])(?=[A-Z])")
-# What the ends of a scale usually mean. Held-out groups tell whether they do here.
-_ENDS_OF_A_SCALE: list[str | None] = ["negative", "positive"]
 _KEYWORDS_QUOTED = 5
 
 
-@dataclass(frozen=True)
-class Descriptions:
-    """What the user says of the classes. ``names`` are read only where no table has given them."""
+class ClassNames(Evidence):
+    """Every corpus has names, and the learner may try them beside any constraints. This is for where they are given."""
 
-    names: Sequence[str] = ()
-    source: TableSource | None = None
-    encoding: str | None = None
+    option = Option(
+        "classes",
+        Form.NAMES,
+        "The classes' names. With proportions, the columns that are classes, or two names for one column of shares.",
+        "evidence.md#class-names-or-a-sentence-a-class",
+    )
+    gives = "names"
 
-    def add_to(self, corpus: Corpus) -> Corpus:
-        classes = corpus.classes or [name.strip() for name in self.names]
-        found, notes = dict[str, str](), []
+    def add_classes(self, corpus: Corpus) -> Corpus:
+        if corpus.groups:
+            # There, they have said which columns to read.
+            return corpus
+        corpus.task.check_bears("likeness", option("classes"))
+        classes = [name.strip() for name in self.value]
         require(
             all(classes) and len(set(map(folded, classes))) == len(classes) <= MAX_CLASSES,
             f"{option('classes')} needs names that all differ, and at most {MAX_CLASSES:,}.",
         )
-        if self.source is not None:
-            name, found = read_descriptions(self.source, classes, self.encoding)
-            classes, found = classes or list(found), {known: text for known, text in found.items() if text}
-            notes.append(f"{name}: {counted(len(found), 'description')}, of {listed(found)}.")
-            if bare := [known for known in classes if known not in found]:
-                notes.append(f"  Known by their names alone: {listed(bare)}.")
-        elif not corpus.classes:
-            notes.append(f"Known by their names alone: {listed(classes)}.")
-        return replace(corpus, classes=classes, descriptions=found, notes=corpus.notes + notes)
+        notes = [f"Known by their names alone: {listed(classes)}."] if self.inputs["descriptions"] is None else []
+        return replace(corpus, classes=classes).with_notes(notes)
+
+    def add_knowledge(self, corpus: Corpus) -> Corpus:
+        return corpus if corpus.groups else corpus.with_opinion(opinion_of_names(corpus))
 
 
-class ClassNames:
-    """The names as a prior. A recipe adds it, as every corpus has them."""
-
-    def add_to(self, corpus: Corpus) -> Corpus:
-        names = _ENDS_OF_A_SCALE if corpus.task.scale else _names(corpus)
-        return replace(corpus, priors=(Prior("class_name", 1.0, descriptions=names), *corpus.priors))
+def opinion_of_names(corpus: Corpus) -> Likeness:
+    """Return the names' opinion. Where too few groups could weigh it against the keywords', it takes those along."""
+    words = names_with_keywords(corpus) if corpus.group_count <= 1 else _plain_names(corpus)
+    return Likeness(CLASS_NAME, _LOG_ODDS, corpus.task.words_for(words))
 
 
-def _names(corpus: Corpus) -> list[str | None]:
-    return [None if name == corpus.other else _WORD_BREAK.sub(" ", name) for name in corpus.classes]
-
-
-def best_words(corpus: Corpus) -> list[str | None]:
-    """For each class, its description, or else its name with any keywords. None for the class of the rest."""
-    words, matches = _names(corpus), corpus.matches
-    for number, name in enumerate(corpus.classes):
-        own = [matches.keywords[k].rstrip("*") for k in (matches.owners == number).nonzero()[0]] if matches else []
-        quoted = f"{words[number]}: {', '.join(own[:_KEYWORDS_QUOTED])}" if own else words[number]
-        words[number] = (corpus.descriptions or {}).get(name, quoted)
+def names_with_keywords(corpus: Corpus) -> list[str | None]:
+    """Return each class's name, followed by the first of its keywords if it has any."""
+    words, matches = _plain_names(corpus), corpus.matches
+    for number, name in enumerate(words):
+        if matches and number in matches.owners:
+            own = np.flatnonzero(matches.owners == number)[:_KEYWORDS_QUOTED]
+            words[number] = f"{name}: {', '.join(matches.keywords[place].rstrip('*') for place in own)}"
     return words
+
+
+def _plain_names(corpus: Corpus) -> list[str | None]:
+    """Spell each name as words. The class of the remaining texts gets None, as its name says nothing of them."""
+    return [None if name == corpus.other else _WORD_BREAK.sub(" ", name) for name in corpus.classes]

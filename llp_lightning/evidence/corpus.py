@@ -1,36 +1,24 @@
-"""The texts, and all that is known about them."""
+"""The texts, and all that is known about them: constraints, which are believed, and opinions, which may be wrong."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from llp_lightning.common.arrays import Integers
+from llp_lightning.common.arrays import Integers, Mask
+from llp_lightning.common.errors import InputError, listed
 from llp_lightning.common.texts import Text
+from llp_lightning.evidence.opinions import Likeness, Opinion, Votes, one_hot, pool_votes
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.matching import Matches
-from llp_lightning.supervision.task import Task
+from llp_lightning.supervision.shares import without_labelled
 from llp_lightning.tables.groups import Groups
+from llp_lightning.tables.keywords import read_keywords
 from llp_lightning.tables.table import TableSource
-from llp_lightning.tables.texts import TextTable
+from llp_lightning.tasks.task import OneClass, Task
 
-
-@dataclass(frozen=True)
-class Prior:
-    """A guess at the head, from ``descriptions`` or from ``pseudo_labels``. Held-out bags decide how far to trust it.
-
-    Attributes:
-        name: What it comes from, in the singular.
-        log_odds: How much likelier it is to be the best guess than no guess is, before the bags have their say.
-        descriptions: A text for each class, which that class's texts are like. None for the class of the rest.
-        pseudo_labels: ``[N]``, a noisy class for each text, or −1.
-    """
-
-    name: str
-    log_odds: float
-    descriptions: list[str | None] | None = None
-    pseudo_labels: Integers | None = None
+# Keywords are the user's own choice, and so are trusted more than the classes' names are.
+_LOG_ODDS_OF_KEYWORDS = 2.5
 
 
 @dataclass(frozen=True)
@@ -40,80 +28,109 @@ class Corpus:
     Attributes:
         classes: The class names.
         texts: The texts that the bags' rows point at.
-        train: The bags to learn from.
-        validation: Bags that are never trained on.
-        matches: Where keywords occur in the texts.
-        pseudo_labelled: Whether the bags are single texts with their keywords' class, for want of proportions and
-            labels. Without keywords, they say nothing, and a recipe guesses the classes from ``descriptions``.
-        priors: Guesses at the head.
-        groups: The table of proportions, as it was read.
-        row_numbers: Each text's row as its owner sees it, if that is not its place counted from 1.
-        columns: The headers that the texts were under.
+        train: The constraints to learn from. Each is a bag of texts with a range of counts.
+        validation: Constraints that are never trained on.
+        opinions: Scores for each text and class, which may be wrong.
+        task: Whether a text has one class, several, or a rating.
+        labelled_rows: The texts that the user labelled. Each is a bag of one.
+        pseudo_labelled: Whether the bags are no constraints, but single texts with the class that votes gave them.
         notes: How the data was read.
         warnings: What may spoil the result.
-        task: Whether a text has one class, several, or a rating.
-        descriptions: The classes' sentences. Empty if the user gave only names, and None if not even those.
+
+    The rest tells where all that came from. Learning does not depend on it, but ``check`` and the report show it.
+
+    Attributes:
+        columns: The headers that the texts were under.
+        row_numbers: Each text's row as its owner sees it, if that is not its place counted from 1.
+        groups: The table of proportions, as it was read.
+        matches: Where keywords occur in the texts.
+        descriptions: The sentences that describe some of the classes.
         other: The class of the texts that are in no other.
-        labelled_rows: The texts that the user labelled. Each is a bag of one.
     """
 
     classes: list[str]
     texts: list[Text]
     train: Bags | None = None
     validation: Bags | None = None
-    matches: Matches | None = None
+    opinions: tuple[Opinion, ...] = ()
+    task: Task = field(default_factory=OneClass)
+    labelled_rows: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
     pseudo_labelled: bool = False
-    priors: tuple[Prior, ...] = ()
-    groups: Groups | None = None
-    row_numbers: list[int] | None = None
-    columns: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    task: Task = field(default_factory=Task)
-    descriptions: dict[str, str] | None = None
+
+    columns: tuple[str, ...] = ()
+    row_numbers: list[int] | None = None
+    groups: Groups | None = None
+    matches: Matches | None = None
+    descriptions: dict[str, str] = field(default_factory=dict)
     other: str | None = None
-    labelled_rows: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @property
+    def has_constraints(self) -> bool:
+        return self.train is not None and not self.pseudo_labelled
 
     @property
     def group_count(self) -> int:
-        """The bags that are neither labels nor pseudo-labels."""
-        splits = () if self.pseudo_labelled else filter(None, (self.train, self.validation))
-        return sum(int((~np.isin(bags.first_rows, self.labelled_rows)).sum()) for bags in splits)
+        """The number of constraints that are not labels."""
+        splits = [bags for bags in (self.train, self.validation) if bags and self.has_constraints]
+        return sum(int((~self.are_labels(bags)).sum()) for bags in splits)
+
+    @property
+    def votes(self) -> list[Votes]:
+        return [opinion for opinion in self.opinions if isinstance(opinion, Votes)]
+
+    @property
+    def likenesses(self) -> list[Likeness]:
+        return [opinion for opinion in self.opinions if isinstance(opinion, Likeness)]
 
     @property
     def is_guessed(self) -> bool:
-        """Whether the first pseudo-labels come from what the classes are called."""
-        return self.pseudo_labelled and self.descriptions is not None
+        """Whether there are no constraints, and the first pseudo-labels have to be guessed from the classes' words."""
+        return not self.has_constraints and bool(self.likenesses)
 
-    def with_keywords(self, keywords: TableSource, encoding: str | None = None) -> "Corpus":
-        """This corpus with the keywords' matches. If it has no bags, each matched text becomes one."""
-        from llp_lightning.evidence.keywords import Keywords
-
-        return Keywords(keywords, encoding).add_to(self)
+    def are_labels(self, bags: Bags) -> Mask:
+        """Tell whether each of these bags is a labelled text."""
+        return np.isin(bags.first_rows, self.labelled_rows)
 
     def row_number(self, row: int) -> int:
         return self.row_numbers[row] if self.row_numbers else row + 1
 
+    def with_notes(self, notes: Sequence[str] = (), warnings: Sequence[str] = ()) -> "Corpus":
+        return replace(self, notes=[*self.notes, *notes], warnings=[*self.warnings, *warnings])
 
-class Evidence(Protocol):
-    """One kind of knowledge about the texts."""
+    def with_groups(self, bags: Bags) -> "Corpus":
+        """Add constraints on groups of texts."""
+        return replace(self, train=bags if self.train is None else self.train.joined(bags))
 
-    def add_to(self, corpus: Corpus) -> Corpus:
-        """The corpus with this kind's bags, priors, notes and warnings."""
+    def with_labels(self, labels: Bags) -> "Corpus":
+        """Add constraints on single texts. Each leaves its group and takes its count along, so that it counts once."""
+        train = labels if self.train is None else without_labelled(self.train, labels)[0].joined(labels)
+        return replace(self, train=train, labelled_rows=np.concatenate([self.labelled_rows, labels.rows]))
 
+    def with_opinion(self, opinion: Opinion) -> "Corpus":
+        """Add an opinion, in place of any of the same name."""
+        return replace(self, opinions=(*(one for one in self.opinions if one.name != opinion.name), opinion))
 
-def gather(texts: TextTable, evidence: Iterable[Evidence] = ()) -> Corpus:
-    corpus = Corpus(
-        [],
-        texts.texts,
-        row_numbers=texts.table.row_numbers,
-        columns=texts.columns,
-        notes=texts.describe(),
-        warnings=texts.table.warnings,
-    )
-    for kind in evidence:
-        corpus = kind.add_to(corpus)
-    return corpus
+    def with_keywords(self, keywords: TableSource, encoding: str | None = None) -> "Corpus":
+        """Add the opinion of some keywords. If there are no bags, each text that they match becomes one."""
+        found = read_keywords(keywords, self.texts, self.classes or None, encoding)
+        corpus = replace(self, classes=found.classes).with_notes(found.notes, found.warnings)
+        return corpus.with_matches(found.matches).with_stand_in_bags()
+
+    def with_matches(self, matches: Matches) -> "Corpus":
+        """Add the opinion of keywords that have been found in the texts."""
+        votes = Votes("keyword", _LOG_ODDS_OF_KEYWORDS, one_hot(matches.labels, len(self.classes)))
+        return replace(self, matches=matches).with_opinion(votes)
+
+    def with_stand_in_bags(self) -> "Corpus":
+        """Where votes are all that is known, make each voted text a bag of one, for a plain Trainer to learn from."""
+        if self.has_constraints or self.likenesses or not self.votes:
+            return self
+        votes = pool_votes(self.votes)
+        if bare := [name for number, name in enumerate(self.classes) if number not in votes.labels]:
+            raise InputError(f"There are no {votes.plural} for {listed(bare)}. Add some.")
+        return replace(self, train=Bags.of_single_texts(votes.labels, len(self.classes)), pseudo_labelled=True)
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,38 @@
-"""That some texts are in none of the classes: one more class, which nothing describes."""
+"""That some texts are in none of the classes. They get one more class, which nothing describes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from llp_lightning.common.errors import option, require
+from llp_lightning.evidence.base import Evidence, Form, Option
+from llp_lightning.evidence.class_names import opinion_of_names
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.tables.table import folded
 
 
-@dataclass(frozen=True)
-class Other:
-    """It follows whatever names the classes. A table of proportions has a column for it by then."""
+class Other(Evidence):
+    option = Option(
+        "other",
+        Form.NAME,
+        "One more class, for the texts that are in none of the others.",
+        "evidence.md#none-of-these",
+    )
+    gives = "rest"
 
-    name: str
-
-    def add_to(self, corpus: Corpus) -> Corpus:
-        known = next((name for name in corpus.classes if folded(name) == folded(self.name)), None)
-        takes = f"{option('other')} takes the texts that are in no class, so give it a name of its own."
-        has_keywords = known and corpus.matches and corpus.classes.index(known) in corpus.matches.owners
-        require(not has_keywords, f"{known!r} has keywords. {takes}")
-        require(known not in (corpus.descriptions or {}), f"{known!r} has a description. {takes}")
-        return replace(
-            corpus,
-            classes=corpus.classes + [self.name] * (known is None),
-            other=known or self.name,
-            descriptions=corpus.descriptions or {},
-            notes=[*corpus.notes, f"Texts in none of the classes get {known or self.name!r}."],
+    def add_classes(self, corpus: Corpus) -> Corpus:
+        name = self.value.strip()
+        require(name, f"{option('other')} needs a name for its class.")
+        require(
+            corpus.classes, f"{option('other')} needs classes to be other than. Name them with {option('classes')}."
         )
+        # A table of proportions has given it a column by now, and labels may have named it.
+        name = next((known for known in corpus.classes if folded(known) == folded(name)), name)
+        classes = corpus.classes if name in corpus.classes else [*corpus.classes, name]
+        advice = f"{option('other')} takes the texts that are in no class, so give it a name of its own."
+        has_keywords = corpus.matches and classes.index(name) in corpus.matches.owners
+        require(not has_keywords, f"{name!r} has keywords. {advice}")
+        require(name not in corpus.descriptions, f"{name!r} has a description. {advice}")
+        return replace(corpus, classes=classes, other=name).with_notes([f"Texts in none of the classes get {name!r}."])
+
+    def add_knowledge(self, corpus: Corpus) -> Corpus:
+        """Without constraints, only their likeness to the classes' words can show which texts are like none."""
+        return corpus if corpus.has_constraints or corpus.likenesses else corpus.with_opinion(opinion_of_names(corpus))

@@ -1,34 +1,30 @@
-"""Each group's class shares or mean rating: a bag a group. Overall shares are one bag."""
+"""Each group's class shares or mean rating. A group is one constraint, and so are overall shares."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from llp_lightning.common.errors import require
+from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.supervision.task import Task
 from llp_lightning.tables.proportions import read_proportions
-from llp_lightning.tables.table import TableSource
-from llp_lightning.tables.texts import TextTable
 
 
-@dataclass(frozen=True)
-class Proportions:
-    """``texts`` is the table that has each text's group. The class ``other`` gets what the table leaves over."""
+class Proportions(Evidence):
+    option = Option(
+        "proportions",
+        Form.TABLE,
+        "Each group's shares or counts: a row a group and a column a class, or one row for all the texts.",
+        "files.md#proportions",
+    )
+    gives = "constraints"
 
-    source: TableSource
-    texts: TextTable
-    group_column: str | Sequence[str] | None = None
-    classes: Sequence[str] | None = None
-    encoding: str | None = None
-    task: Task = field(default_factory=Task)
-    other: str | None = None
-
-    def add_to(self, corpus: Corpus) -> Corpus:
-        columns = (self.group_column, self.classes, self.encoding)
-        groups = read_proportions(self.source, self.texts, *columns, self.task, self.other)
-        require(
-            not self.task.scale or len(groups.bags) > 1,
-            f"{groups.table_name} has one mean rating, which says nothing of single texts. Give one for each group.",
+    def add_classes(self, corpus: Corpus) -> Corpus:
+        # The class `other` gets whatever the table's columns leave over.
+        key, classes, other = (self.inputs[name] for name in ("group_column", "classes", "other"))
+        self.groups = read_proportions(
+            self.value, self.texts, key, classes, self.encoding, corpus.task, other and other.strip()
         )
-        corpus = replace(corpus, notes=corpus.notes + groups.notes, warnings=corpus.warnings + groups.warnings)
-        return replace(corpus, classes=groups.classes, train=groups.bags, groups=groups, task=self.task)
+        corpus.task.check_groups(self.groups.table_name, len(self.groups.bags))
+        corpus = replace(corpus, classes=self.groups.classes, groups=self.groups)
+        return corpus.with_notes(self.groups.notes, self.groups.warnings)
+
+    def add_knowledge(self, corpus: Corpus) -> Corpus:
+        return corpus.with_groups(self.groups.bags)

@@ -1,139 +1,76 @@
-"""Read a user's files, and say how they were read."""
+"""Read a user's files into a corpus."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from llp_lightning.common.arrays import NO_LABEL
-from llp_lightning.common.texts import is_empty, joined
+from llp_lightning.common.errors import in_prose, listed, option, require
+from llp_lightning.common.texts import are_pairs
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.knowledge import Knowledge
-from llp_lightning.supervision.matching import Matches, normalized
-from llp_lightning.tables.groups import Groups
-from llp_lightning.tables.table import TableSource
+from llp_lightning.evidence.kinds import KINDS, checked_inputs, kinds_in
 from llp_lightning.tables.texts import read_texts
-
-_KEYWORDS_SHOWN, _SAMPLES, _CONTEXT = 20, 2, 40
-
-
-def read_corpus(
-    texts: TableSource,
-    text_column: str | None = None,
-    pair_column: str | None = None,
-    encoding: str | None = None,
-    **known: Any,
-) -> Corpus:
-    """A user's own files. The arguments are those of ``llp.fit``."""
-    return Knowledge(**known).corpus_of(read_texts(texts, text_column, pair_column, encoding), encoding)
+from llp_lightning.tasks import task_of
+from llp_lightning.tasks.task import Task
 
 
-def check(
-    texts: TableSource,
-    proportions: TableSource | None = None,
-    keywords: TableSource | None = None,
-    *,
-    text_column: str | None = None,
-    pair_column: str | None = None,
-    group_column: str | Sequence[str] | None = None,
-    classes: Sequence[str] | None = None,
-    encoding: str | None = None,
-    descriptions: TableSource | None = None,
-    labels: TableSource | None = None,
-    other: str | None = None,
-    multi_label: bool = False,
-    scale: Sequence[float] | None = None,
-) -> dict[str, Any]:
-    """What ``lightning check --json`` prints. The arguments are those of ``llp.fit``; no model is loaded."""
-    return described(read_corpus(**locals()))
+def read_corpus(values: Mapping[str, Any]) -> Corpus:
+    """Read the texts, and let each kind of evidence add to them. ``values`` are those of the inputs, by name."""
+    inputs = checked_inputs(values)
+    task = _task_for(inputs)
+    texts = read_texts(values["texts"], inputs["text_column"], inputs["pair_column"], inputs["encoding"])
+    corpus = Corpus(
+        task.own_classes(), texts.texts, task=task, columns=texts.columns, row_numbers=texts.table.row_numbers
+    )
+    corpus = corpus.with_notes(texts.describe(), texts.table.warnings)
+    evidence = [kind(inputs, texts) for kind in kinds_in(inputs)]
+    if not evidence:
+        return corpus
+    for one in evidence:
+        corpus = one.add_texts(corpus)
+    for one in evidence:
+        corpus = one.add_classes(corpus)
+    require(corpus.classes, f"Nothing names the classes. Name them with {option('classes')}.")
+    require(
+        len(corpus.classes) > 1,
+        f"There is only the class {listed(corpus.classes)}. Add another, or name the rest with {option('other')}.",
+    )
+    for one in evidence:
+        corpus = one.add_knowledge(corpus)
+    require(
+        not (corpus.is_guessed and are_pairs(corpus.texts)),
+        f"What a class is called says nothing of how two texts compare. For pairs, add {constraint_options()}.",
+    )
+    return corpus.with_stand_in_bags()
 
 
-def described(corpus: Corpus, with_groups: bool = True) -> dict[str, Any]:
-    result: dict[str, Any] = {"texts": len(corpus.texts), "empty_texts": sum(map(is_empty, corpus.texts))}
-    result |= {"text_columns": corpus.columns, "classes": corpus.classes, "groups": []}
-    result |= {"notes": corpus.notes, "warnings": corpus.warnings}
-    result |= {"descriptions": corpus.descriptions or {}, "other": corpus.other, "labels": len(corpus.labelled_rows)}
-    result |= {"multi_label": corpus.task.multi_label, "scale": corpus.task.scale}
-    if corpus.groups and with_groups:
-        result |= {"group_columns": corpus.groups.key_columns, "groups": _groups(corpus.groups)}
-    return result | ({"keywords": _keywords(corpus, corpus.matches)} if corpus.matches else {})
+def _task_for(inputs: Mapping[str, Any]) -> Task:
+    """Return the task that the inputs ask for, unless they do not go together."""
+    require(
+        inputs["group_column"] is None or inputs["proportions"] is not None,
+        f"{option('group_column')} says how to read {option('proportions')}. Pass those too, or remove it.",
+    )
+    task, kinds = task_of(inputs["multi_label"], inputs["scale"]), kinds_in(inputs)
+    require(
+        not (inputs["multi_label"] and inputs["scale"]),
+        f"{option('multi_label')} and {option('scale')} do not go together: a text has either classes or a rating. "
+        "Remove one.",
+    )
+    require(
+        task.picks_one_class or any(kind.gives == "constraints" for kind in kinds),
+        f"{option(task.option_name)} says how to read {constraint_options()}. Pass those too, or remove it.",
+    )
+    for kind in kinds:
+        task.check_bears(kind.gives, option(kind.option.name))
+    return task
 
 
-def _groups(groups: Groups) -> list[dict[str, Any]]:
-    columns = (groups.bags.sizes, groups.shares, groups.bags.lower, groups.bags.upper)
-    return [
-        {
-            "key": [part.strip() for part in key],
-            "texts": size,
-            "shares": {c: None if math.isnan(s) else s for c, s in zip(groups.classes, shares, strict=True)},
-            "counts": {name: ends for name, *ends in zip(groups.classes, lower, upper, strict=True)},
-        }
-        for key, size, shares, lower, upper in zip(groups.keys, *(c.tolist() for c in columns), strict=True)
-    ]
+def constraint_options() -> str:
+    """Name, for a message, the options that give constraints."""
+    return " or ".join(option(kind.option.name) for kind in KINDS if kind.gives == "constraints")
 
 
-def _keywords(corpus: Corpus, matches: Matches) -> dict[str, Any]:
-    """Coverage, conflicts, dead keywords and sample matches."""
-    generator = np.random.default_rng(0)
-
-    def samples(rows: Any, class_number: int | None = None) -> list[dict[str, Any]]:
-        found = []
-        for row in np.sort(generator.permutation(rows)[:_SAMPLES]):
-            words = matches.keywords_in(row, class_number)
-            excerpt = _around(joined(corpus.texts[row]), words[0])
-            found.append({"row": corpus.row_number(row), "keywords": words, "excerpt": excerpt})
-        return found
-
-    counts = matches.texts_per_keyword.tolist()
-    return {
-        "labelled_texts": int((matches.labels != NO_LABEL).sum()),
-        "conflicting_texts": len(matches.conflicting_rows),
-        "tied_texts": len(matches.tied_rows),
-        "conflict_samples": samples(matches.conflicting_rows),
-        "dead_keywords": [word for word, count in zip(matches.keywords, counts, strict=True) if not count],
-        "by_class": {
-            name: {
-                "labelled_texts": int((matches.labels == number).sum()),
-                "keywords": {matches.keywords[k]: counts[k] for k in np.flatnonzero(matches.owners == number)},
-                "samples": samples(np.flatnonzero(matches.labels == number), number),
-            }
-            for number, name in enumerate(corpus.classes)
-        },
-    }
-
-
-def preview_lines(result: dict[str, Any]) -> list[str]:
-    """The keywords in a result of :func:`check`, for a person."""
-    if "keywords" not in result:
-        return []
-    description, text_count = result["keywords"], result["texts"]
-
-    def sample_lines(samples: list[dict[str, Any]]) -> list[str]:
-        return [f"  row {s['row']} ({', '.join(s['keywords'][:4])}): {s['excerpt']}" for s in samples]
-
-    lines = []
-    for name, own in description["by_class"].items():
-        ranked = sorted(own["keywords"].items(), key=lambda item: -item[1])
-        shown = [f"{word} {count:,}" for word, count in ranked[:_KEYWORDS_SHOWN]]
-        more = f" and {len(ranked) - len(shown):,} more" if len(ranked) > len(shown) else ""
-        lines += ["", f"{name}: {own['labelled_texts']:,} labelled ({own['labelled_texts'] / text_count:.1%})"]
-        lines += [
-            f"  texts with each keyword: {', '.join(shown) or 'it has none'}{more}",
-            *sample_lines(own["samples"]),
-        ]
-    conflicts = f"{description['conflicting_texts']:,}, of which {description['tied_texts']:,} are ties"
-    return [
-        *lines,
-        "",
-        f"Texts with keywords of several classes: {conflicts}.",
-        *sample_lines(description["conflict_samples"]),
-    ]
-
-
-def _around(text: str, keyword: str) -> str:
-    text = "".join(character for character in " ".join(text.split()) if character.isprintable())
-    stem = normalized(keyword).rstrip("*")
-    place = max(0, text.lower().find(f" {stem}"), text.lower().find(stem))
-    start, end = max(0, place - _CONTEXT), place + len(stem) + _CONTEXT
-    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
+def check_has_evidence(corpus: Corpus) -> None:
+    options = [option(kind.option.name) for kind in KINDS if kind.gives != "rest"]
+    require(
+        corpus.train is not None or corpus.opinions,
+        f"There is nothing to learn from. Pass {in_prose(options, 'or')}.",
+    )

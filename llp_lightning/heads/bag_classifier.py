@@ -19,23 +19,30 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from llp_lightning.common.arrays import Floats
-from llp_lightning.common.errors import listed, require
+from llp_lightning.common.errors import InputError, listed, require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.heads.candidates import STRENGTHS, Candidates
 from llp_lightning.heads.features import Basis, Features
+from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.heads.linear import Linear, Rows, SparseRows
-from llp_lightning.heads.refining import refined
+from llp_lightning.heads.refining import refine_head
 from llp_lightning.heads.search import FOLDS, check_search, search
 from llp_lightning.losses import BagLoss, CountLoss
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.tables.keyed_rows import read_keyed_rows
 from llp_lightning.tables.table import TableSource
 
+# Tells the folds' random numbers from all others of the same seed.
 _FOLDS_STREAM = 4
 
 
 class Center(NamedTuple):
-    """``weights`` gives a ``[C, D]`` head for the penalty to pull toward. ``log_odds`` favour it over zero."""
+    """A head that the penalty may pull toward, in place of zero.
+
+    Attributes:
+        log_odds: How much likelier than zero it is to be the best centre, before the bags have their say.
+        weights: Gives its weights, with shape [classes, dimensions], in the space of some features.
+    """
 
     log_odds: float
     weights: Callable[[Features], Tensor]
@@ -96,9 +103,9 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         if self.scaling == "columns" or (self.scaling == "auto" and not issparse(X)):
             self.scaler_ = StandardScaler(with_mean=not issparse(X)).set_output(transform="default").fit(X)
         order = np.argsort(classes, kind="stable")
-        self.classes_ = classes[order]
+        self.classes_, self.proportions_ = classes[order], proportions
         bags = replace(found.bags, lower=found.bags.lower[:, order], upper=found.bags.upper[:, order])
-        return self.fit_bags(Features.replacing(self._scaled(X), standardize=self.scaler_ is None), bags)
+        return self.fit_bags(Features.in_place_of(self._scaled(X), standardize=self.scaler_ is None), bags)
 
     def fit_bags(
         self,
@@ -108,9 +115,14 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         judge: bool = True,
         always: Bags | None = None,
     ) -> Self:
-        """Set ``head_``, and ``trust_`` in each centre. With ``judge``, ``held_out_`` has the nested error.
+        """Fit to bags that are already read. This sets ``head_``, and ``trust_`` in each centre.
 
-        The bags ``always`` are learnt from, and never held out.
+        Args:
+            features: A row for each text that the bags point at.
+            bags: What to learn from. They are held out in turn, to weigh the candidate heads.
+            centers: Heads that the penalty may pull toward, by name.
+            judge: Whether to measure the nested error too, as ``held_out_``.
+            always: More bags to learn from, which are never held out.
         """
         check_search(self.strengths, self.folds, self.basis)
         loss, centers = self.loss or CountLoss(), centers or {}
@@ -125,7 +137,7 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         seed = state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31)
         generator = np.random.default_rng([int(seed), _FOLDS_STREAM])
         covariance = features.covariance if self.refine else None
-        refine = None if covariance is None else partial(refined, torch.as_tensor(features.values), covariance)
+        refine = None if covariance is None else partial(refine_head, torch.as_tensor(features.values), covariance)
         choice, self.held_out_ = search(candidates, refine, bags, self.folds, generator, judge, always)
         self.head_, self.refinement_, weights = features.head(choice.head), choice.refinement, choice.weights.items()
         self.held_out_error_ = self.held_out_.error if self.held_out_ else None
@@ -140,7 +152,7 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
 
     @torch.no_grad()
     def predict_proba(self, X: Any) -> Floats:
-        """``[N, C]``, in the order of ``classes_``."""
+        """Return each row's probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=(np.float32, np.float64), reset=False)
         rows, linear = self._scaled(X), self.head_.linear
@@ -148,20 +160,34 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         return softmax(logits.double().numpy(), axis=1)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's likeliest class."""
+        """Return each row's likeliest class."""
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
 
-    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The accuracy on true labels."""
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy if ``y`` holds true labels, or else how well the shares of its groups are met.
+
+        A grid search passes the groups' keys as ``y``. The score is then 1 minus the mean error in the groups' shares,
+        by the proportions that :meth:`fit` was given.
+        """
         check_is_fitted(self)
-        # A grid search would pass the groups' keys, and rank every candidate at 0.
-        unknown = sorted(set(np.ravel(y).tolist()) - set(self.classes_.tolist()), key=str)
-        require(not unknown, f"score takes true labels, and {listed(unknown, 3)} are no classes. See held_out_error_.")
-        return super().score(X, y, sample_weight)
+        if set(np.ravel(np.asarray(y, object)).tolist()) <= set(self.classes_.tolist()):
+            return super().score(X, y, sample_weight)
+        require(sample_weight is None, "Groups are weighted by their sizes. Remove sample_weight.")
+        probabilities = self.predict_proba(X)
+        try:
+            found, classes = read_keyed_rows(y, self.proportions_, len(probabilities))
+        except InputError as error:
+            raise InputError(
+                f"score takes true labels, of {listed(self.classes_.tolist())}, or the groups' keys. As keys: {error}"
+            ) from error
+        bags = found.bags
+        own = probabilities[bags.rows][:, np.searchsorted(self.classes_, classes)]
+        shares = np.add.reduceat(own, np.cumsum(bags.sizes) - bags.sizes) / bags.sizes[:, None]
+        return 1 - HeldOut(bags, shares, bags.average_shares).error
 
     def _scaled(self, X: Any) -> Rows:
-        """A copy. Without a scaler, the head centres and scales the rows itself."""
+        """Return a scaled copy of the rows. Without a scaler, the head centres and scales them itself."""
         if issparse(X) and getattr(self.scaler_, "with_mean", self.scaler_ is None):
             X = X.toarray()
         X = X if self.scaler_ is None else self.scaler_.transform(X)

@@ -14,9 +14,13 @@ from llp_lightning.losses import BagLoss
 from llp_lightning.supervision.bags import Bags
 
 STRENGTHS = (20.0, 6.0, 2.0, 0.6, 0.2)
-_STRONGER, _WEAKER = (200.0, 60.0), (0.06, 0.02, 0.006)
+# What else is tried if the strongest of those wins, or the weakest.
+_STRONGER = (200.0, 60.0)
+_WEAKER = (0.06, 0.02, 0.006)
 # The prior over log strengths is a Student's t, whose tails leave room for the unusual.
-_USUAL_STRENGTH, _SPREAD, _DEGREES = 1.5, 1.2, 6
+_USUAL_STRENGTH = 1.5
+_SPREAD = 1.2
+_DEGREES_OF_FREEDOM = 6
 
 
 class Path(NamedTuple):
@@ -29,7 +33,15 @@ class Path(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidates:
-    """The first of the ``bases`` is the usual one. A centre is ``[C, D]`` weights or None, with its prior log odds."""
+    """All the heads that a search may try.
+
+    Attributes:
+        features: A row for each text.
+        loss: What each head is fitted by.
+        bases: The bases in which the penalty may be taken, the usual one first.
+        centers: The weights that the penalty may pull toward, or None for zero, each with its prior log odds.
+        strengths: The penalties to begin with, strongest first.
+    """
 
     features: Rows
     loss: BagLoss
@@ -38,10 +50,11 @@ class Candidates:
     strengths: tuple[float, ...]
 
     def first_paths(self) -> list[Path]:
+        """Return what is always tried: each centre, in the usual basis."""
         return [Path(next(iter(self.bases)), center, self.strengths) for center in range(len(self.centers))]
 
     def more_paths(self, losses: Mapping[Path, Floats]) -> list[Path]:
-        """What is worth trying next, given the held-out losses so far: other bases, and then past an end that wins."""
+        """Return what to try next, given the held-out losses so far: other bases, and then past an end that wins."""
         scores = {path: self.log_prior(path) - loss for path, loss in losses.items()}
         best = max(scores, key=lambda path: scores[path].max())
         place = int(scores[best].argmax())
@@ -54,11 +67,13 @@ class Candidates:
         return [further] if beyond and self.strengths == STRENGTHS and further not in losses else []
 
     def log_prior(self, path: Path) -> Floats:
+        """Return how likely each of a path's heads is to be the best, before the bags have their say."""
         distance = np.log(np.array(path.strengths) / _USUAL_STRENGTH) / _SPREAD
-        return self.centers[path.center][1] - (_DEGREES + 1) / 2 * np.log1p(distance**2 / _DEGREES)
+        return self.centers[path.center][1] - (_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(
+            distance**2 / _DEGREES_OF_FREEDOM
+        )
 
     def fit(self, path: Path, bags: Bags) -> list[Linear]:
-        # Where a text may have several, each class is a problem of two, and its one output does the work of both.
-        outputs = 8 if bags.multi_label else bags.lower.shape[1]
-        penalties = [strength / outputs for strength in path.strengths]
+        divisor = bags.task.penalty_divisor(bags.lower.shape[1])
+        penalties = [strength / divisor for strength in path.strengths]
         return fit_path(self.features, bags, self.loss, penalties, self.centers[path.center][0], self.bases[path.basis])

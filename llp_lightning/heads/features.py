@@ -25,19 +25,23 @@ _LEAST_BETWEEN = 0.02
 
 @dataclass(frozen=True)
 class Features:
-    """``values`` are ``[N, D]`` vectors of about unit length. With a ``mean``, that was taken away before scaling.
+    """The texts' vectors as a head is fitted on them, and the bases in which its penalty may be taken.
 
     A basis stretches the directions in which vectors vary most, among all texts or within a bag. Topics and sentiments
     differ along those, so an L2 penalty needs fewer bags. It is the fourth root of the covariance, scaled to keep the
     mean squared length at 1.
+
+    Attributes:
+        values: A row of about unit length for each text.
+        mean: What was taken from each vector before it was scaled, if anything.
     """
 
     values: Rows
     mean: Tensor | None = None
 
     @classmethod
-    def replacing(cls, vectors: Rows, standardize: bool = True) -> "Features":
-        """Works in place, as ``vectors`` may be most of the memory in use. Sparse ones stay as they are."""
+    def in_place_of(cls, vectors: Rows, standardize: bool = True) -> "Features":
+        """Centre and scale vectors in place, as they may be most of the memory in use. Sparse ones stay as they are."""
         if isinstance(vectors, SparseRows) or not standardize:
             return cls(vectors)
         mean = vectors.mean(0)
@@ -45,7 +49,7 @@ class Features:
 
     @cached_property
     def covariance(self) -> Tensor | None:
-        """``[D, D]``, about zero and on the CPU. None for rows that are sparse or very wide."""
+        """The values' covariance about zero, on the CPU. It is None for rows that are sparse or very wide."""
         if isinstance(self.values, SparseRows) or self.values.shape[1] > _WIDEST_BASIS:
             return None
         return (self.values.T @ self.values).cpu().double() / len(self.values)
@@ -55,7 +59,7 @@ class Features:
         return None if self.covariance is None else self._basis(self.covariance)
 
     def bases(self, bags: Bags, only: Basis | None = None) -> dict[Basis, Tensor | None]:
-        """Those that differ for these bags, the usual one first."""
+        """Return the bases that are worth trying for these bags, the usual one first, or ``only`` that one."""
         if self.covariance is None or only == "none":
             require(only in (None, "none"), f"The basis {only!r} needs dense rows of up to {_WIDEST_BASIS:,} columns.")
             return {"none": None}
@@ -76,18 +80,21 @@ class Features:
         return (basis / length.clamp(min=1e-12)).float().to(self.values.device)
 
     def likeness(self, targets: Tensor) -> Tensor:
-        """``[C, D]`` weights that give a text's product with each of C vectors, in the total basis."""
+        """Return the weights that give a text's product with each of some vectors, in the total basis."""
         targets, basis = targets.to(self.values.device), self.total_basis
         return targets if basis is None else targets @ basis @ basis
 
     def toward(self, targets: Tensor) -> Tensor:
-        """``[C, D]`` weights that score a text by its likeness to each of C vectors. The scores' spread is 1."""
+        """Return weights that score a text by how much liker it is to each vector than to the others.
+
+        They are scaled so that the scores have a spread of 1.
+        """
         weight = self.likeness(normalize(targets - targets.mean(0), dim=-1, eps=1e-4))
         spread = Linear(weight, weight.new_zeros(len(weight)))(self.values).square().mean().sqrt()
         return weight / spread.clamp(min=1e-2)
 
     def head(self, linear: Linear) -> Head:
-        """The head that gives, from plain vectors, the logits that ``linear`` gives from features."""
+        """Return the head that gives, from plain vectors, the logits that ``linear`` gives from features."""
         # A head that standardizes scales its vectors to length √D.
         weight = linear.weight if self.mean is None else linear.weight / math.sqrt(len(self.mean))
         center = weight.new_zeros(weight.shape[1]) if self.mean is None else self.mean

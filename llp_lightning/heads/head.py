@@ -42,7 +42,7 @@ class Head(nn.Module):
 
     @classmethod
     def of(cls, state: dict[str, Tensor], standardize: bool) -> "Head":
-        """A head without a projection, on the CPU."""
+        """Make a head without a projection from its weights, on the CPU."""
         class_count, dimension = state["linear.weight"].shape
         with torch.random.fork_rng(devices=[]):
             head = cls(dimension, class_count, standardize)
@@ -50,7 +50,7 @@ class Head(nn.Module):
         return head.eval()
 
     def features(self, vectors: Tensor) -> Tensor:
-        """``[N, D]``, the input of the last layer."""
+        """Return what the last layer reads: the vectors, standardised and projected if this head does so."""
         with torch.autocast(vectors.device.type, enabled=False):
             vectors = vectors.float()
             if self.standardize:
@@ -66,7 +66,7 @@ class Head(nn.Module):
 
     @torch.no_grad()
     def folded_state(self) -> dict[str, Tensor]:
-        """The state of a head without a projection that gives the same logits."""
+        """Return the weights of a head without a projection that gives the same logits."""
         weight = self.linear.weight
         if self.projection is not None:
             down, up = self.projection.parameters()
@@ -76,7 +76,7 @@ class Head(nn.Module):
 
 
 def is_linear(head: nn.Module) -> TypeGuard[Head]:
-    """Whether it is our head as we make it, which :meth:`Head.folded_state` describes in full."""
+    """Tell whether a head is ours as we make it, which :meth:`Head.folded_state` describes in full."""
     kinds = [type(part) for part in head.modules()]
     return (
         kinds[:3] == [Head, nn.Linear, nn.Dropout]

@@ -12,14 +12,8 @@ from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.errors import counted
 from llp_lightning.losses import CountRanges
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.supervision.task import Task
 
 _FEWEST_FOR_AN_INTERVAL = 3
-
-
-def average_shares(bags: Bags) -> Floats:
-    """``[C]``, each class's share of all the bags' texts."""
-    return bags.counts.sum(0) / bags.sizes.sum()
 
 
 def _nearest_shares(shares: Floats, bags: Bags) -> Floats:
@@ -29,9 +23,13 @@ def _nearest_shares(shares: Floats, bags: Bags) -> Floats:
 
 @dataclass(frozen=True)
 class HeldOut:
-    """``shares`` are the model's for each of the ``bags``, ``[B, C]``; ``constant_shares`` are the average's.
+    """A model's predictions for bags that it was not trained on.
 
-    ``probabilities`` are those of the single texts, ``[N, C]`` in the order of ``bags.rows``, where they were kept.
+    Attributes:
+        bags: Those bags.
+        shares: The model's shares for each, with shape [bags, classes].
+        constant_shares: What always guessing the training bags' average gives instead.
+        probabilities: Those of the single texts, in the order of ``bags.rows``, if they were kept.
     """
 
     bags: Bags
@@ -41,23 +39,20 @@ class HeldOut:
 
     @cached_property
     def stated_shares(self) -> Floats:
-        """``[B, C]``. Of a range, the point nearest to the model's share."""
+        """The shares that the table states. Where it gives a range, that is the point nearest to the model's share."""
         return _nearest_shares(self.shares, self.bags)
 
     @cached_property
     def errors(self) -> Floats:
-        """``[B]``, as a total variation distance. Where a text may have several classes, the mean over those."""
-        return self._distances(self.shares - self.stated_shares)
+        """How far each bag's predicted shares are from the stated ones."""
+        return self.bags.task.share_errors(self.shares - self.stated_shares)
 
     @cached_property
     def constant_errors(self) -> Floats:
-        return self._distances(self.constant_shares - _nearest_shares(self.constant_shares, self.bags))
-
-    def _distances(self, gaps: Floats) -> Floats:
-        return np.abs(gaps).sum(1) / (gaps.shape[1] if self.bags.multi_label else 2)
+        return self.bags.task.share_errors(self.constant_shares - _nearest_shares(self.constant_shares, self.bags))
 
     def without_texts(self, rows: Integers) -> "HeldOut | None":
-        """Without the bags that these texts are alone in. None if no others are left."""
+        """Leave out the bags that these texts are alone in. Returns None if no others are left."""
         kept = ~np.isin(self.bags.first_rows, rows)
         constant = np.broadcast_to(self.constant_shares, self.shares.shape)[kept]
         probabilities = None if self.probabilities is None else self.probabilities[kept[self.bags.index]]
@@ -83,10 +78,11 @@ class HeldOut:
         margin = float(stdtrit(max(1, 1 / np.square(weights).sum() - 1), 0.975) * np.sqrt(variance))
         return gain - margin, gain + margin
 
-    def sentence(self, task: Task) -> str:
-        ours, constant = task.distance(self.error), task.distance(self.constant_error)
+    def sentence(self) -> str:
+        task = self.bags.task
+        ours, constant = task.shown_gap(self.error), task.shown_gap(self.constant_error)
         return (
-            f"On {counted(len(self.bags), 'held-out group')}, the predicted {'means' if task.scale else 'shares'} are "
+            f"On {counted(len(self.bags), 'held-out group')}, the predicted {task.group_numbers} are "
             f"off by {ours} points on average. Always guessing the average is off by {constant}."
         )
 

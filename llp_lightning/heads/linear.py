@@ -4,17 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
+from llp_lightning.common.arrays import Floats
 from llp_lightning.losses import BagLoss, CountRanges, PredictedBags
 from llp_lightning.supervision import Bags
 
 
 @dataclass(frozen=True)
 class SparseRows:
-    """``matrix`` is CSR, in float32. torch's own sparse tensors cannot take rows, and sort at every backward pass."""
+    """A sparse matrix, as CSR in float32, that can stand where a tensor of features does.
+
+    torch's own sparse tensors cannot take rows, and sort at every backward pass.
+    """
 
     matrix: Any
     device: ClassVar = torch.device("cpu")
@@ -43,14 +46,18 @@ class _Product(torch.autograd.Function):
 
 Rows = Tensor | SparseRows
 
-_ITERATIONS, _ROWS_A_COPY = 25, 256
+_MOST_ITERATIONS = 25
+_ROWS_A_COPY = 256
 # Weights are optimised in this unit, which makes a step in them about as strong as one in the bias.
 _WEIGHT_UNIT = 10.0
 
 
 @dataclass(frozen=True)
 class Linear:
-    """``weight`` is ``[C, D]`` and ``bias`` is ``[C]``. For few classes, BLAS is five times slower on ``[D, C]``."""
+    """A linear head, whose ``weight`` has the shape [classes, dimensions].
+
+    For few classes, BLAS is five times slower on the transposed layout.
+    """
 
     weight: Tensor
     bias: Tensor
@@ -60,14 +67,20 @@ class Linear:
             return features @ self.weight.T + self.bias
         return torch.addmm(self.bias[:, None], self.weight, features.T).T
 
+    def logits(self, features: Rows) -> Floats:
+        """Return the logits as an array, with shape [texts, classes]."""
+        return self(features).cpu().double().numpy()
+
     @staticmethod
     def average(heads: list["Linear"], weights: list[float]) -> "Linear":
+        """Return the weighted mean of some heads."""
         parts = [(head, weight / sum(weights)) for head, weight in zip(heads, weights, strict=True)]
-        return Linear(*(torch.stack([getattr(h, name) * w for h, w in parts]).sum(0) for name in ("weight", "bias")))
+        weight = torch.stack([head.weight * share for head, share in parts]).sum(0)
+        return Linear(weight, torch.stack([head.bias * share for head, share in parts]).sum(0))
 
 
 def predict_bags(head: Linear, features: Rows, bags: Bags) -> PredictedBags:
-    """``features`` has a row for each text that ``bags.rows`` may point at."""
+    """Predict the bags' texts. ``features`` has a row for each text that ``bags.rows`` may point at."""
     rows, index = (torch.from_numpy(array).to(features.device) for array in (bags.rows, bags.index))
     return PredictedBags(head(features[rows]), index, CountRanges.of(bags))
 
@@ -80,19 +93,17 @@ def fit_path(
     center: Tensor | None = None,
     basis: Tensor | None = None,
 ) -> list[Linear]:
-    """For each penalty, the minimum of Σ_bags loss + penalty/2 · ‖u‖².
+    """Fit a head for each penalty, by minimising the bags' summed loss + penalty / 2 · ‖u‖².
 
-    The weight is the ``[C, D]`` ``center`` + u @ ``basis``. Features have about unit length. Each fit starts from the
-    one before, so give the strongest penalty first.
+    A head's weight is ``center + u @ basis``, so the penalty pulls it toward ``center``. Features should have about
+    unit length. Each fit starts from the one before, so give the strongest penalty first.
     """
     device = features.device
     rows, index = (torch.from_numpy(array).to(device) for array in (bags.rows, bags.index))
-    features, ranges = _taken(features, rows), CountRanges.of(bags).to(device)
+    features, ranges = _take_rows(features, rows), CountRanges.of(bags).to(device)
     bag_weights = torch.ones(len(bags)) if loss.is_likelihood else torch.from_numpy(bags.sizes).float()
     bag_weights = bag_weights.to(device)
-    counts = bags.counts.sum(0) + 0.5
-    bias = np.log(counts) - (np.log(len(rows) + 1 - counts) if bags.multi_label else np.log(counts).mean())
-
+    bias = bags.task.starting_bias(bags.counts.sum(0) + 0.5, len(rows))
     zero = torch.zeros(len(bias), features.shape[1], device=device)
     origin = zero if center is None else center
 
@@ -113,8 +124,8 @@ def fit_path(
     return path
 
 
-def _taken(features: Rows, rows: Tensor) -> Rows:
-    """Dense rows are laid out by column. For few classes, some CPUs multiply those several times as fast."""
+def _take_rows(features: Rows, rows: Tensor) -> Rows:
+    """Copy some rows. Dense ones are laid out by column, which some CPUs multiply several times as fast."""
     if isinstance(features, SparseRows):
         return features[rows]
     taken = features.new_empty(features.shape[1], len(rows)).T
@@ -127,7 +138,7 @@ def _minimize(objective: Callable[[Linear], Tensor], start: Linear) -> Linear:
     scaled, bias = (start.weight / _WEIGHT_UNIT).contiguous().requires_grad_(), start.bias.clone().requires_grad_()
     optimizer = torch.optim.LBFGS(
         [scaled, bias],
-        max_iter=_ITERATIONS,
+        max_iter=_MOST_ITERATIONS,
         history_size=10,
         tolerance_grad=1e-4,
         tolerance_change=1e-5,

@@ -1,9 +1,10 @@
-"""A second stage for a head: linear discriminants, fitted to the labels that the head and the bags' counts imply.
+"""Improve a head by its own labels: sharpen them, fit linear discriminants to them, and repeat.
 
-The bags give a number a class each, but every text shows where the classes' clouds lie. This stage uses that.
+A bag gives only a number a class, but every text shows where the classes' clouds lie. This makes use of that.
 """
 
-from dataclasses import replace
+import math
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -13,53 +14,85 @@ from scipy.special import softmax
 from torch import Tensor
 
 from llp_lightning.common.arrays import Floats
-from llp_lightning.heads.discriminants import discriminants
 from llp_lightning.heads.linear import Linear
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.supervision.conditioning import conditioned
+from llp_lightning.supervision.conditioning import condition_on_counts
 
-# The result is right a little more often than the head, and keeps this share of its doubt.
-_DOUBT = 0.9
-_ROUNDS, _SHARPENING = 2, 2.0
+_ROUNDS = 2
+_SHARPENING = 2.0
 _SHRINKAGE = 0.2
-_TEXTS_CALIBRATED = 20_000
+# The refined head is right a little more often than the first, and keeps this share of its doubt.
+_DOUBT = 0.9
+_MOST_TEXTS_TO_CALIBRATE = 20_000
 _SCALING_STEPS = 30
 
 
-def refined(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) -> Linear:
-    """The mean of ``head`` and the discriminants, about as sure as ``head``, and with the same overall shares."""
+def refit_to_own_labels(
+    values: Tensor,
+    covariance: Tensor,
+    logits: Floats,
+    to_labels: Callable[[Floats], Floats],
+    rounds: int,
+    shrinkage: float,
+) -> Linear:
+    """Turn logits into soft labels, fit discriminants to those, and go on from their logits.
+
+    Args:
+        values: A row of features for each text.
+        covariance: That of the values, about zero.
+        logits: The texts' logits to start from.
+        to_labels: Gives soft labels for some logits. It may sharpen them, and make them meet known counts.
+        rounds: How often discriminants are fitted.
+        shrinkage: What is added to the classes' covariance, as a share of the mean variance.
+    """
+    for _ in range(rounds):
+        head = _fit_discriminants(values, covariance, to_labels(logits), shrinkage)
+        logits = head.logits(values)
+    return head
+
+
+def _fit_discriminants(values: Tensor, covariance: Tensor, labels: Floats, shrinkage: float) -> Linear:
+    """Return the best linear head for these soft labels, if each class's texts form a cloud of one shape."""
+    soft = torch.from_numpy(labels).double()
+    counts = soft.sum(0) + 0.5
+    means = (soft.float().to(values.device).T @ values).cpu().double() / counts[:, None]
+    within = covariance - (means.T * counts) @ means / len(values)
+    ridge = shrinkage * covariance.diag().mean().clamp(min=1e-12) * torch.eye(len(covariance))
+    weight = torch.linalg.solve(within + ridge, means.T).T
+    bias = counts.log() - (weight * means).sum(1) / 2
+    return Linear(*((part - part.mean(0)).float().to(values.device) for part in (weight, bias)))
+
+
+def refine_head(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) -> Linear:
+    """Give a head that was fitted to bags its second stage, for each of the task's separate choices."""
     if len(bags.rows) < len(values):
         # Held-out texts have no labels here, so their spread is no class's.
-        values, bags = (
-            values[torch.from_numpy(bags.rows).to(values.device)],
-            replace(bags, rows=np.arange(len(bags.rows))),
-        )
+        values, bags = values[torch.from_numpy(bags.rows).to(values.device)], bags.renumbered()
         covariance = (values.T @ values).cpu().double() / len(values)
-    if bags.multi_label:
-        both = torch.tensor([-0.5, 0.5], device=values.device)
-        apart = [
-            refined(values, covariance, Linear(both[:, None] * weight, both * bias), bags.of_class(number))
-            for number, (weight, bias) in enumerate(zip(head.weight, head.bias, strict=True))
-        ]
-        return Linear(
-            torch.cat([own.weight.diff(dim=0) for own in apart]), torch.cat([own.bias.diff() for own in apart])
-        )
+    task = bags.task
+    choices = zip(task.split_logits(head.weight.T), task.split_logits(head.bias), bags.choices(), strict=True)
+    heads = [_refine_choice(values, covariance, Linear(weight.T, bias), own) for weight, bias, own in choices]
+    weight = torch.cat([task.class_logits(own.weight.T).T for own in heads])
+    return Linear(weight, torch.cat([task.class_logits(own.bias) for own in heads]))
 
-    def logits(of: Linear) -> Floats:
-        return of(values).cpu().double().numpy()[bags.rows]
 
-    second = head
-    for _ in range(_ROUNDS):
-        labels = conditioned(_SHARPENING * logits(second), bags, tolerance=0.05, most_steps=15)
-        second = discriminants(values, covariance, labels[bags.rows.argsort()], _SHRINKAGE)
+def _refine_choice(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) -> Linear:
+    """Return the mean of ``head`` and its discriminants, about as sure as ``head`` and with the same overall shares."""
+
+    def to_labels(logits: Floats) -> Floats:
+        labels = condition_on_counts(_SHARPENING * logits[bags.rows], bags, tolerance=0.05, most_steps=15)
+        return labels[bags.rows.argsort()]
+
+    logits = head.logits(values)
+    second = refit_to_own_labels(values, covariance, logits, to_labels, _ROUNDS, _SHRINKAGE)
     mean = Linear.average([head, second], [1, 1])
-    step = -(-len(values) // _TEXTS_CALIBRATED)
-    scale, offsets = _calibration(logits(mean)[::step], softmax(logits(head)[::step], axis=1))
+    sample = bags.rows[:: math.ceil(len(values) / _MOST_TEXTS_TO_CALIBRATE)]
+    scale, offsets = _calibration(mean.logits(values)[sample], softmax(logits[sample], axis=1))
     return Linear(scale * mean.weight, scale * mean.bias + torch.from_numpy(offsets).to(mean.bias))
 
 
 def _calibration(logits: Floats, target: Floats) -> tuple[float, Floats]:
-    """The factor and the ``[C]`` offsets that give logits about the confidence, and the mean, of ``target``."""
+    """Return the factor and each class's offset that give logits about the confidence and the mean of ``target``."""
     confidence = 1 - _DOUBT * (1 - target.max(1).mean())
     shares = target.mean(0) + 1e-12
 

@@ -13,7 +13,7 @@ from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.messages import progress_bar
 from llp_lightning.heads.candidates import Candidates, Path
 from llp_lightning.heads.features import Basis
-from llp_lightning.heads.held_out import HeldOut, average_shares
+from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.heads.linear import Linear, predict_bags
 from llp_lightning.losses import CountLoss
 from llp_lightning.supervision.bags import Bags
@@ -24,7 +24,8 @@ _TEMPERATURE = 2.0
 #: With fewer bags, held-out ones say too little to choose by.
 FEWEST_TO_CHOOSE = 5
 # More texts and bags than this make the choice no surer, only slower.
-_ENOUGH_TEXTS, _ENOUGH_BAGS = 40_000, 400
+_ENOUGH_TEXTS = 40_000
+_ENOUGH_BAGS = 400
 
 # How much likelier the second stage is to help than not, before the bags have their say.
 _LOG_ODDS_OF_REFINING = 3.0
@@ -34,7 +35,13 @@ Refine = Callable[[Linear, Bags], Linear]
 
 @dataclass(frozen=True)
 class Choice:
-    """``head`` averages the paths' heads by ``weights``. ``refinement`` is the share of the second stage in it."""
+    """What a search has chosen.
+
+    Attributes:
+        head: The weighted mean of all the heads that were tried.
+        weights: For each path, the weights of its heads in that mean.
+        refinement: The share that the second stage has in the head.
+    """
 
     head: Linear
     weights: dict[Path, Floats]
@@ -72,7 +79,7 @@ def search(
         for fold, part in enumerate(split.parts):
             unseen, own = frozenset({fold}), split.fold_of == fold
             predicted = predict_bags(split.choose(unseen).head, candidates.features, part)
-            shares[own], constant_shares[own] = predicted.predicted_shares.cpu(), average_shares(split.without(unseen))
+            shares[own], constant_shares[own] = predicted.predicted_shares.cpu(), split.without(unseen).average_shares
             probabilities[own[bags.index]] = predicted.probabilities.cpu()
     return choice, HeldOut(bags, shares, constant_shares, probabilities)
 
@@ -100,44 +107,50 @@ class _Folds:
         self._fitted: dict[tuple[Path, frozenset[int]], list[Linear]] = {}
 
     def without(self, omitted: frozenset[int]) -> Bags:
+        """Return the bags to learn from when these folds are left out."""
         bags = self.bags.take(np.flatnonzero(~np.isin(self.fold_of, list(omitted)))) if omitted else self.everything
         return bags.joined(self.always) if self.always else bags
 
     def choose(self, unseen: frozenset[int]) -> Choice:
-        chooses = len(self.bags) >= FEWEST_TO_CHOOSE and len(self.parts) >= 3
-        omissions = {fold: unseen | {fold} for fold in range(len(self.parts)) if chooses and fold not in unseen}
-        losses: dict[Path, Floats] = {}
-        paths = self.candidates.first_paths()
-        while paths:
-            for path in paths:
-                by_fold = (
-                    [self._losses(h, fold).sum() / _TEMPERATURE for h in self._heads(path, omitted)]
-                    for fold, omitted in omissions.items()
-                )
-                losses[path] = sum(map(np.array, by_fold), np.zeros(len(path.strengths)))
-            paths = self.candidates.more_paths(losses) if chooses else []
-        scores = {path: self.candidates.log_prior(path) - loss for path, loss in losses.items()}
-        total = logsumexp(np.concatenate(list(scores.values())))
-        weights = {path: np.exp(score - total) for path, score in scores.items()}
+        """Make the whole choice without the ``unseen`` folds. Each other fold in turn scores the rest's heads."""
+        can_choose = len(self.bags) >= FEWEST_TO_CHOOSE and len(self.parts) >= 3
+        judges = [fold for fold in range(len(self.parts)) if can_choose and fold not in unseen]
+        weights = self._weigh_paths(unseen, judges)
 
         def averaged(omitted: frozenset[int]) -> Linear:
             heads = [head for path in weights for head in self._heads(path, omitted)]
             return Linear.average(heads, np.concatenate(list(weights.values())).tolist())
 
-        of_folds = {fold: averaged(omitted) for fold, omitted in omissions.items()}
-        # The folds' heads are averaged in as well: each has fitted other noise.
-        members = [averaged(unseen), *(of_folds.values() if unseen or self.bags is self.everything else ())]
+        of_folds = {fold: averaged(unseen | {fold}) for fold in judges}
+        members = [averaged(unseen)]
+        if unseen or self.bags is self.everything:
+            # Each fold's head has fitted other noise. But those of a mere sample are no match for that of all bags.
+            members += of_folds.values()
         head = Linear.average(members, [1.0] * len(members))
         if self.refine is None:
             return Choice(head, weights, 0.0)
         gains = [
-            self._losses(own, fold) - self._losses(self.refine(own, self.without(omissions[fold])), fold)
+            self._losses(own, fold) - self._losses(self.refine(own, self.without(unseen | {fold})), fold)
             for fold, own in of_folds.items()
         ]
         share = float(expit(_LOG_ODDS_OF_REFINING + _standard_errors(np.concatenate([[], *gains]))))
-        return Choice(
-            Linear.average([head, self.refine(head, self.without(unseen))], [1 - share, share]), weights, share
-        )
+        refined = self.refine(head, self.without(unseen))
+        return Choice(Linear.average([head, refined], [1 - share, share]), weights, share)
+
+    def _weigh_paths(self, unseen: frozenset[int], judges: list[int]) -> dict[Path, Floats]:
+        """Weigh every head by its prior, and by how likely it makes the counts of the judging folds."""
+        losses: dict[Path, Floats] = {}
+        paths = self.candidates.first_paths()
+        while paths:
+            for path in paths:
+                losses[path] = np.zeros(len(path.strengths))
+                for fold in judges:
+                    heads = self._heads(path, unseen | {fold})
+                    losses[path] += [self._losses(head, fold).sum() / _TEMPERATURE for head in heads]
+            paths = self.candidates.more_paths(losses) if judges else []
+        scores = {path: self.candidates.log_prior(path) - loss for path, loss in losses.items()}
+        total = logsumexp(np.concatenate(list(scores.values())))
+        return {path: np.exp(score - total) for path, score in scores.items()}
 
     def _heads(self, path: Path, omitted: frozenset[int]) -> list[Linear]:
         if (path, omitted) not in self._fitted:
@@ -150,7 +163,10 @@ class _Folds:
 
 
 def _standard_errors(gains: Floats) -> float:
-    """How far their mean is above 0. Real groups differ by more than chance, so a sum of nats would claim too much."""
+    """Return by how many standard errors the mean gain is above 0.
+
+    Real groups differ by more than chance, so the gains' plain sum would claim too much.
+    """
     return float(gains.mean() / (gains.std(ddof=1) / len(gains) ** 0.5 + 1e-9)) if len(gains) else 0.0
 
 

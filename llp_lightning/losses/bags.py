@@ -5,11 +5,12 @@ from functools import cached_property, partial
 
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid
 
 from llp_lightning.common.hardware import to_device
 from llp_lightning.losses.functional import bag_logsumexp, bag_sizes, bag_sum, nearest_counts
 from llp_lightning.supervision.bags import Bags
+from llp_lightning.tasks import task_of
+from llp_lightning.tasks.task import Task
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,12 @@ class CountRanges:
     def of(cls, bags: Bags) -> "CountRanges":
         """The bags' targets as float32 tensors."""
         lower, upper, sampling = (torch.from_numpy(array).float() for array in (bags.lower, bags.upper, bags.sampling))
-        return cls(lower, upper, sampling if bags.sampling.any() else None, bags.multi_label)
+        return cls(lower, upper, sampling if bags.sampling.any() else None, bags.task.stored()["multi_label"])
+
+    @property
+    def task(self) -> Task:
+        """The task that turns logits into probabilities. For that, a rating is a choice between two classes."""
+        return task_of(self.multi_label)
 
     def to(self, device: torch.device, dtype: torch.dtype | None = None) -> "CountRanges":
         to = partial(to_device, device=torch.device(device), dtype=dtype)
@@ -38,10 +44,10 @@ class CountRanges:
         return CountRanges(to(self.lower), to(self.upper), sampling, self.multi_label)
 
     def nearest(self, counts: Tensor) -> Tensor:
-        """The feasible ``[B, C]`` counts that lie nearest to these."""
-        return (
-            counts.clamp(self.lower, self.upper) if self.multi_label else nearest_counts(counts, self.lower, self.upper)
-        )
+        """Return the counts that the ranges allow and that lie nearest to these, with shape [bags, classes]."""
+        if self.multi_label:
+            return counts.clamp(self.lower, self.upper)
+        return nearest_counts(counts, self.lower, self.upper)
 
 
 class PredictedBags:
@@ -89,40 +95,36 @@ class PredictedBags:
 
     @cached_property
     def sizes(self) -> Tensor:
-        """``[B]``, the number of texts in each bag."""
+        """The number of texts in each bag."""
         return bag_sizes(self.bag, len(self)).to(self.logits.dtype)
 
     @cached_property
     def probabilities(self) -> Tensor:
-        """``[N, C]``, each text's predicted distribution."""
-        # Along a short last axis, a CPU's softmax is many times slower.
-        return self.logits.sigmoid() if self.counts.multi_label else self.logits.T.softmax(0).T
-
-    @cached_property
-    def log_probabilities(self) -> Tensor:
-        return logsigmoid(self.logits) if self.counts.multi_label else self.logits.log_softmax(-1)
+        """Each text's probability of each class, with shape [texts, classes]."""
+        return self.counts.task.tensor_probabilities(self.logits)
 
     @cached_property
     def predicted_counts(self) -> Tensor:
-        """``[B, C]``, the expected count of each class."""
+        """Each bag's expected count of each class, with shape [bags, classes]."""
         return self.sum(self.probabilities)
 
     @cached_property
     def predicted_shares(self) -> Tensor:
-        """``[B, C]``, each bag's mean predicted distribution."""
+        """The mean of each bag's probabilities, with shape [bags, classes]."""
         return self.predicted_counts / self.sizes[:, None]
 
     @cached_property
     def log_predicted_shares(self) -> Tensor:
-        """``[B, C]``, finite even where a share underflows to 0."""
-        return bag_logsumexp(self.log_probabilities, self.bag, len(self)) - self.sizes[:, None].log()
+        """The logarithm of :attr:`predicted_shares`. It is finite even where a share underflows to 0."""
+        log_probabilities = self.counts.task.tensor_log_probabilities(self.logits)
+        return bag_logsumexp(log_probabilities, self.bag, len(self)) - self.sizes[:, None].log()
 
     @cached_property
     def target_counts(self) -> Tensor:
-        """``[B, C]``, the feasible counts nearest to the prediction, detached."""
+        """The counts that the ranges allow and that lie nearest to the prediction. They carry no gradient."""
         return self.counts.nearest(self.predicted_counts)
 
     @cached_property
     def target_shares(self) -> Tensor:
-        """``[B, C]``, :attr:`target_counts` as shares."""
+        """:attr:`target_counts`, divided by each bag's size."""
         return self.target_counts / self.sizes[:, None]

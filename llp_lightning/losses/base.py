@@ -12,7 +12,7 @@ from llp_lightning.losses.bags import PredictedBags
 
 
 class ShapeError(InputError, AssertionError):
-    """A user's mistake in a fit, and a failed check in ``check_loss``."""
+    """A loss gave the wrong shape. In a fit that is a user's mistake, and in ``check_loss`` a failed check."""
 
 
 class BagLoss(Described, nn.Module, ABC):
@@ -29,6 +29,8 @@ class BagLoss(Described, nn.Module, ABC):
     needs_embeddings: ClassVar[bool] = False
     #: Whether a bag's size is already part of its value. If not, the search for a head weights each bag by its size.
     is_likelihood: ClassVar[bool] = False
+    #: Whether it takes a text's probabilities to sum to 1, which they do not where it may have several classes.
+    needs_distribution: ClassVar[bool] = False
 
     def __call__(self, bags: PredictedBags) -> Tensor:
         with torch.autocast(bags.logits.device.type, enabled=False):
@@ -42,4 +44,4 @@ class BagLoss(Described, nn.Module, ABC):
 
     @abstractmethod
     def forward(self, bags: PredictedBags) -> Tensor:
-        """Return ``[B]``."""
+        """Return one value for each bag."""

@@ -9,9 +9,8 @@ from llp_lightning.common.errors import InputError, require
 from llp_lightning.losses import functional
 from llp_lightning.losses.bags import PredictedBags
 from llp_lightning.losses.base import BagLoss
-
-# That of a single rating around its prediction, on a scale from 0 to 1.
-_RATING_VARIANCE = 0.06
+from llp_lightning.tasks.rating import RATING_VARIANCE
+from llp_lightning.tasks.task import Task
 
 
 class CountLoss(BagLoss):
@@ -33,11 +32,13 @@ class MeanLoss(BagLoss):
     is_likelihood = True
 
     def forward(self, bags: PredictedBags) -> Tensor:
-        return (bags.predicted_counts - bags.target_counts).square().sum(-1) / (2 * _RATING_VARIANCE * bags.sizes)
+        return (bags.predicted_counts - bags.target_counts).square().sum(-1) / (2 * RATING_VARIANCE * bags.sizes)
 
 
 class DLLPLoss(BagLoss):
     """The KL divergence of a bag's predicted shares from its proportions."""
+
+    needs_distribution = True
 
     def forward(self, bags: PredictedBags) -> Tensor:
         return functional.dllp(bags.log_predicted_shares, bags.target_shares)
@@ -88,6 +89,7 @@ class LLPSelfCLRLoss(BagLoss):
     """
 
     needs_embeddings = True
+    needs_distribution = True
 
     def __init__(self, lambda_: float = 0.5, beta: float = 0.01) -> None:
         super().__init__()
@@ -104,8 +106,24 @@ class OracleLoss(BagLoss):
     """Cross-entropy on true labels: the ceiling, for experiments on simulated bags only."""
 
     needs_labels = True
+    needs_distribution = True
 
     def forward(self, bags: PredictedBags) -> Tensor:
         if bags.labels is None:
             raise InputError("OracleLoss needs true labels, which only simulated bags have.")
         return bags.mean(cross_entropy(bags.logits, bags.labels, reduction="none"))
+
+
+class WithLabels(BagLoss):
+    """Gives a bag of one the task's loss for a labelled text, and any other bag ``loss``."""
+
+    is_likelihood = True
+
+    def __init__(self, loss: BagLoss, task: Task) -> None:
+        super().__init__()
+        self.loss, self.task = loss, task
+
+    def forward(self, bags: PredictedBags) -> Tensor:
+        of_labels = bags.sum(self.task.label_losses(bags.logits, bags.target_counts[bags.bag]))
+        of_groups = self.loss(bags) if self.loss.is_likelihood else self.loss(bags) * bags.sizes
+        return of_labels.where(bags.sizes == 1, of_groups)

@@ -3,18 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from llp_lightning.supervision.task import Task
+from llp_lightning.model.description import ModelDescription
 
 
-def model_card(description: Mapping[str, Any]) -> str:
-    classes, encoder, record = description["classes"], description["encoder"]["name"], description["record"]
-    own = description["module"]
-    needs = f"\nIt needs the class `{own['class_path']}`, which is not in this folder.\n" if own else ""
-    names = ", ".join("`" + " ".join(name.replace("`", "'").split()) + "`" for name in classes)
+def model_card(description: ModelDescription, module: Mapping[str, Any] | None, record: Mapping[str, Any]) -> str:
+    needs = f"\nIt needs the class `{module['class_path']}`, which is not in this folder.\n" if module else ""
+    names = ", ".join("`" + " ".join(name.replace("`", "'").split()) + "`" for name in description.classes)
     summary = "\n".join(f"    {line}" for line in record.get("summary", [])) or "    Nothing was recorded."
-    task = Task.read(description.get("task"))
-    does = f"It gives a text any of {names}." if task.multi_label else f"It sorts texts into {names}."
-    does = f"It rates texts from {task.scale[0]:g} to {task.scale[1]:g}." if task.scale else does
+    purpose, encoder = description.task.purpose(names), description.encoder["name"]
     return f"""---
 library_name: llp-lightning
 pipeline_tag: text-classification
@@ -22,7 +18,7 @@ pipeline_tag: text-classification
 
 # Text classifier
 
-{does} Its encoder comes from `{encoder}`, whose licence applies to it.
+It {purpose}. Its encoder comes from `{encoder}`, whose licence applies to it.
 {needs}
 ## Use
 

@@ -1,6 +1,7 @@
 """A model as a folder that needs only onnxruntime and tokenizers."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from tokenizers import Tokenizer
 from llp_lightning.common.errors import InputError
 from llp_lightning.common.hardware import evaluating
 from llp_lightning.common.messages import warn
+from llp_lightning.common.model_folders import DESCRIPTION
 from llp_lightning.common.precisions import EXACT, INT8
 from llp_lightning.common.staging import staged
 from llp_lightning.encoders.compiling import UntraceableError, compile_graph, int8_graph, probes
@@ -21,6 +23,7 @@ from llp_lightning.encoders.tracing import OPSET, RUNTIME_DOMAIN
 from llp_lightning.model import folder
 from llp_lightning.model.export_tokenizer import standalone_tokenizer
 from llp_lightning.model.head_graph import trace_head
+from llp_lightning.model.storage import stored_description
 from llp_lightning.model.text_model import TextModel
 
 _HEADER = f'<ir_version: 9, opset_import: ["": {OPSET}, "{RUNTIME_DOMAIN}": 1]>'
@@ -69,30 +72,30 @@ _SPLIT_ROWS = """
 
 
 def export_model(model: TextModel, precision: str, target: Path, overwrite: bool = False) -> None:
-    """The graph is in int8 for that ``precision``, and else in float32."""
-    graph, tokenizer = exported(model, precision)
+    """Write the export. Its graph is in int8 for that ``precision``, and else in float32."""
+    graph, tokenizer = _build_export(model, precision)
     with staged(target, may_replace=lambda found: overwrite and folder.is_export(found)) as draft:
         draft.mkdir()
         graph_file, tokenizer_file, classes_file = (draft / name for name in folder.EXPORTED)
         graph_file.write_bytes(graph.SerializeToString())
         tokenizer.save(str(tokenizer_file))
         classes_file.write_text(json.dumps(model.classes) + "\n", encoding="utf-8")
-        task = model.label_task
-        for name, numbers in zip(folder.OF_A_TASK, (task.thresholds, task.scale), strict=True):
-            if numbers:
-                (draft / name).write_text(json.dumps(numbers) + "\n", encoding="utf-8")
-        folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *folder.OF_A_TASK])
+        for name, value in model.label_task.export_files().items():
+            (draft / name).write_text(json.dumps(value) + "\n", encoding="utf-8")
+        folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *folder.TASK_FILES])
 
 
-def exported(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokenizer]:
-    """The whole graph and its tokenizer, once they are seen to predict as the model does."""
+def _build_export(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokenizer]:
+    """Return the whole graph and its tokenizer, once they are seen to predict as the model does."""
     try:
         int8 = int8_graph(model.encoder) if precision == INT8 else None
         embedder = int8 or compile_graph(model.encoder, EXACT)
         if precision == INT8 and not int8:
             warn("The encoder has no int8 graph, so the export is in float32.")
         tokenizer = standalone_tokenizer(embedder.tokenizer, model.takes_pairs, bool(model.pairs_apart))
-        graph = _joined(model, embedder)
+        graph = _whole_graph(model, embedder)
+        description = replace(stored_description(model, int8), precision=INT8 if int8 else EXACT)
+        onnx.helper.set_model_props(graph, {DESCRIPTION: json.dumps(description.stored())})
         _check(model, embedder, graph, tokenizer)
     except UntraceableError as error:
         raise InputError(
@@ -101,9 +104,11 @@ def exported(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokeniz
     return graph, tokenizer
 
 
-def _joined(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
+def _whole_graph(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
     needs_types = model.pairs_apart or (model.takes_pairs is not False and model.encoder.has_token_types)
-    names = ["input_ids", "attention_mask", *["token_type_ids"] * needs_types]
+    names = ["input_ids", "attention_mask"]
+    if needs_types:
+        names.append("token_type_ids")
     if model.pairs_apart:
         closing = embedder.tokenizer.backend.encode("a").sequence_ids[::-1].index(0)
         rows = _SPLIT_ROWS.format(most=model.encoder.max_length - closing, closing=closing)
@@ -114,7 +119,7 @@ def _joined(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
     => (float[texts, {len(model.classes)}] probabilities) {{
         {rows}
         vectors = Scan<num_scan_inputs = 3, body = {_ROW}>(ids, types, kept)
-        probabilities = {"Sigmoid" if model.label_task.multi_label else "Softmax<axis = -1>"}(logits)
+        probabilities = {model.label_task.onnx_operator}(logits)
     }}""")
     encoder = onnx.load_from_string(embedder.graph).graph
     row = next(attribute.g for attribute in whole.graph.node[-2].attribute if attribute.name == "body")

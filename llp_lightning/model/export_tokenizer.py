@@ -16,19 +16,22 @@ _APART_LIMIT_FACTOR = 16
 
 
 def standalone_tokenizer(ours: Tokenizer, takes_pairs: bool | None, apart: bool) -> tokenizers.Tokenizer:
-    """With ``apart``, a pair's row holds its two texts as if they were single, with the token types 0 and 1."""
+    """Build the export's tokenizer, and check that it gives the tokens that ours does.
+
+    With ``apart``, a pair's row holds its two texts as if they were single, with the token types 0 and 1.
+    """
     texts: list[Any] = [(text, PROBES[1]) if takes_pairs else text for text in [*PROBES[:4], " The film\n"]]
     expected = [[i for one in ours(parts_of(text) if apart else [text]) for i in one.ids] for text in texts]
     # The prefix's tokens can be fixed only if they do not merge with a text's first word.
     for fixes_prefix in (True, False):
-        built = _built(ours, apart, fixes_prefix)
+        built = _build(ours, apart, fixes_prefix)
         if [one.ids for one in built.encode_batch(texts)] == expected:
             built.enable_padding()
             return built
     raise UntraceableError(f"its tokenizer cannot hold the prefix {ours.prefix!r}")
 
 
-def _built(ours: Tokenizer, apart: bool, fixes_prefix: bool) -> tokenizers.Tokenizer:
+def _build(ours: Tokenizer, apart: bool, fixes_prefix: bool) -> tokenizers.Tokenizer:
     backend = ours.backend
     prefix = ours.prefix.lower() if ours.lower_case else ours.prefix
     fixed = backend.encode(prefix, add_special_tokens=False).ids if fixes_prefix else []
@@ -45,14 +48,17 @@ def _built(ours: Tokenizer, apart: bool, fixes_prefix: bool) -> tokenizers.Token
     }
     rules["truncation"]["max_length"] *= _APART_LIMIT_FACTOR if apart else 1
     built = tokenizers.Tokenizer.from_str(json.dumps(rules))
-    steps: list[Any] = [normalizers.Strip(), *[normalizers.Lowercase()] * ours.lower_case]
-    steps += [normalizers.Prepend(prefix)] if prefix and not fixes_prefix else []
+    steps: list[Any] = [normalizers.Strip()]
+    if ours.lower_case:
+        steps.append(normalizers.Lowercase())
+    if prefix and not fixes_prefix:
+        steps.append(normalizers.Prepend(prefix))
     built.normalizer = normalizers.Sequence([*steps, *filter(None, [built.normalizer])])
     return built
 
 
 def _template(sample: tokenizers.Encoding, prefix: Sequence[int]) -> list[tuple[int | str, int]]:
-    """The special tokens' ids, with "A" and "B" for the texts, each with its token type."""
+    """List the special tokens' ids, with "A" and "B" for the texts, each with its token type."""
     pieces: list[tuple[int | str, int]] = []
     for token, text, kind in zip(sample.ids, sample.sequence_ids, sample.type_ids, strict=True):
         if text is None:

@@ -1,33 +1,38 @@
-"""The model folder's description, and the checks before one is read or replaced. No torch here."""
+"""A model folder as a set of files: finding it, checking that it is whole, and replacing it. No torch here."""
 
 import json
 import os
 import re
 import shutil
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
+from llp_lightning import __version__
 from llp_lightning.common.class_paths import is_description
 from llp_lightning.common.errors import InputError, option, reason_of, require
 from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, FORMAT, is_model_folder
 from llp_lightning.common.staging import check_writable
+from llp_lightning.model.description import ModelDescription
 
 FORMAT_VERSION = 2
 HEAD = "head.safetensors"
 CARD = "README.md"
-ENCODER_GRAPH, HEAD_GRAPH = "encoder.onnx", "head.onnx"
+ENCODER_GRAPH = "encoder.onnx"
+HEAD_GRAPH = "head.onnx"
+CONFIG = "config.yaml"
 EXPORTED = ("model.onnx", "tokenizer.json", "classes.json")
-#: An export also has one of these, if its model gives several classes or a rating.
-OF_A_TASK = ("thresholds.json", "scale.json")
+#: An export may also have one of these, which its task writes.
+TASK_FILES = ("thresholds.json", "scale.json")
 
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
-_FIELDS = {
+_REQUIRED_FIELDS = {
     "classes": list,
     "encoder": dict,
     "standardize": bool,
@@ -35,6 +40,82 @@ _FIELDS = {
     "checksums": dict,
     "attachments": list,
 }
+
+
+@dataclass(frozen=True)
+class ModelFolder:
+    """A model folder whose files are all there. Whoever reads one of them checks that it is whole.
+
+    Attributes:
+        path: Where it is.
+        description: The model that it holds.
+        module: The ``class_path`` and ``init_args`` of a user's class, if the model needs one.
+        record: How the model was trained.
+        attachment_names: The files that were saved with the model, such as its report.
+        checksums: Those of the weights, the tokenizer and the graphs, by their paths in the folder.
+    """
+
+    path: Path
+    description: ModelDescription
+    module: dict[str, Any] | None
+    record: dict[str, Any]
+    attachment_names: list[str]
+    checksums: dict[str, str]
+
+    @classmethod
+    def open(cls, name: str | os.PathLike[str], revision: str | None = None) -> "ModelFolder":
+        """Open a folder of any format so far, or a model on the hub. It runs no code from either."""
+        path = _locate(name, revision)
+        stored = _read_fields(path)
+        for file in [*stored["checksums"], *stored["attachments"]]:
+            if not isinstance(file, str) or Path(file).is_absolute() or ".." in Path(file).parts:
+                raise _damaged(path / DESCRIPTION)
+        for file in stored["checksums"]:
+            if not (path / file).is_file():
+                raise _damaged(path / file)
+        for named_class in _class_paths(stored.get("module")):
+            _check_lies_outside(named_class, path)
+        if columns := stored["record"].get("columns"):
+            # Format 1 tells pairs only by the columns that they were read from.
+            stored.setdefault("pairs", len(columns) == 2)
+        try:
+            description = ModelDescription.read(stored)
+        except (TypeError, ValueError, IndexError) as error:
+            raise _damaged(path / DESCRIPTION) from error
+        return cls(
+            path, description, stored.get("module"), stored["record"], stored["attachments"], stored["checksums"]
+        )
+
+    def attachment(self, name: str) -> str | None:
+        """Return a file's text, or None if the model has none of that name, or its owner has deleted it."""
+        file = self.path / name
+        return file.read_bytes().decode(errors="replace") if file.is_file() else None
+
+    def check_whole(self, name: str) -> None:
+        if not (self.path / name).is_file() or _checksum(self.path / name) != self.checksums.get(name):
+            raise _damaged(self.path / name)
+
+    def read_checked(self, name: str) -> bytes:
+        self.check_whole(name)
+        return (self.path / name).read_bytes()
+
+
+def _read_fields(path: Path) -> dict[str, Any]:
+    """Read ``model.json``, if it is of a format that this release knows."""
+    require(path.is_dir(), f"{path} is not a folder. Name the one that `lightning fit` or `save` wrote.")
+    require((path / DESCRIPTION).exists(), f"{path} is not a model folder: it has no {DESCRIPTION}.")
+    if not is_model_folder(path):
+        raise _damaged(path / DESCRIPTION)
+    stored = json.loads((path / DESCRIPTION).read_bytes())
+    version = stored.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade llp-lightning."
+        )
+    has_fields = all(isinstance(stored.get(name), kind) for name, kind in _REQUIRED_FIELDS.items())
+    if version not in (1, 2) or not has_fields:
+        raise _damaged(path / DESCRIPTION)
+    return stored
 
 
 def is_export(path: Path) -> bool:
@@ -60,7 +141,7 @@ def _check_path(path: Path, overwrite: bool, holds_one: bool, kind: str) -> None
 
 
 def own_files(folder: Path) -> list[Path]:
-    """What was saved with a folder's model, and so goes when that is replaced. Its owner may have added other files."""
+    """List what was saved with a folder's model, and so goes when that is replaced. Its owner may have added more."""
     if not is_model_folder(folder):
         return []
     description = json.loads((folder / DESCRIPTION).read_bytes())
@@ -83,8 +164,8 @@ def carry_over(old: Path, new: Path, replaced: Collection[str]) -> None:
                 shutil.copy2(entry, new / entry.name, follow_symlinks=False)
 
 
-def locate(name: str | os.PathLike[str], revision: str | None = None) -> Path:
-    """The folder of that name. Failing that, ``owner/name`` is a model on the hub, which is downloaded once."""
+def _locate(name: str | os.PathLike[str], revision: str | None = None) -> Path:
+    """Return the folder of that name. Failing that, ``owner/name`` is a model on the hub, which is downloaded once."""
     path = Path(name).expanduser()
     if not isinstance(name, str) or not _HUB_ID.fullmatch(name) or path.exists():
         require(revision is None, f"{option('revision')} is for a model on the hub, and {name} is a path. Remove it.")
@@ -103,56 +184,19 @@ def locate(name: str | os.PathLike[str], revision: str | None = None) -> Path:
 
 
 def write_description(folder: Path, fields: dict[str, Any]) -> None:
-    """Call it last: it records the checksums of the weights and the tokenizer."""
+    """Write ``model.json``. Call it last, as it records the checksums of the weights and the tokenizer."""
     files = [folder / HEAD, folder / ENCODER_GRAPH, folder / HEAD_GRAPH, *sorted((folder / ENCODER).rglob("*"))]
     checksums = {file.relative_to(folder).as_posix(): _checksum(file) for file in files if file.is_file()}
-    description = {"format": FORMAT, **fields, "checksums": checksums}
+    description = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "written_by": __version__,
+        **fields,
+        "checksums": checksums,
+    }
     (folder / DESCRIPTION).write_text(
         json.dumps(description, indent=2, ensure_ascii=False) + "\n", encoding="utf-8", errors="backslashreplace"
     )
-
-
-def read_description(folder: Path) -> dict[str, Any]:
-    """The folder's description, once its files are known to be there. Whoever reads one checks that it is whole."""
-    require(folder.is_dir(), f"{folder} is not a folder. Name the one that `lightning fit` or `save` wrote.")
-    require((folder / DESCRIPTION).exists(), f"{folder} is not a model folder: it has no {DESCRIPTION}.")
-    if not is_model_folder(folder):
-        raise _damaged(folder / DESCRIPTION)
-    description = json.loads((folder / DESCRIPTION).read_bytes())
-    version = description.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade llp-lightning."
-        )
-    if version not in (1, 2) or not all(isinstance(description.get(name), kind) for name, kind in _FIELDS.items()):
-        raise _damaged(folder / DESCRIPTION)
-    for name in [*description["checksums"], *description["attachments"]]:
-        if not isinstance(name, str) or Path(name).is_absolute() or ".." in Path(name).parts:
-            raise _damaged(folder / DESCRIPTION)
-    for name in description["checksums"]:
-        if not (folder / name).is_file():
-            raise _damaged(folder / name)
-    for path in _class_paths(description.get("module")):
-        _check_lies_outside(path, folder)
-    columns = description["record"].get("columns")
-    return {"pairs": len(columns) == 2 if columns else None} | description
-
-
-def check_whole(folder: Path, description: Mapping[str, Any], names: Collection[str] | None = None) -> None:
-    """Those of the folder's files, or all."""
-    for name in description["checksums"] if names is None else names:
-        if not (folder / name).is_file() or _checksum(folder / name) != description["checksums"].get(name):
-            raise _damaged(folder / name)
-
-
-def read_checked(folder: Path, description: Mapping[str, Any], name: str) -> bytes:
-    check_whole(folder, description, [name])
-    return (folder / name).read_bytes()
-
-
-def read_attachment(folder: Path, name: str) -> str | None:
-    """None if the model has none of that name, or its owner has deleted it."""
-    return (folder / name).read_bytes().decode(errors="replace") if (folder / name).is_file() else None
 
 
 def _class_paths(description: Any) -> Iterator[str]:

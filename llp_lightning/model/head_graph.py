@@ -17,7 +17,7 @@ from llp_lightning.model.text_model import TextModel
 
 
 def trace_head(model: TextModel) -> onnx.ModelProto:
-    """From the encoder's ``vectors`` to ``logits``. With pairs apart, a pair has two rows of vectors."""
+    """Trace a graph from the encoder's ``vectors`` to ``logits``. With pairs apart, a pair has two rows of vectors."""
     texts = probes(model.takes_pairs)
     vectors = model.encoder.encode(model.encoder_inputs(texts), "32-true")
     # Traced on two texts and checked on the others: a forward pass that reads the texts themselves then fails.

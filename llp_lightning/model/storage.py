@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,49 +12,40 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
-from llp_lightning import __version__
 from llp_lightning.common.class_paths import build, describe
 from llp_lightning.common.errors import InputError, reason_of, require
 from llp_lightning.common.hardware import evaluating
 from llp_lightning.common.messages import warn
 from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, is_model_folder
-from llp_lightning.common.precisions import EXACT, INT8
+from llp_lightning.common.precisions import INT8
 from llp_lightning.common.staging import staged
 from llp_lightning.encoders.compiling import UntraceableError, int8_graph, probes
 from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.graph import GraphEmbedder
-from llp_lightning.heads.head import Head
 from llp_lightning.model import folder
 from llp_lightning.model.card import model_card
+from llp_lightning.model.description import ModelDescription
+from llp_lightning.model.folder import ModelFolder
 from llp_lightning.model.head_graph import trace_head
 from llp_lightning.model.text_model import TextModel
-from llp_lightning.supervision.task import Task
+
+
+def stored_description(model: TextModel, graph: GraphEmbedder | None) -> ModelDescription:
+    """Describe a model for a folder or an export, which is in int8 only if it holds such a ``graph``."""
+    description = model.description
+    precision = None if description.precision == INT8 and not graph else description.precision
+    return replace(description, precision=precision, encoder={"name": model.encoder.name, **description.encoder})
 
 
 def save_model(
     model: TextModel, target: Path, record: Mapping[str, Any], attachments: Mapping[str, str], overwrite: bool = False
 ) -> None:
-    """``model`` is from ``for_inference``. Other files in a model folder at ``target`` stay."""
+    """Write a model from ``for_inference`` as a folder. Other files in a model folder at ``target`` stay."""
     encoder, is_own = model.encoder, type(model) is not TextModel
     graph = int8_graph(encoder) if model.vector_precision == INT8 else None
-    task = None if model.label_task.is_plain else asdict(model.label_task)
-    is_format_1 = not (is_own or encoder.layout.extras or graph or model.pairs_apart or task)
-    fields = {
-        # Format 1 wherever it suffices, so that earlier releases open the folder too.
-        "format_version": 1 if is_format_1 else folder.FORMAT_VERSION,
-        "written_by": __version__,
-        "classes": model.classes,
-        "task": task,
-        "pairs": model.takes_pairs,
-        "pairs_apart": model.pairs_apart,
-        # Half precisions are left to the hardware that opens the folder: elsewhere they may be very slow.
-        "precision": INT8 if graph else EXACT if model.vector_precision == EXACT else None,
-        "encoder": {"name": encoder.name, **encoder.settings},
-        "standardize": bool(getattr(model.head, "standardize", False)),
-        "module": _described(model) if is_own else None,
-        "record": record,
-        "attachments": sorted(attachments),
-    }
+    description = stored_description(model, graph)
+    module = _describe_class(model) if is_own else None
+    fields = description.stored() | {"module": module, "record": record, "attachments": sorted(attachments)}
     state = (model if is_own else model.head).state_dict()
     weights = {n: value.cpu().contiguous().clone() for n, value in state.items() if not n.startswith("encoder.")}
     with staged(target, may_replace=lambda found: overwrite and is_model_folder(found)) as draft:
@@ -66,7 +57,7 @@ def save_model(
             raise OSError(f"Cannot write {target}: {error}") from error
         if graph:
             _write_graphs(model, graph, draft)
-        for name, text in {folder.CARD: model_card(fields), **attachments}.items():
+        for name, text in {folder.CARD: model_card(description, module, record), **attachments}.items():
             (draft / name).write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
         folder.write_description(draft, fields)
         for file in draft.rglob("*.safetensors"):
@@ -87,31 +78,27 @@ def _write_graphs(model: TextModel, graph: GraphEmbedder, draft: Path) -> None:
             (draft / folder.HEAD_GRAPH).write_bytes(trace_head(model).SerializeToString())
 
 
-def load_model(source: Path, description: Mapping[str, Any]) -> TextModel:
-    """On the CPU. ``description`` is the folder's."""
-    own = description.get("module")
-    folder.check_whole(source, description)
+def load_model(source: ModelFolder) -> TextModel:
+    """Read the model in a folder, on the CPU."""
+    description, module = source.description, source.module
+    for name in source.checksums:
+        source.check_whole(name)
     try:
-        settings = {name: description["encoder"][name] for name in ("pooling", "max_length", "prefix")}
-        encoder = TextEncoder(str((source / ENCODER).resolve()), safetensors_only=True, **settings)
-        encoder.name, weights = description["encoder"]["name"], load_file(source / folder.HEAD)
+        settings = {name: description.encoder[name] for name in ("pooling", "max_length", "prefix")}
+        encoder = TextEncoder(str((source.path / ENCODER).resolve()), safetensors_only=True, **settings)
+        encoder.name, weights = description.encoder["name"], load_file(source.path / folder.HEAD)
         with torch.random.fork_rng(devices=[]):
-            model: TextModel = build(own, TextModel) if own else TextModel()
-            model.pairs_apart = bool(description.get("pairs_apart"))
-            model.assemble(description["classes"], encoder)
-        if own:
+            model: TextModel = build(module, TextModel) if module else TextModel()
+            model.adopt(description, encoder)
+        if module:
             model.load_state_dict(weights | encoder.state_dict(prefix="encoder."))
         else:
             model.head.load_state_dict(weights)
     except (KeyError, TypeError, RuntimeError) as error:
-        advice = f"Has {own['class_path']} changed? {reason_of(error)}." if own else "Copy the folder again."
-        raise InputError(f"{source / DESCRIPTION} does not fit its weights. {advice}") from error
-    if isinstance(model.head, Head):
-        model.head.standardize = description["standardize"]
-    model.takes_pairs, model.vector_precision = description["pairs"], description.get("precision")
-    model.label_task = Task.read(description.get("task"))
-    if folder.ENCODER_GRAPH in description["checksums"]:
-        encoder.graph = GraphEmbedder((source / folder.ENCODER_GRAPH).read_bytes())
+        advice = f"Has {module['class_path']} changed? {reason_of(error)}." if module else "Copy the folder again."
+        raise InputError(f"{source.path / DESCRIPTION} does not fit its weights. {advice}") from error
+    if folder.ENCODER_GRAPH in source.checksums:
+        encoder.graph = GraphEmbedder((source.path / folder.ENCODER_GRAPH).read_bytes())
     return model
 
 
@@ -121,7 +108,7 @@ def _cannot_save(model: TextModel, reason: str) -> str:
     return f"{type(model).__name__} has its own {parts}, so its folder has to build it again from its class. {reason}"
 
 
-def _described(model: TextModel) -> dict[str, Any]:
+def _describe_class(model: TextModel) -> dict[str, Any]:
     description = describe(model)
     require(isinstance(description, dict), _cannot_save(model, "Subclass LLPModule."))
     require(
@@ -137,14 +124,14 @@ def _described(model: TextModel) -> dict[str, Any]:
 
 
 def _check_comes_back(model: TextModel, draft: Path) -> None:
-    """Anything but parameters and buffers is lost on the way, and only the predictions can show that."""
+    """Load a folder again and compare its predictions, as all but parameters and buffers is lost on the way."""
     texts = [
         *probes(model.takes_pairs)[:3],
         *((name, name) if model.takes_pairs else name for name in model.classes[:5]),
     ]
     advice = "Make every layer in __init__ or build_head, and keep what it learns or draws in parameters or buffers."
     try:
-        again = load_model(draft, folder.read_description(draft))
+        again = load_model(ModelFolder.open(draft))
     except InputError as error:
         raise InputError(_cannot_save(model, f"That fails: {reason_of(error)}. {advice}")) from error
     logits = []

@@ -2,28 +2,39 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
+import numpy as np
 import torch
 from lightning import LightningModule, Trainer
 from torch import Tensor, nn
 
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.class_paths import Described
 from llp_lightning.common.errors import InputError, listed, option, require
-from llp_lightning.common.hardware import best_precision, check_precision, evaluating
+from llp_lightning.common.hardware import check_precision, evaluating
 from llp_lightning.common.randomness import RandomState, seeded_state, swap_state
-from llp_lightning.common.texts import Text
+from llp_lightning.common.texts import Text, are_pairs, filled_rows, is_empty
+from llp_lightning.data.base import BagDataModule
 from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.encoders.pooling import Pooling
 from llp_lightning.encoders.store import VectorStore
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.head import Head
 from llp_lightning.model.text_model import Embed, TextModel
 from llp_lightning.tables.table import names_in
 
+# The most texts that stand for the corpus when a model is calibrated or examined. A frozen encoder's vectors are
+# there already, but a fine-tuned one has to read each text again.
+_SAMPLE_IF_FROZEN = 50_000
+_SAMPLE_IF_FINETUNED = 2000
+_SAMPLE_STREAM = 7
+_TEXTS_A_BLOCK = 4096
+
 
 class EncodingModule(Described, TextModel, LightningModule):
-    """Maps texts to logits. Its weights are loaded by :meth:`configure_model`, so an unbuilt one is cheap to copy.
+    """Maps texts to logits. Its weights are loaded when they are first needed, so an unbuilt one is cheap to copy.
 
     Args:
         encoder: A model's name on the Hugging Face hub, or its folder.
@@ -78,10 +89,22 @@ class EncodingModule(Described, TextModel, LightningModule):
         self._store: VectorStore | None = None
         self._dropout_seed = 0
         self._outer_state: RandomState | None = None
+        self._is_building = False
+        self._shares_encoder = False
+
+    def __getattr__(self, name: str) -> Any:
+        # A callback's setup, which is where BaseFinetuning freezes layers, comes before configure_model.
+        with suppress(AttributeError):
+            return super().__getattr__(name)
+        if name == "encoder":
+            self._attach_encoder(TextEncoder(self.encoder_name, **self.encoder_options))
+        elif name == "head":
+            self._ensure_built()
+        return super().__getattr__(name)
 
     @property
     def is_built(self) -> bool:
-        return hasattr(self, "head")
+        return "head" in dict(self.named_children())
 
     @property
     def attached_trainer(self) -> Trainer | None:
@@ -99,7 +122,7 @@ class EncodingModule(Described, TextModel, LightningModule):
         """Build as a Trainer would, through :meth:`configure_model`, which a subclass may have added to."""
         self._take_classes(classes)
         if encoder is not None:
-            self.encoder = encoder
+            self._attach_encoder(encoder)
         self.configure_model()
 
     def _take_classes(self, classes: Sequence[str] | None) -> None:
@@ -127,33 +150,28 @@ class EncodingModule(Described, TextModel, LightningModule):
         if self.pairs_apart:
             # A recipe or a folder may have decided it.
             self.hparams["pairs_apart"] = True
-        if not hasattr(self, "encoder"):
-            self.encoder = TextEncoder(self.encoder_name, **self.encoder_options)
-        self._set_encoder_mode()
+        transformer = self.encoder.transformer
         if self.activation_checkpointing:
-            model = self.encoder.transformer
-            # Older releases of transformers have only the second name, which newer ones warn of.
-            getattr(model, "activation_checkpointing_enable", model.gradient_checkpointing_enable)()
+            transformer.activation_checkpointing_enable()
         self.head = self.build_head()
         self._dropout_seed = int(torch.randint(2**31, ()))
 
-    def _set_encoder_mode(self) -> None:
+    def _attach_encoder(self, encoder: TextEncoder) -> None:
+        self.encoder = encoder
         # from_pretrained leaves a model in eval mode, and so would Lightning: dropout would be off.
         self.encoder.requires_grad_(self.finetune).train(self.finetune)
         if self.freeze_word_embeddings:
             self.encoder.transformer.get_input_embeddings().requires_grad_(False)
 
     def build_head(self) -> nn.Module:
-        """Maps ``[N, D]`` vectors to ``[N, C]`` logits."""
-        return Head(self.dimension, len(self.classes), standardize=not self.finetune, dropout=self.dropout)
+        """Return a module that maps vectors, with shape [texts, dimension], to logits, with shape [texts, classes]."""
+        raise NotImplementedError
 
-    def build_like(self, other: "EncodingModule", shares: bool | None = None) -> None:
-        """Build with a fresh head. Frozen modules share their encoder, its vectors and their centre."""
-        shares = not (self.finetune or other.finetune) if shares is None else shares
-        self.pairs_apart, self.vector_precision = other.pairs_apart, other.vector_precision
-        self.assemble(other.classes, other.encoder if shares else None)
-        self.takes_pairs = other.takes_pairs
-        if shares:
+    def build_like(self, other: "EncodingModule") -> None:
+        """Build as another module is built, with a fresh head. A frozen module shares its encoder and its vectors."""
+        self._shares_encoder = not self.finetune
+        self.adopt(other.description, other.encoder if self._shares_encoder else None)
+        if self._shares_encoder:
             self._store = other.vectors()
             if isinstance(self.head, Head) and isinstance(other.head, Head) and type(self) is type(other):
                 self.head.center.copy_(other.head.center)
@@ -162,36 +180,91 @@ class EncodingModule(Described, TextModel, LightningModule):
     def lending_encoder(self, frozen: "EncodingModule") -> Iterator[None]:
         """Build a frozen module on this one's encoder and vectors, to use within the block."""
         device = self.device
-        frozen.build_like(self, shares=True)
+        frozen.build_like(self)
+        # Its vectors are frozen, whether or not this module's are.
+        cast(Head, frozen.head).standardize = True
         try:
             yield
         finally:
-            self.to(device)._set_encoder_mode()
+            self.to(device)._attach_encoder(self.encoder)
 
     def _ensure_built(self) -> None:
-        if not self.is_built:
-            self.configure_model()
+        # A subclass's configure_model may itself ask whether there is a head.
+        if not self.is_built and not self._is_building:
+            self._is_building = True
+            try:
+                self.configure_model()
+            finally:
+                self._is_building = False
+
+    def take_corpus(self, corpus: Corpus) -> None:
+        """Take on what a corpus says of the model: its task, and whether it reads pairs."""
+        self.take_task(corpus.task)
+        self.takes_pairs = are_pairs(corpus.texts)
+
+    def start_finetuning(self) -> None:
+        """Read texts with the encoder from now on, and not from its cached vectors, as its weights will change."""
+        require(
+            not self._shares_encoder,
+            f"Every round shares one frozen encoder, so it cannot be unfrozen. Pass {option('finetune', True)}.",
+        )
+        self.finetune, self._store = True, None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         self._ensure_built()
         return super().__call__(*args, **kwargs)
 
     def _embedder(self) -> Embed:
-        """The encoder when it is fine-tuned, and else its cached vectors."""
+        """Return the encoder when it is fine-tuned, and else its cached vectors."""
         self._ensure_built()
         return self._stand_in or (self.encoder if self.finetune else self.vectors())
 
-    def vectors(self, precision: str | None = None) -> VectorStore:
-        """The cached vectors. They are those of the encoder as it was at the first call."""
+    def _usual_precision(self) -> str:
+        return str(self.attached_trainer.precision) if self.attached_trainer else super()._usual_precision()
+
+    def vectors(self) -> VectorStore:
+        """Return the cached vectors. They are those of the encoder as it was at the first call."""
         if self._store is None:
-            precision = (
-                precision or (self.attached_trainer and self.attached_trainer.precision) or best_precision(self.device)
-            )
-            self._store = self.new_store(str(precision))
+            self._store = self.new_store()
         return self._store
 
+    def cache_vectors(self, texts: Sequence[Text]) -> None:
+        """Encode what is not cached yet. Under DDP each process takes a part, and reads the rest from the cache."""
+        filled = self.encoder_inputs([text for text in texts if not is_empty(text)])
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            self.vectors().add(filled[torch.distributed.get_rank() :: torch.distributed.get_world_size()])
+            torch.distributed.barrier()
+        self.vectors().add(filled)
+
+    def encode_as_saved(self) -> None:
+        """Make a fine-tuned module predict in the precision that its folder will. A frozen one always does."""
+        if self.finetune and self.vector_precision:
+            self.embed_with(self.new_store(keeps=False))
+
+    def sample_rows(self, data: BagDataModule) -> Integers:
+        """Draw texts that stand for the corpus. Beside constraints, a frozen module takes those that it has encoded."""
+        texts = data.corpus.texts
+        rows = filled_rows(texts)
+        if not self.finetune and data.corpus.has_constraints:
+            is_encoded = np.array([self.encoder_inputs([texts[row]])[-1] in self.vectors() for row in rows])
+            rows = rows[is_encoded] if is_encoded.any() else rows
+        most = _SAMPLE_IF_FINETUNED if self.finetune else _SAMPLE_IF_FROZEN
+        return np.sort(data.generator(_SAMPLE_STREAM).permutation(rows)[:most])
+
+    def calibrate(self, data: BagDataModule) -> None:
+        """Let the task take what it needs from the present weights, such as each class's threshold."""
+
+        def predict_sample() -> Floats:
+            texts = [data.corpus.texts[row] for row in self.sample_rows(data)]
+            blocks = [texts[start : start + _TEXTS_A_BLOCK] for start in range(0, len(texts), _TEXTS_A_BLOCK)]
+            with evaluating(self):
+                return torch.cat([self.class_probabilities(block) for block in blocks]).cpu().double().numpy()
+
+        if data.corpus.train is not None:
+            self.label_task = self.label_task.calibrated(predict_sample, data.corpus.train.average_shares)
+
     def embed_frozen(self, texts: Sequence[Text]) -> Tensor:
-        """:meth:`embed` on the cached vectors, without dropout or gradients."""
+        """Return what :meth:`embed` makes of the cached vectors, without dropout or gradients."""
         with self.embedding_with(self.vectors()), evaluating(self):
             return self.embed(texts).float()
 

@@ -6,24 +6,30 @@ from typing import Any, get_args
 import torch
 from torch import Tensor, nn
 
-from llp_lightning.common.class_paths import build, describe
+from llp_lightning.common.class_paths import arguments_of, build, describe
 from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.messages import warn
-from llp_lightning.common.texts import Text, are_pairs, is_empty
+from llp_lightning.common.texts import as_texts, filled_rows
 from llp_lightning.data import BagBatch, BagDataModule, TextBatch
+from llp_lightning.data.loaders import Shard, TextLoader
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.head import Head
 from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
 from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics
-from llp_lightning.modules.resuming import check_resumable
-from llp_lightning.modules.schedules import Schedule, scheduler
-from llp_lightning.modules.stored import StoredModule
+from llp_lightning.modules.optimizing import Schedule, parameter_groups, scheduler
+from llp_lightning.modules.stored import KEY, StoredModule, check_resumable, own_part
+from llp_lightning.modules.unofficial import replace_predict_source
+from llp_lightning.tasks.task import Task
+
+FINETUNING_RATE = 5e-5
+HEAD_RATE = 1e-3
 
 
 class LLPModule(StoredModule):
     """Trains a classifier of single texts on bags, by ``loss`` + ``lambda_`` · SSC.
 
     Args:
-        loss: Gives a value a bag. By default the count likelihood.
+        loss: Gives a value a bag. By default the count likelihood, or for ratings the squared error.
         lambda_: The weight of the contrastive loss SSC.
         lr: AdamW's peak rate. By default 5e-5 for fine-tuning, and 1e-3 for a head alone.
         weight_decay: AdamW's weight decay, on matrices only.
@@ -63,18 +69,35 @@ class LLPModule(StoredModule):
         )
         self.schedule = schedule
         self.lambda_, self.ssc = lambda_, SSCLoss()
-        self.lr = lr or (5e-5 if self.finetune else 1e-3)
+        self.lr = lr or (FINETUNING_RATE if self.finetune else HEAD_RATE)
         self.weight_decay, self.warmup_fraction = weight_decay, warmup_fraction
         self.bag_metrics = BagMetrics()
-        #: The latest validation: ``[B]`` ``size``, ``loss``, ``share_error`` and ``bag_brier``; ``[B, C]`` ``shares``.
+        #: The latest validation's measures of each bag, as ``BagMetrics`` gives them.
         self.validation_bags: dict[str, Tensor] = {}
         #: Whether the weights are still those of that validation.
         self.is_validated = False
-        self.save_hyperparameters(ignore=["loss"], logger=False)
+        self._names_loss, self._unfrozen_rate = loss is not None, lr or FINETUNING_RATE
+        self._needs_calibration = False
+        # The weights that were frozen when the fit began, and the names of those that we have since had to optimize.
+        self._frozen: dict[str, nn.Parameter] = {}
+        self._unfrozen: list[list[str]] = []
+        self._texts_predicted = 0
+        self.save_hyperparameters(ignore=["loss"])
+        arguments = dict(self.hparams)
         # A subclass that fixes its loss would be given a second one when its checkpoint is loaded.
-        fixes_loss = loss is not None and "loss" not in describe(self)["init_args"]
-        arguments = {**self.hparams, **({} if fixes_loss else {"loss": self.loss})}
-        self.save_hyperparameters({name: describe(value) for name, value in arguments.items()}, logger=False)
+        if loss is None or "loss" in arguments_of(self):
+            arguments["loss"] = loss
+        self.save_hyperparameters({name: describe(value) for name, value in arguments.items()})
+
+    def take_task(self, task: Task) -> None:
+        super().take_task(task)
+        if not self._names_loss and type(self.loss) is CountLoss:
+            self.loss = build({"class_path": task.default_loss}, BagLoss)
+
+    def take_corpus(self, corpus: Corpus) -> None:
+        super().take_corpus(corpus)
+        if self.loss.needs_distribution:
+            corpus.task.check_bears("distribution", type(self.loss).__name__)
 
     def build(self, classes: Sequence[str] | None = None) -> None:
         super().build(classes)
@@ -93,20 +116,28 @@ class LLPModule(StoredModule):
         super().setup(stage)
         if self.loss.needs_labels and stage in ("fit", "validate") and isinstance(self.data, BagDataModule):
             self.data.reveal_labels()
+        if stage == "predict":
+            replace_predict_source(self.trainer, self._as_loader)
+
+    def _as_loader(self, source: Any) -> Any:
+        """Make batches of a list of texts. Lightning would take each text for a dataloader of letters."""
+        if not isinstance(source, list | tuple) or not any(map(_is_text, source)):
+            return source
+        texts = as_texts(source)
+        return TextLoader(texts, filled_rows(texts), Shard(self.global_rank, self.trainer.world_size))
 
     def predict_bags(self, batch: BagBatch) -> PredictedBags:
-        """:meth:`forward` on a batch, beside its targets."""
-        self._ensure_built()
+        """Run :meth:`forward` on a batch, and return its logits beside their targets."""
         vectors: list[Tensor] = []
         with self.head.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs)):
             logits = self(batch.texts)
-        embeddings = (
-            (self.head.features(vectors[0]) if isinstance(self.head, Head) else vectors[0]) if vectors else None
-        )
+        embeddings = vectors[0] if vectors else None
+        if embeddings is not None and isinstance(self.head, Head):
+            embeddings = self.head.features(embeddings)
         return PredictedBags(logits, batch.bag, batch.counts, embeddings, batch.labels)
 
     def bag_losses(self, bags: PredictedBags) -> Tensor:
-        """``[B]``. Override it to add a term of your own."""
+        """Return each bag's loss. Override it to add a term of your own."""
         losses = self.loss(bags)
         return losses + self.lambda_ * self.ssc(bags) if self.lambda_ else losses
 
@@ -129,7 +160,7 @@ class LLPModule(StoredModule):
             )
 
     def probe_step(self, batch: BagBatch) -> tuple[Tensor, Tensor, Tensor]:
-        """For ``LOPSCallback``: each text's row, its logits, and the commonest class of its bag."""
+        """Give ``LOPSCallback`` each text's row, its logits, and the commonest class of its bag."""
         return batch.rows, self(batch.texts), batch.counts.upper.argmax(-1)[batch.bag]
 
     def validation_step(self, batch: BagBatch, batch_idx: int) -> None:
@@ -145,13 +176,23 @@ class LLPModule(StoredModule):
         }
         self.bag_metrics.reset()
         self.is_validated = True
+        weights = bags["size"] * self._are_groups(bags["number"].long())
         values = {
             "val_loss": bags["loss"].mean(),
-            "val_share_error": (bags["share_error"] * bags["size"]).sum() / bags["size"].sum(),
+            "val_share_error": (bags["share_error"] * weights).sum() / weights.sum(),
             "val_bag_brier": bags["bag_brier"].mean(),
         }
         # Every process already has the same values; the maximum leaves them as they are.
         self.log_dict({name: value.to(self.device) for name, value in values.items()}, sync_dist=True, reduce_fx="max")
+
+    def _are_groups(self, numbers: Tensor) -> Tensor:
+        """Tell which validation bags count in the error of shares. As in the report, labels do not, beside groups."""
+        if isinstance(self.data, BagDataModule) and len(self.data.corpus.labelled_rows):
+            bags = self.data.corpus.validation or self.data.training_bags(0)
+            are_groups = torch.from_numpy(~self.data.corpus.are_labels(bags))[numbers]
+            if are_groups.any():
+                return are_groups
+        return torch.ones_like(numbers, dtype=torch.bool)
 
     def test_step(self, batch: TextBatch, batch_idx: int) -> None:
         labels = torch.tensor(class_numbers(batch.labels or [], self.classes), device=self.device)
@@ -161,60 +202,104 @@ class LLPModule(StoredModule):
         self.log_dict(self.test_metrics.compute(), sync_dist=True, reduce_fx="max")
         self.test_metrics.reset()
 
-    def predict_step(self, batch: TextBatch, batch_idx: int) -> dict[str, Tensor]:
-        """The texts' ``rows`` and their ``[N, C]`` ``probabilities``."""
+    def predict_step(self, batch: TextBatch | Sequence[str], batch_idx: int) -> dict[str, Tensor]:
+        """Return the texts' ``rows``, and their ``probabilities`` with shape [texts, classes]."""
+        if not isinstance(batch, TextBatch | BagBatch):
+            require(
+                isinstance(batch, list | tuple) and all(isinstance(text, str) for text in batch),
+                "A batch to predict must be a list of strings. For pairs, give Trainer.predict the whole list.",
+            )
+            batch = TextBatch(list(batch), self._texts_predicted + torch.arange(len(batch)))
+            self._texts_predicted += len(batch.texts)
         count = 0 if batch.padding else len(batch.texts)
         return {"rows": batch.rows[:count].cpu(), "probabilities": self.class_probabilities(batch.texts)[:count].cpu()}
 
     def on_fit_start(self) -> None:
+        self._frozen = {name: weight for name, weight in self.named_parameters() if not weight.requires_grad}
         if isinstance(self.data, BagDataModule):
-            self.takes_pairs, train = are_pairs(self.data.corpus.texts), self.data.training_bags(0)
-            self.label_task = self.data.corpus.task
+            self.take_corpus(self.data.corpus)
             if not self.finetune:
+                train = self.data.training_bags(0)
                 self.cache_vectors(self.data.texts_in(train, self.data.corpus.validation))
                 self.center_on(self.data.texts_in(train))
 
     def on_train_batch_start(self, batch: BagBatch, batch_idx: int) -> None:
-        # Without a data module, the corpus is unknown: the first batch stands in for it.
+        self._needs_calibration = True
         if batch_idx == 0:
+            # Without a data module, the corpus is unknown: the first batch stands in for it.
             self.center_on(batch.texts)
+        unfrozen = [name for name, weight in self._frozen.items() if weight.requires_grad]
+        if unfrozen:
+            self._train_too(unfrozen)
+        if (unfrozen or batch_idx == 0) and not self.finetune and _is_trained(self.encoder):
+            self.start_finetuning()
+
+    def _train_too(self, names: list[str]) -> None:
+        """See that weights which a callback has unfrozen are optimized, whether or not it has done so itself."""
+        require(
+            self.trainer.world_size == 1,
+            f"{names[0]} was unfrozen during the fit, and DDP shares only the gradients that it began with. "
+            "Unfreeze it before the fit, or use one device.",
+        )
+        optimizers = self.trainer.optimizers
+        optimized = {id(weight) for one in optimizers for group in one.param_groups for weight in group["params"]}
+        missing = [name for name in names if id(self._frozen.pop(name)) not in optimized]
+        if missing and self.overridden("configure_optimizers", of=LLPModule):
+            warn(f"Unfrozen, but in none of the module's optimizers, and so not trained: {listed(missing, 2)}.")
+        elif missing:
+            self._unfrozen.append(missing)
+            self._add_to_optimizer(optimizers[0], missing)
+
+    def _add_to_optimizer(self, optimizer: torch.optim.Optimizer, names: list[str]) -> None:
+        weights = [self.get_parameter(name).requires_grad_() for name in names]
+        for group in parameter_groups(weights, self.weight_decay):
+            optimizer.add_param_group(group | {"lr": self._unfrozen_rate})
+
+    def on_train_end(self) -> None:
+        self._frozen = {}
+        self._calibrate_if_needed()
+
+    def _calibrate_if_needed(self) -> None:
+        if self._needs_calibration and isinstance(self.data, BagDataModule):
+            self.calibrate(self.data)
+        self._needs_calibration = False
 
     def on_validation_start(self) -> None:
         if self.trainer.state.fn == "validate" and not self.finetune and isinstance(self.data, BagDataModule):
             self.cache_vectors(self.data.texts_in(self.data.corpus.validation or self.data.corpus.train))
 
     def on_test_start(self) -> None:
-        require(self.label_task.is_plain, "A test scores one class a text, and this model gives several, or a rating.")
+        self.label_task.check_has_accuracy("A test")
         if not self.finetune and isinstance(self.data, BagDataModule) and self.data.test_set:
             self.cache_vectors(self.data.test_set.texts)
 
     def on_predict_start(self) -> None:
+        self._texts_predicted = 0
         if not self.finetune and isinstance(self.data, BagDataModule):
             self.cache_vectors(self.data.predict_texts())
 
-    def cache_vectors(self, texts: Sequence[Text]) -> None:
-        """Encode what is not cached yet. Under DDP each process takes a part, and reads the rest from the cache."""
-        filled = self.encoder_inputs([text for text in texts if not is_empty(text)])
-        if torch.distributed.is_available() and torch.distributed.is_initialized():
-            self.vectors().add(filled[torch.distributed.get_rank() :: torch.distributed.get_world_size()])
-            torch.distributed.barrier()
-        self.vectors().add(filled)
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._calibrate_if_needed()
+        super().on_save_checkpoint(checkpoint)
+        checkpoint[KEY]["unfrozen"] = self._unfrozen
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        ours = own_part(checkpoint)
         if self.attached_trainer and self.trainer.state.fn == "fit":
+            self._unfrozen = ours.get("unfrozen", [])
             has_own_optimizer = bool(self.overridden("configure_optimizers", of=LLPModule))
             check_resumable(checkpoint, self.hparams, self.trainer, has_own_optimizer)
         super().on_load_checkpoint(checkpoint)
 
     def configure_optimizers(self) -> Any:
-        trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
-        groups = [
-            {"params": [p for p in trained if p.ndim > 1], "weight_decay": self.weight_decay},
-            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
-        ]
+        # Weights that were unfrozen in an earlier part of this run keep their own groups, as in its checkpoint.
+        later = {name for names in self._unfrozen for name in names}
+        trained = [weight for name, weight in self.named_parameters() if weight.requires_grad and name not in later]
         # Lightning cannot clip the gradients of a fused optimizer that also unscales them, as in 16-mixed.
         fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
-        optimizer = torch.optim.AdamW(groups, lr=self.lr, fused=fused)
+        optimizer = torch.optim.AdamW(parameter_groups(trained, self.weight_decay), lr=self.lr, fused=fused)
+        for names in self._unfrozen:
+            self._add_to_optimizer(optimizer, names)
         return {
             "optimizer": optimizer,
             "lr_scheduler": scheduler(self.schedule, self.warmup_fraction, optimizer, self.trainer),
@@ -229,3 +314,11 @@ class LLPModule(StoredModule):
         plugin = self.trainer.precision_plugin
         clip = plugin.clip_grad_by_value if gradient_clip_algorithm == "value" else plugin.clip_grad_by_norm
         clip(optimizer, gradient_clip_val)
+
+
+def _is_text(item: Any) -> bool:
+    return isinstance(item, str) or (isinstance(item, tuple) and all(isinstance(part, str) for part in item))
+
+
+def _is_trained(part: nn.Module) -> bool:
+    return any(weight.requires_grad for weight in part.parameters())

@@ -19,13 +19,8 @@ from llp_lightning.common.errors import listed, require
 from llp_lightning.losses import PredictedBags
 
 
-def share_errors(bags: PredictedBags) -> Tensor:
-    """``[B]``, the total variation distance of predicted from stated shares. With two classes, the gap in either."""
-    return (bags.predicted_shares - bags.target_shares).abs().sum(-1) / 2
-
-
 def bag_briers(bags: PredictedBags) -> Tensor:
-    """``[B]``, the squared error of the counts, over the bag's size.
+    """Return the squared error of each bag's counts, divided by its size.
 
     Over random bags, an unbiased model's mean is its Brier score on single texts, although no label is known.
     """
@@ -43,15 +38,18 @@ class BagMetrics(Metric):
         self.add_state("rows", default=[], dist_reduce_fx="cat")
 
     def update(self, bags: PredictedBags, losses: Tensor, numbers: Tensor, padding: bool = False) -> None:
-        columns = [numbers.float(), bags.sizes * (not padding), losses, share_errors(bags), bag_briers(bags)]
+        # A batch that is only padding gets the size 0, by which it is left out in the end.
+        sizes = torch.zeros_like(bags.sizes) if padding else bags.sizes
+        share_errors = bags.counts.task.share_errors(bags.predicted_shares - bags.target_shares)
+        columns = [numbers.float(), sizes, losses, share_errors, bag_briers(bags)]
         self.rows.append(torch.cat([torch.stack(columns, 1), bags.predicted_shares], 1).detach().float())
 
     def compute(self) -> dict[str, Tensor]:
-        """Each measure as ``[B]``, and the predicted ``shares`` as ``[B, C]``, in the bags' order."""
+        """Return each bag's measures and its predicted ``shares``, in the bags' order."""
         rows = dim_zero_cat(self.rows)
         rows = rows[rows[:, 1] > 0]
         rows = rows[rows[:, 0].argsort()]
-        measures = dict(zip(("size", "loss", "share_error", "bag_brier"), rows[:, 1:5].unbind(1), strict=True))
+        measures = dict(zip(("number", "size", "loss", "share_error", "bag_brier"), rows[:, :5].unbind(1), strict=True))
         return measures | {"shares": rows[:, 5:]}
 
 
@@ -64,7 +62,7 @@ class TopClassShare(MulticlassStatScores):
 
 
 def class_numbers(labels: Sequence[str], classes: Sequence[str]) -> list[int]:
-    """Letter case counts only between classes that differ in nothing else."""
+    """Return each label's class. Letter case counts only between classes that differ in nothing else."""
     numbers = {name.casefold(): n for n, name in enumerate(classes)} | {name: n for n, name in enumerate(classes)}
     unknown = sorted({label for label in labels if label not in numbers and label.casefold() not in numbers})
     require(not unknown, f"The test labels {listed(unknown)} are not among the classes {listed(classes)}. Rename them.")
@@ -72,7 +70,7 @@ def class_numbers(labels: Sequence[str], classes: Sequence[str]) -> list[int]:
 
 
 def label_metrics(class_count: int) -> MetricCollection:
-    """Scores against true labels. Precision, recall and F1 are weighted by class size; a label of −1 is skipped."""
+    """Return the scores against true labels. They are weighted by class size, and a label of −1 is skipped."""
     common: dict[str, Any] = {"num_classes": class_count, "ignore_index": -1}
     metrics: dict[str, Any] = {
         "precision": MulticlassPrecision(average="weighted", **common),

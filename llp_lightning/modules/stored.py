@@ -4,26 +4,28 @@ import pickle
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import torch
+from lightning import Trainer
 from lightning.pytorch.utilities.seed import isolate_rng
+from torch import Tensor
 
 from llp_lightning.answers.classifier import TextClassifier
 from llp_lightning.common.class_paths import class_path
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.messages import warn
-from llp_lightning.common.precisions import INT8
 from llp_lightning.encoders.known_models import E5_NAME, E5_PREFIX
-from llp_lightning.heads.head import Head
+from llp_lightning.model.description import ModelDescription
 from llp_lightning.model.storage import save_model
 from llp_lightning.modules.encoding import EncodingModule
-from llp_lightning.supervision.task import Task
 
 KEY = "llp_lightning"
 FORMAT_VERSION = 2
+# The arguments that every stored optimizer depends on, and those that one of a subclass may depend on too.
+_WHAT_IS_TRAINED = ("finetune", "freeze_word_embeddings")
+_OF_THE_OPTIMIZER = ("lr", "weight_decay")
 
 
 class UnreadableError(InputError):
@@ -31,7 +33,7 @@ class UnreadableError(InputError):
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Runs no code from the file, and reads its weights only when they are used."""
+    """Open a checkpoint. That runs no code from the file, and reads its weights only when they are used."""
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except (RuntimeError, pickle.UnpicklingError, EOFError, OSError) as error:
@@ -43,7 +45,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def own_part(checkpoint: Any, name: str = "The checkpoint") -> Mapping[str, Any]:
-    """What ``on_save_checkpoint`` stored, once it is known to be of a format that this release reads."""
+    """Return what ``on_save_checkpoint`` stored, if it is of a format that this release reads."""
     require(isinstance(checkpoint, dict) and KEY in checkpoint, f"{name} was not written by llp-lightning.")
     version = checkpoint[KEY]["format_version"]
     require(
@@ -54,17 +56,38 @@ def own_part(checkpoint: Any, name: str = "The checkpoint") -> Mapping[str, Any]
 
 
 def module_in(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
-    """The ``class_path`` and ``init_args`` of the module that wrote it."""
+    """Return the ``class_path`` and ``init_args`` of the module that wrote a checkpoint."""
     ours, arguments = own_part(checkpoint), dict(checkpoint["hyper_parameters"])
-    if arguments.get("loss", {}).get("class_path") == "llp_lightning.losses.CountLoss":
-        # The default, which a subclass that fixes its loss does not take as an argument.
-        del arguments["loss"]
+    loss = (arguments.get("loss") or {}).get("class_path")
+    is_ours = ours["class_path"].startswith("llp_lightning.")
+    if loss is None or (loss == "llp_lightning.losses.CountLoss" and not is_ours):
+        # That is the default, which a subclass that fixes its loss does not take as an argument.
+        arguments.pop("loss", None)
     if ours["format_version"] == 1 and ours["class_path"] == "llp_lightning.modules.LLPModule":
         arguments.setdefault("pooling", "mean")
     return {"class_path": ours["class_path"], "init_args": arguments}
 
 
+def check_resumable(checkpoint: dict[str, Any], now: Mapping[str, Any], trainer: Trainer, own_optimizer: bool) -> None:
+    """See that a setting which changes as a fit resumes is used or refused. The checkpoint would undo it in silence.
+
+    ``now`` are the module's arguments. Only our own optimizer is known to take a new rate or weight decay.
+    """
+    before = checkpoint.get("hyper_parameters", {})
+    for name in (*_WHAT_IS_TRAINED, *_OF_THE_OPTIMIZER) if own_optimizer else _WHAT_IS_TRAINED:
+        require(
+            (before.get(name) or False) == (now.get(name) or False),
+            f"{option(f'model.{name}')} cannot change on resuming, as the checkpoint's optimizer is for "
+            f"{before.get(name, False)}. Remove it, or start anew.",
+        )
+    for callback in trainer.early_stopping_callbacks:
+        if state := checkpoint.get("callbacks", {}).get(callback.state_key):
+            state["patience"] = callback.patience
+
+
 class StoredModule(EncodingModule):
+    """Writes the model's description into a checkpoint, and turns the module into a classifier and back."""
+
     #: What follows if a folder could not hold this module. None once that is known, or where it does not matter.
     if_unsaveable: Literal["warn", "refuse"] | None = "warn"
 
@@ -72,7 +95,7 @@ class StoredModule(EncodingModule):
         self.check_saveable()
 
     def check_saveable(self) -> None:
-        """Try it, for a user's subclass."""
+        """Try to save a user's subclass, so that they learn before training what a folder would lose."""
         if not (self.if_unsaveable and self.is_subclassed):
             return
         with tempfile.TemporaryDirectory() as scratch, isolate_rng():
@@ -85,14 +108,9 @@ class StoredModule(EncodingModule):
                 self.if_unsaveable = None
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[KEY] = {
+        checkpoint[KEY] = self.description.stored() | {
             "format_version": FORMAT_VERSION,
             "class_path": class_path(type(self)),
-            "standardize": getattr(self.head, "standardize", False),
-            "pairs": self.takes_pairs,
-            "task": asdict(self.label_task),
-            "precision": INT8 if self.vector_precision == INT8 else None,
-            "encoder": {name: self.encoder.settings[name] for name in ("pooling", "prefix")},
             "dropout_seed": self._dropout_seed,
             "frozen_encoder": None if self.finetune else self.encoder.identity(),
         }
@@ -113,12 +131,12 @@ class StoredModule(EncodingModule):
         ours = own_part(checkpoint)
         # Format 1 never read an encoder's own files, and looked for e5 anywhere in its path.
         prefix = E5_PREFIX if E5_NAME.search(self.encoder_name) else ""
-        self._encode_as_recorded(ours.get("encoder", {"pooling": "mean", "prefix": prefix}))
-        self.takes_pairs, self._dropout_seed = ours.get("pairs"), ours["dropout_seed"]
-        self.label_task = Task.read(ours.get("task"))
-        self.vector_precision = self.vector_precision or ours.get("precision")
-        if isinstance(self.head, Head):
-            self.head.standardize = ours["standardize"]
+        # The hyperparameters have the classes and the way of reading pairs too, and a caller may override them.
+        arguments = {"classes": self.classes, "pairs_apart": self.pairs_apart}
+        description = ModelDescription.read({"encoder": {"pooling": "mean", "prefix": prefix}, **ours, **arguments})
+        self._encode_as_recorded(description.encoder)
+        self.adopt(description, None)
+        self._dropout_seed = ours["dropout_seed"]
         if ours["frozen_encoder"]:
             require(
                 ours["frozen_encoder"] == self.encoder.identity(),
@@ -126,17 +144,17 @@ class StoredModule(EncodingModule):
                 "Use the same encoder, pooling, max_length and prefix.",
             )
             checkpoint["state_dict"].update(self.encoder.state_dict(prefix="encoder."))
-        else:
-            require(self.finetune, f"The checkpoint holds a fine-tuned encoder. Pass {option('finetune', True)}.")
-        shapes = [
-            {name: value.shape for name, value in s.items()} for s in (self.state_dict(), checkpoint["state_dict"])
-        ]
+        elif not self.finetune:
+            was_unfrozen = not checkpoint.get("hyper_parameters", {}).get("finetune")
+            require(was_unfrozen, f"The checkpoint holds a fine-tuned encoder. Pass {option('finetune', True)}.")
+            self.start_finetuning()
         require(
-            shapes[0] == shapes[1], "The checkpoint does not fit this model. Use the config that it was trained with."
+            _shapes(self.state_dict()) == _shapes(checkpoint["state_dict"]),
+            "The checkpoint does not fit this model. Use the config that it was trained with.",
         )
 
-    def _encode_as_recorded(self, recorded: dict[str, Any]) -> None:
-        """A checkpoint keeps its pooling and prefix, whatever its encoder's files say today."""
+    def _encode_as_recorded(self, recorded: Mapping[str, Any]) -> None:
+        """Load the encoder again if its files now give other settings than a checkpoint was trained with."""
         options = self.encoder_options | {k: v for k, v in recorded.items() if self.encoder_options[k] is None}
         if any(self.encoder.settings[name] != options[name] for name in recorded):
             self.encoder_options, self._store, device = options, None, self.device
@@ -147,11 +165,8 @@ class StoredModule(EncodingModule):
     def load_classifier(self, classifier: TextClassifier) -> None:
         """Take the encoder, head and classes of a saved model."""
         stored = classifier.model
-        self.encoder_name, self.takes_pairs = stored.encoder.name, stored.takes_pairs
-        self.label_task = stored.label_task
-        stored.encoder.token_budget = self.encoder_options["token_budget"]
-        self.pairs_apart, self.vector_precision = stored.pairs_apart, self.vector_precision or stored.vector_precision
-        self.assemble(stored.classes, stored.encoder)
+        self.encoder_name, stored.encoder.token_budget = stored.encoder.name, self.encoder_options["token_budget"]
+        self.adopt(stored.description, stored.encoder)
         if stored.own_parts:
             require(
                 type(self) is type(stored), f"The folder holds a {type(stored).__name__}. Remove {option('model')}."
@@ -162,6 +177,10 @@ class StoredModule(EncodingModule):
     def to_classifier(
         self, record: dict[str, Any] | None = None, attachments: dict[str, str] | None = None
     ) -> TextClassifier:
-        """A copy of the model as it is now, to predict with and to save. It keeps a subclass's forward pass."""
+        """Return a copy of the model as it is now, to predict with and to save. It keeps a subclass's forward pass."""
         self._ensure_built()
         return TextClassifier(self.for_inference(), record, attachments)
+
+
+def _shapes(state: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: value.shape for name, value in state.items()}

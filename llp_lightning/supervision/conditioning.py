@@ -6,26 +6,29 @@ from llp_lightning.common.arrays import Floats
 from llp_lightning.supervision.bags import Bags
 
 # Keeps a class that a text's logits rule out within reach of its bag's counts.
-_LEAST_ODDS, _LEAST_COUNT = 1e-30, 1e-9
+_LEAST_ODDS = 1e-30
+_LEAST_COUNT = 1e-9
 # After this many steps, the bags that are done drop out.
 _STEPS_TOGETHER = 30
 
 
-def conditioned(logits: Floats, bags: Bags, tolerance: float = 1e-3, most_steps: int = 30) -> Floats:
-    """``[N, C]`` probabilities whose sums meet the bags' counts, from logits in the order of ``bags.rows``.
+def condition_on_counts(logits: Floats, bags: Bags, tolerance: float = 1e-3, most_steps: int = 30) -> Floats:
+    """Return probabilities whose sums meet the bags' counts, from logits in the order of ``bags.rows``.
 
     Each bag adds one offset a class to its texts' logits, found by iterative scaling. A count that is in its range
     gets none. Those of a sample are met only as far as they are surer than the prediction.
 
-    >>> conditioned(np.log([[0.8, 0.2], [0.5, 0.5]]), Bags.from_counts([0, 0], [[1, 1]])).round(2)
+    >>> condition_on_counts(np.log([[0.8, 0.2], [0.5, 0.5]]), Bags.from_counts([0, 0], [[1, 1]])).round(2)
     array([[0.67, 0.33],
            [0.33, 0.67]])
     """
-    if bags.multi_label:
-        apart = (np.c_[0 * own, own] for own in logits.T)
-        return np.stack(
-            [conditioned(own, bags.of_class(n), tolerance, most_steps)[:, 1] for n, own in enumerate(apart)], 1
-        )
+    choices = zip(bags.task.split_logits(logits), bags.choices(), strict=True)
+    found = [_scale_to_counts(own_logits, own_bags, tolerance, most_steps) for own_logits, own_bags in choices]
+    return np.hstack([bags.task.class_probabilities(own) for own in found])
+
+
+def _scale_to_counts(logits: Floats, bags: Bags, tolerance: float, most_steps: int) -> Floats:
+    """Condition one choice, in which each text takes exactly one option."""
     odds = np.exp(logits - logits.max(1, keepdims=True), dtype=np.float64).clip(min=_LEAST_ODDS)
     result = probabilities = odds / odds.sum(1, keepdims=True)
     sizes, starts, rows = bags.sizes, np.cumsum(bags.sizes) - bags.sizes, np.arange(len(odds))
@@ -49,6 +52,7 @@ def conditioned(logits: Floats, bags: Bags, tolerance: float = 1e-3, most_steps:
 
 
 def _ranges(probabilities: Floats, bags: Bags, starts: np.ndarray) -> tuple[Floats, Floats]:
+    """Return the bags' ranges. Those of a sample move toward the prediction, as far as that is the surer one."""
     if not bags.sampling.any():
         return bags.lower, bags.upper
     predicted = np.add.reduceat(probabilities, starts)

@@ -1,4 +1,4 @@
-"""From the shares or counts that a table states to the counts that they allow. Each returns arguments of ``Bags``."""
+"""From the shares or counts that a table states to the counts that they allow."""
 
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ _SLACK = 0.5
 
 
 class Targets(NamedTuple):
+    """The arguments of ``Bags`` that say what each bag holds."""
+
     lower: Floats
     upper: Floats
     sampling: Floats
@@ -89,7 +91,10 @@ def with_unknown_texts(targets: Targets, is_class: NDArray[np.bool_], sizes: Int
 
 
 def without_labelled(bags: Bags, labelled: Bags) -> tuple[Bags, Integers]:
-    """What is left of the bags once these single texts have gone, and those of them that contradict their bag.
+    """Take labelled texts out of their bags, together with their counts.
+
+    Returns:
+        What is left of the bags, and the places in ``labelled`` of the labels that contradict their bag.
 
     >>> bags = Bags.from_counts([0, 0, 0], [[2, 1]])
     >>> left, at_odds = without_labelled(bags, Bags.of_single_texts(np.array([1, -1, 1]), 2))
@@ -105,11 +110,11 @@ def without_labelled(bags: Bags, labelled: Bags) -> tuple[Bags, Integers]:
         taken = bags.counts[bag] / bags.sizes[bag] if bags.sampling[bag] else counts
         sizes[bag] -= 1
         lower[bag], upper[bag] = (lower[bag] - taken).clip(min=0), upper[bag] - taken
-        excess = lower[bag] - sizes[bag] if bags.multi_label else lower[bag].sum() - sizes[bag]
+        excess = bags.task.excess(lower[bag], sizes[bag])
         if not bags.sampling[bag] and max(np.max(excess), -upper[bag].min()) > _SLACK:
             at_odds.append(place)
         lower[bag], upper[bag] = (lower[bag] - np.maximum(excess, 0)).clip(min=0), upper[bag].clip(0, sizes[bag])
-    left = Bags(bags.rows[~np.isin(bags.rows, labelled.rows)], sizes, lower, upper, bags.sampling, bags.multi_label)
+    left = Bags(bags.rows[~np.isin(bags.rows, labelled.rows)], sizes, lower, upper, bags.sampling, bags.task)
     return left.take(np.flatnonzero(sizes)), np.array(at_odds, np.int64)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from llp_lightning.common.arrays import Floats
-from llp_lightning.common.errors import counted, listed, option
+from llp_lightning.common.errors import counted, listed
 from llp_lightning.common.texts import cell_text
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.shares import with_unknown_texts
@@ -23,6 +23,7 @@ from llp_lightning.tables.readings import (
 )
 from llp_lightning.tables.table import Table, folded, is_saved_index
 from llp_lightning.tables.wording import names_no_value
+from llp_lightning.tasks.task import Task
 
 _PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
 _STACKED_UNIT = re.compile(
@@ -66,7 +67,7 @@ class Found:
     reading: Reading
 
 
-def groups_of(found: Found, classes: list[str]) -> Groups:
+def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     join, block, reading = found.join, found.block, found.reading
     table, layout, used = join.table, join.layout, [block.headers[place] for place in reading.columns]
     table.check_no_other_sheet_has([layout.class_column] if layout.class_column else used)
@@ -78,11 +79,7 @@ def groups_of(found: Found, classes: list[str]) -> Groups:
         names = [name for name in names if name not in unknown]
         shares = np.where((targets.lower < targets.upper).any(1, keepdims=True), np.nan, shares[:, is_class])
     bag_of_text = np.where(join.texts.empty, -1, join.group_of_text)
-    if reading.worked_out and reading.worked_out.multi_label:
-        any_counts = Bags.from_counts(bag_of_text, block.filled[:, None])
-        bags = replace(any_counts, **targets._asdict(), multi_label=True)
-    else:
-        bags = Bags.from_counts(bag_of_text, *targets)
+    bags = Bags.grouping(bag_of_text, *targets, task)
 
     if layout.class_column:
         table = replace(
@@ -100,8 +97,6 @@ def groups_of(found: Found, classes: list[str]) -> Groups:
     inexact = int((amounts.least != amounts.most).sum())
     notes = {
         f"The groups hold {counted(len(bags.rows), 'text')}, {span} each.": not is_overall,
-        f"A text may have several of these classes, or none: {listed(names, len(names))}.": bags.multi_label,
-        f"If one of those is no class, name the others with {option('classes')}.": bags.multi_label and not classes,
         f"{listed(unknown)} counts texts of unknown class, which may be in any of the others.": unknown,
         f"Column {listed(size)} is a total, not a class.": size,
         f"Left out, as not classes: {counted(len(unused), 'column')}, {listed(unused)}.": unused,
@@ -111,9 +106,13 @@ def groups_of(found: Found, classes: list[str]) -> Groups:
     join_notes, warnings = join.notes()
     lines = [
         f"{headline}{table.how_read}.",
-        *(f"  {note}" for note in [*filter(notes.get, notes), *join_notes]),
+        *(
+            f"  {note}"
+            for note in [*task.notes_on_columns(names, bool(classes)), *filter(notes.get, notes), *join_notes]
+        ),
     ]
-    warnings = table.warnings + [f"{table.name}: {reading.doubt}"] * bool(reading.doubt) + warnings
+    doubts = [f"{table.name}: {reading.doubt}"] if reading.doubt else []
+    warnings = table.warnings + doubts + warnings
     warnings += _ignored_periods(join) if sampled or reading.unit != "counts" else []
     weak = [] if is_overall else group_warnings(names, bags, list(map(shown, join.keys)), join.texts.texts)
     lone = used[0] if len(used) == 1 and (reading.unit == "means" or not reading.worked_out) else None

@@ -83,9 +83,11 @@ def _pairs_by_values(table: Table, texts: Table, free: Sequence[str], are_named:
             could_be_chance = (
                 len(a & b) < min(2, len(b)) or counts_rows or (is_number and (len(a & b) < 3 or place > 1))
             )
-            if (a == b if counts_rows else share > 0.5) and (
-                are_named or header.startswith(DICT_KEY) or not could_be_chance
-            ):
+            is_surely_a_key = are_named or header.startswith(DICT_KEY)
+            # The texts may be of only some groups, as in one fold of a cross-validation.
+            has_row_for_each = is_surely_a_key and a <= b and len(theirs) == len(cells)
+            matches = a == b if counts_rows else share > 0.5 or has_row_for_each
+            if matches and (is_surely_a_key or not could_be_chance):
                 require(
                     place or not (_simplified(header) in ours or is_period(header)),
                     f"{table.name} has no header: it starts with the group {header!r}. Add a first row of names.",

@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import xxhash
 
@@ -11,6 +10,7 @@ from llp_lightning.common.errors import InputError, listed, require
 from llp_lightning.common.texts import Text, cell_text, parts_of
 from llp_lightning.tables.formats.formula_guard import unguarded
 from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.tables.label_cells import Label
 from llp_lightning.tables.table import Table, TableSource
 from llp_lightning.tables.texts import texts_in
 from llp_lightning.tables.wording import names_classes
@@ -19,20 +19,6 @@ from llp_lightning.tables.wording import names_classes
 ROW, DRAWN, LABEL = "row", "drawn", "your_label"
 # A sheet holds only the start of a very long text.
 _CHARACTERS_COMPARED = 10_000
-
-
-class Label(NamedTuple):
-    """What a person wrote beside a text, which may be nothing.
-
-    ``place`` starts a message. ``source_row`` is the text's row in the table that the sheet was drawn from, if the
-    sheet says, and else its own ``row``.
-    """
-
-    text: Text
-    written: str
-    place: str
-    row: int
-    source_row: str
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,13 @@ from itertools import groupby
 import numpy as np
 
 from llp_lightning.common.errors import InputError, option, require
-from llp_lightning.supervision.task import Task
 from llp_lightning.tables.formats.grid import check_header, filled
 from llp_lightning.tables.formats.reading import open_grid
 from llp_lightning.tables.groups import Found, Groups, groups_of
 from llp_lightning.tables.joining import Join
 from llp_lightning.tables.keys import possible_keys
 from llp_lightning.tables.layouts import Layout, filled_down, possible_headers, possible_layouts
-from llp_lightning.tables.numbers import is_numeric, without_scale
+from llp_lightning.tables.numbers import is_numeric
 from llp_lightning.tables.overall import ALL_TEXTS, as_one_group
 from llp_lightning.tables.periods import is_period
 from llp_lightning.tables.readings import (
@@ -30,6 +29,7 @@ from llp_lightning.tables.separate_columns import Wanted
 from llp_lightning.tables.table import Table, TableSource, folded, names_in
 from llp_lightning.tables.texts import TextTable
 from llp_lightning.tables.wording import names_a_share, names_a_time, names_a_total, names_classes, names_times
+from llp_lightning.tasks.task import OneClass, Task
 
 
 def read_proportions(
@@ -43,7 +43,7 @@ def read_proportions(
 ) -> Groups:
     """Read each group's proportions, and find its texts.
 
-    >>> from llp_lightning.tables import read_texts
+    >>> from llp_lightning.tables.texts import read_texts
     >>> texts = read_texts({"film": ["Up", "Up", "Cats"], "text": ["Lovely.", "Flat.", "Dire."]})
     >>> groups = read_proportions({"film": ["Up", "Cats"], "fresh": ["50%", "0%"], "rotten": ["50%", "100%"]}, texts)
     >>> groups.classes, groups.bags.counts.tolist()
@@ -51,16 +51,15 @@ def read_proportions(
     """
     require(not isinstance(classes, str), f"{option('classes')} must be a list of names.")
     named, classes = names_in(group_column), names_in(classes)
-    wanted = Wanted(named, classes, task or Task(), other)
+    wanted = Wanted.of(named, classes, task or OneClass(), other)
     require(
-        len(set(map(folded, classes))) == len(classes) and (len(classes) != 1 or other or wanted.task.scale),
+        len(set(map(folded, classes))) == len(classes) and (len(classes) != 1 or wanted.may_name_one_column),
         f"{option('classes')} needs two names or more, all different.",
     )
     expected = {folded(name) for name in named or texts.table.header if name}
     grid = open_grid(source, "proportions", expected, encoding).take()
     require(grid.rows or not grid.header, f"{grid.name} has no rows of data. Add some below its header.")
-    if scale := wanted.task.scale:
-        grid = replace(grid, rows=[[without_scale(cell, scale[1]) for cell in row] for row in grid.rows])
+    grid = wanted.cleaned(grid)
     try:
         return _read_groups(grid, texts, expected, wanted)
     except InputError:
@@ -79,7 +78,7 @@ def _read_groups(grid: Table, texts: TextTable, expected: set[str], wanted: Want
     best = _best(found)
     if not wanted.key:
         best.join.check_key_is_no_chance()
-    return groups_of(best, wanted.classes)
+    return groups_of(best, wanted.classes, wanted.task)
 
 
 def _rank(one: Found | InputError) -> tuple[int, int, int]:

@@ -93,7 +93,6 @@ class WorkedOut:
     shares: Floats
     targets: Targets
     classes: tuple[str, ...] = ()
-    multi_label: bool = False
 
 
 def choose_reading(

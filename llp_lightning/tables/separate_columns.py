@@ -1,13 +1,16 @@
-"""Tables whose columns no sum holds together: several classes a text, a class for the rest, and mean ratings."""
+"""What each task needs of a table, where no sum holds its columns together.
+
+That is so for several classes a text, for mean ratings, and beside a class for the remaining texts.
+"""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from llp_lightning.common.errors import listed, option
 from llp_lightning.supervision.shares import Targets
-from llp_lightning.supervision.task import RATING_CLASSES, Task
+from llp_lightning.tables.numbers import without_scale
 from llp_lightning.tables.readings import (
     Block,
     Reading,
@@ -23,44 +26,98 @@ from llp_lightning.tables.readings import (
 )
 from llp_lightning.tables.table import Table, folded
 from llp_lightning.tables.wording import names_a_rating, names_percent
+from llp_lightning.tasks.rating import Rating
+from llp_lightning.tasks.several_classes import SeveralClasses
+from llp_lightning.tasks.task import Task
 
 
 @dataclass(frozen=True)
 class Wanted:
-    """What the user has said of the table. ``other`` is the class of the texts that the columns leave over."""
+    """What the user has said of the table, where each text has one class.
+
+    Attributes:
+        key: The columns that name a group, if the user has named them.
+        classes: The columns that are classes, likewise.
+        task: What the bags are for.
+        other: The class of the texts that the columns leave over.
+    """
 
     key: list[str]
     classes: list[str]
     task: Task
     other: str | None
 
+    #: How many columns of classes a table needs, if their numbers do not add up.
+    fewest_columns: ClassVar[int] = 1
+
+    @staticmethod
+    def of(key: list[str], classes: list[str], task: Task, other: str | None) -> "Wanted":
+        """Return the reader for a task. A task cannot bring its own, as the tables are built on the tasks."""
+        readers: dict[type, type[Wanted]] = {SeveralClasses: _WantedTags, Rating: _WantedMeans}
+        return readers.get(type(task), Wanted)(key, classes, task, other)
+
+    @property
+    def may_name_one_column(self) -> bool:
+        return bool(self.other)
+
+    def cleaned(self, grid: Table) -> Table:
+        """Return the table without what stands around its numbers."""
+        return grid
+
     def has_separate_columns(self, block: Block) -> bool:
-        return not self.task.is_plain or bool(self.other and folded(self.other) not in map(folded, block.headers))
+        return bool(self.other and folded(self.other) not in map(folded, block.headers))
 
     def holds_labels(self, texts: Table, header: str) -> bool:
-        """Whether a column of the texts seems to have their own ratings or classes, and so is no key."""
-        if self.task.scale:
-            return names_a_rating(header)
-        return self.task.multi_label and set(map(folded, texts.strings(header))) <= {"0", "1", "true", "false", ""}
+        """Tell whether a column of the texts seems to have their own ratings or classes, and so is no key."""
+        return False
 
     def read_separately(self, block: Block) -> Reading:
-        named = block.places_of([name for name in self.classes if name != self.other])
-        places = range(len(block.headers))
-        plain = named or [p for p in places if not seems_a_size(block, p) and not seems_no_class(block, p)]
-        roles = {place: _role(block, place, plain) for place in places if place not in plain}
-        sizes = [place for place, role in roles.items() if role == "size"]
-        columns = named or sorted(plain + [place for place, role in roles.items() if role in ("class", "unclear")])
-        if self.task.scale:
-            return _means(block, columns, *self.task.scale)
+        columns, roles = self._likely_columns(block)
         if unclear := [place for place in columns if roles.get(place) == "unclear"]:
             message = (
                 f"nothing shows whether {block.listed(unclear)} is a class. Name the classes with {option('classes')}."
             )
             raise Refusal(f"{block.name}: {message}", Support.FLAWED)
-        if len(columns) < 1 + self.task.multi_label:
+        if len(columns) < self.fewest_columns:
             raise Refusal(f"{block.name}: too few of {listed(block.headers)} look like classes. Give each a column.")
-        reading = _each_alone(block, Reading(columns, _unit(block, columns), sizes[0] if sizes else None))
+        size_column = next((place for place, role in roles.items() if role == "size"), None)
+        reading = _each_alone(block, Reading(columns, _unit(block, columns), size_column))
         return _with_rest(block, reading, self.other) if self.other else reading
+
+    def _likely_columns(self, block: Block) -> tuple[list[int], dict[int, str]]:
+        """Return the columns that may be classes, and the role of each column whose header leaves a doubt."""
+        named = block.places_of([name for name in self.classes if name != self.other])
+        places = range(len(block.headers))
+        plain = named or [p for p in places if not seems_a_size(block, p) and not seems_no_class(block, p)]
+        roles: dict[int, str] = {place: _role(block, place, plain) for place in places if place not in plain}
+        return named or sorted(plain + [place for place in roles if roles[place] in ("class", "unclear")]), roles
+
+
+class _WantedTags(Wanted):
+    fewest_columns = 2
+
+    def has_separate_columns(self, block: Block) -> bool:
+        return True
+
+    def holds_labels(self, texts: Table, header: str) -> bool:
+        return set(map(folded, texts.strings(header))) <= {"0", "1", "true", "false", ""}
+
+
+class _WantedMeans(Wanted):
+    task: Rating
+    may_name_one_column = True
+
+    def cleaned(self, grid: Table) -> Table:
+        return replace(grid, rows=[[without_scale(cell, self.task.highest) for cell in row] for row in grid.rows])
+
+    def has_separate_columns(self, block: Block) -> bool:
+        return True
+
+    def holds_labels(self, texts: Table, header: str) -> bool:
+        return names_a_rating(header)
+
+    def read_separately(self, block: Block) -> Reading:
+        return _means(block, self._likely_columns(block)[0], self.task)
 
 
 def _role(block: Block, place: int, classes: list[int]) -> Literal["size", "class", "neither", "unclear"]:
@@ -98,7 +155,7 @@ def _each_alone(block: Block, reading: Reading) -> Reading:
         np.stack(part, -1) for part in zip(*(targets_of(block, own) for own in apart), strict=True)
     )
     shares = np.stack([shares_of(block, own)[:, 0] for own in apart], 1)
-    return replace(reading, worked_out=WorkedOut(shares, Targets(lower[:, 0], upper[:, 0], sampling.max(1)), (), True))
+    return replace(reading, worked_out=WorkedOut(shares, Targets(lower[:, 0], upper[:, 0], sampling.max(1))))
 
 
 def _with_rest(block: Block, reading: Reading, other: str) -> Reading:
@@ -119,8 +176,9 @@ def _with_rest(block: Block, reading: Reading, other: str) -> Reading:
     return replace(reading, worked_out=WorkedOut(np.c_[shares, (1 - shares.sum(1)).clip(min=0)], targets, (other,)))
 
 
-def _means(block: Block, columns: list[int], lowest: float, highest: float) -> Reading:
+def _means(block: Block, columns: list[int], task: Rating) -> Reading:
     """The ratings are in the one column that mostly lies on the scale, unless another's header speaks against it."""
+    lowest, highest = task.lowest, task.highest
     is_on_scale = (block.least <= highest) & (block.most >= lowest)
     columns = [
         place for place in columns if is_on_scale[:, place].mean() > 0.5 or names_a_rating(block.headers[place])
@@ -141,4 +199,4 @@ def _means(block: Block, columns: list[int], lowest: float, highest: float) -> R
     sizes = block.filled[:, None]
     targets = Targets(np.c_[1 - high, low] * sizes, np.c_[1 - low, high] * sizes, np.zeros(len(low)))
     shares = np.where((low == high)[:, None], np.c_[1 - low, low], np.nan)
-    return Reading(columns, "means", worked_out=WorkedOut(shares, targets, RATING_CLASSES))
+    return Reading(columns, "means", worked_out=WorkedOut(shares, targets, tuple(task.own_classes())))

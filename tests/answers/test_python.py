@@ -157,3 +157,16 @@ def test_numbers_for_classes_and_texts_and_none_for_the_encoder(reviews, encoder
     for wrong in (frame, pl.DataFrame({"text": ["a"]}), [np.ones(3)]):
         with pytest.raises(llp.InputError, match=r"one column|BagClassifier"):
             model.predict(wrong)
+
+
+def test_label_takes_the_key_of_its_proportions(model, reviews):
+    # Either column could be the key, and they differ.
+    rows = [{"text": row["text"], "film": row["film"], "shop": f"shop {n % 30}"} for n, row in enumerate(reviews)]
+    counts = [{"film": f"film {n}", "shop": f"shop {n}", "fresh": n % 9, "rotten": 8 - n % 9} for n in range(30)]
+    for key in ("film", "shop"):
+        sums = model.label(rows, counts, group_column=key).groupby(key, sort=False)["p_fresh"].sum()
+        assert sums.tolist() == pytest.approx([n % 9 for n in range(30)], abs=0.05)
+    with pytest.raises(llp.InputError, match="no column 'town'"):
+        model.label(rows, counts, group_column="town")
+    with pytest.raises(llp.InputError, match="names the key of `proportions`"):
+        model.label(rows, group_column="film")

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from llp_lightning.answers.novelty import Novelty
 from llp_lightning.answers.statistics.estimates import GroupTotals, ShareEstimator, shifted_shares
-from llp_lightning.answers.statistics.profile import Profile
+from llp_lightning.answers.statistics.profile import Novelty, Profile
 from llp_lightning.supervision import Bags
 
 WIDTH, SIZE = 48, 200

@@ -75,3 +75,18 @@ def test_a_loader_that_drops_texts_is_refused_unless_another_is_given():
     lops = LOPSCallback(Stability(), dataloader=loader())
     trainer(lops, max_epochs=2).fit(Points(), dropping)
     assert lops.record.correct.shape == (2, 101)
+
+
+def test_ids_may_be_strings_also_across_a_checkpoint():
+    class Named(Points):
+        def probe_step(self, batch):
+            ids, logits, labels = super().probe_step(batch)
+            return [f"text {number}" for number in ids.tolist()], logits, labels
+
+    by_number, by_name, resumed = (LOPSCallback(Stability()) for _ in range(3))
+    trainer(by_number, max_epochs=3).fit(Points(), loader())
+    saver = ModelCheckpoint("saved", "{epoch}", save_top_k=-1)
+    trainer(by_name, saver, max_epochs=3, enable_checkpointing=True).fit(Named(), loader())
+    trainer(resumed, max_epochs=3).fit(Named(), loader(), ckpt_path="saved/epoch=1.ckpt", weights_only=True)
+    assert by_name.kept.tolist() == resumed.kept.tolist() == [f"text {number}" for number in by_number.kept]
+    assert list(by_name.learning_order) == [f"text {number}" for number in IDS.tolist()]

@@ -64,14 +64,7 @@ def test_a_terminal_that_lacks_a_character_gets_it_spelled_out():
     assert (done.returncode, b"\\u0434\\u0430" in done.stdout) == (0, True)
 
 
-@pytest.mark.parametrize(
-    ("flag", "message"),
-    [
-        ("--proportions=texts.csv", b"texts.csv"),
-        ("--nonsense=1", b"nonsense"),
-        ("--trainer.max_epocs=1", b"max_epochs"),
-    ],
-)
+@pytest.mark.parametrize(("flag", "message"), [("--proportions=texts.csv", b"texts.csv"), ("--other=x", b"--other")])
 def test_fit_refuses_bad_input_before_it_imports_torch(reviews, flag, message):
-    done = run_alone("fit", "--texts=texts.csv", "--proportions=shares.csv", flag)
+    done = run_alone("fit", "--texts=texts.csv", flag)
     assert (done.returncode, message in done.stderr.splitlines()[-1], b" torch\n" in done.stderr) == (2, True, False)

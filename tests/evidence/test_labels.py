@@ -22,7 +22,7 @@ def labels(**classes):
 def test_labels_alone_teach_and_are_left_out_of_audits_and_tests(lightning, reviews, encoder):
     samples.write_csv("some.csv", reviews[:20])
     flags = ("--texts", "texts.csv", "--labels", "some.csv", "--encoder", encoder, "--out", "model")
-    assert "Fitted a head to 20 labels" in lightning("fit", *flags).out
+    assert "Learnt from 20 labels" in lightning("fit", *flags).out
     model = llp.TextClassifier.load("model")
     assert samples.accuracy(model, samples.reviews(seed=1)) > 0.9
     assert model.record["metrics"]["expected_accuracy"] is None and "held_out_groups" not in model.record["metrics"]

@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+import torch
 
 import llp_lightning as llp
 from tests import samples
@@ -83,3 +85,48 @@ def test_a_bad_table_is_refused(table, known, message):
     Path("t.csv").write_text(table)
     with pytest.raises(llp.InputError, match=message):
         llp.check(TEXTS, "t.csv", **known)
+
+
+@pytest.fixture
+def tags():
+    rows = samples.tagged(films=40)
+    samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
+    samples.write_csv("shares.csv", samples.tag_counts(rows))
+    return rows
+
+
+def test_a_checkpoint_has_the_thresholds_of_its_folder(fit, lightning, tags):
+    fit("--multi-label", "--trainer.max_epochs=1", "--model.lr=3e-4", "--out=model")
+    (checkpoint,) = Path("lightning_logs").rglob("*.ckpt")
+    lightning("predict", "--texts=texts.csv", "--ckpt_path", checkpoint, "--out=out.csv")
+    model, texts = llp.TextClassifier.load("model"), [row["text"] for row in tags]
+    assert [row["predicted_label"] for row in samples.read_csv("out.csv")] == model.predict(texts)
+    # So short a fit leaves every probability near one half, and only the thresholds give each class its share.
+    for name, column in zip(model.classes, model.predict_proba(texts).T, strict=True):
+        share = np.mean([name in row["label"] for row in tags])
+        assert np.mean([name in label for label in model.predict(texts)]) == pytest.approx(share, abs=0.03)
+        assert abs(np.mean(column >= 0.5) - share) > 0.05
+
+
+@pytest.mark.parametrize("task", ["tags", "labels"])
+def test_the_logs_and_the_report_give_one_share_error(fit, reviews, task):
+    rows = samples.tagged(films=40) if task == "tags" else reviews
+    samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
+    # With two tags, the mean over the classes would be half of the sum.
+    counts = [row | {"both": min(row["fresh"], row["rotten"])} for row in samples.tag_counts(rows)]
+    samples.write_csv("shares.csv", counts if task == "tags" else samples.shares(rows))
+    flag = "--multi-label" if task == "tags" else f"--labels={samples.write_csv('some.csv', rows[::8])}"
+    fit(flag, "--trainer.max_epochs=1", "--data.validation_fraction=0.3", "--out=model")
+    metrics = samples.record("model")["metrics"]
+    assert metrics["val_share_error"] == pytest.approx(metrics["held_out_share_error"], rel=1e-4)
+
+
+def test_the_folder_the_checkpoint_and_the_export_describe_one_model(fit, lightning, tags):
+    fit("--multi-label", "--trainer.max_epochs=1", "--out=model")
+    lightning("export", "model", "--out=served")
+    (metadata,) = onnx.load("served/model.onnx").metadata_props
+    exported, folder = json.loads(metadata.value), json.loads(Path("model/model.json").read_text())
+    checkpoint = torch.load(next(Path("lightning_logs").rglob("*.ckpt")))["llp_lightning"]
+    assert exported == {name: folder[name] for name in exported} and len(exported["task"]["thresholds"]) == 2
+    del exported["encoder"]["name"]
+    assert exported == {name: checkpoint[name] for name in exported}

@@ -13,6 +13,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import Pipeline
 
 import llp_lightning as llp
@@ -117,7 +118,7 @@ def test_a_very_wide_sparse_matrix_stays_sparse_and_the_callers_matrix_stays_as_
 def test_the_recipe_select_gives_this_estimators_head(reviews, encoder):
     model = llp.fit("texts.csv", "shares.csv", encoder=encoder, seed=3, settings={"select.class_names": False})
     texts = [row["text"] for row in reviews]
-    vectors = model.model.new_store(model.precision)(texts)
+    vectors = model.model.new_store()(texts)
     own = llp.BagClassifier(scaling="rows", random_state=3).fit(vectors, [r["film"] for r in reviews], "shares.csv")
     assert own.predict_proba(vectors) == pytest.approx(model.predict_proba(texts), abs=2e-3)
     assert own.held_out_error_ == pytest.approx(model.record["metrics"]["held_out_share_error"], rel=0.05)
@@ -133,7 +134,7 @@ def test_the_recipe_select_gives_this_estimators_head(reviews, encoder):
         (lambda: quick(folds=2).fit(X, GROUPS, NESTED), "^`folds` must be at least 3"),
         (lambda: quick(scaling="none").fit(X, GROUPS, NESTED), "scaling must be"),
         (lambda: quick(loss=SSCLoss()).fit(X, GROUPS, NESTED), "reads only predictions"),
-        (lambda: quick().fit(X, GROUPS, NESTED).score(X, GROUPS), "score takes true labels"),
+        (lambda: quick().fit(X, GROUPS, NESTED).score(X, ["nobody"] * len(X)), "score takes true labels"),
     ],
 )
 def test_a_mistake_is_named(call, message):
@@ -146,7 +147,7 @@ def test_the_basis_is_the_fourth_root_of_the_covariance():
     unit = (vectors - vectors.mean(0)) / np.linalg.norm(vectors - vectors.mean(0), axis=1, keepdims=True)
     expected = unit @ fractional_matrix_power(unit.T @ unit / 500, 0.25)
     expected /= np.sqrt(np.square(expected).sum(1).mean())
-    features = Features.replacing(torch.tensor(vectors).float())
+    features = Features.in_place_of(torch.tensor(vectors).float())
     assert (features.values @ features.total_basis).numpy() == pytest.approx(expected, abs=1e-4)
 
 
@@ -156,5 +157,18 @@ def test_the_head_gives_on_vectors_what_was_fitted_on_features(seed, count, widt
     generator = torch.Generator().manual_seed(seed)
     vectors = torch.randn(count, width, generator=generator) + 2
     linear = Linear(torch.randn(3, width, generator=generator), torch.randn(3, generator=generator))
-    features = Features.replacing(vectors.clone(), standardize)
+    features = Features.in_place_of(vectors.clone(), standardize)
     torch.testing.assert_close(features.head(linear)(vectors), linear(features.values), atol=1e-4, rtol=1e-3)
+
+
+def test_the_score_on_groups_is_one_minus_their_error_in_shares():
+    model = quick().fit(X, GROUPS, proportions=NESTED)
+    by_group = pd.DataFrame({"predicted": model.predict_proba(X)[:, 1], "true": Y}).groupby(np.array(GROUPS)).mean()
+    assert model.score(X, GROUPS) == pytest.approx(1 - (by_group.predicted - by_group.true).abs().mean(), abs=1e-5)
+
+
+@pytest.mark.parametrize("folds", [3, GroupKFold(3)], ids=["within groups", "of whole groups"])
+def test_a_grid_search_finds_the_better_penalty_with_its_default_scorer(folds):
+    search = GridSearchCV(llp.BagClassifier(folds=3, refine=False), {"strengths": [[1e6], [0.5]]}, cv=folds)
+    search.fit(X, GROUPS, proportions=NESTED, **({} if folds == 3 else {"groups": GROUPS}))
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all() and search.best_params_ == {"strengths": [0.5]}

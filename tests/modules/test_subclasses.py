@@ -66,7 +66,10 @@ def test_self_training_keeps_a_head_of_ones_own(encoder):
     ("name", "part"), [("OwnForward", "forward"), ("OwnHead", "head"), ("OwnLastLayer", "head"), ("Hooked", "forward")]
 )
 def test_select_refuses_what_it_cannot_fit_before_it_encodes(fit, name, part):
-    assert f"without {name}.{part}. Pass --recipe single" in fit(f"--model=tests.subclasses.{name}", code=2).err
+    assert (
+        f"without {name}.{part}. Pass --recipe single"
+        in fit("--recipe=select", f"--model=tests.subclasses.{name}", code=2).err
+    )
     assert not Path("cache").exists()
 
 
@@ -160,7 +163,7 @@ def test_a_subclass_that_changes_only_its_training_saves_a_plain_folder(encoder)
     module = trained(Hooked(encoder=encoder))
     module.to_classifier().save("model")
     assert calls == {"predict_bags", "bag_losses", "configure_optimizers"}
-    assert json.loads(Path("model/model.json").read_text())["format_version"] == 1
+    assert json.loads(Path("model/model.json").read_text())["module"] is None
     # It has learnt the classes the wrong way round, and validation says so.
     assert samples.accuracy(llp.TextClassifier.load("model"), samples.reviews(seed=1)) < 0.1
     assert module.trainer.validate(module, module.trainer.datamodule, verbose=False)[0]["val_share_error"] > 0.25

@@ -14,6 +14,7 @@ import torch
 from llp_lightning import InputError, TextClassifier
 from llp_lightning.answers.predictor import GraphPredictor
 from llp_lightning.model import folder
+from llp_lightning.model.folder import ModelFolder
 from llp_lightning.modules import BertModule, LLPModule
 from llp_lightning.modules import stored as checkpoints
 from tests import samples
@@ -33,7 +34,7 @@ def expected(request):
 
 
 def assert_predicts(model, expected, tolerance=1e-4):
-    assert model.classes == ["fresh", "rotten"]
+    assert model.description.classes == ["fresh", "rotten"]
     np.testing.assert_allclose(model.predict_proba(list(expected)), list(expected.values()), atol=tolerance)
 
 
@@ -53,6 +54,15 @@ def test_a_model_folder_opens_whole(expected):
         assert Path("again", name).read_bytes() == Path("model", name).read_bytes()
 
 
+def test_a_folder_without_statistics_keeps_the_intervals_of_its_record():
+    stored = Path(__file__).parent / "format2"
+    shares = TextClassifier.load(stored / "model", "cpu").shares(stored / "texts.csv", "film")
+    width, floor = samples.record(stored / "model")["share_intervals"].values()
+    share = shares["share_fresh"]
+    margin = width * np.sqrt((share * (1 - share) + 0.02) * (1 / 4 + floor))
+    assert shares["share_fresh_high"].tolist() == pytest.approx((share + margin).clip(0, 1).tolist(), abs=1e-3)
+
+
 def test_a_folder_with_dense_layers_and_a_module_of_ones_own_opens():
     stored = Path(__file__).parent / "format2"
     expected = json.loads((stored / "expected.json").read_text())["own_model"]
@@ -64,7 +74,7 @@ def test_an_int8_folder_runs_its_stored_graphs(monkeypatch):
     stored = Path(__file__).parent / "format2/int8_model"
     expected = json.loads((stored.parent / "expected.json").read_text())["int8_model"]
     assert_predicts(TextClassifier.load(stored), expected, 5e-3)
-    assert_predicts(GraphPredictor(stored, folder.read_description(stored)), expected, 5e-3)
+    assert_predicts(GraphPredictor(ModelFolder.open(stored)), expected, 5e-3)
 
 
 def test_a_stored_config_trains_again(expected, lightning):

@@ -7,8 +7,8 @@ from itertools import combinations_with_replacement
 import pytest
 
 from llp_lightning.cli.shortcuts import parse_invocation
-from llp_lightning.recipes.config.files import flattened, read_layers
-from llp_lightning.recipes.config.parser import instantiate, parse
+from llp_lightning.config.config import Config
+from llp_lightning.config.files import flattened, read_layers
 from llp_lightning.studies.grids import parse_grid
 from llp_lightning.studies.sweeps import read_sweep
 from tests import samples
@@ -18,9 +18,9 @@ EXPERIMENTS = samples.REPOSITORY / "experiments"
 
 def resolve(*flags):
     """Parses a command, and builds its module and data module."""
-    _, config = parse(parse_invocation("fit", list(map(str, flags))).plan)
-    instantiate(config)
-    return flattened(config.as_dict())
+    config = Config.of(parse_invocation("fit", list(map(str, flags))).request)
+    config.instantiate()
+    return flattened(config.values.as_dict())
 
 
 def grid_of(name):

@@ -6,7 +6,7 @@ import numpy as np
 
 from llp_lightning.common.arrays import Floats
 from llp_lightning.heads.held_out import HeldOut
-from llp_lightning.supervision.conditioning import conditioned
+from llp_lightning.supervision.conditioning import condition_on_counts
 
 _FEWEST_GROUPS = 5
 # The least lead over guessing that is certain, as a share of guessing's error.
@@ -59,7 +59,7 @@ def expected_accuracy(held_out: HeldOut | None, confidences: Floats) -> Expected
         return ExpectedAccuracy(why_none="its shares are too far off to trust its confidence")
     if confidences.mean() - probabilities.max(1).mean() > _MOST_SURER:
         return ExpectedAccuracy(why_none="the model changes too much when some groups are left out")
-    informed = conditioned(np.log(probabilities.clip(min=1e-30)), bags, most_steps=200)
+    informed = condition_on_counts(np.log(probabilities.clip(min=1e-30)), bags, most_steps=200)
     right = informed[np.arange(len(informed)), probabilities.argmax(1)][np.argsort(-probabilities.max(1))]
     extra = (1 - right.mean()) * (_USUAL_EXTRA + _EXTRA_BY_EXCESS * excess)
     of_surest = (np.cumsum(right) / np.arange(1, len(right) + 1) - extra).clip(0, _SUREST)

@@ -13,11 +13,12 @@ from llp_lightning.answers.report.templating import excerpt
 from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.errors import counted, option
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.heads.held_out import HeldOut, average_shares
+from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.supervision.learning_order import Round
 
 Verdict = Literal["better", "unclear", "no better", "unchecked"]
 
+# From this share of the texts in one class, a model counts as predicting only that.
 _ONE_CLASS = 0.99
 _ENOUGH_GROUPS = 10
 # Below this error of guessing the average, the groups' shares hardly differ.
@@ -26,7 +27,15 @@ _ALIKE = 0.03
 
 @dataclass(frozen=True)
 class Findings:
-    """``probabilities`` is ``[n, C]``, for a random sample of the corpus at ``rows``."""
+    """What a fit has seen of its own model.
+
+    Attributes:
+        corpus: What it learnt from, with the task as the model has it.
+        rows: A random sample of the corpus's texts.
+        probabilities: The model's, for those texts.
+        held_out: Its predictions for groups that it never saw, if there were any.
+        rounds: Those of self-training, if there were any.
+    """
 
     corpus: Corpus
     rows: Integers
@@ -40,27 +49,25 @@ class Findings:
 
     @cached_property
     def accuracy(self) -> ExpectedAccuracy:
-        if not self.corpus.task.is_plain:
-            return ExpectedAccuracy(
-                why_none=f"a text {'gets a rating' if self.corpus.task.scale else 'may have several classes'}"
-            )
+        if reason := self.corpus.task.refusals.get("accuracy"):
+            return ExpectedAccuracy(why_none=reason)
         if self.predicts_one_class:
             return ExpectedAccuracy(why_none="the model gives nearly every text the same one")
         return expected_accuracy(self.held_out, self.probabilities.max(1))
 
     @cached_property
     def chosen(self) -> NDArray[np.bool_]:
-        """``[n, C]``, whether each text gets each class."""
+        """Whether each text of the sample gets each class."""
         return self.corpus.task.chosen(self.probabilities)
 
     @property
     def class_shares(self) -> Floats:
-        """``[C]``, the share of the texts that gets each label."""
+        """The share of the texts that gets each class."""
         return self.chosen.mean(0)
 
     @property
     def predicts_one_class(self) -> bool:
-        return self.corpus.task.is_plain and bool(self.class_shares.max() >= _ONE_CLASS)
+        return self.corpus.task.picks_one_class and bool(self.class_shares.max() >= _ONE_CLASS)
 
     @property
     def verdict(self) -> Verdict:
@@ -110,7 +117,7 @@ class Findings:
             return "Label more texts of the other classes."
         if self.corpus.pseudo_labelled or train is None:
             return "Add keywords for the other classes."
-        if (share := average_shares(train)[number]) > 0.7:
+        if (share := train.average_shares[number]) > 0.7:
             return (
                 f"In the table it has {share:.0%}. Add keywords for the rarer classes, or groups that are rich in them."
             )
@@ -125,7 +132,7 @@ class Excerpts:
     allowed: bool
 
     def of(self, noted_rows: Iterable[tuple[int, str]]) -> list[dict[str, Any]]:
-        """Each row's number, note and the start of its text, which is None where texts are left out."""
+        """Return each row's number, its note, and the start of its text, which is None where texts are left out."""
         return [
             {
                 "row": self.corpus.row_number(row),

@@ -7,10 +7,12 @@ import numpy as np
 
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.held_out import HeldOut
-from llp_lightning.supervision.task import Task
 from llp_lightning.tables.keys import shown
+from llp_lightning.tasks.task import Task
 
-_CHARTS, _DOTS, _WORST = 6, 600, 8
+_MOST_CHARTS = 6
+_MOST_DOTS = 600
+_WORST_SHOWN = 8
 
 
 def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int]) -> dict[str, Any]:
@@ -22,29 +24,29 @@ def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int]) -> dict
     ]
     gaps = np.abs(held_out.shares - held_out.stated_shares)
     # Chance alone puts small groups far off, so a gap counts by the root of its group's size.
-    worst = np.argsort(-held_out.errors * np.sqrt(bags.sizes), kind="stable")[:_WORST]
-    furthest = np.ones(len(bags), int) if task.scale else gaps.round(6).argmax(1)
-    # With two classes, the second chart would mirror the first.
-    charted = [1] if task.scale else classes[: 1 if len(corpus.classes) == 2 and task.is_plain else _CHARTS]
-    titles = {number: "Mean rating" if task.scale else f"Share of {corpus.classes[number]}" for number in charted}
+    worst = np.argsort(-held_out.errors * np.sqrt(bags.sizes), kind="stable")[:_WORST_SHOWN]
+
+    def worst_row(bag: int) -> dict[str, Any]:
+        number, name = task.furthest_class(gaps[bag], corpus.classes)
+        return {
+            "name": names[bag],
+            "texts": int(bags.sizes[bag]),
+            "class": name,
+            "stated": _stated(held_out, bag, number, task),
+            "predicted": task.shown_share(held_out.shares[bag, number]),
+        }
+
+    titles = task.charts(corpus.classes, classes[:_MOST_CHARTS])
     return {
         "charts": [_chart(held_out, names, number, task) | {"title": title} for number, title in titles.items()],
-        "worst": [
-            {
-                "name": names[bag],
-                "texts": int(bags.sizes[bag]),
-                "class": "" if task.scale else corpus.classes[furthest[bag]],
-                "stated": _stated(held_out, bag, furthest[bag], task),
-                "predicted": task.shown(held_out.shares[bag, furthest[bag]]),
-            }
-            for bag in worst
-        ],
+        "worst": [worst_row(bag) for bag in worst],
     }
 
 
 def _stated(held_out: HeldOut, bag: int, number: int, task: Task) -> str:
     ends = [
-        task.shown(side[bag, number] / held_out.bags.sizes[bag]) for side in (held_out.bags.lower, held_out.bags.upper)
+        task.shown_share(side[bag, number] / held_out.bags.sizes[bag])
+        for side in (held_out.bags.lower, held_out.bags.upper)
     ]
     return " to ".join(dict.fromkeys(ends))
 
@@ -61,8 +63,8 @@ def _chart(held_out: HeldOut, names: list[str], number: int, task: Task) -> dict
             "y": round(100 * float(high - predicted[bag]) / (high - low), 1),
             "radius": round(0.8 + 1.6 * math.sqrt(sizes[bag] / sizes.max()), 1),
             "title": f"{names[bag]}: {_stated(held_out, bag, number, task)} in the table, "
-            f"{task.shown(predicted[bag])} predicted",
+            f"{task.shown_share(predicted[bag])} predicted",
         }
-        for bag in np.random.default_rng(0).permutation(len(sizes))[:_DOTS]
+        for bag in np.random.default_rng(0).permutation(len(sizes))[:_MOST_DOTS]
     ]
-    return {"ticks": list(map(task.shown, (low, (low + high) / 2, high))), "dots": dots}
+    return {"ticks": list(map(task.shown_share, (low, (low + high) / 2, high))), "dots": dots}

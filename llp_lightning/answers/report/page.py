@@ -12,7 +12,8 @@ from llp_lightning.answers.report.keywords import keyword_section
 from llp_lightning.answers.report.templating import render
 from llp_lightning.answers.report.words import telling_words
 
-_CLASSES_SHOWN, _EXAMPLES = 20, 3
+_CLASSES_SHOWN = 20
+_EXAMPLES = 3
 # A threshold is suggested if it keeps this share of the texts.
 _WORTH_KEEPING = 0.6
 
@@ -29,7 +30,7 @@ def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, wit
         record=record,
         encoder=encoder,
         with_texts=with_texts,
-        classes=[_class_section(findings, n, excerpts) | {"words": words[n] * with_texts} for n in shown],
+        classes=[_class_section(findings, n, excerpts) | {"words": words[n] if with_texts else []} for n in shown],
         suspects=list({word.word: word for own in words.values() for word in own if word.suspect}.values()),
         curve=_curve(findings.accuracy.curve),
         groups=group_section(findings.held_out, findings.corpus, shown) if findings.held_out else None,
@@ -38,7 +39,7 @@ def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, wit
 
 
 def _curve(points: tuple[Point, ...]) -> dict[str, Any] | None:
-    """Places are in percent of a square, whose accuracy runs from ``low`` to 1."""
+    """Lay out the curve of accuracy. Places are in percent of a square, whose accuracy runs from ``low`` to 1."""
     if len(points) < 2:
         return None
     low = min(0.9, np.floor(10 * min(point.accuracy for point in points)) / 10)
@@ -55,12 +56,9 @@ def _class_section(findings: Findings, number: int, excerpts: Excerpts) -> dict[
     own = np.flatnonzero(findings.chosen[:, number])
     ranked = own[np.argsort(-findings.probabilities[own, number], kind="stable")]
 
-    def note(probabilities: Any) -> str:
-        task = findings.corpus.task
-        return f"rated {task.shown(probabilities[1])}" if task.scale else f"{probabilities[number]:.0%} sure"
-
     def examples(places: Any) -> list[dict[str, Any]]:
-        return excerpts.of((findings.rows[place], note(findings.probabilities[place])) for place in places)
+        task, probabilities = findings.corpus.task, findings.probabilities
+        return excerpts.of((findings.rows[place], task.shown_answer(probabilities[place], number)) for place in places)
 
     return {
         "name": findings.corpus.classes[number],

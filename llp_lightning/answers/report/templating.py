@@ -18,7 +18,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(
     percent=lambda share: f"{share:.0%}",
-    distance=lambda share, task: task.distance(share).replace("-", "−"),
+    distance=lambda share, task: task.shown_gap(share).replace("-", "−"),
     number="{:,}".format,
 )
 
@@ -28,6 +28,6 @@ def render(template: str, **values: Any) -> str:
 
 
 def excerpt(text: Text) -> str:
-    """Its start, on one line."""
+    """Return the start of a text, on one line."""
     parts = [" ".join(part[: 4 * _CHARACTERS].split()) for part in parts_of(text)]
-    return " ‖ ".join(part[:_CHARACTERS] + "…" * (len(part) > _CHARACTERS) for part in parts)
+    return " ‖ ".join(part if len(part) <= _CHARACTERS else f"{part[:_CHARACTERS]}…" for part in parts)

@@ -1,4 +1,7 @@
-"""A new group's shares: between its mean prediction, which a true change fools, and EM, which a new topic fools."""
+"""Estimate a new group's shares.
+
+Its mean prediction is fooled by a true change in the shares, and EM by a new topic. The estimate lies between them.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -11,6 +14,7 @@ from llp_lightning.answers.statistics.profile import Profile
 from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.supervision.bags import Bags
 
+# The values of ``caution`` that held-out groups choose among.
 _CAUTIONS = 0.125 * 2 ** np.arange(0, 11, 0.5)
 # The least cautious is taken whose held-out error is this near the best: those groups hold few true changes.
 _TOLERANCE = 0.0025
@@ -18,16 +22,21 @@ _FEWEST_TO_CHOOSE = 5
 # A change of the usual size was there in training too, where the mean prediction was fitted to meet it.
 _USUAL_CHANGE = 0.1
 # An interval allows for this much of EM's move, as far as a model of this caution would follow it.
-_DOUBT, _BOLD = 1.25, 0.25
+_DOUBT = 1.25
+_BOLD = 0.25
 _EM_STEPS = 100
 
 
 @dataclass(frozen=True)
 class Signals:
-    """Of B groups: their ``mean`` predictions and EM's ``shifted`` shares, both ``[B, C]``, and two squared lengths.
+    """What some groups' texts say of their shares.
 
-    ``change`` is how far those shares would move a group's mean direction, and ``topic`` is how far it lies off
-    otherwise, beyond chance.
+    Attributes:
+        sizes: Each group's number of texts.
+        mean: Each group's mean prediction, with shape [groups, classes].
+        shifted: Its shares by EM, with the same shape.
+        change: The squared length by which EM's shares would move a group's mean direction.
+        topic: The squared length by which that direction lies off otherwise, beyond chance.
     """
 
     sizes: Integers
@@ -57,7 +66,7 @@ class GroupTotals:
                 self._sums[group] = self._sums[group] + row
 
     def signals(self, joined: Mapping[int, int] | None = None) -> Signals:
-        """In the order of the ``numbers``, or of the numbers that ``joined`` gives them."""
+        """Return the groups' signals, in the order of their ``numbers``, or of those that ``joined`` gives them."""
         renumbered = np.array([(joined or {}).get(number, number) for number in self.numbers.values()])
         groups = renumbered[self._groups]
         probabilities, sizes = np.concatenate(self._probabilities)[groups.argsort(kind="stable")], np.bincount(groups)
@@ -76,7 +85,7 @@ class GroupTotals:
 
 
 def shifted_shares(probabilities: np.ndarray, sizes: Integers, usual: Floats) -> Floats:
-    """``[B, C]``: the shares under which each group's texts are likeliest, by EM (Saerens et al. 2002).
+    """Return the shares under which each group's texts are likeliest, by EM (Saerens et al. 2002).
 
     >>> shifted_shares(np.array([[0.8, 0.2]] * 7 + [[0.2, 0.8]] * 3), np.array([10]), np.array([0.5, 0.5])).round(2)
     array([[0.83, 0.17]])
@@ -105,7 +114,7 @@ class ShareEstimator:
 
     @classmethod
     def calibrated(cls, signals: Signals, bags: Bags) -> "ShareEstimator":
-        """On held-out groups, whose counts the ``bags`` have."""
+        """Choose the caution and the intervals on held-out groups, whose counts the ``bags`` have."""
         if len(bags) < _FEWEST_TO_CHOOSE:
             return cls()
 
@@ -122,19 +131,21 @@ class ShareEstimator:
         )
 
     def shares(self, signals: Signals) -> Floats:
-        """``[B, C]``."""
+        """Return each group's estimated shares, with shape [groups, classes]."""
         return signals.mean + self._weights(signals, self.caution) * (signals.shifted - signals.mean)
 
     def with_ends(self, signals: Signals) -> tuple[Floats, ...]:
-        """The shares and, if there are intervals, their lower and upper ends."""
+        """Return the shares and, if there are intervals, their lower and upper ends."""
         shares = self.shares(signals)
-        return shares, *(self.intervals.around(shares, signals.sizes, self._doubt(signals)) if self.intervals else ())
+        if self.intervals is None:
+            return (shares,)
+        return shares, *self.intervals.around(shares, signals.sizes, self._doubt(signals))
 
     def _weights(self, signals: Signals, caution: float) -> Floats:
         return (signals.change / (signals.change + caution * (signals.topic + self.floor) + 1e-12))[:, None]
 
     def _doubt(self, signals: Signals) -> Floats:
-        """EM's move rests on the model's calibration, which no held-out group checks far from the usual shares."""
+        """Return how much wider EM makes an interval. No held-out group checks it far from the usual shares."""
         moves = np.abs(signals.shifted - signals.mean)
         moves = np.maximum(moves, moves.mean(1, keepdims=True))
         return _DOUBT * self._weights(signals, min(self.caution, _BOLD)) * moves

@@ -32,7 +32,7 @@ class ShareIntervals:
     def calibrated(
         cls, bags: Bags, predicted: Floats, stated: Floats, doubt: Floats | float = 0.0
     ) -> "ShareIntervals | None":
-        """Conformal: the width covers 90% of the held-out ``[B, C]`` shares. None if too few are known exactly."""
+        """Find the width that covers 90% of the held-out shares. Returns None if too few are known exactly."""
         known = bags.upper - bags.lower <= np.maximum(1, 0.02 * bags.sizes[:, None])
         groups = int(known.any(1).sum())
         if groups < _FEWEST_GROUPS:
@@ -52,6 +52,6 @@ class ShareIntervals:
         )
 
     def around(self, shares: Floats, sizes: Integers, doubt: Floats | float = 0.0) -> tuple[Floats, Floats]:
-        """The lower and upper ends, both ``[B, C]``."""
+        """Return the lower and the upper end for each share."""
         margins = np.hypot(self.width * _spreads(shares, sizes, self.floor), doubt)
         return (shares - margins).clip(0, 1), (shares + margins).clip(0, 1)

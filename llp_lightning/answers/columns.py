@@ -1,0 +1,65 @@
+"""The columns that a model reads in a table, and those that it adds to it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from llp_lightning.common.arrays import Floats
+from llp_lightning.common.texts import Text
+from llp_lightning.model.description import KnownModel, ModelDescription
+from llp_lightning.tables.table import TableSource, TableStream, folded
+from llp_lightning.tables.texts import TextTable, stream_texts
+
+
+class TextColumns(NamedTuple):
+    """What a user has said of where a table's texts are. None is as the model was trained, or else as for ``fit``."""
+
+    text_column: str | None = None
+    pair_column: str | None = None
+    encoding: str | None = None
+
+    def stream(self, source: TableSource, model: KnownModel) -> tuple[TableStream, Iterator[TextTable]]:
+        """Open a table for this model, and return it with its texts, which are read a block at a time."""
+        trained_on, pairs = model.record.get("columns", ()), model.description.pairs
+        return stream_texts(source, self.text_column, self.pair_column, trained_on, pairs, self.encoding)
+
+
+def text_header(text: Text) -> list[str]:
+    """Return the headers for texts like this one, which may be a pair."""
+    return ["text"] if isinstance(text, str) else ["text", "text_pair"]
+
+
+def prediction_header(model: ModelDescription) -> list[str]:
+    extra = model.task.extra_columns(np.zeros((0, len(model.classes))))
+    return ["predicted_label", "confidence", *(f"p_{name}" for name in model.classes), *extra]
+
+
+def prediction_types(model: ModelDescription) -> list[str | None]:
+    """Return the Arrow type of each of those columns, or None for text."""
+    return [None, *("float64" for _ in prediction_header(model)[1:])]
+
+
+def prediction_cells(probabilities: Floats, model: ModelDescription) -> Iterator[list[Any]]:
+    """Give each text its cells under :func:`prediction_header`. Those of an empty text are blank."""
+    task = model.task
+    columns = [task.confidences(probabilities), probabilities, *task.extra_columns(probabilities).values()]
+    for label, numbers in zip(
+        task.labels(probabilities, model.classes), np.column_stack(columns).round(8), strict=True
+    ):
+        yield [None] * (1 + len(numbers)) if label is None else [label, *numbers.tolist()]
+
+
+def without_clashes(header: Sequence[str], added: Sequence[str]) -> list[str]:
+    """Rename the input's columns that have the name of an added one.
+
+    >>> without_clashes(["text", "Confidence"], ["confidence"])
+    ['text', 'input_Confidence']
+    """
+    reserved, renamed = set(map(folded, added)), []
+    for name in header:
+        if folded(name) in reserved:
+            while folded(name) in reserved or folded(name) in map(folded, header):
+                name = f"input_{name}"
+        renamed.append(name)
+    return renamed

@@ -1,0 +1,112 @@
+"""What a kind of evidence is: one option, and the constraints or opinions that its value gives."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from numbers import Real
+from typing import Any, ClassVar, Literal
+
+from llp_lightning.common.class_paths import describe
+from llp_lightning.common.errors import option, require
+from llp_lightning.evidence.corpus import Corpus
+from llp_lightning.tables.table import names_in
+from llp_lightning.tables.texts import TextTable
+
+
+class Form(Enum):
+    """What an option takes. Each value is what the reference calls that."""
+
+    TABLE = "table"
+    TABLES = "tables"
+    NAME = "name"
+    NAMES = "names"
+    COLUMNS = "name or names"
+    SWITCH = "switch"
+    ENDS = "lowest, highest"
+
+
+@dataclass(frozen=True)
+class Option:
+    """One input of a fit. Its flag, its Python arguments, its config key and its row in the reference follow from this.
+
+    Attributes:
+        name: Its name in Python.
+        form: What it takes.
+        meaning: A sentence or two for the help and the reference.
+        page: The page of the manual that explains it.
+    """
+
+    name: str
+    form: Form
+    meaning: str
+    page: str = ""
+
+    @property
+    def takes_tables(self) -> bool:
+        return self.form in (Form.TABLE, Form.TABLES)
+
+    def checked(self, value: Any) -> Any:
+        """Return a value in its plain form, or None if it says nothing. A value of the wrong form is refused."""
+        if value is None or (isinstance(value, bool | list | tuple) and not value):
+            return None
+        match self.form:
+            case Form.NAME:
+                return str(value)
+            case Form.NAMES | Form.COLUMNS:
+                is_one_name = isinstance(value, str) and self.form is Form.NAMES
+                require(not is_one_name, f"{option(self.name)} must be a list of names.")
+                return names_in(value) or None
+            case Form.SWITCH:
+                return bool(value) or None
+            case Form.ENDS:
+                return self._checked_ends(describe(value))
+        if self.form is Form.TABLES and isinstance(value, list | tuple):
+            return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in value]
+        return (os.fspath(value) or None) if isinstance(value, str | os.PathLike) else value
+
+    def _checked_ends(self, value: Any) -> list[float]:
+        ends = list(value) if isinstance(value, Sequence) else []
+        are_numbers = len(ends) == 2 and all(isinstance(end, Real) and math.isfinite(end) for end in ends)
+        require(
+            are_numbers and ends[0] < ends[1],
+            f"{option(self.name)} needs the lowest rating and then the highest, such as 1 and 5.",
+        )
+        return [float(end) for end in ends]
+
+    def is_in_memory(self, value: Any) -> bool:
+        """Tell whether a checked value is a table itself, and not its path. Such a value is never stored or logged."""
+        items = value if self.form is Form.TABLES and isinstance(value, list) else [value]
+        return self.takes_tables and not all(isinstance(item, str | None) for item in items)
+
+
+class Evidence:
+    """One kind of knowledge about the texts. A subclass declares its option, and writes the steps that it needs.
+
+    All kinds take the first step before any takes the second, and so on. Each step returns the corpus with more in it.
+
+    Args:
+        inputs: The value of every option by its name, with None for those that were not given.
+        texts: The table of texts.
+    """
+
+    option: ClassVar[Option]
+    #: What this kind adds. It decides the usual recipe, and which tasks refuse the kind.
+    gives: ClassVar[Literal["constraints", "votes", "likeness", "names", "rest"]]
+
+    def __init__(self, inputs: Mapping[str, Any], texts: TextTable) -> None:
+        self.inputs, self.texts = inputs, texts
+        self.value, self.encoding = inputs[self.option.name], inputs["encoding"]
+
+    def add_texts(self, corpus: Corpus) -> Corpus:
+        """Add the texts that only this evidence has."""
+        return corpus
+
+    def add_classes(self, corpus: Corpus) -> Corpus:
+        """Name the classes, if no kind before this one has."""
+        return corpus
+
+    def add_knowledge(self, corpus: Corpus) -> Corpus:
+        """Add constraints or opinions, by the corpus's ``with_groups``, ``with_labels`` or ``with_opinion``."""
+        return corpus

@@ -1,0 +1,87 @@
+"""The stages that filter votes by LOPS: to hand them on to the head, or to keep the last classifier as the model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from llp_lightning.common.arrays import NO_LABEL, Integers
+from llp_lightning.common.errors import counted
+from llp_lightning.evidence.opinions import Votes, covers_all_classes, one_hot, pool_votes
+from llp_lightning.learning.run import Run
+from llp_lightning.learning.self_training.agreement import keyword_agreement, neighbour_agreement
+from llp_lightning.learning.self_training.fates import FATES, fates_table
+from llp_lightning.learning.self_training.loop import run_rounds
+from llp_lightning.learning.self_training.steps import Steps
+from llp_lightning.learning.settings import SelfTrainOptions
+from llp_lightning.losses.builtin import DLLPLoss
+from llp_lightning.modules.llp import LLPModule
+from llp_lightning.supervision.learning_order import Round
+
+
+def filter_votes(run: Run, settings: Mapping[str, Any]) -> None:
+    """Replace each opinion's votes by those that self-training keeps. It reads no constraints, so all can judge it.
+
+    ``settings`` are those of self-training on a frozen encoder, by their config keys.
+    """
+    for place, opinion in enumerate(run.opinions):
+        if isinstance(opinion, Votes) and opinion.needs_filter:
+            run.rounds = _rounds_on_frozen_vectors(run, opinion.labels, settings)
+            kept = one_hot(run.rounds[-1].kept_labels, len(run.corpus.classes))
+            run.opinions[place] = replace(opinion, scores=kept)
+            run.attachments[FATES] = fates_table(run.corpus, run.rounds)
+
+
+def _rounds_on_frozen_vectors(run: Run, labels: Integers, settings: Mapping[str, Any]) -> list[Round]:
+    def section(name: str) -> dict[str, Any]:
+        return {key.partition(".")[2]: value for key, value in settings.items() if key.startswith(f"{name}.")}
+
+    def new_module() -> LLPModule:
+        return LLPModule(loss=DLLPLoss(), lr=settings["model.lr"])
+
+    options = SelfTrainOptions(**section("self_train"))
+    if not covers_all_classes(labels, len(run.corpus.classes)):
+        # A classifier would give every other text one of the classes that have votes.
+        options.rounds = 1
+    run.module.cache_vectors(run.corpus.texts)
+    source = new_module()
+    with run.module.lending_encoder(source):
+        steps = Steps(run.data, run.trainers.with_settings(section("trainer")), new_module, source)
+        return run_rounds(steps, labels, options, run.config_text)[1]
+
+
+def self_train(run: Run) -> None:
+    """Train the user's module on the votes alone, round after round."""
+    corpus, options = run.corpus, run.settings.self_train
+    labels = pool_votes([opinion for opinion in run.opinions if isinstance(opinion, Votes)]).labels.copy()
+    if corpus.validation is not None:
+        labels[corpus.validation.rows] = NO_LABEL
+    steps = Steps(run.data, run.trainers, run.new_module, run.module, run.data.batch_size)
+    run.module, run.rounds = run_rounds(steps, run.trainers.agreed(labels), options, run.config_text)
+    run.attachments[FATES] = fates_table(corpus, run.rounds)
+    run.suspect_setting = run.advice_on_rate()
+    _sum_up_rounds(run)
+    if corpus.matches and corpus.validation is not None:
+        agreement = keyword_agreement(steps, run.module, corpus.matches, corpus.validation.rows)
+        score = agreement * neighbour_agreement(steps, run.module)
+        run.metrics |= {"val_keyword_agreement": agreement, "val_keyword_score": score}
+        run.summary.append(
+            f"On {counted(len(corpus.validation), 'held-out text')} whose keywords were deleted, it agrees with those "
+            f"keywords {agreement:.1%} of the time, which is no accuracy. Its score for ranking runs is {score:.3f}."
+        )
+
+
+def _sum_up_rounds(run: Run) -> None:
+    first, last, selector = run.rounds[0], run.rounds[-1], type(run.settings.self_train.selector).__name__
+    run.metrics |= {"matched": first.pseudo_labelled, "kept_first": first.kept, "kept_last": last.kept}
+    run.summary.append(
+        f"{run.data.supervision.capitalize()} labelled {first.pseudo_labelled:,} of "
+        f"{counted(len(first.labels), 'text')}, and {selector} kept {first.kept:,}. After "
+        f"{counted(len(run.rounds), 'round')}, the model learnt from {last.kept:,}. {FATES} has each text's fate."
+    )
+    if run.data.has_true_labels:
+        before, after = (
+            float((labels != run.data.true_labels())[labels != NO_LABEL].mean())
+            for labels in (first.labels, first.kept_labels)
+        )
+        run.metrics |= {"noise_before": before, "noise_after": after}
+        run.summary.append(f"By the true labels, {before:.1%} were wrong before that filter, and {after:.1%} after.")

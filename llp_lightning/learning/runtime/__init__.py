@@ -1,0 +1,1 @@
+"""Lightning, as the stages use it: Trainers, loggers and processes."""

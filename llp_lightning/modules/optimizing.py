@@ -1,0 +1,69 @@
+"""The optimizer's groups of weights, and how their learning rate changes over a fit."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from lightning import Trainer
+from torch import Tensor
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LRScheduler
+
+from llp_lightning.common.errors import require
+
+Schedule = Literal["linear", "linear_per_epoch", "cyclical"]
+
+
+def parameter_groups(parameters: Sequence[Tensor], weight_decay: float) -> list[dict[str, Any]]:
+    """Return the matrices, which decay, and then the other weights, which do not."""
+    return [
+        {"params": [parameter for parameter in parameters if parameter.ndim > 1], "weight_decay": weight_decay},
+        {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},
+    ]
+
+
+class _Rate(LRScheduler):
+    """Multiplies each group's peak rate by ``factor``, also that of a group which a callback adds later."""
+
+    def __init__(self, optimizer: Optimizer, factor: Callable[[int], float], steps_an_epoch: int | None) -> None:
+        self.factor, self.steps_an_epoch = factor, steps_an_epoch
+        self.weight_decays = [group["weight_decay"] for group in optimizer.param_groups]
+        super().__init__(optimizer)
+
+    def get_lr(self) -> list[Any]:
+        for group in self.optimizer.param_groups:
+            # BaseFinetuning gives a group a tenth of the present rate, which is 0 where the warm-up begins.
+            group.setdefault("initial_lr", group["lr"] or self.base_lrs[0] / 10)
+        return [group["initial_lr"] * self.factor(self.last_epoch) for group in self.optimizer.param_groups]
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"last_epoch": self.last_epoch, "steps_an_epoch": self.steps_an_epoch}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take the place in the schedule. The rate and the weight decay stay those that this run was given."""
+        before = state_dict.get("steps_an_epoch")
+        stretch = self.steps_an_epoch / before if self.steps_an_epoch and before else 1
+        self.last_epoch = round(state_dict["last_epoch"] * stretch)
+        for group, peak, decay in zip(self.optimizer.param_groups, self.base_lrs, self.weight_decays, strict=False):
+            group.update(initial_lr=peak, lr=peak * self.factor(self.last_epoch), weight_decay=decay)
+
+
+def scheduler(schedule: Schedule, warmup_fraction: float, optimizer: Optimizer, trainer: Trainer) -> dict[str, Any]:
+    """Return the ``lr_scheduler`` entry for ``configure_optimizers``."""
+    steps = trainer.estimated_stepping_batches
+    require(0 <= steps < math.inf, "The rate's schedule needs an end. Set trainer.max_epochs or trainer.max_steps.")
+    warmup = int(warmup_fraction * steps)
+    steps_an_epoch = max(1, int(steps) // max(1, trainer.max_epochs or 1))
+
+    def factor(step: int) -> float:
+        if schedule == "cyclical":
+            return 1 - 0.9 * (step % steps_an_epoch) / steps_an_epoch
+        return step / warmup if step < warmup else max(0.0, (steps - step) / max(1, steps - warmup))
+
+    if schedule == "linear_per_epoch":
+        return {"scheduler": _Rate(optimizer, factor, 1), "interval": "epoch"}
+    # Under max_steps, a place in the schedule is a number of steps, however long an epoch is.
+    return {
+        "scheduler": _Rate(optimizer, factor, steps_an_epoch if trainer.max_steps < 0 else None),
+        "interval": "step",
+    }

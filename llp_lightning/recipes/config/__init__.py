@@ -1,1 +1,0 @@
-"""From options, config files and overrides to a run. Only ``parser`` imports torch."""

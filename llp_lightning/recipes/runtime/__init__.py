@@ -1,1 +1,0 @@
-"""Lightning, as the recipes use it: Trainers, loggers and processes."""

@@ -1,3 +1,0 @@
-recipe: select
-trainer:
-  enable_checkpointing: false

@@ -1,1 +1,0 @@
-"""The recipe ``single``: exactly one ``Trainer.fit``."""

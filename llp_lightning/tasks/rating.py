@@ -1,0 +1,107 @@
+"""The task in which each text gets a number on a scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from llp_lightning.common.arrays import Floats
+from llp_lightning.common.errors import InputError, option, require
+from llp_lightning.tasks.task import LabelCell, Task
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+#: The variance of a single rating around its prediction, on a scale from 0 to 1.
+RATING_VARIANCE = 0.06
+_HIGH = 1
+
+
+@dataclass(frozen=True)
+class Rating(Task):
+    """The two classes are the ends of the scale. The probability of ``high`` is a rating's place between them.
+
+    A group's mean rating is then that class's share, and so is learnt like any other share.
+    """
+
+    lowest: float
+    highest: float
+
+    default_loss = "llp_lightning.losses.MeanLoss"
+    option_name = "scale"
+    refusals: ClassVar = {
+        "votes": "a rating has no classes to match",
+        "likeness": "a rating has no classes to describe",
+        "rest": "every text has a rating",
+        "accuracy": "a text gets a rating",
+    }
+    group_numbers = "means"
+    text_answers = "ratings"
+    gap_unit = "points of the scale"
+    why_question = "Why does it rate a text low or high?"
+
+    def rating(self, high: Any) -> Any:
+        """Return the rating for a probability or a share of the class ``high``."""
+        return self.lowest + (self.highest - self.lowest) * high
+
+    def stored(self) -> dict[str, Any]:
+        return super().stored() | {"scale": [self.lowest, self.highest]}
+
+    def check_groups(self, table_name: str, count: int) -> None:
+        require(
+            count > 1, f"{table_name} has one mean rating, which says nothing of single texts. Give one for each group."
+        )
+
+    def label_losses(self, logits: "Tensor", labels: "Tensor") -> "Tensor":
+        """The loss is the squared error, as for a group's mean."""
+        return (self.tensor_probabilities(logits) - labels).square().sum(-1) / (2 * RATING_VARIANCE)
+
+    def words_for(self, names: list[str | None]) -> list[str | None]:
+        """That is what the ends of a scale usually mean. Held-out groups tell whether they do here."""
+        return ["negative", "positive"]
+
+    def own_classes(self) -> list[str]:
+        return ["low", "high"]
+
+    def read_label(self, cell: LabelCell, classes: Sequence[str]) -> Floats:
+        ends = cell.rating(self.highest)
+        if ends is None or not self.lowest <= ends[0] <= ends[1] <= self.highest:
+            raise InputError(
+                f"{cell.place}: {cell.written!r} is no rating on the scale. Correct it, or {option('scale')}."
+            )
+        high = (np.mean(ends) - self.lowest) / (self.highest - self.lowest)
+        return np.array([1 - high, high])
+
+    def label_hint(self, classes: Sequence[str]) -> str:
+        return "a rating"
+
+    def extra_columns(self, probabilities: Floats) -> dict[str, Floats]:
+        return {"predicted_rating": self.rating(probabilities[:, _HIGH]).round(3)}
+
+    def group_columns(self, shares: Floats, classes: Sequence[str]) -> dict[str, Floats]:
+        return {"mean_rating": self.rating(shares[:, _HIGH])}
+
+    def table_columns(self, classes: list[str], lone_column: str) -> list[str]:
+        return [lone_column]
+
+    def export_files(self) -> dict[str, Any]:
+        return {"scale.json": [self.lowest, self.highest]}
+
+    def purpose(self, names: str) -> str:
+        return f"rates texts from {self.lowest:g} to {self.highest:g}"
+
+    def charts(self, classes: Sequence[str], numbers: list[int]) -> dict[int, str]:
+        return {_HIGH: "Mean rating"}
+
+    def furthest_class(self, gaps: Floats, classes: Sequence[str]) -> tuple[int, str]:
+        return _HIGH, ""
+
+    def shown_share(self, share: float) -> str:
+        return f"{self.rating(share):.1f}"
+
+    def shown_gap(self, gap: float) -> str:
+        return f"{(self.highest - self.lowest) * gap:.2f}"
+
+    def shown_answer(self, probabilities: Floats, number: int) -> str:
+        return f"rated {self.shown_share(probabilities[_HIGH])}"

@@ -1,0 +1,14 @@
+"""Fewer candidates and rounds than the recipes' own, and no tracing: patch `Recipe.defaults` with this one."""
+
+from llp_lightning.learning.recipes import Recipe
+
+_REAL = Recipe.defaults
+_BRIEF = {
+    "select": {"select.strengths": [2.0, 0.4], "select.folds": 3, "select.basis": "total"},
+    "self_train": {"self_train.rounds": 2},
+    "single": {},
+}
+
+
+def defaults(recipe, finetunes=False, guesses=False):
+    return {"trainer.precision": "32-true", **_BRIEF[recipe.name], **_REAL(recipe, finetunes, guesses)}

@@ -1,2 +1,0 @@
-self_train: {rounds: 2}
-trainer: {precision: 32-true}

@@ -1,1 +1,0 @@
-trainer: {precision: 32-true}
