@@ -97,7 +97,8 @@ def draw_sample(
     if not least_sure_of:
         task.check_has_accuracy("An audit")
     stream, blocks = columns.stream(source, model)
-    generator, trained_on = random.Random(seed), set(model.record.get("labelled_texts", ()))
+    generator = random.Random(seed)
+    trained_on = set(model.record.get("labelled_texts", ()))
     say(f"Drawing from {stream.name}{stream.how_read}.")
     # Each text stands here once, by its digest: a second label would neither teach nor measure anything.
     best: dict[str, tuple[float, int, Text]] = {}

@@ -28,7 +28,7 @@ from llp_lightning.model.export import export_model
 from llp_lightning.model.folder import ModelFolder
 from llp_lightning.model.storage import load_model, save_model
 from llp_lightning.model.text_model import TextModel
-from llp_lightning.tables.formats.objects import as_frame, beside
+from llp_lightning.tables.formats.objects import as_frame, with_new_columns
 from llp_lightning.tables.table import TableSource
 
 
@@ -49,7 +49,8 @@ class TextClassifier(Predictor):
         precision: Precision | None = None,
     ) -> None:
         self.model = model.to(model.encoder.device).eval()
-        self.record, self.attachments = dict(record or {}), dict(attachments or {})
+        self.record = dict(record or {})
+        self.attachments = dict(attachments or {})
         self.reads_only_vectors = not model.overridden("embed", "forward")
         self._store: VectorStore | None = None
         if precision:
@@ -105,7 +106,8 @@ class TextClassifier(Predictor):
     @contextmanager
     def reading_from(self, store: VectorStore | None) -> Iterator[None]:
         """Within the block, use the vectors that a fit still holds."""
-        before, self._store = self._store, store or self._store
+        before = self._store
+        self._store = store or self._store
         try:
             yield
         finally:
@@ -152,7 +154,7 @@ class TextClassifier(Predictor):
         labelling = Labelling(table, self, TextColumns(text_column, pair_column, encoding), min_confidence, explain)
         if proportions is not None:
             labelling.inform_by(proportions, group_column)
-        return beside(table, labelling.header, list(labelling.rows(self)), len(labelling.added))
+        return with_new_columns(table, labelling.header, list(labelling.rows(self)), len(labelling.added))
 
     def shares(
         self,

@@ -21,7 +21,8 @@ class TextColumns(NamedTuple):
 
     def stream(self, source: TableSource, model: KnownModel) -> tuple[TableStream, Iterator[TextTable]]:
         """Open a table for this model, and return it with its texts, which are read a block at a time."""
-        trained_on, pairs = model.record.get("columns", ()), model.description.pairs
+        trained_on = model.record.get("columns", ())
+        pairs = model.description.pairs
         return stream_texts(source, self.text_column, self.pair_column, trained_on, pairs, self.encoding)
 
 
@@ -56,7 +57,8 @@ def without_clashes(header: Sequence[str], added: Sequence[str]) -> list[str]:
     >>> without_clashes(["text", "Confidence"], ["confidence"])
     ['text', 'input_Confidence']
     """
-    reserved, renamed = set(map(folded, added)), []
+    reserved = set(map(folded, added))
+    renamed = []
     for name in header:
         if folded(name) in reserved:
             while folded(name) in reserved or folded(name) in map(folded, header):

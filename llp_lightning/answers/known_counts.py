@@ -38,7 +38,8 @@ def _read_groups(
     source: TableSource, texts: TextTable, model: KnownModel, key: str | Sequence[str] | None, encoding: str | None
 ) -> Groups:
     classes, task = model.description.classes, model.description.task
-    lone_column, other = model.record.get("lone_column", ""), model.record.get("other")
+    lone_column = model.record.get("lone_column", "")
+    other = model.record.get("other")
     read = partial(read_proportions, source, texts, key, encoding=encoding, task=task, other=other)
     try:
         groups = read()

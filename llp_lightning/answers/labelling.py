@@ -56,11 +56,14 @@ class Labelling:
             min_confidence is None or (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1),
             f"{option('min_confidence')} is a number from 0 to 1, such as 0.8, not {min_confidence!r}.",
         )
-        self._model, self._statistics = model, Statistics.of(model)
+        self._model = model
+        self._statistics = Statistics.of(model)
         self._stream, self._blocks = columns.stream(source, model)
         self._groups: GroupShares | None = None
         self._novelty = Novelty(self._statistics.profile)
-        self._encoding, self._min_confidence, self._explain = columns.encoding, min_confidence or 0, explain
+        self._encoding = columns.encoding
+        self._min_confidence = min_confidence or 0
+        self._explain = explain
         self._known_bags: Bags | None = None
         #: How many texts have got each label so far. Empty texts have None, and the ``unsure`` ones are apart.
         self.counts: Counter[str | None] = Counter()
@@ -70,7 +73,8 @@ class Labelling:
         if explain:
             self.added.append("because")
             added_types.append(None)
-        own, schema = without_clashes(self._stream.header, self.added), self._stream.schema
+        own = without_clashes(self._stream.header, self.added)
+        schema = self._stream.schema
         if renamed := [name for name in own if name not in self._stream.header]:
             say(f"Renamed to make room for the predictions: {listed(renamed)}.")
         self.header = own + self.added
@@ -136,7 +140,8 @@ class Labelling:
         cells = prediction_cells(probabilities, description)
         for place, (label, confidence, *rest) in enumerate(cells):
             if confidence is not None and confidence < self._min_confidence:
-                label, self.unsure = None, self.unsure + 1
+                label = None
+                self.unsure = self.unsure + 1
             else:
                 self.counts[label] += 1
             if self._explain:

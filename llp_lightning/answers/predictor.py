@@ -68,7 +68,8 @@ class Predictor:
         description = self.description
         probabilities = np.full((len(texts), len(description.classes)), np.nan)
         reasons: list[Reasons] = [{} for _ in texts] if explain else []
-        filled, step = filled_rows(texts), _TEXTS_A_BLOCK_EXPLAINED if explain else _TEXTS_A_BLOCK
+        filled = filled_rows(texts)
+        step = _TEXTS_A_BLOCK_EXPLAINED if explain else _TEXTS_A_BLOCK
         for start in range(0, len(filled), step):
             places = filled[start : start + step]
             block = [texts[place] for place in places]

@@ -39,11 +39,13 @@ def vectors_without_each_word(
         tokens_of.append(defaultdict(list))
         for token, (part, start, end) in ((token, span) for token, span in enumerate(spans) if span):
             starts, ends = edges[part]
-            first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
+            first = bisect_right(ends, start)
+            last = bisect_left(starts, end) - 1
             if first <= last:
                 word = parts[part][starts[first] : ends[last]]
                 tokens_of[-1][spellings.setdefault(word.casefold(), word)].append(token)
-    words, vectors = list(spellings.values()), []
+    words = list(spellings.values())
+    vectors = []
     for own, (_, _, states) in zip(tokens_of, encoded, strict=True):
         kept = np.ones((len(words), len(states)), np.float32)
         kept[:, :mean_from] = 0
@@ -81,7 +83,8 @@ def weightiest_words(words: Sequence[str], logits: np.ndarray, without: np.ndarr
     >>> weightiest_words(["fine", "dull"], np.array([2.0, 0.0]), np.array([[0.0, 0.0], [3.0, 0.0]]), OneClass())
     {0: 'fine', 1: 'dull'}
     """
-    both, reasons = np.vstack([logits, without]).astype(np.float64), {}
+    both = np.vstack([logits, without]).astype(np.float64)
+    reasons = {}
     chosen = np.flatnonzero(task.chosen(task.probabilities(both[:1]))[0])
     for number in np.union1d(np.argsort(-logits, kind="stable")[:_LIKELIEST_CLASSES], chosen).tolist():
         log_odds = task.log_odds(both, number)

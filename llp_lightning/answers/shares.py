@@ -11,7 +11,7 @@ from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import counted
 from llp_lightning.common.messages import say
 from llp_lightning.model.description import ModelDescription
-from llp_lightning.tables.keys import Key, first_spellings, keys_of, shown
+from llp_lightning.tables.keys import Key, first_spellings, key_text, keys_of
 from llp_lightning.tables.table import Table
 
 
@@ -19,7 +19,9 @@ class GroupShares:
     """The table of groups, by the key ``columns``. Keys that ``fit`` would join are one group here too."""
 
     def __init__(self, columns: Sequence[str], model: ModelDescription, statistics: Statistics) -> None:
-        self.columns, self._model, self._estimator = columns, model, statistics.estimator
+        self.columns = columns
+        self._model = model
+        self._estimator = statistics.estimator
         self._totals = statistics.new_totals(model.task)
         self.has_intervals = self._estimator.intervals is not None
         ends = ("", "_low", "_high") if self.has_intervals else ("",)
@@ -40,7 +42,7 @@ class GroupShares:
         """Return a row for each group. Its key is text, or with ``as_given`` the table's own values."""
         if not (spellings := first_spellings(self._cells_of)):
             return []
-        if joined := [(shown(key), shown(first)) for key, first in spellings.items() if key != first]:
+        if joined := [(key_text(key), key_text(first)) for key, first in spellings.items() if key != first]:
             say(
                 f"Joined despite the spelling: {counted(len(joined), 'key')}, such as {joined[0][0]!r} to "
                 f"{joined[0][1]!r}."

@@ -7,7 +7,7 @@ from llp_lightning.modules import LLPModule
 
 
 class BestEpoch(Callback):
-    """``history`` has each check's ``LLPModule.validation_bags``; ``best`` is the place of the lowest bag Brier."""
+    """Remembers each check's ``LLPModule.validation_bags`` in ``history``, and which has the lowest bag Brier."""
 
     def __init__(self) -> None:
         self.history: list[dict[str, Tensor]] = []

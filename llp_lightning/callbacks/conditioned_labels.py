@@ -33,7 +33,8 @@ class ConditionedLabels(Callback):
     """
 
     def __init__(self, bags: Bags, logits: Floats) -> None:
-        self._bags, self._logits = bags, logits.copy()
+        self._bags = bags
+        self._logits = logits.copy()
         self._labels = torch.empty(0)
         self._seen: list[tuple[Tensor, Tensor]] = []
         self._hook: Any = None

@@ -32,7 +32,8 @@ class LOPSCallback(Callback):
     """
 
     def __init__(self, selector: Selector | None = None, dataloader: Iterable[Any] | None = None) -> None:
-        self.selector, self.dataloader = selector or LOPS(), dataloader
+        self.selector = selector or LOPS()
+        self.dataloader = dataloader
         self._epochs: list[dict[str, Any]] = []
         self._total_epochs = 0
         self._dropout_probabilities: Floats | None = None
@@ -105,7 +106,8 @@ class LOPSCallback(Callback):
             batch = hooks.on_before_batch_transfer(trainer.precision_plugin.convert_input(batch), 0)
             with trainer.precision_plugin.forward_context():
                 ids, logits, labels = module.probe_step(trainer.strategy.batch_to_device(batch))
-            log_probabilities, labels = logits.detach().float().log_softmax(-1), labels.long()
+            log_probabilities = logits.detach().float().log_softmax(-1)
+            labels = labels.long()
             values = {
                 "labels": labels,
                 "correct": log_probabilities.argmax(-1) == labels,

@@ -60,7 +60,9 @@ def _score(flags: argparse.Namespace, source: ModelFolder) -> None:
 
 def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
     require(not flags.json, "--json is for scoring a filled sheet. Remove it, or --out.")
-    out, task, classes = flags.out.expanduser(), source.description.task, source.description.classes
+    out = flags.out.expanduser()
+    task = source.description.task
+    classes = source.description.classes
     check_inputs_stay([out], [*files_named([flags.texts]), *folder.own_files(source.path)])
     check_table_path(out, flags.overwrite)
     size = _USUAL_SIZE if flags.size is None else flags.size
@@ -75,9 +77,11 @@ def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
     )
     write_table(out, header, rows, choices=task.label_choices(classes), overwrite=flags.overwrite)
     if flags.least_sure:
-        drawn, then = "least sure text", f"fit the model again as before, with:\n  {_labels_flags(source, flags.out)}"
+        drawn = "least sure text"
+        then = f"fit the model again as before, with:\n  {_labels_flags(source, flags.out)}"
     else:
-        drawn, then = "random text", f"run:\n  {command_line('lightning', 'audit', flags.model, str(flags.out))}"
+        drawn = "random text"
+        then = f"run:\n  {command_line('lightning', 'audit', flags.model, str(flags.out))}"
     print(
         f"Wrote {counted(len(rows), drawn)} to {flags.out}. Fill in its column {LABEL} with "
         f"{task.label_hint(classes)}, from the top down. Then {then}"

@@ -40,7 +40,7 @@ example:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Exits with 2 for a user's mistake, with 1 for a fault of the system, and with 128 + n on signal n."""
+    """Run a command. Exit with 2 for a user's mistake, 1 for a fault of the system, and 128 + n on signal n."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console's encoding may lack the letters of a class's name.

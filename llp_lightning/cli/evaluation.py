@@ -34,7 +34,8 @@ def evaluate(invocation: Invocation) -> None:
     if invocation.table:
         check_table_path(invocation.table, invocation.overwrite)
     with started(request, writes_logs=False) as (config, run), redirect_stdout(sys.stderr):
-        stored, module = run.settings.ckpt_path or run.settings.out or "", run.template
+        stored = run.settings.ckpt_path or run.settings.out or ""
+        module = run.template
         require(stored, f"Name the model to {command} with --ckpt_path: a model folder or a checkpoint.")
         path = Path(stored).expanduser()
         require(path.exists(), f"{stored} does not exist. Pass a model folder or a checkpoint as --ckpt_path.")
@@ -72,7 +73,8 @@ def _load_folder(path: Path, request: Request, run: Run) -> None:
 def _write_predictions(
     invocation: Invocation, texts: Sequence[Text], probabilities: Floats, model: ModelDescription
 ) -> None:
-    own, added = text_header(texts[0]), prediction_header(model)
+    own = text_header(texts[0])
+    added = prediction_header(model)
     rows = (
         [*parts_of(text), *cells] for text, cells in zip(texts, prediction_cells(probabilities, model), strict=True)
     )

@@ -95,7 +95,7 @@ def open_predictor(source: ModelFolder, device: str | None = None, precision: Pr
 
 
 def _write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: bool) -> None:
-    """What a workbook hides stays hidden in xlsx. No other format can hide, so there its columns are left out."""
+    """Write the labelled table. What a workbook hides stays hidden in xlsx, and is left out of other formats."""
     hidden, header = labelling.hidden, labelling.header
     can_hide = file_format(out) == ".xlsx"
     is_written = [can_hide or place not in hidden.columns for place in range(len(header))]

@@ -81,7 +81,8 @@ def add_model(parser: Parser) -> None:
 
 def add_options(parser: Parser, options: Iterable[Option], required: Collection[Option] = ()) -> None:
     for one in options:
-        flag, meaning = _as_flag(one.name, None), one.meaning.replace("%", "%%")
+        flag = _as_flag(one.name, None)
+        meaning = one.meaning.replace("%", "%%")
         parser.add_argument(flag, help=meaning, required=one in required, **_HOW_TO_PARSE[one.form])
 
 

@@ -64,15 +64,18 @@ def parse_invocation(command: str, arguments: list[str]) -> Invocation:
     flags, others = _parser(command).parse_known_args(arguments)
     table = None
     if command == "predict" and flags.out and file_format(Path(flags.out)) and not Path(flags.out).is_dir():
-        table, flags.out = Path(flags.out), None
+        table = Path(flags.out)
+        flags.out = None
     require(
-        command == "fit" or not (flags.out and flags.ckpt_path),
+        command == "fit" or not flags.out or flags.ckpt_path in (None, "", "null"),
         f"--out {flags.out} would not be written. "
         + (f"End it in {FORMATS}." if command == "predict" else "Remove it; the scores are printed."),
     )
     options = inputs_in(flags) | {name: getattr(flags, name) or None for name in _SHORTCUTS}
     options["report_texts"] = flags.report_texts
     values = {KEYS.get(name, name): value for name, value in options.items() if value is not None}
+    # These flags are spelled as their config keys are, so `null` takes back a value, as in LightningCLI.
+    values |= {key: None for key in ("recipe", "ckpt_path", "wandb") if values.get(key) == "null"}
     request = Request(command, flags.config, values, ["--help" if word == "--help-all" else word for word in others])
     for key in request.flag_values:
         is_for_fit = key.partition(".")[0] in _ONLY_FOR_FIT

@@ -35,7 +35,7 @@ def muted(mute: bool = True) -> Iterator[None]:
 
 
 def progress_bar(title: str, unit: str, shown: bool = True, **options: Any) -> tqdm:
-    """Shows up only for work that takes over two seconds, and only where notes do."""
+    """Return a bar that appears once the work has taken two seconds, unless notes are turned off."""
     # A log file would keep every update.
     interval = 0.5 if sys.stderr.isatty() or "ipykernel" in sys.modules else 15.0
     hidden = not (shown and _is_heard(logging.INFO))
@@ -51,9 +51,11 @@ def _is_heard(level: int) -> bool:
 
 
 def _tell(level: int, start: str, lines: tuple[str, ...]) -> None:
+    if not _is_heard(level):
+        return
     handlers = [*logger.handlers, *(logger.root.handlers if logger.propagate else ())]
     is_shown = any(getattr(h, "stream", None) in (sys.stderr, sys.stdout) and h.level <= level for h in handlers)
-    for line in lines if _is_heard(level) else ():
+    for line in lines:
         if handlers:
             logger.handle(logger.makeRecord(logger.name, level, "", 0, line, (), None))
         if not is_shown:

@@ -23,5 +23,5 @@ def check_placement(precision: str | None, device: object = None) -> None:
 
 
 def is_cpu(device: object) -> bool:
-    """Whether a device's name, or the lack of one, allows the CPU."""
+    """Tell whether a device's name, or the lack of one, allows the CPU."""
     return device is None or str(device).partition(":")[0] == "cpu"

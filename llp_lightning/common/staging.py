@@ -55,7 +55,8 @@ def staged(path: Path, may_replace: Callable[[Path], bool] = lambda found: True,
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = _new_scratch_folder(target)
-    draft, previous = scratch / target.name, scratch / f"{target.name}.previous"
+    draft = scratch / target.name
+    previous = scratch / f"{target.name}.previous"
     is_finished = False
     try:
         yield draft
@@ -157,7 +158,8 @@ def _keep_beside(draft: Path, target: Path) -> Path:
 def _swap(first: Path, second: Path) -> bool:
     """Exchange two folders in one step, so that no kill can fall between two renames. Only Linux can."""
     rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    working_folder, exchange = -100, 2
+    working_folder = -100
+    exchange = 2
     return bool(
         rename and rename(working_folder, os.fsencode(first), working_folder, os.fsencode(second), exchange) == 0
     )

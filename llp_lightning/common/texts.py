@@ -19,12 +19,12 @@ def is_empty(text: Text) -> bool:
 
 
 def filled_rows(texts: Iterable[Text]) -> NDArray[np.int64]:
-    """The places of the texts that are not empty."""
+    """Return the places of the texts that are not empty."""
     return np.flatnonzero([not is_empty(text) for text in texts])
 
 
 def joined(text: Text) -> str:
-    """A pair as one string."""
+    """Return a text as one string, with a line break between the two parts of a pair."""
     return text if isinstance(text, str) else "\n".join(text)
 
 
@@ -33,13 +33,13 @@ def parts_of(text: Text) -> tuple[str, ...]:
 
 
 def are_pairs(texts: Iterable[Text]) -> bool | None:
-    """None for a mix of pairs and single texts."""
+    """Tell whether the texts are pairs. Return None for a mix of pairs and single texts."""
     kinds = {not isinstance(text, str) for text in texts}
     return kinds.pop() if len(kinds) == 1 else None
 
 
 def single_texts(texts: Iterable[Text]) -> list[Text]:
-    """Each pair as two texts, one after the other."""
+    """Return the texts with each pair as two texts, one after the other."""
     return [part for text in texts for part in parts_of(text)]
 
 
@@ -54,13 +54,13 @@ def check_pairing(texts: Sequence[Text], takes_pairs: bool | None) -> None:
 
 
 def is_missing(value: Any) -> bool:
-    """None, NaN, and pandas' NA and NaT."""
+    """Tell whether a value is None, NaN, or pandas' NA or NaT."""
     is_nan = isinstance(value, float | np.floating) and value != value
     return bool(value is None or is_nan or type(value).__name__ in ("NAType", "NaTType"))
 
 
 def cell_text(cell: Any) -> str:
-    """A cell as a person would type it.
+    """Return a cell as a person would type it.
 
     >>> cell_text(7.0), cell_text(None), cell_text(datetime.datetime(2015, 2, 17))
     ('7', '', '2015-02-17')
@@ -79,7 +79,7 @@ def cell_text(cell: Any) -> str:
 
 
 def why_no_text(value: Any) -> str | None:
-    """The end of a message, for a value that no person could have typed into a cell."""
+    """Say what is wrong with a value that no person could have typed into a cell, to end a message. Else None."""
     if isinstance(value, str):
         return None
     is_sequence = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
@@ -102,7 +102,8 @@ def as_texts(items: Iterable[Any]) -> list[Text]:
     for number, item in enumerate(items):
         is_pair = isinstance(item, tuple | list | np.ndarray) and len(item) == 2
         parts = item if is_pair and any(isinstance(part, str) or is_missing(part) for part in item) else [item]
-        for fault in filter(None, map(why_no_text, parts)):
-            raise InputError(f"Item {number} of the texts {fault} A pair is two strings.")
+        for part in parts:
+            if fault := why_no_text(part):
+                raise InputError(f"Item {number} of the texts {fault} A pair is two strings.")
         texts.append((cell_text(item[0]), cell_text(item[1])) if len(parts) == 2 else cell_text(item))
     return texts

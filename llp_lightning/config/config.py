@@ -89,7 +89,8 @@ class Config:
         values.recipe = recipe.name
 
         if request.command == "fit":
-            chosen, usual = flattened(values.as_dict()), usual_values() | defaults
+            chosen = flattened(values.as_dict())
+            usual = usual_values() | defaults
             # A stored config has every key, so in a file only those count that differ from the defaults.
             changed = [key for key in own if key in request.direct_keys or chosen.get(key) != usual.get(key)]
             check_usable(recipe, changed, chosen)

@@ -98,7 +98,7 @@ def _change_strings(value: Any, change: Callable[[str], Any]) -> Any:
 
 
 def _overlay(below: Any, above: Any) -> Any:
-    """Unlike OmegaConf's merge, this lets a class's name replace a mapping, and the other way round."""
+    """Lay one config over another. Unlike in OmegaConf's merge, a class's name and a mapping may replace each other."""
     if not (isinstance(below, dict) and isinstance(above, dict)):
         return above
     return below | {key: _overlay(below.get(key), value) for key, value in above.items()}

@@ -96,10 +96,12 @@ def is_table_in_memory(key: str, value: Any) -> bool:
 
 def _as_layers(values: Mapping[str, Any]) -> list[Layer]:
     """Make a layer of each value. A callback's or a logger's arguments go with its name, as it is an item of a list."""
-    rest, layers = dict(values), []
+    rest = dict(values)
+    layers = []
     for key in sorted(values, key=lambda key: key.count(".")):
         if key in rest:
-            value, start = rest.pop(key), f"{short_key(key)}."
+            value = rest.pop(key)
+            start = f"{short_key(key)}."
             is_class = isinstance(value, str) and key.startswith("trainer.")
             if arguments := {
                 one.removeprefix(start): rest.pop(one) for one in list(rest) if is_class and one.startswith(start)

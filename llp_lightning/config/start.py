@@ -56,7 +56,8 @@ def train(config: Config, run: Run, will_be_saved: bool = False) -> TextClassifi
 @contextmanager
 def _restoring_settings() -> Iterator[None]:
     environment = {name: os.environ[name] for name in _ENVIRONMENT if name in os.environ}
-    precision, benchmark = torch.get_float32_matmul_precision(), torch.backends.cudnn.benchmark
+    precision = torch.get_float32_matmul_precision()
+    benchmark = torch.backends.cudnn.benchmark
     determinism = torch.get_deterministic_debug_mode()
     try:
         yield

@@ -164,7 +164,8 @@ class BagDataModule(Described, LightningDataModule):
         """Return the same data with a bag for each text that has a label. If ``balanced``, the classes weigh alike."""
         other = self.with_bags(Bags.of_single_texts(labels, len(self.classes)))
         other.corpus = replace(other.corpus, pseudo_labelled=True)
-        other.batch_size, other._balances_classes = batch_size or self.batch_size, balanced
+        other.batch_size = batch_size or self.batch_size
+        other._balances_classes = balanced
         return other
 
     def texts_in(self, *splits: Bags | None) -> list[Text]:
@@ -189,7 +190,8 @@ class BagDataModule(Described, LightningDataModule):
 
     def train_dataloader(self) -> BagLoader:
         labels = self.true_labels() if self._reveals_labels else None
-        weights, batch_size = None, self.batch_size or 1
+        weights = None
+        batch_size = self.batch_size or 1
         if self.corpus.pseudo_labelled:
             # How many texts a class's keywords match says little about how common the class is.
             weights = self.training_bags(0).balancing_weights() if self._balances_classes else None

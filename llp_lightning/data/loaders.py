@@ -25,7 +25,7 @@ class Shard:
         return math.ceil(items / (batch_size * self.processes))
 
     def split(self, order: Integers, batch_size: int) -> Iterator[tuple[Integers, int, bool]]:
-        """For each step: this process's items, the number in all processes, and whether ours is only padding.
+        """Yield for each step this process's items, how many all processes have, and whether ours are only padding.
 
         Every process takes the same number of steps, and no item counts twice.
 
@@ -40,7 +40,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class BagLoader:
-    """``plan`` gives the bags and their order. It is called anew for every pass, so it can follow the epoch."""
+    """Loads batches of whole bags. ``plan`` gives the bags and their order, and is called anew for every epoch."""
 
     texts: Sequence[Text]
     plan: Callable[[], tuple[Bags, Integers]]

@@ -93,12 +93,20 @@ class SimulatedDataModule(BagDataModule):
             keywords is None or protocol == "fixed",
             f"{option('data.keywords')} need fixed bags. Remove {option('data.protocol')}.",
         )
-        self.keywords, self._has_bags = keywords, keywords is None or bool(bag_size or group_column)
-        self.source, self.subset, self.protocol, self.encoding = source, subset, protocol, encoding
+        self.keywords = keywords
+        self._has_bags = keywords is None or bool(bag_size or group_column)
+        self.source = source
+        self.subset = subset
+        self.protocol = protocol
+        self.encoding = encoding
         self.bag_size = bag_size or _DEFAULT_BAG_SIZE
         self.group_columns = names_in(group_column)
-        self.text_column, self.pair_column, self.label_column = text_column, pair_column, label_column
-        self.train_split, self.test_split, self.max_texts = train_split, test_split, max_texts
+        self.text_column = text_column
+        self.pair_column = pair_column
+        self.label_column = label_column
+        self.train_split = train_split
+        self.test_split = test_split
+        self.max_texts = max_texts
 
     def load_splits(self) -> Mapping[str, Any]:
         """Return a table for each split, by its name: ``train``, and maybe ``validation`` and ``test``."""

@@ -12,7 +12,7 @@ _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 
 
 def load_splits(source: Any, subset: str | None = None) -> Mapping[str, Any]:
-    """Each split's name with its table: a path, a ``Dataset`` or a DataFrame."""
+    """Return each split's name with its table, which is a path, a ``Dataset`` or a DataFrame."""
     if not isinstance(source, str | os.PathLike):
         require(subset is None, f"{option('data.subset')} is only for a data set on the hub.")
         is_splits = isinstance(source, Mapping) and {"train", "test", "validation"} & set(source)

@@ -16,7 +16,8 @@ from llp_lightning.common.messages import say, warn
 _KEYS_A_QUERY = 500
 # SQLite's pages are not quite full.
 _OVERHEAD = 1.4
-_LIMIT, _USUAL_GIGABYTES = "LLP_LIGHTNING_CACHE_GB", "5"
+_LIMIT = "LLP_LIGHTNING_CACHE_GB"
+_USUAL_GIGABYTES = "5"
 # The folder may be one that the user keeps other databases in.
 _OUR_FILES = "[0-9a-f]" * 32 + "-*.sqlite"
 
@@ -26,7 +27,7 @@ def cache_folder() -> Path:
 
 
 def _limit() -> float:
-    """In bytes."""
+    """Return the most that the cache may hold, in bytes."""
     given = os.environ.get(_LIMIT) or _USUAL_GIGABYTES
     require(re.fullmatch(r"\d+\.?\d*|\.\d+", given), f"{_LIMIT} is {given!r}. Set it to gigabytes, such as 5.")
     return 1e9 * float(given)
@@ -37,10 +38,12 @@ class DiskCache:
 
     def __init__(self, name: str) -> None:
         self.path = cache_folder() / f"{name}.sqlite"
-        self._usable, self._is_full, self._most_bytes = True, False, _limit()
+        self._usable = True
+        self._is_full = False
+        self._most_bytes = _limit()
 
     def read(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
-        """Those of the keys that are stored and undamaged, with their values."""
+        """Yield those of the keys that are stored and undamaged, each with its value."""
         for start in range(0, len(keys), 20 * _KEYS_A_QUERY):
             rows: list[tuple[bytes, bytes, bytes]] = []
             with self._connection() as connection:
@@ -55,15 +58,15 @@ class DiskCache:
                     yield key, value
 
     def write(self, entries: Sequence[tuple[bytes, bytes]]) -> None:
-        if not self._made_room(sum(len(value) for _, value in entries)):
+        if not self._make_room(sum(len(value) for _, value in entries)):
             return
         with self._connection() as connection:
             rows = [(key, value, _checksum(key, value)) for key, value in entries]
             connection.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", rows)
             connection.commit()
 
-    def _made_room(self, size: int) -> bool:
-        """By removing the files that were used longest ago."""
+    def _make_room(self, size: int) -> bool:
+        """Remove the files that were used longest ago, until ``size`` more bytes fit. Tell whether they do."""
         with suppress(OSError):
             files = {path: path.stat() for path in self.path.parent.glob(_OUR_FILES)}
             needed = _OVERHEAD * size + (files.pop(self.path).st_size if self.path in files else 0)
@@ -71,8 +74,8 @@ class DiskCache:
                 say(f"The vector cache is full, so new vectors are not kept. {_LIMIT} sets its size.")
                 self._is_full = True
             excess = needed + sum(file.st_size for file in files.values()) - self._most_bytes
-            for path in () if self._is_full else sorted(files, key=lambda path: files[path].st_mtime):
-                if excess > 0:
+            for path in sorted(files, key=lambda path: files[path].st_mtime):
+                if excess > 0 and not self._is_full:
                     path.unlink()
                     excess -= files[path].st_size
         return not self._is_full

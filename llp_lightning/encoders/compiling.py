@@ -80,7 +80,8 @@ def _cached_graph(encoder: TextEncoder) -> GraphEmbedder:
     """Take the int8 graph from the cache, or else trace it and put it there."""
     if type(encoder) is not TextEncoder:
         raise UntraceableError(f"it is a {type(encoder).__name__}")
-    cache, key = DiskCache(f"{encoder.fingerprint()}-graph"), f"{_VERSION}".encode()
+    cache = DiskCache(f"{encoder.fingerprint()}-graph")
+    key = f"{_VERSION}".encode()
     for _, graph in cache.read([key]):
         # Another version of ONNX Runtime may not open it.
         with suppress(Exception):
@@ -91,16 +92,17 @@ def _cached_graph(encoder: TextEncoder) -> GraphEmbedder:
 
 
 def compile_graph(encoder: TextEncoder, precision: str) -> GraphEmbedder:
-    """``precision`` is int8 or 32-true."""
+    """Trace an encoder in ``precision``, which is int8 or 32-true, and check the graph's vectors against torch's."""
     if not hasattr(encoder.tokenizer, "backend_tokenizer"):
         raise UntraceableError("its tokenizer is written in Python")
     try:
         model = trace_encoder(encoder)
         if precision == INT8:
             quantize(model, _calibration(encoder))
-        embedder = GraphEmbedder(_described(model, encoder))
+        embedder = GraphEmbedder(_serialize(model, encoder))
         texts: list[Text] = [*PROBES, (PROBES[0], PROBES[1])]
-        found, expected = embedder.encode(texts), encoder.encode(texts, EXACT).numpy()
+        found = embedder.encode(texts)
+        expected = encoder.encode(texts, EXACT).numpy()
     except Exception as error:
         raise UntraceableError(reason_of(error)) from error
     error_share = np.linalg.norm(found - expected) / np.linalg.norm(expected - expected.mean(0))
@@ -110,10 +112,14 @@ def compile_graph(encoder: TextEncoder, precision: str) -> GraphEmbedder:
 
 
 def _calibration(encoder: TextEncoder) -> list[Tokens]:
-    """Random words stand for the languages and topics that our few sentences lack. No user's text has a say."""
+    """Return the samples that set the int8 scales. None comes from a user's texts.
+
+    Random words stand in for the languages and topics that our few sentences lack.
+    """
     samples = encoder.tokenize([*_CALIBRATION, (_CALIBRATION[1], _CALIBRATION[4])])
     words = sorted(set(encoder.tokenizer.get_vocab().values()) - set(encoder.tokenizer.all_special_ids))
-    generator, frame = np.random.default_rng(0), samples[0].ids
+    generator = np.random.default_rng(0)
+    frame = samples[0].ids
     for length in _RANDOM_LENGTHS:
         drawn = generator.choice(words, min(length, encoder.max_length - len(frame))).tolist()
         ids = [*frame[:-1], *drawn, frame[-1]]
@@ -121,7 +127,8 @@ def _calibration(encoder: TextEncoder) -> list[Tokens]:
     return samples
 
 
-def _described(model: onnx.ModelProto, encoder: TextEncoder) -> bytes:
+def _serialize(model: onnx.ModelProto, encoder: TextEncoder) -> bytes:
+    """Return the graph as bytes, with its tokenizer and its fingerprint in its metadata."""
     tokenizer = asdict(replace(encoder.to_tokens, backend=encoder.tokenizer_rules()))
     metadata = {"tokenizer": tokenizer, "truncation_side": encoder.tokenizer.truncation_side}
     metadata |= {"dimension": encoder.dimension, "source": encoder.identity(), "mean_from": encoder.mean_from}

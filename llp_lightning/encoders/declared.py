@@ -19,7 +19,9 @@ from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, is_model_fo
 from llp_lightning.encoders.known_models import REVISIONS, undeclared_prefix
 from llp_lightning.encoders.pooling import Pooling
 
-_MODULES, _PROMPTS, _TRANSFORMER = "modules.json", "config_sentence_transformers.json", "sentence_bert_config.json"
+_MODULES = "modules.json"
+_PROMPTS = "config_sentence_transformers.json"
+_TRANSFORMER = "sentence_bert_config.json"
 # The older spelling, in the order in which several are joined.
 _POOLING_FLAGS = {
     "cls_token": "cls",
@@ -60,7 +62,14 @@ class Normalize(nn.Module):
 
 @dataclass
 class Layout:
-    """What surrounds the transformer. The vectors of several ``modes`` are joined, and go through the ``layers``."""
+    """What an encoder does before and after its transformer.
+
+    Attributes:
+        modes: The poolings. If there are several, their vectors are joined.
+        pools_prefix: Whether the prefix's tokens count in the pooling.
+        lower_case: Whether texts are put in lower case first.
+        layers: What the pooled vector goes through.
+    """
 
     modes: list[str]
     pools_prefix: bool = True
@@ -69,7 +78,7 @@ class Layout:
 
     @property
     def extras(self) -> dict[str, Any]:
-        """Whatever the name of one pooling does not say."""
+        """The settings that the name of a single pooling cannot express. Most encoders have none."""
         found = {
             "joins_poolings": len(self.modes) > 1,
             "skips_prefix": not self.pools_prefix,
@@ -83,14 +92,16 @@ class Declarations:
     """The files of an encoder on the hub or in a folder."""
 
     def __init__(self, name: str) -> None:
-        self.name, self._path, self._unreachable = name, Path(name).expanduser(), False
+        self.name = name
+        self._path = Path(name).expanduser()
+        self._unreachable = False
         self._revision, parent = REVISIONS.get(name), self._path.resolve().parent
         is_ours = self._path.is_dir() and self._path.resolve().name == ENCODER and is_model_folder(parent)
         # Format 1 had these in the model's description alone.
         self._recorded = self._json(parent / DESCRIPTION).get("encoder", {}) if is_ours else {}
 
     def prefix(self, digest: str) -> str:
-        """``digest`` is that of the encoder's word embeddings."""
+        """Return what the encoder needs before each text. ``digest`` is that of its word embeddings."""
         config = self._json(self._file(_PROMPTS))
         declared = (config.get("prompts") or {}).get(config.get("default_prompt_name"))
         return self._recorded.get("prefix", undeclared_prefix(self.name, digest)) if declared is None else declared
@@ -157,7 +168,10 @@ class Declarations:
         return Path(found) if isinstance(found, str) else None
 
     def _remember_absent(self, name: str) -> None:
-        """As the client does itself, but only for a 404 with headers that a mirror leaves out."""
+        """Note in the hub's cache that a file does not exist.
+
+        The hub's client does that itself, but only for a 404 with headers that a mirror leaves out.
+        """
         snapshot = Path(str(try_to_load_from_cache(self.name, "config.json", revision=self._revision))).parent
         with suppress(OSError, IndexError):
             mark = snapshot.parents[1] / ".no_exist" / snapshot.name / name
@@ -197,7 +211,7 @@ def declare(target: Path, layout: Layout, prefix: str, width: int, max_length: i
 
 
 def _pooling_config(layout: Layout, width: int) -> dict[str, Any]:
-    """In the oldest spelling that can say it, as sentence-transformers refuses a key or a form that is new to it."""
+    """Describe the pooling in the oldest spelling that can, as sentence-transformers refuses one that is new to it."""
     config: dict[str, Any] = {"word_embedding_dimension": width}
     if layout.modes == [mode for mode in _POOLING_FLAGS.values() if mode in layout.modes]:
         config |= {f"pooling_mode_{flag}": mode in layout.modes for flag, mode in _POOLING_FLAGS.items()}

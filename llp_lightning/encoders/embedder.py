@@ -26,10 +26,10 @@ class Embedder(Protocol):
     mean_from: int | None
 
     def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> ArrayLike:
-        """``[N, dimension]`` on the CPU, without dropout or gradients. ``bar`` counts the texts."""
+        """Return the texts' vectors on the CPU, without dropout or gradients. ``bar`` counts the texts."""
 
     def encode_tokens(self, texts: Sequence[Text], precision: str) -> Iterator[Encoded]:
-        """In any order. Only for an embedder with a ``mean_from``."""
+        """Yield each text's vector and its tokens' states, in any order. This needs a ``mean_from``."""
 
     def fingerprint(self) -> str:
-        """A digest of everything that the vectors depend on."""
+        """Return a digest of everything that the vectors depend on."""

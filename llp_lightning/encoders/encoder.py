@@ -63,7 +63,9 @@ class TextEncoder(nn.Module):
         require(pooling in (None, *modes), f"{option('model.pooling')} is one of {listed(modes)}, not {pooling!r}.")
         require(token_budget is None or token_budget > 0, f"{option('model.token_budget')} must be above 0.")
         self.transformer, self.tokenizer = load_pretrained(name, safetensors_only)
-        self.name, self.token_budget, declared = name, token_budget, Declarations(name)
+        self.name = name
+        self.token_budget = token_budget
+        declared = Declarations(name)
         self.prefix = declared.prefix(embeddings_digest(self.transformer)) if prefix is None else prefix
         self.layout = Layout([pooling]) if pooling else declared.layout(safetensors_only)
         self.layers = nn.Sequential(*self.layout.layers)
@@ -127,13 +129,13 @@ class TextEncoder(nn.Module):
         return torch.cat(parts)[self._on_device(order)]
 
     def _cost(self, chunk: Sequence[Tokens]) -> int:
-        """The tokens that the model holds for these, padding included."""
+        """Count the tokens that the model holds for these texts, padding included."""
         lengths = [len(text.ids) for text in chunk]
         return sum(lengths) if self.packs else len(chunk) * padded_length(max(lengths), self._window)
 
     @property
     def _window(self) -> int:
-        """Longformer pads each text to a multiple of its widest one."""
+        """The width of Longformer's widest attention window, to a multiple of which it pads. For others it is 1."""
         return int(np.max(getattr(self.transformer.config, "attention_window", 1)))
 
     @property
@@ -141,7 +143,7 @@ class TextEncoder(nn.Module):
         return self.token_budget or (4096 if self.device.type == "cpu" else 16_384)
 
     def chunks(self, tokens: Sequence[Tokens]) -> Iterator[list[int]]:
-        """The texts' places, in the groups that :meth:`encode_chunk` runs best."""
+        """Yield the texts' places, in the groups that :meth:`encode_chunk` runs best."""
         # A CPU is fastest on chunks whose activations stay in its cache.
         fastest = 2048 if self.packs else 1024
         budget = min(self._budget, fastest) if self.device.type == "cpu" else self._budget
@@ -149,7 +151,8 @@ class TextEncoder(nn.Module):
 
     def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> Tensor:
         """Return the texts' vectors on the CPU, without dropout or gradients. ``bar`` counts the texts."""
-        tokens, vectors = self.tokenize(texts), torch.empty(len(texts), self.dimension)
+        tokens = self.tokenize(texts)
+        vectors = torch.empty(len(texts), self.dimension)
         with evaluating(self), autocast(self.device, precision):
             for chunk in self.chunks(tokens):
                 vectors[chunk] = self.encode_chunk([tokens[place] for place in chunk]).cpu()
@@ -168,10 +171,11 @@ class TextEncoder(nn.Module):
             yield from map(Encoded, chunk, vectors, (part.numpy() for part in states.split(lengths.tolist())))
 
     def encode_chunk(self, tokens: Sequence[Tokens]) -> Tensor:
-        """One call of the model: ``[len(tokens), dimension]``, in float32."""
+        """Call the model once, and return a vector in float32 for each text."""
         if filler := self._filler(tokens):
             return self.encode_chunk([*tokens, filler])[:-1]
-        lengths, modes = torch.tensor([len(text.ids) for text in tokens]), self.layout.modes
+        lengths = torch.tensor([len(text.ids) for text in tokens])
+        modes = self.layout.modes
         kept = self._on_device(lengths.cumsum(0) - lengths) if modes == ["cls"] and not self.skipped_tokens else None
         states = self._states(tokens, lengths, kept)
         with torch.autocast(self.device.type, enabled=False):
@@ -180,7 +184,10 @@ class TextEncoder(nn.Module):
             return self.layers(states)
 
     def _filler(self, tokens: Sequence[Tokens]) -> Tokens | None:
-        """In half precision a CPU keeps kernels for each length of row. Hundreds of lengths fragment its heap."""
+        """Return a made-up text that rounds up the length of a packed row, where that is needed.
+
+        In half precision a CPU keeps kernels for each length of row, and hundreds of lengths fragment its heap.
+        """
         missing = -sum(len(text.ids) for text in tokens) % min(_ROW_STEP, self.max_length)
         is_needed = missing and self.packs and self.device.type == "cpu" and torch.is_autocast_enabled("cpu")
         return Tokens(tokens[0].ids[:1] * missing, [0] * missing, False) if is_needed else None
@@ -225,19 +232,19 @@ class TextEncoder(nn.Module):
         return states.last_hidden_state.flatten(0, 1).index_select(0, places if kept is None else places[kept])
 
     def identity(self) -> str:
-        """A digest of the settings, the vocabulary and the weights, whatever a library's version calls them."""
+        """Return a digest of the settings, the vocabulary and the weights, the same in every version of a library."""
         weights = (tensor.detach().cpu().contiguous().numpy().reshape(-1) for tensor in self.parameters())
         settings = self.settings | self.layout.extras | {"pooling": "+".join(self.layout.modes)}
         parts = [settings, self.tokenizer.get_vocab(), sorted(xxhash.xxh3_128_hexdigest(w.data) for w in weights)]
         return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
     def fingerprint(self) -> str:
-        """:meth:`identity` with the tokenizer's rules: equal digests give equal vectors."""
+        """Return a digest of :meth:`identity` and the tokenizer's rules. Equal digests give equal vectors."""
         rules = json.loads(self.tokenizer_rules()) if hasattr(self.tokenizer, "backend_tokenizer") else None
         return xxhash.xxh3_128_hexdigest(json.dumps([self.identity(), rules], sort_keys=True).encode())
 
     def tokenizer_rules(self) -> str:
-        """What a ``tokenizer.json`` holds, without the two settings that remember the last call."""
+        """Return what a ``tokenizer.json`` holds, without the two settings that remember the last call."""
         return json.dumps(json.loads(self.tokenizer.backend_tokenizer.to_str()) | {"truncation": None, "padding": None})
 
     def save(self, folder: Path) -> None:

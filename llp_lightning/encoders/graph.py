@@ -25,11 +25,16 @@ _TOKENS_A_CALL = 256
 
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:
-    """A call runs on one thread. Calls side by side share out the work better than the threads of one call do."""
+    """Open a graph so that each call runs on one thread.
+
+    Calls side by side share out the work better than the threads of one call do.
+    """
     # In case the caller imported it before our package could turn its telemetry off.
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.enable_mem_pattern, options.log_severity_level = 1, False, 4
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False
+    options.log_severity_level = 4
     # Its fusion of a sum and a LayerNorm is three times slower than the two apart.
     return onnxruntime.InferenceSession(
         graph, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
@@ -37,16 +42,20 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
 
 
 def run_rows(session: onnxruntime.InferenceSession, tokens: Sequence[Tokens], outputs: list[str]) -> list[Any]:
-    """These outputs of the graph, for texts of one length."""
+    """Run the graph on texts of one length, and return the named outputs."""
     inputs = {"input_ids": [text.ids for text in tokens], "token_type_ids": [text.types for text in tokens]}
     return session.run(outputs, {one.name: np.array(inputs[one.name], np.int64) for one in session.get_inputs()})
 
 
 class GraphEmbedder:
-    """Only texts of one length share a call, and all scales are fixed. So no text has a say in another's vector."""
+    """Encodes texts with a traced graph.
+
+    Only texts of one length share a call, and all scales are fixed. So no text's vector depends on another text.
+    """
 
     def __init__(self, graph: bytes) -> None:
-        self.graph, self._session = graph, open_session(graph)
+        self.graph = graph
+        self._session = open_session(graph)
         self._metadata = json.loads(self._session.get_modelmeta().custom_metadata_map[METADATA])
         self.dimension: int = self._metadata["dimension"]
         self.source: str = self._metadata["source"]
@@ -70,7 +79,7 @@ class GraphEmbedder:
         return self._metadata["fingerprint"]
 
     def encode(self, texts: Sequence[Text], precision: str = "", bar: tqdm | None = None) -> NDArray[np.float32]:
-        """The graph has its precision built in."""
+        """Return the texts' vectors. The graph has its precision built in, so that argument is not used."""
         vectors = np.empty((len(texts), self.dimension), np.float32)
         for places, (found,) in self._run_in_rows(self.tokenizer(texts), ["vectors"]):
             vectors[places] = found
@@ -91,6 +100,7 @@ class GraphEmbedder:
 
 
 def _calls(tokens: Sequence[Tokens]) -> Iterator[list[int]]:
+    """Yield the places of the texts for each call of the graph: texts of one length, the longest first."""
     lengths = [len(text.ids) for text in tokens]
     for length, alike in groupby(sorted(range(len(tokens)), key=lambda p: -lengths[p]), lengths.__getitem__):
         places = list(alike)

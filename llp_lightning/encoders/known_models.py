@@ -23,12 +23,12 @@ E5_DIGESTS = {"29b1dfbdfb5435fb", "7f2161b10b8d9ca8"}
 
 
 def undeclared_prefix(name: str, digest: str) -> str:
-    """The e5 family needs a prefix that its files do not declare. It is known by its weights, or by its own name."""
+    """Return the prefix of the e5 family, whose files do not declare it. It is known by its weights or its name."""
     return E5_PREFIX if digest in E5_DIGESTS or E5_NAME.search(_own_name(name)) else ""
 
 
 def _own_name(name: str) -> str:
-    """An encoder's name without its owner or the folders above it, however the path to it is spelled."""
+    """Return an encoder's name without its owner or the folders above it, however the path to it is spelled."""
     path = Path(name).expanduser()
     if not path.is_dir():
         return path.name

@@ -14,15 +14,20 @@ _NO_WORDS = regex.compile(r"\S*(?:://|www\.|[@#\d_])\S*")
 _WORD = regex.compile(r"[\p{L}\p{M}]{2,}")
 # These scripts put no spaces between words, so each letter counts as one.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
-_WORDS_A_TEXT, _FEWEST_LETTERS = 40, 200
+# Only each text's first words are read, so that one long text cannot decide.
+_WORDS_A_TEXT = 40
+# With fewer letters than this in all, nothing is said.
+_FEWEST_LETTERS = 200
+# Above this share of unknown tokens, the vocabulary lacks the texts' script.
+_MOST_UNKNOWN = 0.1
 # English takes 1.0 to 1.2 pieces a word in BERT's and RoBERTa's vocabularies, and its neighbours about 2.
-_MOST_UNKNOWN, _MOST_PIECES = 0.1, 1.5
+_MOST_PIECES = 1.5
 # A vocabulary this large is of many languages, and splits the words of each more finely.
 _MULTILINGUAL_VOCABULARY = 100_000
 
 
 def language_warnings(tokenizer: Tokenizer, texts: Sequence[Text], name: str) -> list[str]:
-    """At most one, from a sample of the texts' words."""
+    """Return a warning if a sample of the texts' words does not fit the vocabulary of the encoder ``name``."""
     found = (_WORD.findall(_NO_WORDS.sub(" ", joined(text)[:1000])) for text in even_sample(texts))
     words = [word for own in found for word in own[:_WORDS_A_TEXT]]
     words = [word.lower() if tokenizer.lower_case or word.isupper() else word for word in words]
@@ -33,10 +38,8 @@ def language_warnings(tokenizer: Tokenizer, texts: Sequence[Text], name: str) ->
     unknown = {backend.token_to_id(token) for token in ("[UNK]", "<unk>")}
     unknown_share = sum(piece in unknown for own in pieces for piece in own) / max(1, sum(map(len, pieces)))
     expected = sum(len(word) if _UNSPACED.search(word) else 1 for word in words)
-    pieces_a_word, is_multilingual = (
-        sum(map(len, pieces)) / expected,
-        backend.get_vocab_size() > _MULTILINGUAL_VOCABULARY,
-    )
+    pieces_a_word = sum(map(len, pieces)) / expected
+    is_multilingual = backend.get_vocab_size() > _MULTILINGUAL_VOCABULARY
     if unknown_share > _MOST_UNKNOWN:
         sign = f"{unknown_share:.0%} of their tokens are unknown to it"
     elif pieces_a_word > _MOST_PIECES and not is_multilingual:

@@ -17,26 +17,31 @@ _TEXTS_A_BLOCK = 1024
 
 
 class Lookup:
-    """The embedder must not change.
+    """Fetches vectors from the disk cache, and has the embedder compute the missing ones. Its weights must not change.
 
     Args:
         keeps: Whether new vectors stay. Training keeps them; labelling leaves no trace.
     """
 
     def __init__(self, embedder: Embedder, precision: str, keeps: bool = True) -> None:
-        self.embedder, self.precision, self.keeps = embedder, precision, keeps
+        self.embedder = embedder
+        self.precision = precision
+        self.keeps = keeps
         self.fingerprint = embedder.fingerprint()
         #: How many texts went through the embedder, rather than coming from the cache.
         self.encoded = 0
         self._disk = DiskCache(f"{self.fingerprint}-{precision}")
 
     def fetch(self, texts: Sequence[Text], bar: tqdm | None = None) -> NDArray[np.float32]:
-        """``[N, D]``."""
-        vectors, keys = np.empty((len(texts), self.embedder.dimension), np.float32), list(map(_key, texts))
+        """Return the texts' vectors, with shape [texts, dimension]."""
+        vectors = np.empty((len(texts), self.embedder.dimension), np.float32)
+        keys = list(map(_key, texts))
         first = {key: place for place, key in enumerate(keys)}
         missing = dict(first)
-        for key, value in self._disk.read(list(first)) if self.keeps or self._disk.path.exists() else ():
-            vectors[missing.pop(key)] = np.frombuffer(value, np.float32)
+        # Reading would create the file, and labelling must leave no trace.
+        if self.keeps or self._disk.path.exists():
+            for key, value in self._disk.read(list(first)):
+                vectors[missing.pop(key)] = np.frombuffer(value, np.float32)
         if bar is not None:
             bar.update(len(texts) - len(missing))
         pending = list(missing.values())

@@ -33,12 +33,12 @@ class _Run:
     places: Tensor | None = None
 
     def spread(self, states: Tensor) -> Tensor:
-        """``[tokens, heads, d]`` to ``[texts, heads, width, d]``."""
+        """Reshape states from [tokens, heads, d] to [texts, heads, width, d], with any padding that it takes."""
         states = states if self.sources is None else states.index_select(0, self.sources)
         return states.unflatten(0, (self.texts, self.width)).transpose(1, 2)
 
     def collect(self, states: Tensor) -> Tensor:
-        """The inverse of :meth:`spread`."""
+        """Undo :meth:`spread`."""
         states = states.transpose(1, 2).flatten(0, 1)
         return states if self.places is None else states.index_select(0, self.places)
 
@@ -55,7 +55,9 @@ def plan_runs(lengths: Sequence[int], device: torch.device, slack: float) -> lis
 
 
 def _run(lengths: list[int], device: torch.device) -> _Run:
-    texts, width, tokens = len(lengths), lengths[0], sum(lengths)
+    texts = len(lengths)
+    width = lengths[0]
+    tokens = sum(lengths)
     if tokens == texts * width:
         return _Run(texts, width, tokens)
     # Worked out on the CPU, so that the step never waits for the GPU.

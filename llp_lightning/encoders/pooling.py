@@ -11,7 +11,9 @@ Pooling = Literal["mean", "cls", "max", "lasttoken", "weightedmean", "mean_sqrt_
 
 
 def pool(states: Tensor, lengths: Tensor, mode: str, skipped: int = 0) -> Tensor:
-    """``[tokens, D]`` states of texts of ``lengths`` to ``[texts, D]``, without each text's first ``skipped`` tokens.
+    """Pool the states of all the tokens, with shape [tokens, D], into a vector for each text.
+
+    ``lengths`` says how many tokens each text has. Its first ``skipped`` tokens do not count.
 
     >>> pool(torch.tensor([[1.0], [4.0], [7.0]]), torch.tensor([2, 1]), "weightedmean")
     tensor([[3.],
@@ -33,7 +35,7 @@ def pool(states: Tensor, lengths: Tensor, mode: str, skipped: int = 0) -> Tensor
 
 
 def pool_rows(states: Tensor, mode: str, skipped: int = 0) -> Tensor:
-    """:func:`pool` for ``[texts, tokens, D]`` states of texts of one length, in a form that can be traced."""
+    """Do what :func:`pool` does, in a form that can be traced, for texts of one length: [texts, tokens, D]."""
     positions = torch.ones_like(states[0, :, 0]).cumsum(0) - 1
     read, weights = _weights(positions, positions == positions[-1], mode, skipped)
     if mode == "max":
@@ -43,7 +45,7 @@ def pool_rows(states: Tensor, mode: str, skipped: int = 0) -> Tensor:
 
 
 def _weights(positions: Tensor, last: Tensor, mode: str, skipped: int) -> tuple[Tensor, Tensor]:
-    """Which tokens are read, and how much each counts."""
+    """Return which tokens are read, and how much each of them counts."""
     # A text that is all prefix keeps its last token.
     read = (positions >= skipped) | last
     special = {"cls": positions == skipped, "lasttoken": last, "weightedmean": read.float() * (positions + 1)}

@@ -25,7 +25,7 @@ class _NoEncoderError(InputError):
 
 
 def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any]:
-    """The model, in float32 and without a pooler, and its tokenizer. A downloaded model needs no network."""
+    """Return the model, in float32 and without a pooler, and its tokenizer. Once downloaded, it needs no network."""
     path = Path(name).expanduser()
     is_folder = path.is_dir()
     require(is_folder or not name.startswith((".", "/", "~")), f"The encoder folder {name} does not exist.")
@@ -93,7 +93,8 @@ def _load(name: str, local: bool, safetensors_only: bool) -> tuple[Any, Any]:
 @contextmanager
 def quiet_transformers(download_bars: bool = False) -> Iterator[None]:
     """Hide the table of unused weights, and the bars for steps that take a moment."""
-    verbosity, had_bars = transformers_logging.get_verbosity(), transformers_logging.is_progress_bar_enabled()
+    verbosity = transformers_logging.get_verbosity()
+    had_bars = transformers_logging.is_progress_bar_enabled()
     transformers_logging.set_verbosity_error()
     if had_bars:
         transformers_logging.disable_progress_bar()
@@ -108,18 +109,18 @@ def quiet_transformers(download_bars: bool = False) -> Iterator[None]:
 
 
 def embeddings_digest(model: Any) -> str:
-    """A digest of the first weights, in BERT the word embeddings, which tells one pretrained model from every other."""
+    """Return a digest of the first weights, in BERT the word embeddings. It tells pretrained models apart."""
     return xxhash.xxh3_64_hexdigest(next(model.parameters()).detach().numpy().tobytes())
 
 
 def first_position(model: Any) -> int:
-    """RoBERTa's family numbers positions from just past its padding token; others from 0."""
+    """Return the number of a text's first position. RoBERTa's family starts past its padding token, others at 0."""
     positions = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
     padding = getattr(positions, "padding_idx", None)
     return 0 if padding is None else padding + 1
 
 
 def most_tokens(model: Any, tokenizer: Any) -> int:
-    """The longest input that the model takes."""
+    """Return the length of the longest input that the model takes."""
     positions = getattr(model.config, "max_position_embeddings", None)
     return int(positions - first_position(model) if positions else tokenizer.model_max_length)

@@ -42,13 +42,14 @@ class _Channels:
 
 
 def quantize(model: onnx.ModelProto, samples: Sequence[Tokens]) -> None:
-    """In place. The ``samples`` set the scales."""
+    """Rewrite the graph in place, so that its linear layers run in int8. The ``samples`` set the scales."""
     graph = _Rewriter(model.graph)
     readers = defaultdict(list)
     for node in graph.old_nodes:
         if node.op_type == "MatMul" and graph.is_matrix(node.input[1]):
             readers[node.input[0]].append(node)
-    channels, users = _measure(model, list(readers), samples), defaultdict(list)
+    channels = _measure(model, list(readers), samples)
+    users = defaultdict(list)
     for node in graph.old_nodes:
         for name in node.input:
             users[name].append(node)
@@ -89,7 +90,7 @@ def _measure(model: onnx.ModelProto, names: list[str], samples: Sequence[Tokens]
 
 @dataclass(frozen=True)
 class _Layer:
-    """``output`` = input @ ``weight`` + ``bias``."""
+    """A linear layer, which computes the value named ``output`` as input @ ``weight`` + ``bias``."""
 
     weight: Array
     bias: Array
@@ -97,8 +98,11 @@ class _Layer:
 
 
 def _add_layers(graph: "_Rewriter", source: str, channels: _Channels, layers: list[_Layer]) -> None:
-    width, outputs = len(channels.mean), sum(len(layer.bias) for layer in layers)
-    factors, outliers, scaled = np.ones(width, np.float32), np.zeros(0, np.int64), source
+    width = len(channels.mean)
+    outputs = sum(len(layer.bias) for layer in layers)
+    factors = np.ones(width, np.float32)
+    outliers = np.zeros(0, np.int64)
+    scaled = source
     if outputs > width:
         factors = channels.peaks.clip(min=0.1) ** -0.5
         scaled = graph.add("Mul", source, graph.constant(factors))
@@ -107,7 +111,8 @@ def _add_layers(graph: "_Rewriter", source: str, channels: _Channels, layers: li
     usual = ~np.isin(range(width), outliers)
     lowest = _HEADROOM * min(0.0, (channels.lowest * factors)[usual].min())
     step = np.float32(max(1e-8, _HEADROOM * (channels.highest * factors)[usual].max() - lowest) / 255)
-    scale, zero = graph.constant(step), graph.constant(np.uint8(min(255, round(-lowest / step))))
+    scale = graph.constant(step)
+    zero = graph.constant(np.uint8(min(255, round(-lowest / step))))
     levels = graph.add("QuantizeLinear", scaled, scale, zero)
     for layer in layers:
         weight = layer.weight * (usual / factors)[:, None]
@@ -129,7 +134,8 @@ class _Rewriter:
     """Builds a graph's nodes anew, from old and new ones."""
 
     def __init__(self, graph: onnx.GraphProto) -> None:
-        self._graph, self.old_nodes = graph, list(graph.node)
+        self._graph = graph
+        self.old_nodes = list(graph.node)
         self.nodes: list[onnx.NodeProto] = []
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
         # The exporter stores equal weights once, under several names.
@@ -152,11 +158,12 @@ class _Rewriter:
         return name
 
     def layer(self, product: onnx.NodeProto, users: list[onnx.NodeProto]) -> _Layer:
-        """With its bias, if all that follows it is to add one."""
+        """Return the linear layer of a product, with its bias if all that follows the product is to add one."""
         weight = self.value(product.input[1])
-        for name in users[0].input if len(users) == 1 and users[0].op_type == "Add" else ():
-            if name in self._constants and self.value(name).shape == weight.shape[1:]:
-                return _Layer(weight, self.value(name), users[0].output[0])
+        if len(users) == 1 and users[0].op_type == "Add":
+            for name in users[0].input:
+                if name in self._constants and self.value(name).shape == weight.shape[1:]:
+                    return _Layer(weight, self.value(name), users[0].output[0])
         return _Layer(weight, np.zeros(weight.shape[1], np.float32), product.output[0])
 
     def _name(self, kind: str) -> str:
@@ -164,7 +171,8 @@ class _Rewriter:
         return f"int8/{kind}_{self._added[kind]}"
 
     def constant(self, value: Any) -> str:
-        array, name = np.asarray(value), self._name("constant")
+        array = np.asarray(value)
+        name = self._name("constant")
         self._graph.initializer.append(
             numpy_helper.from_array(array.astype("f4") if array.dtype == "f8" else array, name)
         )
@@ -177,7 +185,8 @@ class _Rewriter:
 
     def finish(self) -> None:
         """Keep only what the output needs."""
-        needed, kept = {output.name for output in self._graph.output}, []
+        needed = {output.name for output in self._graph.output}
+        kept = []
         for node in reversed(self.nodes):
             if needed.intersection(node.output):
                 needed.update(node.input, _outer_names(node))
@@ -190,6 +199,6 @@ class _Rewriter:
 
 
 def _outer_names(node: onnx.NodeProto) -> list[str]:
-    """What the branches of an If or the body of a Loop read."""
+    """Return the names of the values that the branches of an If or the body of a Loop read."""
     inner = [part for attribute in node.attribute for part in attribute.g.node]
     return [name for part in inner for name in (*part.input, *_outer_names(part))]

@@ -31,22 +31,27 @@ class Tokenizer:
     lower_case: bool
 
     def __call__(self, texts: Sequence[Text]) -> list[Tokens]:
-        """Single texts and pairs may be mixed. A pair loses tokens from its longer side first."""
+        """Tokenize the texts, which may mix single ones and pairs. A pair loses tokens from its longer side first."""
         inputs = list(map(self._input, texts))
         found: dict[int, Tokens] = {}
         for is_pair in (False, True):
             if places := [place for place, text in enumerate(inputs) if isinstance(text, tuple) == is_pair]:
-                for place, (ids, types) in zip(places, self._encoded([inputs[p] for p in places]), strict=True):
+                for place, (ids, types) in zip(places, self._encode([inputs[p] for p in places]), strict=True):
                     found[place] = Tokens(ids, types, len(ids) == self.max_length)
         return [found[place] for place in range(len(inputs))]
 
     @property
     def has_spans(self) -> bool:
-        """A tokenizer that is written in Python does not tell where its tokens stand."""
+        """Whether the tokenizer tells where its tokens stand in a text. One that is written in Python does not."""
         return isinstance(getattr(self.backend, "backend_tokenizer", self.backend), tokenizers.Tokenizer)
 
     def spans(self, text: Text) -> tuple[tuple[str, ...], list[tuple[int, int, int] | None]]:
-        """The text's parts as they are read, and each token's part, start and end, or None outside them."""
+        """Find where each token stands in a text.
+
+        Returns:
+            The text's one or two parts as they are read, and each token's part, start and end. That is None for a
+            special token or one of the prefix.
+        """
         given = self._input(text)
         if isinstance(self.backend, tokenizers.Tokenizer):
             found = self.backend.encode_batch([given])[0]
@@ -61,15 +66,15 @@ class Tokenizer:
 
     def _input(self, text: Text) -> Text:
         if isinstance(text, str):
-            return self._cleaned(text, self.prefix)
-        return self._cleaned(text[0], self.prefix), self._cleaned(text[1])
+            return self._clean(text, self.prefix)
+        return self._clean(text[0], self.prefix), self._clean(text[1])
 
-    def _cleaned(self, text: str, start: str = "") -> str:
+    def _clean(self, text: str, start: str = "") -> str:
         # Half an emoji, as a cut-off JSON string has, stops the tokenizer.
         text = start + _SURROGATE.sub("\ufffd", text.strip()[: _CHARACTERS_A_TOKEN * self.max_length])
         return text.lower() if self.lower_case else text
 
-    def _encoded(self, inputs: list[Text]) -> Iterable[tuple[list[int], list[int]]]:
+    def _encode(self, inputs: list[Text]) -> Iterable[tuple[list[int], list[int]]]:
         if isinstance(self.backend, tokenizers.Tokenizer):
             return ((one.ids, one.type_ids) for one in self.backend.encode_batch_fast(inputs))
         encoded = self.backend(
@@ -78,7 +83,7 @@ class Tokenizer:
         return zip(encoded["input_ids"], encoded["token_type_ids"], strict=True)
 
     def truncated_share(self, texts: Sequence[Text]) -> float:
-        """The share of the texts that is cut, or of an even sample of them."""
+        """Return the share of the texts that are cut, judged from an even sample."""
         sample = even_sample(texts)
         return sum(tokens.truncated for tokens in self(sample)) / len(sample)
 
@@ -92,7 +97,7 @@ def padded_length(length: int, window: int) -> int:
 
 
 def chunks_by_length(tokens: Sequence[Tokens], budget: int, padded: bool, window: int = 1) -> Iterator[list[int]]:
-    """The texts' places, longest first, in chunks of at most ``budget`` tokens, or of one text.
+    """Yield the texts' places, longest first, in chunks of at most ``budget`` tokens, or of one text.
 
     >>> list(chunks_by_length([Tokens([0] * n, [], False) for n in (2, 9, 3, 4)], budget=8, padded=False))
     [[1], [3, 2], [0]]
@@ -104,7 +109,9 @@ def chunks_by_length(tokens: Sequence[Tokens], budget: int, padded: bool, window
         cost = padded_length(len(tokens[chunk[0]].ids), window) if padded and chunk else length
         if chunk and used + cost > budget:
             yield chunk
-            chunk, used, cost = [], 0, length
+            chunk = []
+            used = 0
+            cost = length
         chunk.append(place)
         used += cost
     if chunk:

@@ -15,14 +15,19 @@ from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.pooling import pool_rows
 from llp_lightning.encoders.pretrained import first_position, quiet_transformers
 
-OPSET, RUNTIME_DOMAIN = 20, "com.microsoft"
+OPSET = 20
+#: The operators that ONNX Runtime adds to the standard.
+RUNTIME_DOMAIN = "com.microsoft"
 _FUSED = "llp_lightning_fused"
 
 
 def trace(
     module: nn.Module, inputs: Mapping[str, Tensor], outputs: Sequence[str], axes: Sequence[str]
 ) -> onnx.ModelProto:
-    """``axes`` name the inputs' first dimensions, which may vary. A trace can be wrong elsewhere, so check it."""
+    """Trace a module on these inputs. ``axes`` name their first dimensions, which may vary.
+
+    A trace can be wrong for other inputs, so the caller has to check it.
+    """
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"), quiet_transformers(), torch.inference_mode(False), torch.no_grad():
         # The newer exporter needs onnxscript, and does not take the symbolic function below.
@@ -40,7 +45,7 @@ def trace(
 
 
 def trace_encoder(encoder: TextEncoder) -> onnx.ModelProto:
-    """From ``input_ids`` and maybe ``token_type_ids`` to ``vectors`` and ``states``, for texts of one length."""
+    """Trace an encoder for texts of one length, from their tokens' ids and types to ``vectors`` and ``states``."""
     with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
         ids = torch.tensor([encoder.tokenize(["a text to trace"])[0].ids] * 2)
         inputs = {"input_ids": ids} | ({"token_type_ids": torch.zeros_like(ids)} if encoder.has_token_types else {})

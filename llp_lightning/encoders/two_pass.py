@@ -21,7 +21,9 @@ def in_two_passes(steps: Sequence[Callable[[], Tensor]], parameters: Sequence[Te
 class _TwoPass(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, steps: Sequence[Callable[[], Tensor]], *parameters: Tensor) -> Tensor:
-        ctx.steps, ctx.parameters, ctx.device = steps, parameters, parameters[0].device
+        ctx.steps = steps
+        ctx.parameters = parameters
+        ctx.device = parameters[0].device
         kind = ctx.device.type
         ctx.autocast = {"enabled": torch.is_autocast_enabled(kind), "dtype": torch.get_autocast_dtype(kind)}
         ctx.random_states, outputs = [], []

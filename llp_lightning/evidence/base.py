@@ -97,7 +97,8 @@ class Evidence:
 
     def __init__(self, inputs: Mapping[str, Any], texts: TextTable) -> None:
         self.inputs, self.texts = inputs, texts
-        self.value, self.encoding = inputs[self.option.name], inputs["encoding"]
+        self.value = inputs[self.option.name]
+        self.encoding = inputs["encoding"]
 
     def add_texts(self, corpus: Corpus) -> Corpus:
         """Add the texts that only this evidence has."""

@@ -54,7 +54,8 @@ def opinion_of_names(corpus: Corpus) -> Likeness:
 
 def names_with_keywords(corpus: Corpus) -> list[str | None]:
     """Return each class's name, followed by the first of its keywords if it has any."""
-    words, matches = _plain_names(corpus), corpus.matches
+    words = _plain_names(corpus)
+    matches = corpus.matches
     for number, name in enumerate(words):
         if matches and number in matches.owners:
             own = np.flatnonzero(matches.owners == number)[:_KEYWORDS_QUOTED]

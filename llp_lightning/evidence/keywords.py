@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.tables.group_warnings import given_keywords
+from llp_lightning.tables.group_warnings import without_keyword_advice
 from llp_lightning.tables.keywords import read_keywords
 
 
@@ -22,7 +22,9 @@ class Keywords(Evidence):
         fewest_classes = 1 if self.inputs["other"] else 2
         found = read_keywords(self.value, corpus.texts, corpus.classes or None, self.encoding, fewest_classes)
         self.matches = found.matches
-        corpus = replace(corpus, classes=found.classes, matches=found.matches, warnings=given_keywords(corpus.warnings))
+        corpus = replace(
+            corpus, classes=found.classes, matches=found.matches, warnings=without_keyword_advice(corpus.warnings)
+        )
         return corpus.with_notes(found.notes, found.warnings)
 
     def add_knowledge(self, corpus: Corpus) -> Corpus:

@@ -18,7 +18,7 @@ from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.shares import without_labelled
 from llp_lightning.tables.groups import Groups
-from llp_lightning.tables.keys import shown
+from llp_lightning.tables.keys import key_text
 from llp_lightning.tables.label_cells import Label
 from llp_lightning.tables.labels import LabelSheet, digest_of, read_labels
 from llp_lightning.tables.table import TableSource, folded
@@ -91,12 +91,14 @@ def _tables_in(labels: Any) -> list[TableSource]:
 
 def _with_texts_of(sheet: LabelSheet, corpus: Corpus) -> Corpus:
     """Add the labelled texts that the corpus lacks."""
-    table, written = sheet.table, [label for label in sheet.rows if label.written]
+    table = sheet.table
+    written = [label for label in sheet.rows if label.written]
     require(
         are_pairs(label.text for label in written) == are_pairs(corpus.texts),
         f"Of {table.name} and the texts, only one has pairs. Give both the same columns.",
     )
-    known, new = set(map(digest_of, corpus.texts)), dict[str, Label]()
+    known = set(map(digest_of, corpus.texts))
+    new = dict[str, Label]()
     for label in written:
         if (digest := digest_of(label.text)) not in known:
             new.setdefault(digest, label)
@@ -107,7 +109,7 @@ def _with_texts_of(sheet: LabelSheet, corpus: Corpus) -> Corpus:
 
 
 def _signs_among(sheets: Sequence[LabelSheet]) -> list[str]:
-    """Beside ``+``, a ``-`` is a class and no placeholder."""
+    """Return ``-`` as a class if the sheets also have ``+``. By itself it is a placeholder."""
     return ["-"] if any(label.written == "+" for sheet in sheets for label in sheet.rows) else []
 
 
@@ -116,7 +118,8 @@ def _labels_that_count(sheets: Sequence[LabelSheet], classes: Sequence[str]) -> 
     labels: list[Label] = []
     notes = []
     for sheet in sheets:
-        table, own = sheet.table, [label for label in sheet.rows if label.is_filled(classes)]
+        table = sheet.table
+        own = [label for label in sheet.rows if label.is_filled(classes)]
         require(own, f"{table.name}: column {sheet.column!r} holds only placeholders. Fill in each text's class.")
         notes.append(f"{table.name}: {counted(len(own), 'label')} in column {sheet.column!r}{table.how_read}.")
         if len(own) < len(sheet.rows):
@@ -167,7 +170,7 @@ def _contradictions(labels: Sequence[Label], bags: Bags, groups: Groups) -> list
     group = groups.bags.index[groups.bags.rows == bags.rows[at_odds[0]]][0]
     more = f", as do {len(at_odds) - 1:,} more labels for their groups" if len(at_odds) > 1 else ""
     return [
-        f"{label.place}: {label.written!r} contradicts the counts of the group {shown(groups.keys[group])!r} in "
+        f"{label.place}: {label.written!r} contradicts the counts of the group {key_text(groups.keys[group])!r} in "
         f"{groups.table_name}{more}. The labels are believed. Check both."
     ]
 
@@ -177,16 +180,19 @@ def _rows_in_corpus(labels: Sequence[Label], counts: Floats, corpus: Corpus) -> 
 
     Of equal texts, an audit sheet names the row. A label that repeats or contradicts another gets NO_LABEL.
     """
-    free, taken = defaultdict(list), dict[str, int]()
+    free = defaultdict(list)
+    taken = dict[str, int]()
     for row, text in enumerate(corpus.texts):
         free[digest_of(text)].append(row)
-    rows, warnings = np.full(len(labels), NO_LABEL), []
+    rows = np.full(len(labels), NO_LABEL)
+    warnings = []
     for place, label in enumerate(labels):
         if own := free[digest := digest_of(label.text)]:
             rows[place] = next((row for row in own if str(corpus.row_number(row)) == label.source_row), own[0])
             own.remove(rows[place])
             taken[digest] = place
         elif (counts[place] != counts[taken[digest]]).any():
-            rows[taken[digest]], first = NO_LABEL, labels[taken[digest]].row
+            rows[taken[digest]] = NO_LABEL
+            first = labels[taken[digest]].row
             warnings.append(f"{label.place}: row {first} labels that text otherwise. Both are left out.")
     return rows, warnings[:_WARNINGS_SHOWN]

@@ -34,5 +34,5 @@ class Other(Evidence):
         return replace(corpus, classes=classes, other=name).with_notes([f"Texts in none of the classes get {name!r}."])
 
     def add_knowledge(self, corpus: Corpus) -> Corpus:
-        """Without constraints, only their likeness to the classes' words can show which texts are like none."""
+        """Ask for the texts' likeness to the classes' words, if nothing else can show which texts fit no class."""
         return corpus if corpus.has_constraints or corpus.likenesses else corpus.with_opinion(opinion_of_names(corpus))

@@ -101,7 +101,8 @@ def preview_lines(result: dict[str, Any]) -> list[str]:
     """Write the keywords in a result of :func:`check` for a person."""
     if "keywords" not in result:
         return []
-    description, text_count = result["keywords"], result["texts"]
+    description = result["keywords"]
+    text_count = result["texts"]
 
     def sample_lines(samples: list[dict[str, Any]]) -> list[str]:
         return [f"  row {s['row']} ({', '.join(s['keywords'][:4])}): {s['excerpt']}" for s in samples]
@@ -129,6 +130,8 @@ def _around(text: str, keyword: str) -> str:
     text = "".join(character for character in " ".join(text.split()) if character.isprintable())
     stem = normalized(keyword).rstrip("*")
     place = max(0, text.lower().find(f" {stem}"), text.lower().find(stem))
-    start, end = max(0, place - _CONTEXT), place + len(stem) + _CONTEXT
-    before, after = "…" if start else "", "…" if end < len(text) else ""
+    start = max(0, place - _CONTEXT)
+    end = place + len(stem) + _CONTEXT
+    before = "…" if start else ""
+    after = "…" if end < len(text) else ""
     return before + text[start:end] + after

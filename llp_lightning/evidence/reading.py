@@ -48,7 +48,8 @@ def _task_for(inputs: Mapping[str, Any]) -> Task:
         inputs["group_column"] is None or inputs["proportions"] is not None,
         f"{option('group_column')} says how to read {option('proportions')}. Pass those too, or remove it.",
     )
-    task, kinds = task_of(inputs["multi_label"], inputs["scale"]), kinds_in(inputs)
+    task = task_of(inputs["multi_label"], inputs["scale"])
+    kinds = kinds_in(inputs)
     require(
         not (inputs["multi_label"] and inputs["scale"]),
         f"{option('multi_label')} and {option('scale')} do not go together: a text has either classes or a rating. "

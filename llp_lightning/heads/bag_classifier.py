@@ -87,12 +87,17 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         basis: Basis | None = None,
         refine: bool = True,
     ) -> None:
-        self.strengths, self.folds, self.loss = strengths, folds, loss
+        self.strengths = strengths
+        self.folds = folds
+        self.loss = loss
         self.scaling, self.random_state = scaling, random_state
         self.basis, self.refine = basis, refine
 
     def fit(self, X: Any, groups: Any, proportions: TableSource = None) -> Self:
-        """``groups`` has a key for each row of ``X``. ``proportions`` is a table, or maps group to class to number."""
+        """Learn from the rows of ``X``, a key in ``groups`` for each, and the groups' ``proportions``.
+
+        ``proportions`` is a table, or maps each group to a mapping from class to number.
+        """
         require(self.scaling in ("auto", "rows", "columns"), "scaling must be 'auto', 'rows' or 'columns'.")
         require(proportions is not None, "Pass each group's shares as proportions; in a Pipeline, STEP__proportions.")
         X = validate_data(self, X, accept_sparse="csr", dtype=(np.float32, np.float64))
@@ -103,7 +108,8 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         if self.scaling == "columns" or (self.scaling == "auto" and not issparse(X)):
             self.scaler_ = StandardScaler(with_mean=not issparse(X)).set_output(transform="default").fit(X)
         order = np.argsort(classes, kind="stable")
-        self.classes_, self.proportions_ = classes[order], proportions
+        self.classes_ = classes[order]
+        self.proportions_ = proportions
         bags = replace(found.bags, lower=found.bags.lower[:, order], upper=found.bags.upper[:, order])
         return self.fit_bags(Features.in_place_of(self._scaled(X), standardize=self.scaler_ is None), bags)
 
@@ -125,7 +131,8 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
             always: More bags to learn from, which are never held out.
         """
         check_search(self.strengths, self.folds, self.basis)
-        loss, centers = self.loss or CountLoss(), centers or {}
+        loss = self.loss or CountLoss()
+        centers = centers or {}
         require(
             isinstance(loss, BagLoss) and not (loss.needs_labels or loss.needs_embeddings),
             f"loss must be a BagLoss that reads only predictions and proportions, such as TVLoss(), not {loss!r}.",
@@ -139,7 +146,9 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         covariance = features.covariance if self.refine else None
         refine = None if covariance is None else partial(refine_head, torch.as_tensor(features.values), covariance)
         choice, self.held_out_ = search(candidates, refine, bags, self.folds, generator, judge, always)
-        self.head_, self.refinement_, weights = features.head(choice.head), choice.refinement, choice.weights.items()
+        self.head_ = features.head(choice.head)
+        self.refinement_ = choice.refinement
+        weights = choice.weights.items()
         self.held_out_error_ = self.held_out_.error if self.held_out_ else None
         self.constant_error_ = self.held_out_.constant_error if self.held_out_ else None
         self.strength_ = math.exp(sum(own @ np.log(path.strengths) for path, own in weights))
@@ -155,7 +164,8 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         """Return each row's probability of each class, in the order of ``classes_``."""
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=(np.float32, np.float64), reset=False)
-        rows, linear = self._scaled(X), self.head_.linear
+        rows = self._scaled(X)
+        linear = self.head_.linear
         logits = self.head_(rows) if isinstance(rows, Tensor) else Linear(linear.weight, linear.bias)(rows)
         return softmax(logits.double().numpy(), axis=1)
 

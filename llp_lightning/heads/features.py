@@ -64,7 +64,8 @@ class Features:
             require(only in (None, "none"), f"The basis {only!r} needs dense rows of up to {_WIDEST_BASIS:,} columns.")
             return {"none": None}
         found: dict[Basis, Tensor | None] = {"total": self.total_basis, "none": None}
-        values, bag = torch.as_tensor(self.values), np.full(self.values.shape[0], len(bags))
+        values = torch.as_tensor(self.values)
+        bag = np.full(self.values.shape[0], len(bags))
         bag[bags.rows] = bags.index
         sums = torch.zeros(len(bags) + 1, values.shape[1]).index_add(0, torch.from_numpy(bag), values.cpu())[:-1]
         between = ((sums.T / torch.from_numpy(bags.sizes)) @ sums).double() / len(values)
@@ -81,7 +82,8 @@ class Features:
 
     def likeness(self, targets: Tensor) -> Tensor:
         """Return the weights that give a text's product with each of some vectors, in the total basis."""
-        targets, basis = targets.to(self.values.device), self.total_basis
+        targets = targets.to(self.values.device)
+        basis = self.total_basis
         return targets if basis is None else targets @ basis @ basis
 
     def toward(self, targets: Tensor) -> Tensor:

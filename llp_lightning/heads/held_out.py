@@ -71,7 +71,8 @@ class HeldOut:
     def gain_interval(self) -> tuple[float, float] | None:
         """A 95% interval for ``constant_error`` − ``error``: Student's, paired over the bags. None for too few."""
         weights = self.bags.sizes / self.bags.sizes.sum()
-        count, gain = len(weights), self.constant_error - self.error
+        count = len(weights)
+        gain = self.constant_error - self.error
         if count < _FEWEST_FOR_AN_INTERVAL:
             return None
         variance = np.square(weights * (self.constant_errors - self.errors - gain)).sum() * count / (count - 1)
@@ -80,7 +81,8 @@ class HeldOut:
 
     def sentence(self) -> str:
         task = self.bags.task
-        ours, constant = task.shown_gap(self.error), task.shown_gap(self.constant_error)
+        ours = task.shown_gap(self.error)
+        constant = task.shown_gap(self.constant_error)
         return (
             f"On {counted(len(self.bags), 'held-out group')}, the predicted {task.group_numbers} are "
             f"off by {ours} points on average. Always guessing the average is off by {constant}."

@@ -100,7 +100,8 @@ def fit_path(
     """
     device = features.device
     rows, index = (torch.from_numpy(array).to(device) for array in (bags.rows, bags.index))
-    features, ranges = _take_rows(features, rows), CountRanges.of(bags).to(device)
+    features = _take_rows(features, rows)
+    ranges = CountRanges.of(bags).to(device)
     bag_weights = torch.ones(len(bags)) if loss.is_likelihood else torch.from_numpy(bags.sizes).float()
     bag_weights = bag_weights.to(device)
     bias = bags.task.starting_bias(bags.counts.sum(0) + 0.5, len(rows))
@@ -117,7 +118,8 @@ def fit_path(
 
         return _minimize(objective, start)
 
-    path, change = [], Linear(zero, torch.from_numpy(bias).float().to(device))
+    path = []
+    change = Linear(zero, torch.from_numpy(bias).float().to(device))
     for penalty in penalties:
         change = minimum(change, penalty)
         path.append(head_of(change))
@@ -135,7 +137,8 @@ def _take_rows(features: Rows, rows: Tensor) -> Rows:
 
 
 def _minimize(objective: Callable[[Linear], Tensor], start: Linear) -> Linear:
-    scaled, bias = (start.weight / _WEIGHT_UNIT).contiguous().requires_grad_(), start.bias.clone().requires_grad_()
+    scaled = (start.weight / _WEIGHT_UNIT).contiguous().requires_grad_()
+    bias = start.bias.clone().requires_grad_()
     optimizer = torch.optim.LBFGS(
         [scaled, bias],
         max_iter=_MOST_ITERATIONS,

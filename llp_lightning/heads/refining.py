@@ -67,7 +67,8 @@ def refine_head(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) ->
     """Give a head that was fitted to bags its second stage, for each of the task's separate choices."""
     if len(bags.rows) < len(values):
         # Held-out texts have no labels here, so their spread is no class's.
-        values, bags = values[torch.from_numpy(bags.rows).to(values.device)], bags.renumbered()
+        values = values[torch.from_numpy(bags.rows).to(values.device)]
+        bags = bags.renumbered()
         covariance = (values.T @ values).cpu().double() / len(values)
     task = bags.task
     choices = zip(task.split_logits(head.weight.T), task.split_logits(head.bias), bags.choices(), strict=True)
@@ -112,7 +113,7 @@ def _calibration(logits: Floats, target: Floats) -> tuple[float, Floats]:
 
 
 def _offsets_for_shares(logits: Floats, shares: Floats) -> Floats:
-    """What to add to each class's logits to bring the mean probabilities near ``shares``, by iterative scaling."""
+    """Find by iterative scaling what to add to each class's logits to bring the mean probabilities to ``shares``."""
     odds = softmax(logits, axis=1) + 1e-30
     factors = np.ones(len(shares))
     for _ in range(_SCALING_STEPS):

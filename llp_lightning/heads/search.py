@@ -71,15 +71,18 @@ def search(
     """
     with progress_bar("Fitting the head", "paths") as bar:
         split = _Folds(candidates, refine, bags, folds, generator, bar, always)
-        choice, bags = split.choose(frozenset()), split.bags
+        choice = split.choose(frozenset())
+        bags = split.bags
         if len(split.parts) < 2 or not judge:
             return choice, None
         shares, constant_shares = np.zeros((2, *bags.lower.shape))
         probabilities = np.zeros((len(bags.rows), shares.shape[1]))
         for fold, part in enumerate(split.parts):
-            unseen, own = frozenset({fold}), split.fold_of == fold
+            unseen = frozenset({fold})
+            own = split.fold_of == fold
             predicted = predict_bags(split.choose(unseen).head, candidates.features, part)
-            shares[own], constant_shares[own] = predicted.predicted_shares.cpu(), split.without(unseen).average_shares
+            shares[own] = predicted.predicted_shares.cpu()
+            constant_shares[own] = split.without(unseen).average_shares
             probabilities[own[bags.index]] = predicted.probabilities.cpu()
     return choice, HeldOut(bags, shares, constant_shares, probabilities)
 
@@ -97,8 +100,12 @@ class _Folds:
         bar: tqdm,
         always: Bags | None,
     ) -> None:
-        self.candidates, self.refine, self.bar, self.always = candidates, refine, bar, always
-        self.everything, self.bags = bags, _sample(bags, generator)
+        self.candidates = candidates
+        self.refine = refine
+        self.bar = bar
+        self.always = always
+        self.everything = bags
+        self.bags = _sample(bags, generator)
         folds = min(folds, len(self.bags))
         # Labelled texts may be many and groups few, and each fold needs its part of both.
         ranks = generator.permutation(len(self.bags)) + len(self.bags) * (self.bags.sizes == 1)

@@ -74,7 +74,9 @@ def _score_on_test_set(run: Run) -> list[str]:
     if not (test_set and results and "test_f1" in results[0]):
         return []
     run.metrics |= results[0]
-    f1, accuracy, texts = 100 * run.metrics["test_f1"], 100 * run.metrics["test_accuracy"], len(test_set.texts)
+    f1 = 100 * run.metrics["test_f1"]
+    accuracy = 100 * run.metrics["test_accuracy"]
+    texts = len(test_set.texts)
     return [f"On {counted(texts, 'test text')} with true labels: weighted F1 {f1:.1f}, accuracy {accuracy:.1f}."]
 
 
@@ -128,7 +130,9 @@ def _calibrate_shares(
     run: Run, model: TextClassifier, held_out: HeldOut, statistics: Statistics, bar: tqdm
 ) -> tuple[HeldOut, Statistics]:
     """Fit the estimator of shares to the held-out groups, and give those their single texts' probabilities."""
-    bags, totals, blocks = held_out.bags, statistics.new_totals(run.corpus.task), []
+    bags = held_out.bags
+    totals = statistics.new_totals(run.corpus.task)
+    blocks = []
     for start in range(0, len(bags.rows), _TEXTS_A_BLOCK):
         block = slice(start, start + _TEXTS_A_BLOCK)
         probabilities, vectors = _predict(run, model, bags.rows[block], bar)

@@ -71,7 +71,9 @@ def self_train(run: Run) -> None:
 
 
 def _sum_up_rounds(run: Run) -> None:
-    first, last, selector = run.rounds[0], run.rounds[-1], type(run.settings.self_train.selector).__name__
+    first = run.rounds[0]
+    last = run.rounds[-1]
+    selector = type(run.settings.self_train.selector).__name__
     run.metrics |= {"matched": first.pseudo_labelled, "kept_first": first.kept, "kept_last": last.kept}
     run.summary.append(
         f"{run.data.supervision.capitalize()} labelled {first.pseudo_labelled:,} of "

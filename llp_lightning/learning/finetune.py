@@ -25,11 +25,13 @@ _FACTOR = 1.5
 
 def finetune(run: Run) -> None:
     """Fine-tune, if the module asks for that. Neither its head nor its encoder has seen the validation bags."""
-    train, validation = run.data.training_bags(0), run.corpus.validation
+    train = run.data.training_bags(0)
+    validation = run.corpus.validation
     if not run.module.finetune or validation is None:
         return
     check, held_out = _train_encoder(run, train, validation)
-    groups, advice = counted(len(validation), "held-out group"), run.advice_on_rate()
+    groups = counted(len(validation), "held-out group")
+    advice = run.advice_on_rate()
     if check:
         run.held_out, run.suspect_setting = held_out, advice
         outcome = f"Kept the fine-tuned encoder as it was at check {check}: on {groups}, no other was clearly better."
@@ -47,18 +49,23 @@ def _train_encoder(run: Run, train: Bags, validation: Bags) -> tuple[int, HeldOu
     Returns:
         That check's number, which is 0 for the start, and the predictions for the validation bags.
     """
-    module, best, own_loss = run.module, BestEpoch(), run.module.loss
+    module = run.module
+    best = BestEpoch()
+    own_loss = run.module.loss
     texts_a_step = max(1, SINGLE_TEXTS_A_STEP // run.trainers.processes)
     helper: Callback
     if _needs_whole_bags(run):
-        data, helper = run.data.with_bags(train, validation), AveragedWeights()
+        data = run.data.with_bags(train, validation)
+        helper = AveragedWeights()
         data.batch_size = data.batch_size or max(1, round(texts_a_step / train.sizes.mean()))
     else:
         with evaluating(module):
             logits = module.head(module.embed_frozen(run.data.texts_in(train))).cpu().double().numpy()
-        data, helper = run.data.with_bags(soft_bags(train, logits), validation), ConditionedLabels(train, logits)
+        data = run.data.with_bags(soft_bags(train, logits), validation)
+        helper = ConditionedLabels(train, logits)
         # On bags of one, DLLP is the cross-entropy.
-        module.loss, data.batch_size = DLLPLoss(), texts_a_step
+        module.loss = DLLPLoss()
+        data.batch_size = texts_a_step
     validate_in_full(run.trainers, module, data, [best])
     run.trainers.make([best, helper], title="Fine-tuning").fit(module, datamodule=data)
     validate_in_full(run.trainers, module, data, [best])

@@ -44,13 +44,16 @@ def fit_head(run: Run) -> None:
 
 def fit_head_to(run: Run, bags: Bags, judge: bool) -> None:
     """Fit the head to these bags. With ``judge``, also measure its nested error, which leaves the head as it is."""
-    module, options, are_labels = run.module, run.settings.select, run.corpus.are_labels(bags)
+    module = run.module
+    options = run.settings.select
+    are_labels = run.corpus.are_labels(bags)
     counts = {"group": int((~are_labels).sum()), "label": int(are_labels.sum())}
     # The bags that are learnt from, but never held out.
     always = None
     if counts["label"] and counts["group"] <= 1:
         always = bags.take(np.flatnonzero(~are_labels)) or _unlabelled_bag(run)
-        bags, judge = bags.take(np.flatnonzero(are_labels)), False
+        bags = bags.take(np.flatnonzero(are_labels))
+        judge = False
     rows = bags.joined(always).rows if always else bags.rows
     features = _features(run, rows)
     centers = {one.name: Center(one.log_odds, partial(_head_of_opinion, one, module, rows)) for one in run.opinions}
@@ -87,7 +90,9 @@ def _head_of_opinion(opinion: Opinion, module: LLPModule, rows: Integers, featur
     if isinstance(opinion, Likeness):
         return module.label_task.likeness_factor * features.toward(_vectors_of_words(opinion.words, module))
     all_labels = cast(Votes, opinion).labels
-    labels, values, class_count = all_labels[rows], torch.as_tensor(features.values), len(module.classes)
+    labels = all_labels[rows]
+    values = torch.as_tensor(features.values)
+    class_count = len(module.classes)
     if covers_all_classes(all_labels, class_count) and (labels != NO_LABEL).any():
         bags = Bags.of_single_texts(labels, class_count)
         return fit_path(values, bags, DLLPLoss(), [_PENALTY_A_VOTE * len(bags)], basis=features.total_basis)[0].weight

@@ -38,7 +38,7 @@ _ROUNDS_WITH_A_REST = 9
 
 
 def guess(run: Run) -> None:
-    """Where there is at most one group, replace the opinions of likeness by votes on every text.
+    """Turn the opinions of likeness into a vote on every text, unless there are several groups to learn from.
 
     The last of them, which says the most, gives the words. Any votes help, and so do overall shares. Labels have no
     say here, so that they can judge the guesses.
@@ -77,7 +77,8 @@ def _guess_probabilities(
         return condition_on_counts(logits + _LOG_ODDS_OF_A_VOTE * hints, bag)
 
     if features.covariance is not None:
-        values, rounds = torch.as_tensor(features.values), _ROUNDS_WITH_A_REST if None in words else _ROUNDS
+        values = torch.as_tensor(features.values)
+        rounds = _ROUNDS_WITH_A_REST if None in words else _ROUNDS
         logits = refit_to_own_labels(values, features.covariance, logits, to_labels, rounds, _SHRINKAGE).logits(values)
     return to_labels(logits)
 
@@ -92,7 +93,8 @@ def _likeness_scores(module: LLPModule, vectors: Tensor, features: Features, wor
         return (scores - scores.mean(0)) / scores.std(0, correction=0).clamp(min=1e-9)
 
     if None in words:
-        scores, place = stretched(phrased - phrased_bland.mean(0)).cpu(), words.index(None)
+        scores = stretched(phrased - phrased_bland.mean(0)).cpu()
+        place = words.index(None)
         of_the_rest = torch.full((len(scores), 1), float(np.quantile(scores.amax(1), _SHARE_OF_THE_REST)))
         return torch.cat([scores[:, :place], of_the_rest, scores[:, place:]], 1)
     # The stretched scores rank a class's texts best, but only the plain ones can tell that a class is rare.

@@ -69,7 +69,9 @@ def prepare_for_head(run: Run) -> None:
 
 
 def _check_suits_head(run: Run) -> None:
-    validation, loss, single = run.corpus.validation, run.template.loss, option("recipe", "single")
+    validation = run.corpus.validation
+    loss = run.template.loss
+    single = option("recipe", "single")
     require(not run.data.redraws_bags, f"The recipe 'select' needs fixed bags. For redrawn ones, pass {single}.")
     require(
         run.corpus.has_constraints,
@@ -88,7 +90,8 @@ def _check_suits_head(run: Run) -> None:
 
 def _check_head_is_linear(module: LLPModule) -> None:
     """Refuse a subclass whose changes L-BFGS would pass over, or warn of them if they only concern training."""
-    name, single = type(module).__name__, option("recipe", "single")
+    name = type(module).__name__
+    single = option("recipe", "single")
     needed = module.overridden("forward", of=LLPModule)
     if not module.finetune:
         needed += module.overridden("bag_losses", of=LLPModule)
@@ -108,7 +111,9 @@ def _check_head_is_linear(module: LLPModule) -> None:
 
 def prepare_for_rounds(run: Run) -> None:
     """Prepare to learn from opinions alone."""
-    corpus, options, fraction = run.corpus, run.settings.self_train, run.data.validation_fraction
+    corpus = run.corpus
+    options = run.settings.self_train
+    fraction = run.data.validation_fraction
     require(
         corpus.opinions,
         f"The recipe 'self_train' needs {option('keywords')}, {option('classes')} or {option('descriptions')}.",
@@ -132,7 +137,8 @@ def prepare_for_rounds(run: Run) -> None:
     )
     if options.selector.needs_labels:
         run.data.true_labels()
-    run.module, run.opinions = run.built_module(), list(corpus.opinions)
+    run.module = run.built_module()
+    run.opinions = list(corpus.opinions)
     seeks_neighbours = (options.neighbours and options.rounds > 1) or corpus.validation
     if seeks_neighbours or not run.module.finetune:
         run.module.cache_vectors(corpus.texts)

@@ -12,7 +12,8 @@ _FEW_STEPS = 50
 
 
 def train_once(run: Run) -> None:
-    module, papers_rule = run.module, LastEpochsLoss()
+    module = run.module
+    papers_rule = LastEpochsLoss()
     callbacks: list[Callback] = [papers_rule]
     start = run.settings.ckpt_path
     # A frozen encoder's epochs are too short to be worth keeping.

@@ -29,7 +29,7 @@ class CountRanges:
 
     @classmethod
     def of(cls, bags: Bags) -> "CountRanges":
-        """The bags' targets as float32 tensors."""
+        """Return the bags' targets as float32 tensors."""
         lower, upper, sampling = (torch.from_numpy(array).float() for array in (bags.lower, bags.upper, bags.sampling))
         return cls(lower, upper, sampling if bags.sampling.any() else None, bags.task.stored()["multi_label"])
 

@@ -6,10 +6,11 @@ from llp_lightning.common.errors import require
 
 
 def generalization_bound(sample_loss: float, texts: int, vc_dimension: int, alpha: float, delta: float = 0.05) -> float:
-    """Theorem 2 of the LLP paper, for two classes: with probability 1 − δ, the population's TV* is at most this.
+    """Bound the population's TV* with probability 1 − δ, by theorem 2 of the LLP paper. It is for two classes.
 
-    It is ``sample_loss`` + κ (√(8V·ln(em/V) / m) + √(2·ln(4/δ) / m)), with κ = 2^(2/α − 1). TV* never exceeds κ, so the
-    bound says something only once the texts outnumber V about fifty times. It is about shares, not single texts.
+    The bound is ``sample_loss`` + κ (√(8V·ln(em/V) / m) + √(2·ln(4/δ) / m)), with κ = 2^(2/α − 1). TV* never
+    exceeds κ, so it says something only once the texts outnumber V about fifty times. It is about shares, not single
+    texts.
 
     Args:
         sample_loss: TV* between the predicted and the true shares of the sample.

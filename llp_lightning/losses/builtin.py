@@ -95,7 +95,8 @@ class LLPSelfCLRLoss(BagLoss):
         super().__init__()
         require(lambda_ >= 0 and beta >= 0, "LLPSelfCLRLoss: lambda_ and beta must be 0 or more.")
         self.lambda_, self.beta = lambda_, beta
-        self.dllp, self.ssc = DLLPLoss(), SSCLoss()
+        self.dllp = DLLPLoss()
+        self.ssc = SSCLoss()
 
     def forward(self, bags: PredictedBags) -> Tensor:
         diversity = bags.mean(bags.logits.amax(-1).sigmoid())

@@ -19,7 +19,7 @@ _LARGEST_LOG_TV = math.log(1e12)
 
 
 def dllp(log_predicted: Tensor, target: Tensor) -> Tensor:
-    """KL(target ‖ predicted) in nats, from ``[B, C]`` log shares and shares.
+    """Compute KL(target ‖ predicted) in nats, from log shares and shares of shape [B, C].
 
     >>> dllp(torch.tensor([[0.5, 0.5]]).log(), torch.tensor([[1.0, 0.0]]))
     tensor([0.6931])
@@ -28,7 +28,7 @@ def dllp(log_predicted: Tensor, target: Tensor) -> Tensor:
 
 
 def tv_star(predicted: Tensor, target: Tensor, alpha: float) -> Tensor:
-    """Equation 3: ½ (Σ_c |target_c − predicted_c|^α)^(2/α), from ``[B, C]`` shares.
+    """Compute equation 3, ½ (Σ_c |target_c − predicted_c|^α)^(2/α), from shares of shape [B, C].
 
     The gradient at a zero difference is 0. A value above 10¹², which takes a tiny α, is scaled down to that along
     with its gradient.
@@ -47,7 +47,7 @@ def tv_star(predicted: Tensor, target: Tensor, alpha: float) -> Tensor:
 
 
 def count_nll(mean: Tensor, variance: Tensor, target: Tensor) -> Tensor:
-    """−log N(target; mean, variance + ¼) in nats, summed over classes, from ``[B, C]`` counts.
+    """Compute −log N(target; mean, variance + ¼) in nats, summed over the classes, from counts of shape [B, C].
 
     >>> count_nll(torch.tensor([[2.0]]), torch.tensor([[0.75]]), torch.tensor([[3.0]]))
     tensor([1.4189])
@@ -57,7 +57,7 @@ def count_nll(mean: Tensor, variance: Tensor, target: Tensor) -> Tensor:
 
 
 def ssc(embeddings: Tensor, bag: Tensor, bag_count: int, max_texts: int = 256) -> Tensor:
-    """Equation 5: the mean over a bag's texts j of log Σ_k exp(cos(e_j, e_k)) − 1, from ``[N, D]`` embeddings.
+    """Compute equation 5, the mean over a bag's texts j of log Σ_k exp(cos(e_j, e_k)) − 1, from [N, D] embeddings.
 
     The cost is quadratic, so a bag of over ``max_texts`` is sampled.
 
@@ -74,7 +74,7 @@ def ssc(embeddings: Tensor, bag: Tensor, bag_count: int, max_texts: int = 256) -
 
 @torch.no_grad()
 def nearest_counts(predicted: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
-    """The ``[B, C]`` counts within the ranges that have the prediction's total and lie nearest to it (Euclidean).
+    """Return the [B, C] counts within the ranges that have the prediction's total and lie nearest to it.
 
     >>> nearest_counts(torch.tensor([[6.0, 3.0, 1.0]]), torch.zeros(1, 3), torch.tensor([[4.0, 10.0, 10.0]]))
     tensor([[4., 4., 2.]])
@@ -107,19 +107,19 @@ def bag_sum(values: Tensor, bag: Tensor, bag_count: int) -> Tensor:
 
 
 def bag_sizes(bag: Tensor, bag_count: int) -> Tensor:
-    """``[B]``. Unlike ``torch.bincount``, it does not make the host wait for a GPU."""
+    """Count each bag's texts. Unlike ``torch.bincount``, this does not make the host wait for a GPU."""
     return bag.new_zeros(bag_count).index_add(0, bag, torch.ones_like(bag))
 
 
 def bag_logsumexp(values: Tensor, bag: Tensor, bag_count: int) -> Tensor:
-    """The log of each bag's sum of ``exp(values)``, from ``[N, C]`` to ``[B, C]``, without underflow."""
+    """Return the log of each bag's sum of ``exp(values)``, from [N, C] to [B, C], without underflow."""
     peaks = values.new_full((bag_count, values.shape[1]), -torch.inf)
     peaks = peaks.scatter_reduce(0, bag[:, None].expand_as(values), values.detach(), "amax")
     return bag_sum((values - peaks[bag]).exp(), bag, bag_count).log() + peaks
 
 
 def bag_grid(bag: Tensor, bag_count: int, most: int) -> Tensor:
-    """Each bag's row numbers as ``[B, K]``, padded with -1. A bag of over ``most`` rows is sampled at random."""
+    """Return each bag's row numbers as a [B, K] grid, padded with -1. A bag of over ``most`` rows is sampled."""
     sizes = bag_sizes(bag, bag_count)
     # On a GPU, a bound on the largest bag costs less than waiting for its size.
     largest = int(sizes.max()) if bag.is_cpu else len(bag) - bag_count + 1

@@ -91,7 +91,8 @@ def _check_gradient(loss: BagLoss, case: _Case) -> None:
 
 
 def _check_half_precision(loss: BagLoss, case: _Case) -> None:
-    logits, embeddings = case.logits.bfloat16(), case.embeddings.bfloat16()
+    logits = case.logits.bfloat16()
+    embeddings = case.embeddings.bfloat16()
     expected = loss(replace(case, logits=logits.float(), embeddings=embeddings.float()).bags())
     with torch.autocast("cpu", torch.bfloat16):
         actual = loss(replace(case, logits=logits, embeddings=embeddings).bags())
@@ -110,7 +111,8 @@ def _hard_cases(case: _Case) -> Iterator[tuple[str, _Case]]:
 
 
 def _check_finite(loss: BagLoss, case: _Case, name: str) -> None:
-    logits, embeddings = case.logits.float().requires_grad_(), case.embeddings.float().requires_grad_()
+    logits = case.logits.float().requires_grad_()
+    embeddings = case.embeddings.float().requires_grad_()
     values = loss(replace(case, logits=logits, embeddings=embeddings).bags())
     gradients = torch.autograd.grad(values.sum(), (logits, embeddings), materialize_grads=True)
     if not all(tensor.isfinite().all() for tensor in (values, *gradients)):

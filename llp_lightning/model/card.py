@@ -10,7 +10,8 @@ def model_card(description: ModelDescription, module: Mapping[str, Any] | None, 
     needs = f"\nIt needs the class `{module['class_path']}`, which is not in this folder.\n" if module else ""
     names = ", ".join("`" + " ".join(name.replace("`", "'").split()) + "`" for name in description.classes)
     summary = "\n".join(f"    {line}" for line in record.get("summary", [])) or "    Nothing was recorded."
-    purpose, encoder = description.task.purpose(names), description.encoder["name"]
+    purpose = description.task.purpose(names)
+    encoder = description.encoder["name"]
     return f"""---
 library_name: llp-lightning
 pipeline_tag: text-classification

@@ -131,7 +131,8 @@ def _whole_graph(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
 def _insert(outer: onnx.GraphProto, part: onnx.GraphProto, prefix: str, links: dict[str, str]) -> None:
     """Put ``part`` before the last node. ``links`` give the outer name of its inputs and its first output."""
     inputs, outputs = ([value.name for value in values] for values in (part.input, part.output))
-    part, last = compose.add_prefix_graph(part, prefix), outer.node.pop()
+    part = compose.add_prefix_graph(part, prefix)
+    last = outer.node.pop()
     outer.node.extend(onnx.helper.make_node("Identity", [links[name]], [prefix + name]) for name in inputs)
     outer.node.extend(part.node)
     outer.node.extend(onnx.helper.make_node("Identity", [prefix + name], [links[name]]) for name in outputs[:1])

@@ -156,7 +156,9 @@ def copy_other_files(old: Path, new: Path) -> None:
 
 
 def carry_over(old: Path, new: Path, replaced: Collection[str]) -> None:
-    for entry in old.iterdir() if old.is_dir() else ():
+    if not old.is_dir():
+        return
+    for entry in old.iterdir():
         if entry.name not in replaced and not (new / entry.name).exists():
             if entry.is_dir() and not entry.is_symlink():
                 shutil.copytree(entry, new / entry.name, symlinks=True)
@@ -202,12 +204,13 @@ def write_description(folder: Path, fields: dict[str, Any]) -> None:
 def _class_paths(description: Any) -> Iterator[str]:
     if is_description(description):
         yield str(description["class_path"])
-    for value in description.values() if isinstance(description, dict) else ():
-        yield from _class_paths(value)
+    if isinstance(description, dict):
+        for value in description.values():
+            yield from _class_paths(value)
 
 
 def _check_lies_outside(class_path: str, folder: Path) -> None:
-    """A folder may name a class of the user's, but must not bring it along."""
+    """Refuse a class whose code lies in the model folder. A folder may name a class, but not bring it along."""
     parts = re.split("[.:]", class_path)
     # A package is checked before its modules, as looking for those imports it.
     for name in (".".join(parts[:end]) for end in range(1, len(parts))):

@@ -41,7 +41,8 @@ def save_model(
     model: TextModel, target: Path, record: Mapping[str, Any], attachments: Mapping[str, str], overwrite: bool = False
 ) -> None:
     """Write a model from ``for_inference`` as a folder. Other files in a model folder at ``target`` stay."""
-    encoder, is_own = model.encoder, type(model) is not TextModel
+    encoder = model.encoder
+    is_own = type(model) is not TextModel
     graph = int8_graph(encoder) if model.vector_precision == INT8 else None
     description = stored_description(model, graph)
     module = _describe_class(model) if is_own else None
@@ -86,7 +87,8 @@ def load_model(source: ModelFolder) -> TextModel:
     try:
         settings = {name: description.encoder[name] for name in ("pooling", "max_length", "prefix")}
         encoder = TextEncoder(str((source.path / ENCODER).resolve()), safetensors_only=True, **settings)
-        encoder.name, weights = description.encoder["name"], load_file(source.path / folder.HEAD)
+        encoder.name = description.encoder["name"]
+        weights = load_file(source.path / folder.HEAD)
         with torch.random.fork_rng(devices=[]):
             model: TextModel = build(module, TextModel) if module else TextModel()
             model.adopt(description, encoder)

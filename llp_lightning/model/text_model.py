@@ -50,7 +50,8 @@ class TextModel(nn.Module):
 
     def assemble(self, classes: Sequence[str], encoder: TextEncoder | None) -> None:
         """Put the model together, with an untrained head. Only a module can load an encoder by itself."""
-        self.classes, self.encoder = list(classes), cast(TextEncoder, encoder)
+        self.classes = list(classes)
+        self.encoder = cast(TextEncoder, encoder)
         self.head = Head(self.dimension, len(classes), standardize=False)
 
     @property
@@ -172,7 +173,8 @@ class TextModel(nn.Module):
         plain = TextModel()
         with torch.random.fork_rng(devices=[]):
             plain.adopt(self.description, copy.deepcopy(self.encoder, known))
-        plain.head, plain.is_subclassed = self._plain_head().to(self.encoder.device), self.is_subclassed
+        plain.head = self._plain_head().to(self.encoder.device)
+        plain.is_subclassed = self.is_subclassed
         return plain
 
 
@@ -186,6 +188,7 @@ def pair_features(vectors: Tensor) -> Tensor:
     tensor([[ 1., -1.,  2.,  2.]])
     """
     unit = normalize(vectors.float(), dim=-1)
-    first, second = unit[0::2], unit[1::2]
+    first = unit[0::2]
+    second = unit[1::2]
     difference = first - second
     return torch.cat([first, second, difference.abs(), difference.norm(dim=-1, keepdim=True)], -1)

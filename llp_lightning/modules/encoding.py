@@ -77,7 +77,9 @@ class EncodingModule(Described, TextModel, LightningModule):
             finetune or not freeze_word_embeddings,
             f"{option('model.freeze_word_embeddings')} needs {option('finetune', True)}.",
         )
-        self.encoder_name, self.classes, self.finetune = str(encoder or DEFAULT_ENCODER), names_in(classes), finetune
+        self.encoder_name = str(encoder or DEFAULT_ENCODER)
+        self.classes = names_in(classes)
+        self.finetune = finetune
         self.encoder_options: dict[str, Any] = {
             "pooling": pooling,
             "max_length": max_length,

@@ -68,7 +68,8 @@ class LLPModule(StoredModule):
             schedule in get_args(Schedule), f"{option('model.schedule')} must be one of {listed(get_args(Schedule))}."
         )
         self.schedule = schedule
-        self.lambda_, self.ssc = lambda_, SSCLoss()
+        self.lambda_ = lambda_
+        self.ssc = SSCLoss()
         self.lr = lr or (FINETUNING_RATE if self.finetune else HEAD_RATE)
         self.weight_decay, self.warmup_fraction = weight_decay, warmup_fraction
         self.bag_metrics = BagMetrics()
@@ -76,7 +77,8 @@ class LLPModule(StoredModule):
         self.validation_bags: dict[str, Tensor] = {}
         #: Whether the weights are still those of that validation.
         self.is_validated = False
-        self._names_loss, self._unfrozen_rate = loss is not None, lr or FINETUNING_RATE
+        self._names_loss = loss is not None
+        self._unfrozen_rate = lr or FINETUNING_RATE
         self._needs_calibration = False
         # The weights that were frozen when the fit began, and the names of those that we have since had to optimize.
         self._frozen: dict[str, nn.Parameter] = {}

@@ -57,7 +57,8 @@ def own_part(checkpoint: Any, name: str = "The checkpoint") -> Mapping[str, Any]
 
 def module_in(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     """Return the ``class_path`` and ``init_args`` of the module that wrote a checkpoint."""
-    ours, arguments = own_part(checkpoint), dict(checkpoint["hyper_parameters"])
+    ours = own_part(checkpoint)
+    arguments = dict(checkpoint["hyper_parameters"])
     loss = (arguments.get("loss") or {}).get("class_path")
     is_ours = ours["class_path"].startswith("llp_lightning.")
     if loss is None or (loss == "llp_lightning.losses.CountLoss" and not is_ours):

@@ -17,7 +17,11 @@ Cell = dict[str, str]
 
 @dataclass
 class Axis:
-    """``config`` is a path with ``{}`` for the value, and ``flag`` a setting's name. With neither, it only labels."""
+    """One direction of a grid.
+
+    Each value goes into the ``{}`` of the path ``config``, or is given to the setting ``flag``. With neither, the
+    values only label the results.
+    """
 
     values: list[str]
     config: str | None = None
@@ -26,7 +30,7 @@ class Axis:
 
 @dataclass
 class Grid:
-    """Paths are relative to the grid's file.
+    """The content of a grid file. Its paths are relative to that file.
 
     Attributes:
         axes: Every combination of their values is a cell. Later ones override earlier ones.
@@ -53,7 +57,7 @@ class Grid:
         ]
 
     def flags(self, cell: Cell, seed: int, folder: Path) -> list[str]:
-        """The arguments of ``lightning fit``."""
+        """Return the arguments of ``lightning fit`` for one cell and one seed."""
         axes = [(self.axes[name], value) for name, value in cell.items()]
         configs = [f"--config={folder / axis.config.format(value)}" for axis, value in axes if axis.config]
         settings = (
@@ -75,7 +79,7 @@ class Grid:
         self.axes[name].values = chosen
 
     def published_figures(self, folder: Path) -> list[str | None]:
-        """Each cell's figure, as it was printed."""
+        """Return each cell's published figure as it was printed, or None."""
         rows = []
         if self.published:
             require(
@@ -92,7 +96,7 @@ class Grid:
 
 
 def parse_grid(layers: Sequence[Mapping[str, Any]], name: str) -> Grid:
-    """``layers`` are the file's content and that of the files it extends."""
+    """Check a grid file. ``layers`` are its content and that of the files that it extends."""
     try:
         grid: Any = OmegaConf.to_object(OmegaConf.merge(OmegaConf.structured(Grid), *map(dict, layers)))
     except (OmegaConfBaseException, TypeError) as error:

@@ -13,7 +13,10 @@ from llp_lightning.studies.sweeps import Point
 
 
 def draw_curves(grid: Grid, along: str, results: Sequence[CellResult], path: Path) -> None:
-    """The metric against the axis ``along``: a line for each value of ``grid.columns``, and a panel for the rest."""
+    """Draw the metric against the axis ``along``, with a line for each value of ``grid.columns``.
+
+    Each combination of the other axes gets a panel.
+    """
     lines = grid.columns if grid.columns != along else None
     others = [name for name, axis in grid.axes.items() if len(axis.values) > 1 and name not in (along, lines)]
     panels: dict[str, dict[str, list[CellResult]]] = {}
@@ -40,7 +43,7 @@ def draw_curves(grid: Grid, along: str, results: Sequence[CellResult], path: Pat
 
 
 def draw_sweep(points: Sequence[Point], scores: Sequence[float], best: int, metric: str, path: Path) -> None:
-    """A panel for each parameter that varies. With two, a map of both comes first. The best run is ringed."""
+    """Draw the metric against each parameter that varies, and ring the best run. Two parameters also get a map."""
     names = [name for name in points[0] if len({str(point[name]) for point in points}) > 1] or list(points[0])[:1]
     pairs = [(name, metric) for name in names]
     if len(names) == 2:
@@ -49,10 +52,8 @@ def draw_sweep(points: Sequence[Point], scores: Sequence[float], best: int, metr
     figure = Figure((4.4 * len(pairs), 3.5), layout="constrained")
     for place, (across, up) in enumerate(pairs, 1):
         axes = figure.add_subplot(1, len(pairs), place, xlabel=across, ylabel=up)
-        x, y = (
-            _scaled(columns[across], axes.set_xscale),
-            columns[up] if up == metric else _scaled(columns[up], axes.set_yscale),
-        )
+        x = _axis_values(columns[across], axes.set_xscale)
+        y = columns[up] if up == metric else _axis_values(columns[up], axes.set_yscale)
         dots = axes.scatter(x, y, c=list(scores), s=40 if up == metric else 160)
         axes.scatter(x[best], y[best], s=320, facecolors="none", edgecolors="crimson", linewidths=2)
         axes.margins(0.12)
@@ -61,8 +62,8 @@ def draw_sweep(points: Sequence[Point], scores: Sequence[float], best: int, metr
     figure.savefig(path, dpi=110)
 
 
-def _scaled(values: list[Any], set_scale: Any) -> list[Any]:
-    """Numbers over several orders of magnitude get a log scale, and a few values each get a tick."""
+def _axis_values(values: list[Any], set_scale: Any) -> list[Any]:
+    """Prepare values for an axis: a tick for each of a few, and a log scale for several orders of magnitude."""
     if len(set(map(str, values))) <= 8 or not all(isinstance(value, int | float) for value in values):
         return list(map(str, values))
     if min(values) > 0 and np.ptp(np.log10(values)) > 1:

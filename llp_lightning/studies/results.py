@@ -14,7 +14,7 @@ _CONSTANT = 0.99
 
 @dataclass(frozen=True)
 class CellResult:
-    """``outcomes`` has each seed's record or error, and None for one that has not run."""
+    """The runs of one cell. ``outcomes`` has each seed's record or error, and None for one that has not run."""
 
     cell: Cell
     metric: str
@@ -27,7 +27,7 @@ class CellResult:
 
     @property
     def values(self) -> list[float]:
-        """In percent."""
+        """The metric of each finished run, in percent."""
         return [100 * outcome["metrics"][self.metric] for outcome in self.finished]
 
     @property
@@ -43,19 +43,26 @@ class CellResult:
         return {outcome["supervision"] for outcome in self.finished}
 
     def __str__(self) -> str:
-        if self.values:
-            text = f"{self.mean:.1f}" + f" ± {self.deviation:.1f}" * (len(self.values) > 1)
-            text += f" [{len(self.values)} of {len(self.outcomes)} seeds]" * (len(self.values) < len(self.outcomes))
-            constant = any(outcome["metrics"].get("test_top_class_share", 0) >= _CONSTANT for outcome in self.finished)
-            text += " †" * constant
-        else:
-            ran = [outcome for outcome in self.outcomes if outcome]
-            text = "not run" if not ran else "failed" if "error" in ran[0] else f"no {self.metric}"
-        return text + f" ({self.published})" * bool(self.published)
+        return f"{self._summary()} ({self.published})" if self.published else self._summary()
+
+    def _summary(self) -> str:
+        ran = [outcome for outcome in self.outcomes if outcome]
+        if not ran:
+            return "not run"
+        if not self.values:
+            return "failed" if "error" in ran[0] else f"no {self.metric}"
+        text = f"{self.mean:.1f}"
+        if len(self.values) > 1:
+            text += f" ± {self.deviation:.1f}"
+        if len(self.values) < len(self.outcomes):
+            text += f" [{len(self.values)} of {len(self.outcomes)} seeds]"
+        if any(outcome["metrics"].get("test_top_class_share", 0) >= _CONSTANT for outcome in self.finished):
+            text += " †"
+        return text
 
 
 def results_table(grid: Grid, results: Sequence[CellResult]) -> str:
-    """A row for each combination of the axes that vary, and a column for each value of ``grid.columns``."""
+    """Return a table with a column for each value of ``grid.columns``, and a row for each of the other cells."""
     varying = [name for name, axis in grid.axes.items() if len(axis.values) > 1 and name != grid.columns]
     rows: dict[tuple[str, ...], list[CellResult]] = {}
     for result in results:

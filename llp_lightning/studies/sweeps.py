@@ -25,7 +25,7 @@ KEYWORD_SCORE = "val_keyword_score"
 
 @dataclass(frozen=True)
 class Sweep:
-    """``flags`` are those of ``lightning fit`` that every run has, and ``points`` the parameters of each."""
+    """The runs of a sweep. All of them get the ``flags`` of ``lightning fit``, and each the parameters of its point."""
 
     flags: list[str]
     metric: str
@@ -39,7 +39,7 @@ class Sweep:
 
 
 def read_sweep(path: Path, count: int | None, seed: int) -> Sweep:
-    """``count`` replaces the file's ``run_cap``; ``seed`` decides a random sweep's points."""
+    """Read a sweep file. ``count`` replaces its ``run_cap``, and ``seed`` decides the points of a random sweep."""
     require(path.is_file(), f"The sweep file {path} does not exist.")
     try:
         content = yaml.safe_load(path.read_bytes())
@@ -55,7 +55,9 @@ def read_sweep(path: Path, count: int | None, seed: int) -> Sweep:
 
 def _sweep(content: Mapping[str, Any], count: int | None, generator: random.Random) -> Sweep:
     require(set(content) <= _KEYS, f"only `wandb agent` can follow {listed(set(content) - _KEYS)}. Remove it.")
-    command, metric, method = [str(part) for part in content["command"]], content["metric"], content["method"]
+    command = [str(part) for part in content["command"]]
+    metric = content["metric"]
+    method = content["method"]
     require("fit" in command and "${args}" in command, "its command must hold `fit`, and then `${args}`.")
     require(
         not metric["name"].startswith(FROM_TRUE_LABELS),

@@ -49,14 +49,14 @@ class Trial:
 
 
 def require_no_failures(failures: Sequence[dict[str, Any]]) -> None:
-    """An ``InputError`` if every failure was a user's mistake."""
+    """Raise an error if any run failed. It is an ``InputError`` if every failure was a user's mistake."""
     if failures:
         kind = InputError if all(failure.get("mistake") for failure in failures) else ChildProcessError
         raise kind(f"{counted(len(failures), 'run')} failed. The same command tries those again.")
 
 
 def run_trials(trials: Sequence[Trial], fit: Fit, metric: str) -> list[dict[str, Any]]:
-    """Returns the outcomes of those that failed."""
+    """Run the trials that are not finished yet, and return the outcomes of those that failed."""
     pending = [trial for trial in trials if trial.result is None]
     if len(pending) < len(trials):
         say(f"Skipping {len(trials) - len(pending)} of {len(trials)} runs, which are finished.")

@@ -31,19 +31,24 @@ def _scale_to_counts(logits: Floats, bags: Bags, tolerance: float, most_steps: i
     """Condition one choice, in which each text takes exactly one option."""
     odds = np.exp(logits - logits.max(1, keepdims=True), dtype=np.float64).clip(min=_LEAST_ODDS)
     result = probabilities = odds / odds.sum(1, keepdims=True)
-    sizes, starts, rows = bags.sizes, np.cumsum(bags.sizes) - bags.sizes, np.arange(len(odds))
+    sizes = bags.sizes
+    starts = np.cumsum(bags.sizes) - bags.sizes
+    rows = np.arange(len(odds))
     lower, upper = (np.log(ends.clip(min=_LEAST_COUNT)) for ends in _ranges(probabilities, bags, starts))
     offsets = np.zeros(lower.shape)
     for step in range(most_steps):
         counts = np.add.reduceat(probabilities, np.cumsum(sizes) - sizes)
         unshifted = np.log(counts.clip(min=1e-300)) - offsets
-        before, offsets = offsets, unshifted.clip(lower, upper) - unshifted
+        before = offsets
+        offsets = unshifted.clip(lower, upper) - unshifted
         is_off = np.abs(counts * np.expm1(offsets - before)).max(1) >= tolerance
         if not is_off.any():
             break
         if step and step % _STEPS_TOGETHER == 0:
-            result[rows], kept = probabilities, is_off.repeat(sizes)
-            odds, rows = odds[kept], rows[kept]
+            result[rows] = probabilities
+            kept = is_off.repeat(sizes)
+            odds = odds[kept]
+            rows = rows[kept]
             sizes, lower, upper, offsets = (part[is_off] for part in (sizes, lower, upper, offsets))
         probabilities = odds * np.exp(offsets - offsets.max(1, keepdims=True)).repeat(sizes, 0)
         probabilities /= probabilities.sum(1, keepdims=True)

@@ -39,19 +39,19 @@ class ProbeRecord:
 
     @classmethod
     def untrained(cls, rows: Integers, labels: Integers) -> "ProbeRecord":
-        """The record of no epochs."""
+        """Return the record of a probe that has run no epoch."""
         nothing = np.zeros((0, len(rows)))
         return cls(rows, labels, nothing.astype(bool), nothing, nothing, 1)
 
     @cached_property
     def first_correct(self) -> Floats:
-        """``[N]``, t: the first epoch, from 1, after which a text was predicted right. Infinite if there was none."""
+        """For each text the first epoch t, from 1, after which it was predicted right. Infinite if there was none."""
         epochs = np.arange(1, len(self.correct) + 1)[:, None]
         return np.where(self.correct, epochs, np.inf).min(0, initial=np.inf)
 
     @property
     def learning_order(self) -> Floats:
-        """``[N]``, 1 − t/T, or NaN for a text that was not learnt."""
+        """For each text 1 − t/T, or NaN if it was not learnt."""
         return np.where(np.isfinite(self.first_correct), 1 - self.first_correct / self.total_epochs, np.nan)
 
     @cached_property
@@ -63,7 +63,7 @@ class ProbeRecord:
 
 @dataclass(frozen=True)
 class Round:
-    """``[N]`` arrays over the corpus: the pseudo-labels that a round began with, and what its probe made of them."""
+    """The pseudo-labels that a round began with, and what its probe made of them, for every text of the corpus."""
 
     labels: Integers
     learning_order: Floats
@@ -84,19 +84,20 @@ def _quota(tau: float, size: int) -> int:
 
 
 def has_shares(record: ProbeRecord, tau: float) -> bool:
-    """Whether the share ``tau`` of every class has been learnt."""
+    """Tell whether the share ``tau`` of every class has been learnt."""
     return all(np.isfinite(record.first_correct[m]).sum() >= _quota(tau, len(m)) for m in record.members)
 
 
 def keep_by_learning_order(record: ProbeRecord, tau: float, exact: bool) -> Mask:
-    """``[N]``: in each class, the texts that were learnt first, up to the share ``tau``.
+    """Tell which texts to keep: in each class those that were learnt first, up to the share ``tau``.
 
     With ``exact``, as in the slides, a class stops at exactly that share, and an epoch's surest texts come first.
     Without, as in the authors' code, the whole epoch is kept, and so is a whole class that never gets there.
     """
     kept = np.zeros(len(record.labels), dtype=bool)
     for members in record.members:
-        epochs, quota = record.first_correct[members], _quota(tau, len(members))
+        epochs = record.first_correct[members]
+        quota = _quota(tau, len(members))
         if exact:
             learnt = members[np.isfinite(epochs)]
             when = record.first_correct[learnt].astype(int)

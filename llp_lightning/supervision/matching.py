@@ -22,7 +22,7 @@ _PLAIN_PUNCTUATION = str.maketrans("’‘ʼ‐‑", "'''--")
 
 
 def normalized(text: str) -> str:
-    """A text without letter case, Unicode form, invisible characters and spare spaces.
+    """Return a text without letter case, Unicode form, invisible characters and spare spaces.
 
     >>> normalized(" Don’t  STRAßE ")
     "don't strasse"
@@ -34,7 +34,7 @@ def normalized(text: str) -> str:
 
 
 def words_in(text: str) -> list[str]:
-    """The normalized words of a text."""
+    """Return the normalized words of a text."""
     return _WORD.findall(normalized(text))
 
 
@@ -67,12 +67,13 @@ class _Pattern:
 
 
 def without_keywords(text: str, keywords: Iterable[str]) -> str:
-    """The normalized text, with a gap for each keyword.
+    """Return the normalized text, with a gap for each keyword.
 
     >>> without_keywords("Warm war, Refunded!", ["war", "refund*"])
     'warm , !'
     """
-    text, patterns = normalized(text), list(map(_Pattern.of, keywords))
+    text = normalized(text)
+    patterns = list(map(_Pattern.of, keywords))
     hidden = np.zeros(len(text), bool)
     for number, start, end in AhoCorasick([p.stem for p in patterns]).find_matches_as_indexes(text, overlapping=True):
         if patterns[number].fits(text, start, end):
@@ -116,14 +117,16 @@ class Matches:
         return np.unique(self.rows[self.owners[self.found] != self.labels[self.rows]])
 
     def keywords_in(self, row: int, class_number: int | None = None) -> list[str]:
-        """The keywords that a text holds: all of them, or one class's."""
+        """Return the keywords that a text holds: all of them, or one class's."""
         start, end = np.searchsorted(self.rows, [row, row + 1])
         numbers = (number for number in self.found[start:end] if class_number in (None, self.owners[number]))
         return list(dict.fromkeys(self.keywords[number] for number in numbers))
 
 
 def match_keywords(texts: Iterable[Text], keywords: Sequence[Sequence[str]] | Mapping[Any, Sequence[str]]) -> Matches:
-    """``keywords`` has a list for each class, or is a dict of them; a label is a place in its order.
+    """Find the keywords in the texts, and label each text by the class with the most hits.
+
+    ``keywords`` has a list for each class, or is a dict of them. A label is a class's place in that order.
 
     Where two keywords overlap in a text, the first and longest one counts.
 
@@ -141,7 +144,8 @@ def match_keywords(texts: Iterable[Text], keywords: Sequence[Sequence[str]] | Ma
     by_stem: dict[str, list[int]] = {}
     for number, pattern in enumerate(patterns):
         by_stem.setdefault(pattern.stem, []).append(number)
-    automaton, sharing = AhoCorasick(list(by_stem)), list(by_stem.values())
+    automaton = AhoCorasick(list(by_stem))
+    sharing = list(by_stem.values())
 
     def occurrences(text: str) -> Iterator[list[int]]:
         spans: dict[tuple[int, int], list[int]] = {}

@@ -24,7 +24,7 @@ class Selector(Described, ABC):
     cycles: int = 0
 
     def __call__(self, record: ProbeRecord, generator: np.random.Generator | None = None) -> Mask:
-        """``[N]``, the kept texts. A class that :meth:`select` empties gets its surest text back."""
+        """Tell for each text whether it is kept. A class that :meth:`select` empties gets its surest text back."""
         kept = np.array(self.select(record, generator or np.random.default_rng(0)))
         require(
             kept.dtype == bool and kept.shape == record.labels.shape,
@@ -40,7 +40,7 @@ class Selector(Described, ABC):
         """Return ``[N]``, True for a text to keep."""
 
     def has_seen_enough(self, record: ProbeRecord) -> bool:
-        """Whether the probe may stop before its last epoch."""
+        """Tell whether the probe may stop before its last epoch."""
         return False
 
 
@@ -82,7 +82,7 @@ class RankingSelector(ShareSelector):
 
     @abstractmethod
     def scores(self, record: ProbeRecord) -> Floats:
-        """``[N]``, higher for a text that is more worth keeping. Ties are broken at random."""
+        """Return a score for each text, higher if it is more worth keeping. Ties are broken at random."""
 
     def select(self, record: ProbeRecord, generator: np.random.Generator) -> Mask:
         count = LOPS(self.tau, self.exact)(record).sum()

@@ -22,7 +22,7 @@ class Targets(NamedTuple):
 
 
 def counts_from_shares(least: Floats, most: Floats, rounding: float, sizes: Integers) -> Targets:
-    """The counts that ``[B, C]`` shares from ``least`` to ``most`` allow in bags of ``sizes``.
+    """Return the counts that shares from ``least`` to ``most``, with shape [bags, classes], allow in the bags.
 
     A share that is not a range may be off by ``rounding``. Where no whole counts give those shares, they must
     describe a larger group, of which the bag is a sample.
@@ -39,12 +39,13 @@ def counts_from_shares(least: Floats, most: Floats, rounding: float, sizes: Inte
     if exact and (rounding > 0.005 or rounding * sizes.max() < 1):
         return Targets(whole, whole, np.zeros(len(sizes)))
     slack = (rounding * stated + _TOLERANCE / 10) * size + _TOLERANCE
-    lower, upper = np.ceil(least * size - slack).clip(min=0) + 0.0, np.floor(most * size + slack).clip(max=size)
+    lower = np.ceil(least * size - slack).clip(min=0) + 0.0
+    upper = np.floor(most * size + slack).clip(max=size)
     fits = (lower <= upper).all(1) & (lower.sum(1) <= sizes) & (sizes <= upper.sum(1))
     if fits.mean() < 0.5:
         # The few that fit do so by chance.
         fits[:] = False
-    scaled_lower, scaled_upper = _scaled(least, most, sizes)
+    scaled_lower, scaled_upper = _stretch_to_sizes(least, most, sizes)
     return Targets(
         np.where(fits[:, None], lower, scaled_lower), np.where(fits[:, None], upper, scaled_upper), 1.0 - fits
     )
@@ -59,7 +60,7 @@ def counts_in_sample(least: Floats, most: Floats, totals: Floats, sizes: Integer
     """
     if least is most and (totals == sizes).all():
         return Targets(least, most, np.zeros(len(sizes)))
-    lower, upper = _scaled(least / totals[:, None], most / totals[:, None], sizes)
+    lower, upper = _stretch_to_sizes(least / totals[:, None], most / totals[:, None], sizes)
     whole_group = (totals == sizes)[:, None]
     return Targets(
         np.where(whole_group, least, lower),
@@ -69,7 +70,7 @@ def counts_in_sample(least: Floats, most: Floats, totals: Floats, sizes: Integer
 
 
 def without_texts(targets: Targets, sizes: Integers, removed: Integers) -> Targets:
-    """The targets after ``removed`` texts of unknown class have left each bag."""
+    """Return the targets after ``removed`` texts of unknown class have left each bag."""
     left = (sizes - removed)[:, None]
     sampled = (targets.sampling > 0)[:, None]
     return Targets(
@@ -80,7 +81,7 @@ def without_texts(targets: Targets, sizes: Integers, removed: Integers) -> Targe
 
 
 def with_unknown_texts(targets: Targets, is_class: NDArray[np.bool_], sizes: Integers) -> Targets:
-    """The targets of the real classes, where the other columns count texts whose class nobody knows.
+    """Return the targets of the real classes, where the other columns count texts whose class nobody knows.
 
     >>> counts = np.array([[6.0, 3.0, 1.0]])
     >>> with_unknown_texts(Targets(counts, counts, np.zeros(1)), np.array([True, True, False]), np.array([10]))[:2]
@@ -102,24 +103,29 @@ def without_labelled(bags: Bags, labelled: Bags) -> tuple[Bags, Integers]:
     ([1], [[1.0, 0.0]], [1])
     """
     bag_of = dict(zip(bags.rows.tolist(), bags.index.tolist(), strict=True))
-    lower, upper, sizes, at_odds = bags.lower.copy(), bags.upper.copy(), bags.sizes.copy(), []
+    lower = bags.lower.copy()
+    upper = bags.upper.copy()
+    sizes = bags.sizes.copy()
+    at_odds = []
     for place, (row, counts) in enumerate(zip(labelled.rows.tolist(), labelled.lower, strict=True)):
         if (bag := bag_of.get(row)) is None:
             continue
         # A sample's counts are only shares, which one text does not change.
         taken = bags.counts[bag] / bags.sizes[bag] if bags.sampling[bag] else counts
         sizes[bag] -= 1
-        lower[bag], upper[bag] = (lower[bag] - taken).clip(min=0), upper[bag] - taken
+        lower[bag] = (lower[bag] - taken).clip(min=0)
+        upper[bag] = upper[bag] - taken
         excess = bags.task.excess(lower[bag], sizes[bag])
         if not bags.sampling[bag] and max(np.max(excess), -upper[bag].min()) > _SLACK:
             at_odds.append(place)
-        lower[bag], upper[bag] = (lower[bag] - np.maximum(excess, 0)).clip(min=0), upper[bag].clip(0, sizes[bag])
+        lower[bag] = (lower[bag] - np.maximum(excess, 0)).clip(min=0)
+        upper[bag] = upper[bag].clip(0, sizes[bag])
     left = Bags(bags.rows[~np.isin(bags.rows, labelled.rows)], sizes, lower, upper, bags.sampling, bags.task)
     return left.take(np.flatnonzero(sizes)), np.array(at_odds, np.int64)
 
 
-def _scaled(least: Floats, most: Floats, sizes: Integers) -> tuple[Floats, Floats]:
-    """Shares as counts, stretched just enough that they can sum to the bag's size."""
+def _stretch_to_sizes(least: Floats, most: Floats, sizes: Integers) -> tuple[Floats, Floats]:
+    """Turn shares into counts, stretched just enough that they can sum to the bag's size."""
     most = most.clip(max=np.maximum(least, 1))
     stretch = 1 / np.clip(1, least.sum(1), most.sum(1))
     return least * (stretch * sizes)[:, None], most * (stretch * sizes)[:, None]

@@ -19,7 +19,7 @@ _FUNCTION_WORDS = regex.compile(
 
 
 def word_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each word, emoji or link starts and ends. In a script without spaces, each letter is one.
+    """Yield where each word, emoji or link starts and ends. In a script without spaces, each letter is one.
 
     >>> list(word_spans("It isn't #1 :)"))
     [(3, 8), (9, 11)]

@@ -16,7 +16,11 @@ _EXAMPLE = 'Write a line a class, such as  sports: "News of games, teams and pla
 
 
 def read_descriptions(source: Any, classes: Sequence[str], encoding: str | None) -> tuple[str, dict[str, str]]:
-    """What to call the source, and each class's description. Known ``classes`` need not all have one."""
+    """Read the classes' descriptions. If ``classes`` are known already, only some need have one.
+
+    Returns:
+        What to call the source in messages, and each class's description.
+    """
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the descriptions"
     found: dict[str, tuple[str, str]] = {}
     entries = class_entries(source, name, "description", encoding, _EXAMPLE) or _table_entries(source, encoding)
@@ -32,7 +36,7 @@ def read_descriptions(source: Any, classes: Sequence[str], encoding: str | None)
 
 
 def class_named(written: str, classes: Sequence[str], place: str) -> str:
-    """The class that a user means, letter case and spaces aside."""
+    """Return the class that a user means, ignoring letter case and spaces, or refuse the name."""
     spellings = {folded(known): known for known in classes}
     if folded(written) in spellings:
         return written if written in classes else spellings[folded(written)]
@@ -44,7 +48,8 @@ def class_named(written: str, classes: Sequence[str], place: str) -> str:
 
 def _table_entries(source: Any, encoding: str | None) -> Entries:
     table = read_table(source, "descriptions", ["class", "description"], encoding)
-    classes, texts = table.find("class"), table.find("description") or table.find("descriptions")
+    classes = table.find("class")
+    texts = table.find("description") or table.find("descriptions")
     if classes is None or texts is None:
         raise InputError(f"{table.name} has the columns {listed(table.header)}. It needs 'class' and 'description'.")
     table.check_no_other_sheet_has([classes, texts])

@@ -61,6 +61,6 @@ def _add_keywords() -> str:
     return f" Keywords ({option('keywords')}) would help."
 
 
-def given_keywords(warnings: Sequence[str]) -> list[str]:
-    """The warnings, for a user who has keywords already."""
+def without_keyword_advice(warnings: Sequence[str]) -> list[str]:
+    """Return the warnings without their advice to add keywords, for a user who has some already."""
     return [line.removesuffix(_add_keywords()) for line in warnings]

@@ -12,7 +12,7 @@ from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.shares import with_unknown_texts
 from llp_lightning.tables.group_warnings import group_warnings
 from llp_lightning.tables.joining import Join
-from llp_lightning.tables.keys import Key, shown
+from llp_lightning.tables.keys import Key, key_text
 from llp_lightning.tables.overall import ALL_TEXTS
 from llp_lightning.tables.periods import is_period
 from llp_lightning.tables.readings import (
@@ -60,7 +60,7 @@ class Groups:
 
 @dataclass(frozen=True)
 class Found:
-    """A reading of a table."""
+    """A reading of a table, with the join and the block that it was made from."""
 
     join: Join
     block: Block
@@ -68,10 +68,17 @@ class Found:
 
 
 def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
-    join, block, reading = found.join, found.block, found.reading
-    table, layout, used = join.table, join.layout, [block.headers[place] for place in reading.columns]
+    """Build the bags that a reading gives, and describe in words how the table was read."""
+    join = found.join
+    block = found.block
+    reading = found.reading
+    table = join.table
+    layout = join.layout
+    used = [block.headers[place] for place in reading.columns]
     table.check_no_other_sheet_has([layout.class_column] if layout.class_column else used)
-    names, targets, shares = _class_names(found, used, classes), targets_of(block, reading), shares_of(block, reading)
+    names = _class_names(found, used, classes)
+    targets = targets_of(block, reading)
+    shares = shares_of(block, reading)
     unknown = [name for name in names if names_no_value(name) and name not in classes]
     if unknown:
         is_class = ~np.isin(names, unknown)
@@ -93,7 +100,8 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     size = [] if reading.size_column is None else [block.headers[reading.size_column]]
     read = {*layout.key, *used, *size, layout.class_column, layout.class_column and layout.numeric[0]}
     unused = [h for h in dict.fromkeys(table.header + block.headers) if h not in read and not is_saved_index(h)]
-    amounts, sampled = block.columns(reading.columns), int((targets.sampling > 0).sum())
+    amounts = block.columns(reading.columns)
+    sampled = int((targets.sampling > 0).sum())
     inexact = int((amounts.least != amounts.most).sum())
     notes = {
         f"The groups hold {counted(len(bags.rows), 'text')}, {span} each.": not is_overall,
@@ -114,14 +122,15 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     doubts = [f"{table.name}: {reading.doubt}"] if reading.doubt else []
     warnings = table.warnings + doubts + warnings
     warnings += _ignored_periods(join) if sampled or reading.unit != "counts" else []
-    weak = [] if is_overall else group_warnings(names, bags, list(map(shown, join.keys)), join.texts.texts)
+    weak = [] if is_overall else group_warnings(names, bags, list(map(key_text, join.keys)), join.texts.texts)
     lone = used[0] if len(used) == 1 and (reading.unit == "means" or not reading.worked_out) else None
     key = [] if is_overall else layout.key
     return Groups(names, key, join.keys, shares, bags, lines, warnings + weak, table.name, lone, warnings)
 
 
 def _class_names(found: Found, used: list[str], classes: list[str]) -> list[str]:
-    worked_out, is_stacked = found.reading.worked_out, any(n.startswith("a header of") for n in found.join.table.notes)
+    worked_out = found.reading.worked_out
+    is_stacked = any(n.startswith("a header of") for n in found.join.table.notes)
     if worked_out or len(used) > 1:
         headers = [] if found.reading.unit == "means" else _without_units(used, is_stacked)
         return [*headers, *(worked_out.classes if worked_out else ())]
@@ -130,7 +139,10 @@ def _class_names(found: Found, used: list[str], classes: list[str]) -> list[str]
 
 
 def _ignored_periods(join: Join) -> list[str]:
-    """Dates under two headers may be one key, or a film's release and its reviews' days."""
+    """Warn where both tables have dates under different headers, which are no part of the key.
+
+    They may be meant as one key. They may as well be a film's release and the days of its reviews.
+    """
 
     def dated(table: Table) -> list[str]:
         first = zip(table.header, table.rows[0], strict=False)
@@ -147,7 +159,9 @@ def _ignored_periods(join: Join) -> list[str]:
 
 
 def _without_units(headers: list[str], is_stacked: bool = False) -> list[str]:
-    """A sign that every header has is their unit, and no part of a class's name. So is a stacked header's 'Count'.
+    """Remove a sign that all the headers have, as it is their unit and no part of a class's name.
+
+    In a header of several rows, the same goes for a word such as 'Count'.
 
     >>> _without_units(["Good %", "Bad (%)"]), _without_units(["0-50%", "51-100%"])
     (['Good', 'Bad'], ['0-50%', '51-100%'])

@@ -20,10 +20,15 @@ _ROW = "row of X"
 
 
 def read_keyed_rows(keys: Any, proportions: Any, count: int) -> tuple[Groups, NDArray[Any]]:
-    """The groups of ``count`` rows, and the classes in the types that the caller gave them."""
+    """Read the groups of a matrix that has ``count`` rows and a key for each.
+
+    Returns:
+        The groups, and the classes in the types that the caller gave them, such as integers.
+    """
     require(keys is not None and not isinstance(keys, str), "groups needs a key for each row of X.")
     if not is_table(keys):
-        name, keys = getattr(keys, "name", None), np.asarray(keys) if hasattr(keys, "numpy") else keys
+        name = getattr(keys, "name", None)
+        keys = np.asarray(keys) if hasattr(keys, "numpy") else keys
         parts = [tuple(key) if isinstance(key, tuple | list | np.ndarray) else (key,) for key in keys]
         keys = [{(f"group {n + 1}" if n else name or "group"): part for n, part in enumerate(key)} for key in parts]
     table = read_table(keys, "groups")

@@ -15,24 +15,35 @@ Key = tuple[str, ...]
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
 # Keys stand to the left of the numbers, or now and then at the right end.
-_FIRST_COLUMNS, _LAST_COLUMNS = 5, 2
+_FIRST_COLUMNS = 5
+_LAST_COLUMNS = 2
 
 
 def keys_of(table: Table, columns: Sequence[str]) -> list[Key]:
-    """Each row's key, as it is written."""
+    """Return each row's key, as it is written."""
     return list(zip(*(table.strings(table.need(column, "group_column")) for column in columns), strict=True))
 
 
-def shown(key: Key) -> str:
+def key_text(key: Key) -> str:
     return " / ".join(part for part in key if part.strip())
 
 
 def possible_keys(
     table: Table, texts: Table, candidates: Sequence[str], are_named: bool
 ) -> Iterator[list[tuple[Table, list[str]]]]:
-    """The table with its key's headers: first by the headers that both have, then with columns found by their values.
+    """Yield the sets of columns that may name the groups, the likeliest first.
 
-    ``candidates`` are the texts' columns that may be keys. With ``are_named``, the user has said that all are.
+    The headers that both tables have come first. Then come columns that hold the same values under different headers.
+
+    Args:
+        table: The table of proportions.
+        texts: The table of texts.
+        candidates: The columns of ``texts`` that may be part of the key.
+        are_named: Whether the user has said that all the candidates are.
+
+    Returns:
+        Lists of keys that are equally likely. Each is ``table``, with its columns headed as in ``texts``, and the
+        headers of the key.
     """
     shared = [h for h in table.header if not is_saved_index(h) and texts.find(h) in candidates]
     if are_named:
@@ -49,7 +60,8 @@ def possible_keys(
     # Each alone, as two of the texts' columns may hold the same values; then as many as there are.
     together: dict[int, str] = {}
     for place, own in pairs:
-        together |= {} if place in together or own in together.values() else {place: own}
+        if place not in together and own not in together.values():
+            together[place] = own
     alone = [dict([pair]) for pair in pairs]
     for choices in ([{}, *alone] if key and has_rivals else alone, [together] if len(together) > 1 else []):
         yield [
@@ -62,11 +74,17 @@ def possible_keys(
 
 
 def _pairs_by_values(table: Table, texts: Table, free: Sequence[str], are_named: bool) -> list[tuple[int, str]]:
-    """The places of the table's columns, each with a column of the texts whose values it holds. The best come first."""
+    """Find the table's columns that hold the values of one of the ``free`` columns of the texts.
+
+    Returns:
+        The place of each such column, and the header of the texts' column. The best match comes first.
+    """
     places = list(range(len(table.header)))
-    values, scores = {own: set(map(_simplified, set(texts.strings(own)))) - {""} for own in free}, {}
+    values = {own: set(map(_simplified, set(texts.strings(own)))) - {""} for own in free}
+    scores = {}
     for place in dict.fromkeys(places[:_FIRST_COLUMNS] + places[-_LAST_COLUMNS:]):
-        header, cells = table.header[place], [_simplified(cell_text(row[place])) for row in table.rows]
+        header = table.header[place]
+        cells = [_simplified(cell_text(row[place])) for row in table.rows]
         theirs = {cell for cell in cells if cell and not names_a_total(cell)}
         if (header and texts.find(header)) or names_classes(header) or not theirs:
             continue
@@ -76,17 +94,19 @@ def _pairs_by_values(table: Table, texts: Table, free: Sequence[str], are_named:
                 our_periods, their_periods = shared_periods(ours, theirs, ("", ""))
             except InputError:
                 continue
-            a, b = {our_periods.get(v, v) for v in ours}, {their_periods.get(v, v) for v in theirs}
+            in_texts = {our_periods.get(value, value) for value in ours}
+            in_table = {their_periods.get(value, value) for value in theirs}
+            in_both = len(in_texts & in_table)
             # Small numbers meet by chance, and a row's number with any id.
-            is_number = sum(v.isdigit() and len(v) < 4 for v in b) > len(b) / 2
-            share = len(a & b) / (len(a | b) if is_number else min(len(a), len(b)) or 1)
+            is_number = sum(value.isdigit() and len(value) < 4 for value in in_table) > len(in_table) / 2
+            share = in_both / (len(in_texts | in_table) if is_number else min(len(in_texts), len(in_table)) or 1)
             could_be_chance = (
-                len(a & b) < min(2, len(b)) or counts_rows or (is_number and (len(a & b) < 3 or place > 1))
+                in_both < min(2, len(in_table)) or counts_rows or (is_number and (in_both < 3 or place > 1))
             )
             is_surely_a_key = are_named or header.startswith(DICT_KEY)
             # The texts may be of only some groups, as in one fold of a cross-validation.
-            has_row_for_each = is_surely_a_key and a <= b and len(theirs) == len(cells)
-            matches = a == b if counts_rows else share > 0.5 or has_row_for_each
+            has_row_for_each = is_surely_a_key and in_texts <= in_table and len(theirs) == len(cells)
+            matches = in_texts == in_table if counts_rows else share > 0.5 or has_row_for_each
             if matches and (is_surely_a_key or not could_be_chance):
                 require(
                     place or not (_simplified(header) in ours or is_period(header)),
@@ -131,7 +151,7 @@ def _no_key(table: Table, texts: Table, shared: list[str], missing: list[str]) -
 
 @dataclass(frozen=True)
 class KeyMatch:
-    """For each table, its keys as they are written, and the form by which they match."""
+    """For each of the two tables, a map from its keys as they are written to the form in which they are compared."""
 
     in_texts: dict[Key, Key]
     in_table: dict[Key, Key]
@@ -159,8 +179,8 @@ def match_keys(texts: Table, table: Table, columns: Sequence[str]) -> KeyMatch:
     for key, form in in_texts.items():
         if form in distinct and key not in in_table:
             raise InputError(
-                f"{texts.name} has the group {shown(key)!r}, which could be any of "
-                f"{listed(map(shown, spellings[form]))} in {table.name}. Spell it as one of them."
+                f"{texts.name} has the group {key_text(key)!r}, which could be any of "
+                f"{listed(map(key_text, spellings[form]))} in {table.name}. Spell it as one of them."
             )
     for mapping in (in_texts, in_table):
         mapping.update({key: key for key, form in mapping.items() if form in distinct})
@@ -168,8 +188,9 @@ def match_keys(texts: Table, table: Table, columns: Sequence[str]) -> KeyMatch:
 
 
 def first_spellings(keys: Iterable[Key]) -> dict[Key, Key]:
-    """For each of one table's keys, the first that differs from it only in its spelling."""
-    written, columns = list(dict.fromkeys(keys)), []
+    """Map each of a table's keys to the first one that differs from it only in its spelling."""
+    written = list(dict.fromkeys(keys))
+    columns = []
     for parts in zip(*written, strict=True):
         columns.append(same_moments(list(map(_simplified, parts))))
     first: dict[object, Key] = {}

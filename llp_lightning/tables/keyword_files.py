@@ -19,7 +19,7 @@ _EXAMPLE = "Write a line a class, such as  sports: [football, world cup]"
 
 
 class Entry(NamedTuple):
-    """A keyword, or None for a class that has none. ``place`` starts a message."""
+    """A class and one of its keywords, or None if it has none. ``place`` starts a message about it."""
 
     class_name: str
     keyword: str | None
@@ -27,13 +27,15 @@ class Entry(NamedTuple):
 
 
 def read_entries(source: Any, encoding: str | None) -> tuple[str, list[Entry], list[str]]:
-    """What to call the source in messages, its keywords, and warnings on the file."""
+    """Read a source of keywords. Return what to call it in messages, its entries, and any warnings."""
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the keywords"
     if by_class := class_entries(source, name, "keyword", encoding, _EXAMPLE):
-        entries, warnings = _from_mapping(by_class), []
+        entries = _from_mapping(by_class)
+        warnings = []
     else:
         table = read_table(source, "keywords", ["class", "keyword", "keywords"], encoding)
-        entries, warnings = _from_table(table), table.warnings
+        entries = _from_table(table)
+        warnings = table.warnings
     found = list(islice(entries, MAX_KEYWORDS + 1))
     require(len(found) <= MAX_KEYWORDS, f"{name} has over {MAX_KEYWORDS:,} keywords. Remove some.")
     return name, found, warnings
@@ -55,7 +57,7 @@ def _entries(class_name: str, written: str, place: str, in_list: bool) -> Iterat
 
 
 def _from_columns(table: Table) -> Iterator[Entry]:
-    """A column a class, unless it looks like a row a keyword under other headers."""
+    """Read a table that has a column for each class. Refuse one that looks like a row for each keyword."""
     headers = [header for header in table.header if not is_saved_index(header)]
     first = list(map(folded, filled(table.column(headers[0])))) if headers else []
     repeats = len(set(first)) < len(first)
@@ -79,7 +81,8 @@ def _from_columns(table: Table) -> Iterator[Entry]:
 
 
 def _from_table(table: Table) -> Iterator[Entry]:
-    classes, keywords = table.find("class"), table.find("keyword") or table.find("keywords")
+    classes = table.find("class")
+    keywords = table.find("keyword") or table.find("keywords")
     table.check_no_other_sheet_has(filled(table.header))
     if classes is None or keywords is None:
         yield from _from_columns(table)

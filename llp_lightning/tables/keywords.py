@@ -24,7 +24,7 @@ _TEXTS_FOR_A_STORED_WORD = 10
 
 @dataclass(frozen=True)
 class FoundKeywords:
-    """``notes`` say how the file was read, and ``warnings`` what makes it a weak teacher."""
+    """The keywords' classes and matches. ``notes`` say how the file was read, and ``warnings`` what is weak in it."""
 
     classes: list[str]
     matches: Matches
@@ -78,7 +78,8 @@ def _by_class(name: str, entries: list[Entry], classes: Sequence[str] | None) ->
         if classes is not None and folded(class_name) not in spelling:
             raise InputError(f"{place}: there is no class {class_name!r}. Use the names {listed(classes)}.")
         known = class_name if class_name in words else spelling.setdefault(folded(class_name), class_name.strip())
-        own, form = words.setdefault(known, {}), normalized(keyword or "")
+        own = words.setdefault(known, {})
+        form = normalized(keyword or "")
         require(form.strip("* ") or not form, f"{place}: {keyword!r} would match everything. Put a word before the *.")
         if keyword and form:
             own.setdefault(form, keyword.strip())
@@ -111,7 +112,7 @@ def _why_none(class_name: str, keywords: list[str], matches: Matches, number: in
 
 
 def near_words(keywords: Sequence[str], texts: Sequence[Text], fewest_texts: int = 1) -> list[str]:
-    """Words that are spelled like one of the keywords, and that at least ``fewest_texts`` have."""
+    """Return the words that are spelled like one of the keywords, and that at least ``fewest_texts`` have."""
     counts: Counter[str] = Counter()
     left = _CHARACTERS_SEARCHED
     for text in map(joined, dict.fromkeys(texts)):

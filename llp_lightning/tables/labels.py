@@ -8,15 +8,19 @@ import xxhash
 
 from llp_lightning.common.errors import InputError, listed, require
 from llp_lightning.common.texts import Text, cell_text, parts_of
-from llp_lightning.tables.formats.formula_guard import unguarded
+from llp_lightning.tables.formats.formula_guard import remove_formula_guard
 from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.label_cells import Label
 from llp_lightning.tables.table import Table, TableSource
 from llp_lightning.tables.texts import texts_in
 from llp_lightning.tables.wording import names_classes
 
-#: The columns of an audit sheet: a text's row in its own table, how it was drawn if not at random, and its label.
-ROW, DRAWN, LABEL = "row", "drawn", "your_label"
+#: The column of an audit sheet that has a text's row in its own table.
+ROW = "row"
+#: The column that says how the texts were drawn, if not at random.
+DRAWN = "drawn"
+#: The column that a person fills in.
+LABEL = "your_label"
 # A sheet holds only the start of a very long text.
 _CHARACTERS_COMPARED = 10_000
 
@@ -31,7 +35,7 @@ class LabelSheet:
 
 
 def read_labels(source: TableSource, columns: Sequence[str], encoding: str | None) -> LabelSheet:
-    """``columns`` are those that the texts may stand under."""
+    """Read a table of labelled texts. ``columns`` are the headers that the texts may stand under."""
     table = read_table(source, "labels", ["text", "label", LABEL, *columns], encoding)
     return labels_in(table, columns)
 
@@ -59,12 +63,13 @@ def labels_in(table: Table, columns: Sequence[str]) -> LabelSheet:
 
 
 def digest_of(text: Text) -> str:
-    """The same for a text that went through a spreadsheet.
+    """Return a hash of a text, which stays the same when the text goes through a spreadsheet.
 
     >>> digest_of("'=A  b") == digest_of("=A\\r\\nb ") != digest_of("=a b")
     True
     """
     plain = "\0".join(
-        " ".join(unguarded(part)[: 2 * _CHARACTERS_COMPARED].split())[:_CHARACTERS_COMPARED] for part in parts_of(text)
+        " ".join(remove_formula_guard(part)[: 2 * _CHARACTERS_COMPARED].split())[:_CHARACTERS_COMPARED]
+        for part in parts_of(text)
     )
     return xxhash.xxh3_64_hexdigest(unicodedata.normalize("NFC", plain).encode(errors="backslashreplace"))

@@ -26,7 +26,7 @@ _WIDEST_LONG = 12
 
 
 def possible_headers(grid: Table, expected: Collection[str]) -> Iterator[Table]:
-    """The table under each header that it may have. A row keeps any cells beyond the header."""
+    """Yield the table under each header that it may have. A row keeps any cells beyond the header."""
     if grid.header:
         yield grid
         return
@@ -64,18 +64,19 @@ def _padded(row: Sequence[Any], width: int) -> list[Any]:
 
 
 def _lacks_names(table: Table) -> bool:
-    """Whether a header repeats a name, or has none for a column of numbers that is no saved index."""
+    """Tell whether a header repeats a name, or has none for a column of numbers that is no saved index."""
     names = [folded(name) for name in table.header if name]
     columns = dropwhile(lambda column: not column[0], zip(table.header, *table.rows[1:50] or table.rows, strict=False))
     return len(set(names)) < len(names) or any(not name and is_numeric(cells) for name, *cells in columns)
 
 
 def filled_down(table: Table, key: list[str]) -> Table:
-    """Merged cells and pivot tables name a group once, beside the first of its rows.
+    """Repeat a group's key in the rows below it, as merged cells and pivot tables name a group only once.
 
     A row without a key belongs to the group above if it has a number, and a name of its own that is no total's.
     """
-    rows, notes = [list(row) for row in table.rows], []
+    rows = [list(row) for row in table.rows]
+    notes = []
     worded = [h for h in table.header if h in key or (h and not is_numeric(table.column(h)[:500]))]
     # Classes such as 1 to 5 stand right after the key.
     if len(worded) == len(key) == len(table.header) - 2 and len(filled(table.column(key[0]))) < len(rows) - 1:
@@ -92,9 +93,13 @@ def filled_down(table: Table, key: list[str]) -> Table:
 
 @dataclass(frozen=True)
 class Layout:
-    """Wide, with the ``numeric`` columns; or long, with the classes in one column and their numbers in the first.
+    """Where a table has its numbers. A wide table has a column for each class, and a long one a row.
 
-    ``wording`` counts the headers that speak for it.
+    Attributes:
+        key: The columns that name a group.
+        numeric: The columns of numbers. In a long table, the first has the classes' numbers, and a second the totals.
+        class_column: The column that names the classes, in a long table.
+        wording: How many of the headers speak for this layout.
     """
 
     key: list[str]
@@ -104,6 +109,7 @@ class Layout:
 
 
 def possible_layouts(table: Table, key: list[str], key_is_given: bool, classes: Sequence[str]) -> Iterator[Layout]:
+    """Yield the wide layout, and then each long one that the table may have."""
     named = set(map(folded, classes))
     others = [header for header in table.header if header not in key and not is_saved_index(header)]
     sample = replace(table, rows=table.rows[:500])
@@ -130,10 +136,14 @@ def _is_constant(table: Table, key: list[str], header: str) -> bool:
 
 
 def _class_columns(table: Table, key: list[str], others: list[str], numeric: list[str]) -> list[str]:
-    """What tells a group's rows apart: the column with the fewest values that does, and of words if one does."""
+    """Return the columns that may name a long table's classes, as they tell a group's rows apart.
+
+    A column of words is preferred to one of numbers, and one with few values to one with many.
+    """
     keys = keys_of(table, key)
     is_total = [any(map(names_a_total, parts)) for parts in keys]
-    repeats, found = len(set(keys)) < len(keys), {}
+    repeats = len(set(keys)) < len(keys)
+    found = {}
     for header in others:
         names = table.strings(header)
         blanks = sum(not name.strip() and not total for name, total in zip(names, is_total, strict=True))

@@ -42,9 +42,13 @@ _FORMS = {
 
 
 class Amount(NamedTuple):
-    """A cell's value lies from ``least`` to ``most``. ``decimals`` is how finely it is written.
+    """What a cell says of a number, which may be a range.
 
-    ``mark`` is what the cell itself says of its unit: ``%``, ``n`` for a count, or ``/`` for a fraction.
+    Attributes:
+        least: The lowest value that the cell allows.
+        most: The highest. For a plain number it is the same.
+        decimals: How many decimals are written.
+        mark: What the cell itself says of its unit: ``%``, ``n`` for a count, ``/`` for a fraction, or nothing.
     """
 
     least: float
@@ -59,7 +63,7 @@ UNKNOWN = Amount(0.0, math.inf)
 def parse_amount(cell: Any, decimal_mark: str, counts: bool = True) -> Amount | None:
     """Read a cell, or return None if it is no number, range or mark for an unknown value.
 
-    Of a cell with both a count and a percentage, ``counts`` says which is read.
+    A cell such as ``3 (75%)`` has both a count and a percentage. ``counts`` says that the count is read.
 
     >>> parse_amount("45,5 %", ",")
     Amount(least=45.5, most=45.5, decimals=1, mark='%')
@@ -86,15 +90,18 @@ def _parsed(cell: str, decimal_mark: str, counts: bool = True) -> Amount | None:
     if form is None or (form["sign"] and form["last"]):
         return None
     first, last = (Decimal(_plain(form[part] or form["first"], decimal_mark)) for part in ("first", "last"))
-    value, sign = float(first), form["sign"]
+    value = float(first)
+    sign = form["sign"]
     if first > last or not math.isfinite(float(last)):
         return None
     least, most = (-value, -value) if sign == "-" else (value, float(last))
     if sign in (*_BELOW, "≤"):
-        least, most = 0.0, value if sign == "≤" else value * (1 - _STRICT)
+        least = 0.0
+        most = value if sign == "≤" else value * (1 - _STRICT)
     elif sign in (*_ABOVE, "≥"):
-        least, most = value if sign == "≥" else value * (1 + _STRICT) or _STRICT, math.inf
-    return Amount(least, most, max(0, -int(first.as_tuple().exponent)), "%" * ("%" in text))
+        least = value if sign == "≥" else value * (1 + _STRICT) or _STRICT
+        most = math.inf
+    return Amount(least, most, max(0, -int(first.as_tuple().exponent)), "%" if "%" in text else "")
 
 
 def _plain(number: str, decimal_mark: str) -> str:
@@ -102,7 +109,9 @@ def _plain(number: str, decimal_mark: str) -> str:
 
 
 def without_scale(cell: Any, highest: float) -> Any:
-    """A rating without the words or signs that name its scale. Those of another scale stay, and make it no number.
+    """Remove the words or signs that name a rating's scale.
+
+    Those of another scale stay, so that the cell is refused as no number.
 
     >>> [without_scale(cell, 5) for cell in ("3.8/5", "4 out of 5 stars", "4 ★", "7/10")]
     ['3.8', '4', '4', '7/10']
@@ -112,7 +121,7 @@ def without_scale(cell: Any, highest: float) -> Any:
 
 
 def comparable(cell: Any) -> Any:
-    """A cell's range under either decimal mark, or else the cell."""
+    """Return a cell's range, under either decimal mark. A cell that is no number is returned as it is."""
     amount = parse_amount(cell, ".") or parse_amount(cell, ",")
     return amount[:2] if amount else cell
 
@@ -126,14 +135,17 @@ def is_number(cell: Any) -> bool:
 
 
 def is_numeric(cells: Sequence[Any]) -> bool:
-    """Whether most of a column's filled cells are numbers or ranges."""
+    """Tell whether most of a column's filled cells are numbers or ranges."""
     stated = [cell for cell in cells if not states_nothing(cell)]
     return not all(map(is_blank, cells)) and 2 * sum(map(is_number, stated)) >= len(stated)
 
 
 @dataclass(frozen=True)
 class Amounts:
-    """A block of cells: ``[rows, columns]`` ranges, and each column's most ``decimals`` and its ``marks``."""
+    """The :class:`Amount` of every cell in a block.
+
+    ``least`` and ``most`` have the shape [rows, columns]. ``decimals`` and ``marks`` have one entry a column.
+    """
 
     least: Floats
     most: Floats
@@ -153,7 +165,10 @@ class Amounts:
 
 
 def possible_amounts(rows: Sequence[Sequence[Any]], where: Callable[[int, int], str]) -> Iterator[Amounts]:
-    """The cells under each decimal mark that reads them all. ``where`` names a row and a column."""
+    """Yield the block of cells once for each decimal mark under which all of them can be read.
+
+    ``where`` turns the numbers of a row and a column into the place that a message names.
+    """
     columns = _with_percent_signs(list(zip(*rows, strict=True)))
     written = "".join(cell for column in columns for cell in column if isinstance(cell, str))
     faults = []
@@ -180,7 +195,10 @@ def possible_amounts(rows: Sequence[Sequence[Any]], where: Callable[[int, int], 
 
 
 def _with_percent_signs(columns: list[Any]) -> list[Any]:
-    """A workbook stores 20% as 0.2, but a typed <5% as it stands. Beside one, the fractions get their sign back."""
+    """Write a workbook's fractions as percentages, where they stand beside a typed one.
+
+    A workbook stores 20% as 0.2, but keeps a typed ``<5%`` as text. Without this, the two would differ in unit.
+    """
 
     def are_fractions(column: Sequence[Any]) -> bool:
         return not any(isinstance(cell, int | float) and cell > 1 for cell in column)

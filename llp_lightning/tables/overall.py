@@ -13,7 +13,11 @@ ALL_TEXTS = "all texts"
 
 
 def as_one_group(table: Table, texts: TextTable) -> tuple[Table, TextTable] | None:
-    """Both with a key that joins them, if the table is one row of numbers, or has a row for each class."""
+    """Give both tables a key that puts all the texts into one group.
+
+    Returns:
+        None, unless the table is one row of numbers or has a row for each class.
+    """
     # Notes that are numbers may be a class. The layouts decide that, as for any table.
     columns = zip(table.header, *table.rows, strict=False)
     kept = [(name, *cells) for name, *cells in columns if not names_notes(name) or all(map(is_number, cells))]
@@ -21,7 +25,8 @@ def as_one_group(table: Table, texts: TextTable) -> tuple[Table, TextTable] | No
         return None
     header, *rows = map(list, zip(*kept, strict=True))
     if len(rows) > 1 and len(header) == 2 and (names_classes(header[0]) or is_saved_index(header[0])):
-        header, rows = [cell_text(row[0]).strip() for row in rows], [[row[1] for row in rows]]
+        header = [cell_text(row[0]).strip() for row in rows]
+        rows = [[row[1] for row in rows]]
     elif (
         len(rows) > 1 or filled(table.rows[0][len(table.header) :]) or any(map(texts.table.find, filter(None, header)))
     ):

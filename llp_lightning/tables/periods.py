@@ -44,12 +44,15 @@ class _Period(NamedTuple):
 
 
 def is_period(value: str) -> bool:
-    """Of a value in lower case. A plain number is none, though it may stand for one."""
+    """Tell whether a value in lower case is a date or a period. A plain number is not, though it may stand for one."""
     return any(form.fullmatch(value) for form in (_DAY, _QUARTER, _WEEK)) or _month(value) is not None
 
 
 def same_moments(values: Collection[str]) -> list[object]:
-    """The values, with each date in a form that its other spellings share, unless day and month are unclear."""
+    """Return the values, with each date in a form that its other spellings share.
+
+    Dates stay as they are if it is unclear whether the day or the month comes first.
+    """
     day_first = _day_first(values)
     periods = {} if day_first is None else _periods(filter(is_period, values), day_first)
     return [periods.get(value, value) for value in values]
@@ -58,9 +61,17 @@ def same_moments(values: Collection[str]) -> list[object]:
 def shared_periods(
     in_texts: Collection[str], in_table: Collection[str], places: tuple[str, str]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """For each side's dates, the table's period that holds them. Nothing where the keys are no dates.
+    """Map the dates on both sides to the table's periods that hold them.
 
-    ``places`` start a message about each side. A table of several first days is one of months.
+    A table whose dates are all the first of a month, and more than one, is taken for a table of months.
+
+    Args:
+        in_texts: The values of a column of the texts.
+        in_table: Those of the table of proportions.
+        places: For each side, how a message about it starts.
+
+    Returns:
+        A map for each side. Both are empty if the keys are no dates.
     """
     sides = (in_texts, in_table)
     if set(in_texts) - {""} <= set(in_table) or not any(is_period(value) for side in sides for value in side):
@@ -98,9 +109,10 @@ def _two_way(value: str) -> tuple[int, int, str] | None:
 
 
 def _day_first(values: Collection[str]) -> bool | None:
-    """None where it matters and nothing shows it."""
+    """Tell whether these dates have the day before the month. Return None if it matters and nothing shows it."""
     forms = set(filter(None, map(_two_way, values)))
-    day_first, month_first = any(a > 12 or mark == "." for a, _, mark in forms), any(b > 12 for _, b, _ in forms)
+    day_first = any(a > 12 or mark == "." for a, _, mark in forms)
+    month_first = any(b > 12 for _, b, _ in forms)
     return None if day_first == month_first and any(a != b for a, b, _ in forms) else day_first
 
 
@@ -135,7 +147,9 @@ def _period(value: str, day_first: bool) -> _Period | None:
 
 
 def _month(value: str) -> _Period | None:
-    for form in _MONTH_FORMS if _MAYBE_MONTH.fullmatch(value) else ():
+    if not _MAYBE_MONTH.fullmatch(value):
+        return None
+    for form in _MONTH_FORMS:
         with suppress(ValueError):
             return _Period(datetime.strptime(value, form), "month")
     return None
@@ -143,5 +157,5 @@ def _month(value: str) -> _Period | None:
 
 @lru_cache(100_000)
 def _parsed(part: str, day_first: bool = False) -> datetime:
-    """A day or a time. Apart, each recurs, and is parsed once."""
+    """Parse a day or a time. They are parsed apart because each recurs often, and so comes from the cache."""
     return date_parser.parse(part.upper(), dayfirst=day_first)

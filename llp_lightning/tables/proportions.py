@@ -50,7 +50,8 @@ def read_proportions(
     (['fresh', 'rotten'], [[1.0, 1.0], [0.0, 1.0]])
     """
     require(not isinstance(classes, str), f"{option('classes')} must be a list of names.")
-    named, classes = names_in(group_column), names_in(classes)
+    named = names_in(group_column)
+    classes = names_in(classes)
     wanted = Wanted.of(named, classes, task or OneClass(), other)
     require(
         len(set(map(folded, classes))) == len(classes) and (len(classes) != 1 or wanted.may_name_one_column),
@@ -71,7 +72,7 @@ def read_proportions(
 
 def _read_groups(grid: Table, texts: TextTable, expected: set[str], wanted: Wanted) -> Groups:
     found: list[Found | InputError] = []
-    for alike in _tries(grid, texts, expected, wanted):
+    for alike in _try_headers_and_keys(grid, texts, expected, wanted):
         found += alike
         if any(_rank(one)[0] >= Support.FLAWED for one in alike):
             break
@@ -82,17 +83,24 @@ def _read_groups(grid: Table, texts: TextTable, expected: set[str], wanted: Want
 
 
 def _rank(one: Found | InputError) -> tuple[int, int, int]:
-    """By the numbers, then wide before long before one column, then by the wording. No sum confirms one column."""
+    """Return a sort key that is greatest for the best reading.
+
+    The support of the numbers counts most. Then a wide table comes before a long one, and that before a lone column,
+    which no sum can confirm. The headers' words break ties.
+    """
     if isinstance(one, InputError):
         return getattr(one, "support", Support.NONE), 0, 0
-    layout, is_sure = one.join.layout, one.reading.doubt is None
+    layout = one.join.layout
+    is_sure = one.reading.doubt is None
     if len(one.reading.columns) == 1 and not one.reading.worked_out:
         return Support.UNCONFIRMED, 0, is_sure
     return Support.CONFIRMED if is_sure else Support.UNCONFIRMED, 1 if layout.class_column else 2, layout.wording
 
 
-def _tries(grid: Table, texts: TextTable, expected: set[str], wanted: Wanted) -> Iterator[list[Found | InputError]]:
-    """Every reading or the reason against it, a header and a way to find the key at a time, the plainest first."""
+def _try_headers_and_keys(
+    grid: Table, texts: TextTable, expected: set[str], wanted: Wanted
+) -> Iterator[list[Found | InputError]]:
+    """Yield the readings, or the reasons against them, for each possible header and key. The plainest come first."""
     for table in possible_headers(grid, expected):
         try:
             check_header(table.name, table.header)
@@ -107,12 +115,13 @@ def _tries(grid: Table, texts: TextTable, expected: set[str], wanted: Wanted) ->
                 h for h in texts.table.header if h not in texts.columns and not wanted.holds_labels(texts.table, h)
             ]
             for keyed in possible_keys(table, texts.table, candidates or others, bool(candidates)):
-                yield [one for renamed, key in keyed for one in _readings(renamed, texts, key, wanted)]
+                yield [one for renamed, key in keyed for one in _try_layouts(renamed, texts, key, wanted)]
         except InputError as error:
             yield [error]
 
 
-def _readings(table: Table, texts: TextTable, key: list[str], wanted: Wanted) -> list[Found | InputError]:
+def _try_layouts(table: Table, texts: TextTable, key: list[str], wanted: Wanted) -> list[Found | InputError]:
+    """Read the table in every layout that it may have under this key."""
     table = filled_down(table, key)
     found: list[Found | InputError] = []
     # Layouts that take their classes from the same column are judged together.
@@ -126,14 +135,14 @@ def _readings(table: Table, texts: TextTable, key: list[str], wanted: Wanted) ->
             return own
         if len(layouts) > 1 and not wanted.classes and not _agree(by_layout):
             advice = f"If those are classes, keep one column of numbers, or name them with {option('classes')}."
-            own = [Refusal(f"{_finer_rows(table, texts, column or '')} {advice}", Support.UNCONFIRMED)]
+            own = [Refusal(f"{_describe_finer_rows(table, texts, column or '')} {advice}", Support.UNCONFIRMED)]
         # Of a table that has several rows a group, what is wrong with the long form says more.
         found = found + own if column in (None, *key) or not any(one.wording for one in layouts) else own + found
     return found
 
 
 def _agree(by_layout: list[list[Found | InputError]]) -> bool:
-    """Whether a long table's columns of numbers all give the same shares, as counts and their percentages do.
+    """Tell whether a long table's columns of numbers all give the same shares, as counts and percentages do.
 
     If not, its rows may be finer groups, such as a shop's channels, with a size and a rate each.
     """
@@ -142,8 +151,8 @@ def _agree(by_layout: list[list[Found | InputError]]) -> bool:
     return len(shares) == len(best) and all(same_shares(shares[0], other) for other in shares)
 
 
-def _finer_rows(table: Table, texts: TextTable, column: str) -> str:
-    """The message for a table whose groups have a row for each value of this column."""
+def _describe_finer_rows(table: Table, texts: TextTable, column: str) -> str:
+    """Return the message for a table whose groups have a row for each value of this column."""
     return f"{table.name} has a row for each {column!r}" + (
         f" too. Add it to {option('group_column')}."
         if texts.table.find(column)
@@ -154,9 +163,13 @@ def _finer_rows(table: Table, texts: TextTable, column: str) -> str:
 def _read(
     table: Table, texts: TextTable, layout: Layout, is_in_key: bool, wanted: Wanted
 ) -> Iterator[Found | InputError]:
-    """``is_in_key`` says that the texts have a column with the header of a long table's classes."""
+    """Yield the readings of one layout, or the reasons against them.
+
+    ``is_in_key`` says that the texts, too, have a column with the header of a long table's classes.
+    """
     column = layout.class_column or ""
-    finer, is_guessed = _finer_rows(table, texts, column), column and not wanted.classes
+    finer = _describe_finer_rows(table, texts, column)
+    is_guessed = column and not wanted.classes
     # Such a column, or one of numbers, is taken for the classes only on good grounds.
     is_unlikely = column and (is_in_key or is_numeric(table.column(column)[:500])) and not names_classes(column)
     if is_guessed and _holds_times(table, column):
@@ -201,7 +214,7 @@ def _read_block(block: Block, wanted: Wanted, is_wide: bool) -> Reading:
 
 
 def _best(found: list[Found | InputError]) -> Found:
-    """The first of the best, unless another as good says otherwise."""
+    """Return the best reading. Refuse the table if another that is as good gives a different result."""
     top = max(map(_rank, found))
     first, *others = (one for one in found if _rank(one) == top)
     if isinstance(first, InputError):
@@ -213,13 +226,13 @@ def _best(found: list[Found | InputError]) -> Found:
             continue
         if not same_texts or not same_shares(*(shares_of(one.block, one.reading) for one in (first, other))):
             raise InputError(
-                f"{first.block.name} can be read as {_described(first)}, and as {_described(other)}. Name the groups "
+                f"{first.block.name} can be read as {_describe(first)}, and as {_describe(other)}. Name the groups "
                 f"with {option('group_column')}, or remove the column that is not meant."
             )
     return first
 
 
-def _described(found: Found) -> str:
+def _describe(found: Found) -> str:
     by = " and ".join(map(repr, found.join.layout.key))
     numbers = f" in {found.join.layout.numeric[0]!r}" if found.join.layout.class_column else ""
     return f"{found.reading.unit} of {found.block.listed(found.reading.columns)}{numbers} by {by}"

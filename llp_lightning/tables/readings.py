@@ -1,4 +1,7 @@
-"""Which of a block's columns are classes, and in what unit: the reading that its sums confirm."""
+"""Decide which columns of a block of numbers are classes, and what unit they are in.
+
+A reading is confirmed if its columns sum to 1, to 100, to each group's number of texts, or to another column.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +34,11 @@ _ROWS_TRIED = 500
 
 
 class Support(IntEnum):
-    """How far the numbers bear a reading out. A few wrong rows in a sound reading outweigh one that nothing checks."""
+    """How well the numbers support a reading.
+
+    A sound reading with a few wrong rows is ``FLAWED``. It outranks one that nothing checks, so that the user hears of
+    the wrong rows.
+    """
 
     NONE = 0
     UNCONFIRMED = 1
@@ -47,7 +54,15 @@ class Refusal(InputError):
 
 @dataclass(frozen=True)
 class Block(Amounts):
-    """A row for each group that has texts. ``sizes`` counts those, and ``filled`` the ones that are not empty."""
+    """The numbers of a table, with a row for each group that has texts.
+
+    Attributes:
+        name: What a message calls the table.
+        row_numbers: Each row's number in the file.
+        headers: The columns' names.
+        sizes: How many texts each group has.
+        filled: How many of those are not empty.
+    """
 
     name: str
     row_numbers: Sequence[int]
@@ -59,7 +74,7 @@ class Block(Amounts):
         return replace(self, **{name: getattr(self, name)[:count] for name in ("least", "most", "sizes", "filled")})
 
     def places_of(self, classes: Sequence[str]) -> list[int]:
-        """The columns that the user named, and beside them any that counts texts of unknown class."""
+        """Return the places of the columns that the user named, and of any that counts texts of unknown class."""
         places = {folded(header): place for place, header in enumerate(self.headers)}
         for name in classes:
             if folded(name) not in places:
@@ -74,9 +89,14 @@ class Block(Amounts):
 
 @dataclass(frozen=True)
 class Reading:
-    """``columns`` are places in the block. With one, the rest of each group is a second class.
+    """One way to read a block.
 
-    ``doubt`` says what nothing confirms. Where no sum holds the columns together, they come ``worked_out``.
+    Attributes:
+        columns: The places of the classes' columns. If there is only one, the rest of each group is a second class.
+        unit: What the numbers are.
+        size_column: The place of a column that holds each group's total.
+        doubt: A warning, if nothing confirms the reading.
+        worked_out: The result, where it does not follow from the columns and the unit alone.
     """
 
     columns: list[int]
@@ -88,7 +108,13 @@ class Reading:
 
 @dataclass(frozen=True)
 class WorkedOut:
-    """``shares`` are as :func:`shares_of` gives them. ``classes`` follow those that the headers name."""
+    """The result of a reading whose columns are not simply the parts of a whole.
+
+    Attributes:
+        shares: As :func:`shares_of` returns them.
+        targets: As :func:`targets_of` returns them.
+        classes: Any classes beyond those that the headers name.
+    """
 
     shares: Floats
     targets: Targets
@@ -98,7 +124,14 @@ class WorkedOut:
 def choose_reading(
     block: Block, named: list[int] | None = None, may_leave_out: bool = True, is_share: bool = False
 ) -> Reading:
-    """``named`` are the columns that the user picked. ``is_share`` is their word that a lone column is a class's."""
+    """Return the reading that the block's sums confirm, or else the only plausible one.
+
+    Args:
+        block: The numbers.
+        named: The places of the columns that the user named as classes.
+        may_leave_out: Whether some columns may be no classes. In a long table, all are.
+        is_share: Whether the user has said that a lone column holds a class's shares.
+    """
     everything = list(range(len(block.headers)))
     sizes = [place for place in everything if seems_a_size(block, place) and place not in (named or [])]
     suspect = [place for place in everything if place not in sizes and may_leave_out and seems_no_class(block, place)]
@@ -108,19 +141,21 @@ def choose_reading(
         suspect = [place for place in suspect if not block.least[:, place].any()]
     likely = named or [place for place in everything if place not in sizes and place not in suspect]
     top = block.first_rows(_ROWS_TRIED)
-    if not (block.columns(likely).whole or _summing(top, likely, sizes, 1.0)) and (
-        reading := _of_grand_total(block, likely)
+    if not (block.columns(likely).whole or _read_by_sums(top, likely, sizes, 1.0)) and (
+        reading := _read_as_grand_total(block, likely)
     ):
         return reading
     for sets, quorum in _column_sets(top, named or everything, likely, may_leave_out and not named):
-        found = [reading for columns in sets if len(columns) > 1 and (reading := _summing(top, columns, sizes, quorum))]
+        found = [
+            reading for columns in sets if len(columns) > 1 and (reading := _read_by_sums(top, columns, sizes, quorum))
+        ]
         if found:
-            return _checked(block, _only(top, found), Support.FLAWED)
-    return _checked(block, _unconfirmed(block, likely, sizes, suspect, named is not None, is_share), Support.NONE)
+            return _checked(block, _only_reading(top, found), Support.FLAWED)
+    return _checked(block, _read_without_sums(block, likely, sizes, suspect, named is not None, is_share), Support.NONE)
 
 
-def _of_grand_total(block: Block, likely: list[int]) -> Reading | None:
-    """The reading for a pivot table that shows each cell as a share of all the texts.
+def _read_as_grand_total(block: Block, likely: list[int]) -> Reading | None:
+    """Try to read a pivot table that shows each cell as a share of all the texts.
 
     Two of three signs confirm it: the cells sum to the whole, the rows to the last column, and the rows' sums follow
     the groups' sizes.
@@ -153,7 +188,8 @@ def seems_a_size(block: Block, place: int) -> bool:
 
 
 def seems_no_class(block: Block, place: int) -> bool:
-    least, most = block.least[:, place], block.most[:, place]
+    least = block.least[:, place]
+    most = block.most[:, place]
     are_years = np.isin(least, range(1900, 2101)).all()
     return bool(names_no_class(block.headers[place]) or are_years or (not least.any() and np.isinf(most).all()))
 
@@ -161,7 +197,10 @@ def seems_no_class(block: Block, place: int) -> bool:
 def _column_sets(
     block: Block, everything: list[int], likely: list[int], may_leave_out: bool
 ) -> Iterator[tuple[list[list[int]], float]]:
-    """The likeliest first, each with the share of the rows that must sum up for it to be believed."""
+    """Yield the sets of columns that may be the classes, the likeliest first.
+
+    Sets that are equally likely come together, with the share of the rows that must sum up for one to be believed.
+    """
     yield [likely], 1.0
     yield [everything], 1.0
     yield [likely], 0.5
@@ -179,10 +218,16 @@ def _column_sets(
         yield kept, 0.8
 
 
-def _summing(block: Block, columns: list[int], sizes: list[int], quorum: float) -> Reading | None:
-    """The reading under which these columns sum to a whole, to the groups' texts, or to another column."""
-    amounts, others = block.columns(columns), sorted(set(range(len(block.headers))) - set(columns))
-    least, most = amounts.least.sum(1), amounts.most.sum(1)
+def _read_by_sums(block: Block, columns: list[int], sizes: list[int], quorum: float) -> Reading | None:
+    """Return the reading under which these columns sum to a whole, to the groups' texts, or to another column.
+
+    Returns:
+        None if that holds in a smaller share of the rows than ``quorum``.
+    """
+    amounts = block.columns(columns)
+    others = sorted(set(range(len(block.headers))) - set(columns))
+    least = amounts.least.sum(1)
+    most = amounts.most.sum(1)
     totals = block.least[:, others]
     is_total = ((least[:, None] - 1e-6 <= totals) & (totals <= most[:, None] + 1e-6)).all(0) & (
         np.isfinite(most).sum() > 1
@@ -202,8 +247,11 @@ def _summing(block: Block, columns: list[int], sizes: list[int], quorum: float) 
     return best
 
 
-def _only(block: Block, readings: list[Reading]) -> Reading:
-    """Of several that are confirmed. A column of zeros changes no sum, so the widest stands for those within it."""
+def _only_reading(block: Block, readings: list[Reading]) -> Reading:
+    """Choose among confirmed readings, or refuse them if they give different shares.
+
+    A column of zeros changes no sum, so a reading stands for those whose columns it includes.
+    """
     widest = [r for r in readings if not any(set(r.columns) < set(other.columns) for other in readings)]
     first, *others = sorted(widest, key=lambda reading: (reading.doubt is not None, reading.unit != "counts"))
     for other in others:
@@ -217,19 +265,22 @@ def _only(block: Block, readings: list[Reading]) -> Reading:
 
 
 def same_shares(first: Floats, second: Floats) -> bool:
-    """But for rounding."""
+    """Tell whether two tables of shares differ by no more than rounding."""
     return first.shape == second.shape and not (np.abs(first - second) > 0.051).any()
 
 
 def _rounding(amounts: Amounts, unit: Unit) -> float:
-    """Half a unit of the last written digit, as a share."""
+    """Return half a unit of the last written digit, as a share."""
     decimals = max(int(amounts.decimals.max()), 1 if unit == "fractions" else 0)
     return 0.5 * 10.0 ** -min(decimals, 12) / _WHOLES[unit]
 
 
 def fitting_rows(block: Block, reading: Reading) -> NDArray[np.bool_]:
+    """Tell for each row whether its numbers add up as the reading says that they should."""
     amounts = block.columns(reading.columns)
-    least, most = amounts.least.sum(1), amounts.most.sum(1) + (np.inf if len(reading.columns) == 1 else 0)
+    least = amounts.least.sum(1)
+    # A lone column leaves the rest of the group to a second class.
+    most = np.inf if len(reading.columns) == 1 else amounts.most.sum(1)
     if reading.unit == "counts":
         totals = np.array([block.sizes, block.filled, _stated_sizes(block, reading)])
         return ((least <= totals) & (totals <= most)).any(0)
@@ -239,14 +290,19 @@ def fitting_rows(block: Block, reading: Reading) -> NDArray[np.bool_]:
 
 
 def _stated_sizes(block: Block, reading: Reading) -> Floats:
+    """Return each group's size by the table's own column of totals, or else its number of texts."""
     if reading.size_column is None:
         return block.sizes.astype(np.float64)
-    least, most = block.least[:, reading.size_column], block.most[:, reading.size_column]
+    least = block.least[:, reading.size_column]
+    most = block.most[:, reading.size_column]
     return np.where((least == most) & (least >= block.filled), least, block.sizes)
 
 
 def _totals(block: Block, reading: Reading) -> Floats:
-    """Each whole group, in the reading's unit. For counts with ranges and no size column, the least that it can be."""
+    """Return the size of each whole group, in the reading's unit.
+
+    For counts with ranges and no column of totals, that is the least that it can be.
+    """
     if reading.unit != "counts":
         return np.full(len(block.sizes), _WHOLES[reading.unit])
     amounts = block.columns(reading.columns)
@@ -257,18 +313,20 @@ def _totals(block: Block, reading: Reading) -> Floats:
 
 
 def _checked(block: Block, reading: Reading, support: Support) -> Reading:
+    """Return the reading, unless it has a negative number or a row that does not add up."""
     amounts = block.columns(reading.columns)
-    for row, place in np.argwhere(amounts.least < 0)[:1]:
+    if (amounts.least < 0).any():
+        row, place = np.argwhere(amounts.least < 0)[0]
         where = f"{block.name}, row {block.row_numbers[row]}, column {block.headers[reading.columns[place]]!r}"
         raise Refusal(f"{where} is negative. Correct it.", support)
     are_samples = reading.unit == "counts" and len(reading.columns) > 1
     fits = _totals(block, reading) >= block.filled if are_samples else fitting_rows(block, reading)
     if not fits.all():
-        raise Refusal(_bad_rows(block, reading, ~fits), support)
+        raise Refusal(_describe_bad_rows(block, reading, ~fits), support)
     return reading
 
 
-def _bad_rows(block: Block, reading: Reading, bad: NDArray[np.bool_], advice: str = "") -> str:
+def _describe_bad_rows(block: Block, reading: Reading, bad: NDArray[np.bool_], advice: str = "") -> str:
     row = int(bad.argmax())
     total = block.least[row, reading.columns].sum()
     sums = {
@@ -281,11 +339,12 @@ def _bad_rows(block: Block, reading: Reading, bad: NDArray[np.bool_], advice: st
     return f"{block.name}, row {block.row_numbers[row]}: {block.listed(reading.columns)} sum to {sums}.{more} {advice}"
 
 
-def _unconfirmed(
+def _read_without_sums(
     block: Block, likely: list[int], sizes: list[int], suspect: list[int], are_named: bool, is_share: bool
 ) -> Reading:
-    """No sum confirms any reading. What is left is one class with the rest, or counts of larger groups."""
-    least, name_them = block.least, f"Name the classes with {option('classes')}."
+    """Choose a reading where no sum confirms any: one class beside the rest, or counts of larger groups."""
+    least = block.least
+    name_them = f"Name the classes with {option('classes')}."
     shares = [place for place in likely if names_a_share(block.headers[place]) or block.marks[place] == "%"]
     beside = [place for place in likely if place not in shares]
     is_its_count = len(beside) == 1 and bool(sizes) and block.columns(beside).whole
@@ -300,9 +359,10 @@ def _unconfirmed(
         raise Refusal(f"{block.name}: none of {listed(block.headers)} looks like a class. {name_them}")
     unsure = [place for place in suspect if not names_no_class(block.headers[place]) and least[:, place].any()]
     if len(likely) == 1 and (are_named or not unsure or least[:, likely].max() <= 100):
-        return _one_class(block, likely[0], sizes[0] if sizes else None, is_share)
+        return _read_lone_column(block, likely[0], sizes[0] if sizes else None, is_share)
     amounts = block.columns(likely)
-    totals, is_whole = amounts.least.sum(1), amounts.whole and not all(names_percent(block.headers[p]) for p in likely)
+    totals = amounts.least.sum(1)
+    is_whole = amounts.whole and not all(names_percent(block.headers[p]) for p in likely)
     # Sums a little under 100 could as well be percentages that lack a class, unless they follow the groups' sizes.
     follows_sizes = np.ptp(block.sizes) > 0 and np.ptp(totals / block.sizes) < 0.1 * np.mean(totals / block.sizes)
     near_100 = (totals.max() <= 102 and np.median(totals) > 50) or abs(np.median(totals) - 100) <= 1
@@ -333,7 +393,7 @@ def _unconfirmed(
         )
     elif np.mean(totals > 1.02 * _WHOLES[unit]) > 0.5:
         advice = f"{several} If a column is no class, name the others with {option('classes')}."
-    raise Refusal(_bad_rows(block, reading, ~fitting_rows(block, reading), advice))
+    raise Refusal(_describe_bad_rows(block, reading, ~fitting_rows(block, reading), advice))
 
 
 def _could_be_ratings(amounts: Amounts) -> bool:
@@ -345,12 +405,18 @@ def _ratings_advice() -> str:
     return f"For mean ratings, name their scale with {option('scale')}. If these are percentages, write them with %."
 
 
-def _one_class(block: Block, place: int, size_column: int | None, is_named: bool) -> Reading:
-    """No sum can check one column. The groups' sizes can: a size column holds them, or its shares give whole counts."""
-    amounts, header = block.columns([place]), block.headers[place]
+def _read_lone_column(block: Block, place: int, size_column: int | None, is_named: bool) -> Reading:
+    """Find the unit of a table's only column of numbers.
+
+    No sum can check one column, but the groups' sizes can. Either a column of totals holds them, or the shares give
+    whole counts of them.
+    """
+    amounts = block.columns([place])
+    header = block.headers[place]
     where = f"{block.name}, column {header!r}"
     # One slip, such as 1.3 among fractions, must not turn all the others into percentages.
-    is_small, is_share = np.mean(amounts.least <= 1) > 0.8, names_a_share(header) or "%" in amounts.marks
+    is_small = np.mean(amounts.least <= 1) > 0.8
+    is_share = names_a_share(header) or "%" in amounts.marks
     as_counts = Reading([place], "counts", size_column)
     fits_groups = amounts.whole and not is_share and fitting_rows(block, as_counts).all()
     is_rating = _could_be_ratings(amounts) or (names_a_rating(header) and not is_small)
@@ -358,10 +424,11 @@ def _one_class(block: Block, place: int, size_column: int | None, is_named: bool
     if fits_groups and (size_column is not None or names_a_count(header) or amounts.least.max() > 100):
         unit = "counts"
     elif "n" in amounts.marks or fits_groups or (amounts.whole and not is_share and amounts.least.max() > 100):
-        raise Refusal(
+        message = (
             f"{where} could hold shares or counts. For shares, write them with %. For counts, add a column 'total' "
-            f"with each group's size.{f' {_ratings_advice()}' * is_rating}"
+            "with each group's size."
         )
+        raise Refusal(f"{message} {_ratings_advice()}" if is_rating else message)
     elif is_rating and not (is_share or is_named):
         raise Refusal(f"{where} could hold mean ratings, such as {amounts.least.max():g}. {_ratings_advice()}")
     elif is_small and "%" not in amounts.marks:
@@ -378,15 +445,17 @@ def _one_class(block: Block, place: int, size_column: int | None, is_named: bool
 
 
 def _gives_counts(block: Block, amounts: Amounts) -> bool:
-    """Whether one column's fractions are whole counts of the groups' texts, and hardly by chance."""
-    counts, slack = amounts.least[:, 0] * block.sizes, _rounding(amounts, "fractions") * block.sizes
+    """Tell whether one column's fractions are whole counts of the groups' texts, and hardly by chance."""
+    counts = amounts.least[:, 0] * block.sizes
+    slack = _rounding(amounts, "fractions") * block.sizes
     chance = np.prod((2 * slack).clip(max=1)[counts > 0])
     return bool((np.abs(counts - counts.round()) < 0.99 * slack).all() and chance < 0.01)
 
 
 def _ranges(block: Block, reading: Reading) -> tuple[Floats, Floats, Floats]:
-    """The least and the most of each class, ``[B, C]``, out of the ``[B]`` totals."""
-    amounts, totals = block.columns(reading.columns), _totals(block, reading)
+    """Return the least and the most of each class, with shape [groups, classes], and each group's total."""
+    amounts = block.columns(reading.columns)
+    totals = _totals(block, reading)
     if amounts.least is amounts.most and len(reading.columns) > 1:
         return amounts.least, amounts.most, totals
     least, most = (
@@ -399,7 +468,7 @@ def _ranges(block: Block, reading: Reading) -> tuple[Floats, Floats, Floats]:
 
 
 def shares_of(block: Block, reading: Reading) -> Floats:
-    """``[B, C]``, with NaN where a share is not stated exactly."""
+    """Return each group's shares, with shape [groups, classes]. A share that is not stated exactly is NaN."""
     if reading.worked_out:
         return reading.worked_out.shares
     (least, _, totals), amounts = _ranges(block, reading), block.columns(reading.columns)
@@ -412,7 +481,7 @@ def shares_of(block: Block, reading: Reading) -> Floats:
 
 
 def targets_of(block: Block, reading: Reading) -> Targets:
-    """The counts that the numbers allow among each group's texts."""
+    """Return the counts that the numbers allow among each group's texts."""
     if reading.worked_out:
         return reading.worked_out.targets
     least, most, totals = _ranges(block, reading)
@@ -420,6 +489,7 @@ def targets_of(block: Block, reading: Reading) -> Targets:
         sizes = np.where(totals >= block.sizes, block.sizes, block.filled)
         targets = counts_in_sample(least, most, totals, sizes)
     else:
-        sizes, rounding = block.sizes, _rounding(block.columns(reading.columns), reading.unit)
+        sizes = block.sizes
+        rounding = _rounding(block.columns(reading.columns), reading.unit)
         targets = counts_from_shares(least / totals[:, None], most / totals[:, None], rounding, sizes)
     return without_texts(targets, sizes, sizes - block.filled) if (sizes > block.filled).any() else targets

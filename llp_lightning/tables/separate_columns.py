@@ -81,7 +81,7 @@ class Wanted:
         if len(columns) < self.fewest_columns:
             raise Refusal(f"{block.name}: too few of {listed(block.headers)} look like classes. Give each a column.")
         size_column = next((place for place, role in roles.items() if role == "size"), None)
-        reading = _each_alone(block, Reading(columns, _unit(block, columns), size_column))
+        reading = _read_each_alone(block, Reading(columns, _unit(block, columns), size_column))
         return _with_rest(block, reading, self.other) if self.other else reading
 
     def _likely_columns(self, block: Block) -> tuple[list[int], dict[int, str]]:
@@ -117,12 +117,13 @@ class _WantedMeans(Wanted):
         return names_a_rating(header)
 
     def read_separately(self, block: Block) -> Reading:
-        return _means(block, self._likely_columns(block)[0], self.task)
+        return _read_means(block, self._likely_columns(block)[0], self.task)
 
 
 def _role(block: Block, place: int, classes: list[int]) -> Literal["size", "class", "neither", "unclear"]:
-    """What the numbers show of a column whose header is like 'size' or 'code', as a class's may be too."""
-    own, others = block.columns([place]), block.columns(classes)
+    """Tell from its numbers what a column is whose header, such as 'size' or 'code', could also be a class's."""
+    own = block.columns([place])
+    others = block.columns(classes)
     if not seems_a_size(block, place):
         is_too_large = own.whole and (own.least[:, 0] > block.sizes).any()
         return "neither" if is_too_large or not own.least.any() else "unclear"
@@ -140,11 +141,14 @@ def _unit(block: Block, columns: list[int]) -> Unit:
     return "counts" if amounts.whole else "fractions" if np.mean(amounts.least <= 1) > 0.8 else "percentages"
 
 
-def _each_alone(block: Block, reading: Reading) -> Reading:
+def _read_each_alone(block: Block, reading: Reading) -> Reading:
+    """Read each column by itself, as one class beside the rest of the group."""
     apart = [replace(reading, columns=[place]) for place in reading.columns]
     for own in apart:
         least = block.least[:, own.columns[0]]
-        for row in np.flatnonzero(~fitting_rows(block, own) | (least < 0))[:1]:
+        is_wrong = ~fitting_rows(block, own) | (least < 0)
+        if is_wrong.any():
+            row = int(is_wrong.argmax())
             fault = f"but the group has {block.sizes[row]:,} texts" if own.unit == "counts" else "which is no share"
             raise Refusal(
                 f"{block.name}, row {block.row_numbers[row]}, column {block.listed(own.columns)} has {least[row]:g}, "
@@ -159,12 +163,15 @@ def _each_alone(block: Block, reading: Reading) -> Reading:
 
 
 def _with_rest(block: Block, reading: Reading, other: str) -> Reading:
+    """Add the class ``other``, which takes what the columns leave of each group."""
     shares = shares_of(block, reading)
     lower, upper, sampling = targets_of(block, reading)
     sizes = block.filled[:, None]
     totals = lower.sum(1, keepdims=True) / sizes
     # Rounded shares of a larger group may overshoot a little.
-    for row in np.flatnonzero(totals[:, 0] > 1 + 1e-6 + 0.02 * (sampling > 0))[:1]:
+    is_too_much = totals[:, 0] > 1 + 1e-6 + np.where(sampling > 0, 0.02, 0)
+    if is_too_much.any():
+        row = int(is_too_much.argmax())
         raise Refusal(
             f"{block.name}, row {block.row_numbers[row]}: {block.listed(reading.columns)} sum to "
             f"{totals[row, 0]:.0%} of the group, which leaves nothing for {other!r}. Correct the row.",
@@ -176,8 +183,8 @@ def _with_rest(block: Block, reading: Reading, other: str) -> Reading:
     return replace(reading, worked_out=WorkedOut(np.c_[shares, (1 - shares.sum(1)).clip(min=0)], targets, (other,)))
 
 
-def _means(block: Block, columns: list[int], task: Rating) -> Reading:
-    """The ratings are in the one column that mostly lies on the scale, unless another's header speaks against it."""
+def _read_means(block: Block, columns: list[int], task: Rating) -> Reading:
+    """Read mean ratings from the one column that lies mostly on the scale, or whose header names a rating."""
     lowest, highest = task.lowest, task.highest
     is_on_scale = (block.least <= highest) & (block.most >= lowest)
     columns = [
@@ -188,8 +195,11 @@ def _means(block: Block, columns: list[int], task: Rating) -> Reading:
             f"{block.name}: which of {block.listed(columns) or listed(block.headers)} has the mean ratings? Name it "
             f"with {option('classes')}."
         )
-    least, most = block.least[:, columns[0]], block.most[:, columns[0]]
-    for row in np.flatnonzero((least > highest) | (most < lowest))[:1]:
+    least = block.least[:, columns[0]]
+    most = block.most[:, columns[0]]
+    is_off_scale = ~is_on_scale[:, columns[0]]
+    if is_off_scale.any():
+        row = int(is_off_scale.argmax())
         raise Refusal(
             f"{block.name}, row {block.row_numbers[row]}, column {block.listed(columns)}: the mean "
             f"{least[row]:g} is not on the scale from {lowest:g} to {highest:g}. Correct it, or {option('scale')}.",

@@ -21,7 +21,7 @@ _SAVED_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|index|level_0|__index_level_\d
 
 
 class Percent(float):
-    """A fraction that a workbook shows as a percentage. ``MARK`` is as for an ``Amount``."""
+    """A fraction that a workbook shows as a percentage. ``MARK`` becomes the ``mark`` of its ``Amount``."""
 
     MARK = "/"
 
@@ -42,13 +42,14 @@ class Uncomputed(float):
 
 
 def names_in(given: Any) -> list[str]:
-    """One name or several, as headers spell them.
+    """Turn one name, several or None into a list of names, spelled as headers are.
 
     >>> names_in("film"), names_in([0, 1]), names_in(None)
     (['film'], ['0', '1'], [])
     """
-    many = isinstance(given, Iterable) and not isinstance(given, str)
-    return [cell_text(name) for name in (given if many else [] if given in (None, "") else [given])]
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return [cell_text(name) for name in given]
+    return [] if given in (None, "") else [cell_text(given)]
 
 
 def is_blank(cell: Any) -> bool:
@@ -56,12 +57,12 @@ def is_blank(cell: Any) -> bool:
 
 
 def folded(name: str) -> str:
-    """A name without its letter case, Unicode form and spare spaces."""
+    """Return a name in the form by which names are compared: in lower case, and without spare spaces."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def is_saved_index(name: str) -> bool:
-    """Whether a header is what pandas and R write above their row numbers."""
+    """Tell whether a header is what pandas and R write above their row numbers."""
     return bool(_SAVED_INDEX.fullmatch(folded(name)))
 
 
@@ -98,7 +99,7 @@ class Heading:
 
     @property
     def how_read(self) -> str:
-        """The notes in brackets, to end a sentence with."""
+        """The notes on how the file was read, in brackets, to end a sentence with."""
         return f" ({', '.join(self.notes)})" if self.notes else ""
 
     def check_no_other_sheet_has(self, columns: Sequence[str]) -> None:
@@ -111,11 +112,11 @@ class Heading:
             )
 
     def find(self, name: str) -> str | None:
-        """The header that spells ``name``, letter case and spaces aside."""
+        """Return the header that spells ``name``, ignoring letter case and spaces, or None."""
         return name if name in self.header else next((h for h in self.header if folded(h) == folded(name)), None)
 
     def need(self, name: str, setting: str) -> str:
-        """Like :meth:`find`, for a column that the user named in the option ``setting``."""
+        """Return the header of a column that the user named in the option ``setting``, or refuse the name."""
         header = self.find(cell_text(name))
         if header is None:
             raise InputError(
@@ -135,7 +136,7 @@ class Table(Heading):
         return len(self.rows)
 
     def at(self, rows: Iterable[int]) -> "Table":
-        """Only these rows."""
+        """Return a table of only these rows, counted from 0."""
         places = list(rows)
         return replace(self, rows=[self.rows[p] for p in places], row_numbers=[self.row_numbers[p] for p in places])
 
@@ -147,7 +148,7 @@ class Table(Heading):
         return [cell_text(cell) for cell in self.column(header)]
 
     def where(self, row: int, header: str | None = None) -> str:
-        """The place of a row or a cell, to start a message with."""
+        """Name the file, the row and perhaps the column, to start a message with."""
         return f"{self.name}, row {self.row_numbers[row]}" + (f", column {header!r}" if header else "")
 
 
@@ -158,7 +159,7 @@ class TableStream(Heading):
     rows: Iterator[NumberedRow]
 
     def take(self, count: int | None = None) -> Table:
-        """The next ``count`` rows, or all that are left."""
+        """Read the next ``count`` rows, or all that are left."""
         numbered = list(islice(self.rows, count))
         heading = {name: value for name, value in vars(self).items() if name != "rows"}
         return Table(rows=[row for _, row in numbered], row_numbers=[n for n, _ in numbered], **heading)

@@ -17,7 +17,10 @@ from llp_lightning.tables.limits import MAX_TEXT_CHARACTERS
 from llp_lightning.tables.table import Table, TableSource, TableStream, Uncomputed, is_saved_index, names_in
 from llp_lightning.tables.wording import names_texts
 
-_ROWS_SAMPLED, _ROWS_A_BLOCK = 1000, 4096
+# The column of texts is chosen from this many rows.
+_ROWS_SAMPLED = 1000
+# A table is labelled this many rows at a time.
+_ROWS_A_BLOCK = 4096
 _WORD = regex.compile(r"\p{L}\S*")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}]")
 _DIGITS = regex.compile(r"^\d.*|\d[\d.,]*")
@@ -51,7 +54,7 @@ class TextTable:
         return [is_empty(text) for text in self.texts]
 
     def describe(self) -> list[str]:
-        """How the file was read."""
+        """Return the lines that tell the user how the file was read."""
         place = " and ".join(map(repr, self.columns))
         lines = [f"{self.table.name}: {counted(len(self.table), 'text')} in column {place}{self.table.how_read}."]
         if any(self.empty):
@@ -88,7 +91,11 @@ def stream_texts(
     pairs: bool | None,
     encoding: str | None,
 ) -> tuple[TableStream, Iterator[TextTable]]:
-    """Read a table a block at a time, for a model that was trained on the ``usual`` columns, and maybe on ``pairs``."""
+    """Read a table of texts for a trained model, a block of rows at a time.
+
+    ``usual`` are the columns that the model was trained on. ``pairs`` says whether it needs pairs, or is None if that
+    is not known.
+    """
     stream = open_table(source, "texts", ["text", *names_in(text_column), *usual], encoding)
     first = stream.take(_ROWS_A_BLOCK)
     require(first.rows, f"{first.name} has no rows of data. Add some below its header.")
@@ -122,7 +129,7 @@ def _text_columns(table: Table, text_column: str | None, pair_column: str | None
 
 
 def _prose_column(table: Table, pair: str | None) -> str:
-    """The column of texts, where nothing names it. It is taken only if no other column could be meant."""
+    """Find the column of texts where nothing names it. It is taken only if no other column could be meant."""
     sample = replace(table, rows=table.rows[:_ROWS_SAMPLED])
     columns = {
         header: Counter(cell[:2000] for cell in filled(sample.column(header)))
@@ -153,8 +160,8 @@ def _prose_column(table: Table, pair: str | None) -> str:
             f"is a text, add a first row of names, such as 'text'. If not, name it with {option('text_column')}.",
         )
         return text
-    for header in () if prose else columns:
-        if fault := why_no_text(table.column(header)[0]):
+    for header in columns:
+        if not prose and (fault := why_no_text(table.column(header)[0])):
             raise InputError(f"{table.name} has no column of prose, and its {header!r} {fault}")
     found = "several columns that could hold the texts," if prose else "no column of prose among"
     raise InputError(
@@ -163,7 +170,7 @@ def _prose_column(table: Table, pair: str | None) -> str:
 
 
 def _has_header(table: Table, text_column: str) -> bool:
-    """Whether anything shows that the first row is no row of data, which would be lost.
+    """Tell whether anything shows that the first row is a header. If it were data, a text would be lost.
 
     A column of a few recurring values, or of numbers or dates, shows it if its first cell is none of those.
     """
@@ -179,7 +186,7 @@ def _has_header(table: Table, text_column: str) -> bool:
 
 
 def _is_sentence(cell: str) -> bool:
-    """Whether it has three words or more, of which most are not capitalised as those of names and addresses are."""
+    """Tell whether a cell has three words or more, most of them not capitalised as in a name or an address."""
     plain = _word_count(" ".join(word for word in cell.split() if not word.istitle()))
     return _word_count(cell) >= 3 and plain > _word_count(cell) / 2
 

@@ -1,4 +1,7 @@
-"""What a header's words suggest. They order the readings of a table and break ties, and confirm nothing."""
+"""What a header's words suggest that its column holds.
+
+Words only put the readings of a table in order, and break ties. It takes numbers to confirm a reading.
+"""
 
 import re
 from collections.abc import Callable
@@ -19,7 +22,7 @@ _PERCENT = r".*(p(er|our|or|ro) ?[cz]ent|pct|%).*"
 
 
 def _matching(pattern: str) -> Callable[[str], bool]:
-    """A test of a whole header or cell, whatever its letter case and spaces."""
+    """Return a function that tells whether a whole header or cell fits the pattern, in any letter case."""
     compiled = re.compile(pattern)
     return lambda name: bool(compiled.fullmatch(folded(name)))
 

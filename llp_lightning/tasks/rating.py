@@ -54,11 +54,11 @@ class Rating(Task):
         )
 
     def label_losses(self, logits: "Tensor", labels: "Tensor") -> "Tensor":
-        """The loss is the squared error, as for a group's mean."""
+        """Return each text's squared error, which is also the loss of a group's mean."""
         return (self.tensor_probabilities(logits) - labels).square().sum(-1) / (2 * RATING_VARIANCE)
 
     def words_for(self, names: list[str | None]) -> list[str | None]:
-        """That is what the ends of a scale usually mean. Held-out groups tell whether they do here."""
+        """Return what the ends of a scale usually mean. Held-out groups tell whether they mean that here."""
         return ["negative", "positive"]
 
     def own_classes(self) -> list[str]:

@@ -91,7 +91,7 @@ class SeveralClasses(Task):
         return sizes
 
     def share_errors(self, gaps: Any) -> Any:
-        """The error is the mean gap of the classes."""
+        """Return each bag's mean gap over the classes."""
         return abs(gaps).mean(-1)
 
     def label_losses(self, logits: "Tensor", labels: "Tensor") -> "Tensor":
@@ -105,7 +105,7 @@ class SeveralClasses(Task):
         return 8
 
     def calibrated(self, predict_sample: Callable[[], Floats], shares: Floats) -> Task:
-        """Each class gets the threshold that makes it as common as it was stated. A rare one seldom reaches a half."""
+        """Give each class the threshold that makes it as common as was stated. A rare one seldom reaches a half."""
         thresholds = [
             float(np.clip(np.quantile(column, 1 - share), _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD)) if share else 1.0
             for column, share in zip(predict_sample().T, shares.clip(0, 1), strict=True)
@@ -140,7 +140,7 @@ class SeveralClasses(Task):
         return f"tags texts with {names}"
 
     def notes_on_columns(self, classes: Sequence[str], were_named: bool) -> list[str]:
-        """No sum shows that a column of numbers is a class, so the user has to see them all."""
+        """List all the classes for the user to check, as no sum shows that a column of numbers is one."""
         notes = [f"A text may have several of these classes, or none: {listed(classes, len(classes))}."]
         if not were_named:
             notes.append(f"If one of those is no class, name the others with {option('classes')}.")

@@ -21,7 +21,10 @@ class Mistake(NamedTuple):
 def with_audit(
     page: str | None, audit: Any, mistakes: Sequence[Mistake], expected: float | None, with_texts: bool
 ) -> str:
-    """It replaces an earlier audit. Users' text is escaped, so it cannot pass for one of the page's marks."""
+    """Return the page with this audit in place of any earlier one.
+
+    Comments in the page mark the places. Users' text is escaped, so it cannot pass for such a mark.
+    """
     surest = sorted(mistakes, key=lambda mistake: -mistake.confidence)[:_MISTAKES_SHOWN]
     shown = [mistake._replace(text=excerpt(mistake.text) if with_texts else "") for mistake in surest]
     page = page or render("base.html")

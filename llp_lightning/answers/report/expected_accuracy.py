@@ -11,13 +11,19 @@ from llp_lightning.supervision.conditioning import condition_on_counts
 _FEWEST_GROUPS = 5
 # The least lead over guessing that is certain, as a share of guessing's error.
 _LEAST_LEAD = 0.1
-# Limits to the held-out error beyond chance, and to how much surer the model is than those that were checked.
-_MOST_EXCESS, _MOST_SURER = 0.1, 0.05
-# The count likelihood rewards sure predictions, so mistakes are a little more common than it says. More so in a model
-# whose groups are off by more than chance.
-_USUAL_EXTRA, _EXTRA_BY_EXCESS = 0.06, 1.2
+# Above this held-out error beyond chance, the model's confidence is not trusted.
+_MOST_EXCESS = 0.1
+# Nor is it if the finished model is this much surer than the ones that were checked.
+_MOST_SURER = 0.05
+# The count likelihood rewards sure predictions, so mistakes are more common than it says, by this share of them.
+_USUAL_EXTRA = 0.06
+# That share grows by this many times the error beyond chance.
+_EXTRA_BY_EXCESS = 1.2
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-_FEWEST_KEPT, _SUREST = 0.05, 0.99
+# A threshold that keeps a smaller share of the texts is not shown.
+_FEWEST_KEPT = 0.05
+# No higher accuracy is ever claimed.
+_SUREST = 0.99
 
 
 @dataclass(frozen=True)
@@ -47,10 +53,12 @@ class ExpectedAccuracy:
 
 
 def expected_accuracy(held_out: HeldOut | None, confidences: Floats) -> ExpectedAccuracy:
-    """``confidences`` are the finished model's, on a sample of the texts."""
+    """Estimate the accuracy at each confidence. ``confidences`` are the finished model's, on a sample of texts."""
     if held_out is None or held_out.probabilities is None:
         return ExpectedAccuracy(why_none="no groups could check the model")
-    bags, probabilities, lead = held_out.bags, held_out.probabilities, held_out.gain_interval
+    bags = held_out.bags
+    probabilities = held_out.probabilities
+    lead = held_out.gain_interval
     if len(bags) < _FEWEST_GROUPS or lead is None:
         return ExpectedAccuracy(why_none="too few groups checked the model")
     if lead[0] <= _LEAST_LEAD * held_out.constant_error:
@@ -71,7 +79,7 @@ def expected_accuracy(held_out: HeldOut | None, confidences: Floats) -> Expected
 
 
 def _excess_error(held_out: HeldOut, probabilities: Floats) -> float:
-    """The part of the held-out error that chance would not give, if each text drew its class from its prediction."""
+    """Return the part of the held-out error that is beyond chance, if each text drew its class as predicted."""
     bags, stated = held_out.bags, held_out.stated_shares
     chance = (probabilities * (1 - probabilities)).sum() + (bags.sampling * bags.sizes) @ (stated * (1 - stated)).sum(1)
     found = np.square((held_out.shares - stated) * bags.sizes[:, None]).sum()

@@ -110,7 +110,8 @@ class Findings:
         return "Check that each row of proportions belongs to its texts. If so, the texts may not show their class."
 
     def _why_one_class(self, name: str) -> str:
-        train, number = self.corpus.train, self.corpus.classes.index(name)
+        train = self.corpus.train
+        number = self.corpus.classes.index(name)
         if self.corpus.is_guessed:
             return f"Give each class a sentence, with {option('descriptions')}, or keywords."
         if len(self.corpus.labelled_rows) and not self.corpus.group_count:

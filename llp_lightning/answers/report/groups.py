@@ -7,7 +7,7 @@ import numpy as np
 
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.held_out import HeldOut
-from llp_lightning.tables.keys import shown
+from llp_lightning.tables.keys import key_text
 from llp_lightning.tasks.task import Task
 
 _MOST_CHARTS = 6
@@ -16,10 +16,12 @@ _WORST_SHOWN = 8
 
 
 def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int]) -> dict[str, Any]:
-    bags, groups, task = held_out.bags, corpus.groups, corpus.task
+    bags = held_out.bags
+    groups = corpus.groups
+    task = corpus.task
     group_of = dict(zip(groups.bags.rows.tolist(), groups.bags.index.tolist(), strict=True)) if groups else {}
     names = [
-        shown(groups.keys[group_of[row]]) if groups else f"from row {corpus.row_number(row)}"
+        key_text(groups.keys[group_of[row]]) if groups else f"from row {corpus.row_number(row)}"
         for row in bags.first_rows.tolist()
     ]
     gaps = np.abs(held_out.shares - held_out.stated_shares)
@@ -32,7 +34,7 @@ def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int]) -> dict
             "name": names[bag],
             "texts": int(bags.sizes[bag]),
             "class": name,
-            "stated": _stated(held_out, bag, number, task),
+            "stated": _stated_range(held_out, bag, number, task),
             "predicted": task.shown_share(held_out.shares[bag, number]),
         }
 
@@ -43,7 +45,7 @@ def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int]) -> dict
     }
 
 
-def _stated(held_out: HeldOut, bag: int, number: int, task: Task) -> str:
+def _stated_range(held_out: HeldOut, bag: int, number: int, task: Task) -> str:
     ends = [
         task.shown_share(side[bag, number] / held_out.bags.sizes[bag])
         for side in (held_out.bags.lower, held_out.bags.upper)
@@ -52,8 +54,10 @@ def _stated(held_out: HeldOut, bag: int, number: int, task: Task) -> str:
 
 
 def _chart(held_out: HeldOut, names: list[str], number: int, task: Task) -> dict[str, Any]:
-    """Places are in percent of a square whose axes run from ``low`` to ``high``."""
-    stated, predicted, sizes = held_out.stated_shares[:, number], held_out.shares[:, number], held_out.bags.sizes
+    """Lay out one class's stated shares against the predicted ones. Places are in percent of a square."""
+    stated = held_out.stated_shares[:, number]
+    predicted = held_out.shares[:, number]
+    sizes = held_out.bags.sizes
     steps = 10 if max(stated.max(), predicted.max()) > 0.1 else 50
     low = max(0.0, math.floor(steps * min(stated.min(), predicted.min())) / steps)
     high = max(low + 1 / steps, min(1.0, math.ceil(steps * max(stated.max(), predicted.max())) / steps))
@@ -62,7 +66,7 @@ def _chart(held_out: HeldOut, names: list[str], number: int, task: Task) -> dict
             "x": round(100 * float(stated[bag] - low) / (high - low), 1),
             "y": round(100 * float(high - predicted[bag]) / (high - low), 1),
             "radius": round(0.8 + 1.6 * math.sqrt(sizes[bag] / sizes.max()), 1),
-            "title": f"{names[bag]}: {_stated(held_out, bag, number, task)} in the table, "
+            "title": f"{names[bag]}: {_stated_range(held_out, bag, number, task)} in the table, "
             f"{task.shown_share(predicted[bag])} predicted",
         }
         for bag in np.random.default_rng(0).permutation(len(sizes))[:_MOST_DOTS]

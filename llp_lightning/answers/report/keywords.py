@@ -11,10 +11,17 @@ from llp_lightning.common.texts import joined
 from llp_lightning.supervision import Matches
 from llp_lightning.supervision.matching import normalized, words_in
 
-_KEYWORDS_SHOWN, _EXAMPLES, _SUGGESTIONS = 15, 3, 8
-_TEXTS_READ, _CHARACTERS_READ = 20_000, 2000
-# A word is worth adding if this many texts without a keyword hold it, and the model gives this share one class.
-_FEWEST_NEW_TEXTS, _AGREEMENT = 5, 0.9
+# How many keywords, rejected texts and suggested words a class shows.
+_KEYWORDS_SHOWN = 15
+_EXAMPLES = 3
+_SUGGESTIONS = 8
+# Suggestions come from the starts of a sample of the texts.
+_TEXTS_READ = 20_000
+_CHARACTERS_READ = 2000
+# A word is worth adding if this many texts without a keyword hold it.
+_FEWEST_NEW_TEXTS = 5
+# The model must also give this share of the word's texts one class.
+_AGREEMENT = 0.9
 
 
 def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) -> dict[str, Any] | None:
@@ -59,7 +66,7 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
 
 
 def suggest_keywords(findings: Findings, matches: Matches) -> dict[int, list[str]]:
-    """For each class, the words that would label the most new texts as the model does."""
+    """Return for each class the words that would label the most new texts as the model does."""
     places = np.random.default_rng(0).permutation(len(findings.rows))[:_TEXTS_READ]
     anywhere: Counter[str] = Counter()
     in_class: Counter[tuple[str, int]] = Counter()
@@ -72,7 +79,8 @@ def suggest_keywords(findings: Findings, matches: Matches) -> dict[int, list[str
         in_class.update((word, number) for word in words)
         new.update((word, number) for word in words if matches.labels[row] == NO_LABEL)
     known = [normalized(keyword) for keyword in matches.keywords]
-    taken, stems = set(known), tuple(word[:-1] for word in known if word.endswith("*"))
+    taken = set(known)
+    stems = tuple(word[:-1] for word in known if word.endswith("*"))
     usual = findings.class_shares
     found: dict[int, list[str]] = {}
     for (word, number), count in sorted(new.items(), key=lambda item: (-item[1], item[0])):

@@ -11,19 +11,30 @@ from llp_lightning.answers.report.findings import Findings
 from llp_lightning.common.arrays import Integers
 from llp_lightning.common.texts import Text, joined
 from llp_lightning.supervision.words import word_spans
-from llp_lightning.tables.keys import shown
+from llp_lightning.tables.keys import key_text
 
-_TEXTS_READ, _CHARACTERS_READ, _VOCABULARY, _WORDS_SHOWN = 20_000, 1000, 5000, 12
-_FEWEST_TEXTS, _PENALTY = 5, 10.0
+# The words come from the starts of a sample of the texts.
+_TEXTS_READ = 20_000
+_CHARACTERS_READ = 1000
+# Only the most common words are considered, and only those that several texts have.
+_VOCABULARY = 5000
+_FEWEST_TEXTS = 5
+_WORDS_SHOWN = 12
+# The ridge penalty of the linear model of words.
+_PENALTY = 10.0
 # A telling word adds at least this to its class's probability.
 _LEAST_EFFECT = 0.03
-# A topic is in this share of its groups' texts, which is many times its share elsewhere and most of its uses.
-_IN_ITS_GROUPS, _TIMES_ELSEWHERE, _OF_ITS_USES = 0.25, 10, 0.5
+# A word is the topic of some groups if it is in this share of their texts,
+_IN_ITS_GROUPS = 0.25
+# if that is this many times its share elsewhere,
+_TIMES_ELSEWHERE = 10
+# and if those groups have this share of all its uses.
+_OF_ITS_USES = 0.5
 
 
 @dataclass(frozen=True)
 class TellingWord:
-    """``suspect`` says that it is the name or the topic of the ``group``."""
+    """A word that tells a class. If it is only the name or the topic of a ``group``, ``suspect`` says which."""
 
     word: str
     suspect: Literal["name", "topic"] | None = None
@@ -31,7 +42,10 @@ class TellingWord:
 
 
 def telling_words(findings: Findings, classes: list[int]) -> dict[int, list[TellingWord]]:
-    """A linear model of the words imitates the model. A word tells by its weight in that, and by being common."""
+    """Return the words that tell each of these classes best.
+
+    A linear model of the words is fitted to imitate the model. A word tells by its weight there, and by being common.
+    """
     places = np.random.default_rng(0).permutation(len(findings.rows))[:_TEXTS_READ]
     rows = findings.rows[places]
     counter = CountVectorizer(analyzer=_words, binary=True, min_df=_FEWEST_TEXTS, max_features=_VOCABULARY, dtype=float)
@@ -42,12 +56,13 @@ def telling_words(findings: Findings, classes: list[int]) -> dict[int, list[Tell
         return {number: [] for number in classes}
     targets = findings.probabilities[places][:, classes]
     effects = ridge_regression(present, targets - targets.mean(0), _PENALTY, solver="lsqr").reshape(len(classes), -1)
-    words, weights = counter.get_feature_names_out(), effects * np.diff(present.indptr) ** 0.25
+    words = counter.get_feature_names_out()
+    weights = effects * np.diff(present.indptr) ** 0.25
     group_of, names = _groups(findings)
     groups = group_of[rows]
     return {
         number: [
-            _judged(words[w], groups[present[:, [w]].indices], groups, names)
+            _judge_word(words[w], groups[present[:, [w]].indices], groups, names)
             for w in np.argsort(-own, kind="stable")[:_WORDS_SHOWN]
             if effect[w] >= _LEAST_EFFECT
         ]
@@ -61,18 +76,21 @@ def _words(text: Text) -> list[str]:
 
 
 def _groups(findings: Findings) -> tuple[Integers, list[str]]:
-    """Each text's group, or −1, and the groups' names."""
+    """Return each text's group, or −1 for none, and the groups' names."""
     corpus = findings.corpus
     bags = corpus.groups.bags if corpus.groups else corpus.train if corpus.group_count else None
     group_of = np.full(len(corpus.texts), -1)
     if bags is None:
         return group_of, []
     group_of[bags.rows] = bags.index
-    return group_of, list(map(shown, corpus.groups.keys)) if corpus.groups else [""] * len(bags)
+    return group_of, list(map(key_text, corpus.groups.keys)) if corpus.groups else [""] * len(bags)
 
 
-def _judged(word: str, its_groups: Integers, groups: Integers, names: list[str]) -> TellingWord:
-    """``its_groups`` are those of the texts that have the word, and ``groups`` those of all texts."""
+def _judge_word(word: str, its_groups: Integers, groups: Integers, names: list[str]) -> TellingWord:
+    """Judge whether a word belongs to a few groups rather than to its class.
+
+    ``its_groups`` are the groups of the texts that have the word, and ``groups`` those of all the texts.
+    """
     uses, sizes = (np.bincount(own[own >= 0], minlength=len(names)) for own in (its_groups, groups))
     bare = word.lstrip("@#")
     named = [bare in (*_words(name.replace("_", " ")), "".join(name.lower().split())) for name in names]
@@ -81,7 +99,8 @@ def _judged(word: str, its_groups: Integers, groups: Integers, names: list[str])
         "topic": ((uses >= _FEWEST_TEXTS) & (uses >= _IN_ITS_GROUPS * sizes), _TIMES_ELSEWHERE, _OF_ITS_USES),
     }
     for kind, (own, times, share) in suspects.items():
-        inside, outside = uses[own].sum(), uses[~own].sum()
+        inside = uses[own].sum()
+        outside = uses[~own].sum()
         stands_out = inside * sizes[~own].sum() > times * outside * sizes[own].sum()
         if stands_out and inside >= max(_FEWEST_TEXTS, share * uses.sum()):
             return TellingWord(word, kind, names[int((uses * own).argmax())])

@@ -69,7 +69,8 @@ class GroupTotals:
         """Return the groups' signals, in the order of their ``numbers``, or of those that ``joined`` gives them."""
         renumbered = np.array([(joined or {}).get(number, number) for number in self.numbers.values()])
         groups = renumbered[self._groups]
-        probabilities, sizes = np.concatenate(self._probabilities)[groups.argsort(kind="stable")], np.bincount(groups)
+        probabilities = np.concatenate(self._probabilities)[groups.argsort(kind="stable")]
+        sizes = np.bincount(groups)
         mean = _means(probabilities, sizes)
         if not (self.profile and self._sums):
             return Signals(sizes, mean, mean, *np.zeros((2, len(sizes))))
@@ -94,7 +95,8 @@ def shifted_shares(probabilities: np.ndarray, sizes: Integers, usual: Floats) ->
     shares = np.tile(usual, (len(sizes), 1))
     for _ in range(_EM_STEPS):
         weighted = odds * shares.astype(np.float32).repeat(sizes, 0) + 1e-30
-        before, shares = shares, _means(weighted / weighted.sum(1, keepdims=True), sizes)
+        before = shares
+        shares = _means(weighted / weighted.sum(1, keepdims=True), sizes)
         if np.abs(shares - before).max() < 1e-6:
             break
     return shares
@@ -125,7 +127,8 @@ class ShareEstimator:
         estimates = [option.shares(signals) for option in options]
         errors = np.array([np.abs(shares - stated(shares)).sum(1).mean() / 2 for shares in estimates])
         place = int(np.argmax(errors <= errors.min() + _TOLERANCE))
-        chosen, shares = options[place], estimates[place]
+        chosen = options[place]
+        shares = estimates[place]
         return replace(
             chosen, intervals=ShareIntervals.calibrated(bags, shares, stated(shares), chosen._doubt(signals))
         )

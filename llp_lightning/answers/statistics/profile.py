@@ -67,7 +67,9 @@ class Novelty:
     """Counts the texts of a table that are unlike those that the model was trained on."""
 
     def __init__(self, profile: Profile | None) -> None:
-        self._profile, self._texts, self._unlike = profile, 0, 0
+        self._profile = profile
+        self._texts = 0
+        self._unlike = 0
 
     def add(self, vectors: np.ndarray | None) -> None:
         if self._profile and vectors is not None:
@@ -76,7 +78,8 @@ class Novelty:
 
     def warnings(self, name: str) -> list[str]:
         # A new group may well have twice the usual share, and a few texts may have any.
-        usual, count = 2 * BEYOND_REACH, max(self._texts, 1)
+        usual = 2 * BEYOND_REACH
+        count = max(self._texts, 1)
         limit = max(_MOST_UNLIKE, usual + _STANDARD_ERRORS * math.sqrt(usual * (1 - usual) / count))
         if (share := self._unlike / count) <= limit:
             return []

@@ -33,7 +33,8 @@ def predict_probabilities(trainer: Trainer, module: LLPModule, texts: Sequence[T
 
 def last_validation(module: LLPModule, data: BagDataModule) -> HeldOut | None:
     """Return what the module predicted for the validation bags, when it was last validated on all of them."""
-    bags, shares = data.corpus.validation, module.validation_bags["shares"].numpy()
+    bags = data.corpus.validation
+    shares = module.validation_bags["shares"].numpy()
     return HeldOut(bags, shares, data.training_bags(0).average_shares) if bags else None
 
 

@@ -22,7 +22,8 @@ def keyword_agreement(steps: Steps, module: LLPModule, matches: Matches, rows: I
     It is a mean over the classes, so the commonest one gains nothing.
     """
     texts = [_without_keywords(steps.data.corpus.texts[row], matches.keywords_in(row)) for row in rows]
-    trainer, labels = steps.trainers.make(title="Held-out texts", logger=False), matches.labels[rows]
+    trainer = steps.trainers.make(title="Held-out texts", logger=False)
+    labels = matches.labels[rows]
     agrees = predict_probabilities(trainer, module, texts).argmax(1) == labels
     return float(np.mean([agrees[labels == label].mean() for label in np.unique(labels)]))
 

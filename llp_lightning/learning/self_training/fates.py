@@ -15,14 +15,17 @@ FATES = "pseudo_labels.csv"
 
 def fates_table(corpus: Corpus, rounds: Sequence[Round]) -> str:
     """Write the table as CSV. The first round judges the first pseudo-labels, and the last one trains the model."""
-    first, last, matches = rounds[0], rounds[-1], corpus.matches
+    first = rounds[0]
+    last = rounds[-1]
+    matches = corpus.matches
     held = set(corpus.validation.rows.tolist() if corpus.validation else ())
     names = [*corpus.classes, ""]
     rows: list[Sequence[object]] = [
         ["row", "keywords", "pseudo_label", "learning_order", "fate", "last_pseudo_label", "last_fate"]
     ]
     for row, text in enumerate(corpus.texts):
-        keywords, order = matches.keywords_in(row) if matches else [], first.learning_order[row]
+        keywords = matches.keywords_in(row) if matches else []
+        order = first.learning_order[row]
         if is_empty(text):
             unlabelled = "empty"
         elif row in held:

@@ -24,7 +24,9 @@ _ROUND_STREAM = 5
 
 def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config: str) -> tuple[LLPModule, list[Round]]:
     """Return the last classifier, and every round. ``config`` tells this run's saved rounds from others."""
-    data, trainers, rows = steps.data, steps.trainers, steps.rows
+    data = steps.data
+    trainers = steps.trainers
+    rows = steps.rows
     steps.source.center_on(steps.texts)
     saved = SavedRounds(_digest(steps, labels, config))
     rounds: list[Round] = []
@@ -35,7 +37,8 @@ def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config
     neighbours = cache(partial(steps.neighbours, options.neighbours))
     while True:
         number = len(rounds) + 1
-        title, generator = f"Round {number} of {options.rounds}", data.generator(_ROUND_STREAM, number)
+        title = f"Round {number} of {options.rounds}"
+        generator = data.generator(_ROUND_STREAM, number)
         # A round then depends on its pseudo-labels alone, so a resumed run ends as one that never stopped.
         seed = int(generator.integers(2**31))
         with drawing_from(seeded_state(seed, trainers.device)):

@@ -86,8 +86,10 @@ class Steps:
         if selector.needs_labels:
             record = replace(record, true_labels=self.data.true_labels()[rows])
         kept = rows[selector(record, generator)]
-        order, kept_labels = np.full(len(labels), np.nan), np.full(len(labels), NO_LABEL)
-        order[rows], kept_labels[kept] = record.learning_order, labels[kept]
+        order = np.full(len(labels), np.nan)
+        kept_labels = np.full(len(labels), NO_LABEL)
+        order[rows] = record.learning_order
+        kept_labels[kept] = labels[kept]
         return Round(labels, order, kept_labels)
 
     def _probe(self, labels: Integers, selector: Selector, epochs: int, title: str) -> ProbeRecord:

@@ -13,7 +13,7 @@ _TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 class CalamineBook:
-    """``sheets`` says of each title whether that sheet is visible."""
+    """An open workbook. ``sheets`` maps each sheet's title to whether it is visible."""
 
     def __init__(self, path: Path) -> None:
         from python_calamine import CalamineWorkbook
@@ -24,7 +24,7 @@ class CalamineBook:
         self.warnings: list[str] = []
 
     def look_through(self, title: str) -> Hidden:
-        """Only an ods file tells its hidden parts."""
+        """Return a sheet's hidden rows and columns. They are known only for an ods file."""
         return self._hidden.get(title, Hidden())
 
     def rows(self, title: str) -> Iterator[list[Any]]:
@@ -37,16 +37,20 @@ def _look_through_ods(path: Path) -> dict[str | None, Hidden]:
 
     A few bytes can repeat a row a million times, and calamine fills the whole rectangle up to the last cell.
     """
-    found, hidden = {}, Hidden()
+    found = {}
+    hidden = Hidden()
     rows = columns = width = area = size = 0
     with zipfile.ZipFile(path) as archive:
         for _, element in iterparse(archive.open("content.xml")):
             is_hidden = element.get(f"{_TABLE}visibility", "visible") != "visible"
             if element.tag == f"{_TABLE}table-column":
-                first, columns = columns, columns + _repeats(element, "columns")
+                first = columns
+                columns = columns + _repeats(element, "columns")
                 hidden.columns.update(range(MAX_COLUMNS)[first:columns] if is_hidden else ())
             elif element.tag == f"{_TABLE}table-row":
-                first, rows, end = rows, rows + _repeats(element, "rows"), 0
+                first = rows
+                rows = rows + _repeats(element, "rows")
+                end = 0
                 hidden.rows.update(range(1, MAX_SHEET_ROWS + 1)[first:rows] if is_hidden else ())
                 for cell in element:
                     end += _repeats(cell, "columns")
@@ -56,7 +60,8 @@ def _look_through_ods(path: Path) -> dict[str | None, Hidden]:
                         size += (rows - first) * _repeats(cell, "columns") * len("".join(cell.itertext()))
                 element.clear()
             elif element.tag == f"{_TABLE}table":
-                found[element.get(f"{_TABLE}name")], hidden = hidden, Hidden()
+                found[element.get(f"{_TABLE}name")] = hidden
+                hidden = Hidden()
                 size += area * BYTES_A_CELL
                 rows = columns = width = area = 0
     check_unpacked(path, size, "Delete the cells that stand far from the table.")

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import cast
 
 from llp_lightning.common.errors import InputError
-from llp_lightning.tables.formats.formula_guard import unguarded
+from llp_lightning.tables.formats.formula_guard import remove_formula_guard
 from llp_lightning.tables.formats.text_files import TextFile
 from llp_lightning.tables.limits import MAX_TEXT_CHARACTERS
 from llp_lightning.tables.table import NumberedRow, folded
@@ -29,7 +29,7 @@ csv.field_size_limit(MAX_TEXT_CHARACTERS)
 def delimited_rows(
     file: TextFile, expected_headers: Collection[str], has_prose: bool
 ) -> tuple[Iterator[NumberedRow], str]:
-    """The file's rows, numbered as a spreadsheet shows them, and the name of its delimiter."""
+    """Return the file's rows, numbered as a spreadsheet shows them, and the name of its delimiter."""
     delimiter = _find_delimiter(list(islice(file.lines(), _SAMPLE_LINES)), expected_headers, has_prose)
     quoted = delimiter != "\t" or _tabs_use_quotes(file)
     return _rows(file, delimiter, quoted), _DELIMITER_NAMES[delimiter]
@@ -46,7 +46,7 @@ def _rows(file: TextFile, delimiter: str, quoted: bool) -> Iterator[NumberedRow]
     number = 0
     try:
         for number, row in enumerate(reader, 1):
-            yield number, list(map(unguarded, row))
+            yield number, list(map(remove_formula_guard, row))
     except csv.Error as error:
         if "field limit" in str(error):
             fault = f"a cell has over {MAX_TEXT_CHARACTERS:,} characters. Shorten it, or close its quote"
@@ -56,13 +56,13 @@ def _rows(file: TextFile, delimiter: str, quoted: bool) -> Iterator[NumberedRow]
 
 
 def _pads_quotes(file: TextFile, delimiter: str) -> bool:
-    """Whether the file is typed as ``a, "b"``. Its first lines tell; elsewhere a leading space is part of a text."""
+    """Tell from its first lines whether the file is typed as ``a, "b"``. If not, a leading space is text."""
     first = next((line for line in islice(file.lines(), 5) if delimiter in line), "")
     return first.count(f"{delimiter} ") == first.count(delimiter) > 0
 
 
 def _find_delimiter(lines: list[str], expected_headers: Collection[str], has_prose: bool) -> str:
-    """The delimiter that cuts the most rows into the same number of cells."""
+    """Return the delimiter that cuts the most rows into the same number of cells."""
     scores = {}
     for delimiter in "\t;,":
         rows = _sample(lines, delimiter)
@@ -81,7 +81,7 @@ def _find_delimiter(lines: list[str], expected_headers: Collection[str], has_pro
 
 
 def _is_punctuation(lines: list[str], mark: str) -> bool:
-    """Whether the lines are a header such as 'Review' and then sentences, in which a space follows this mark."""
+    """Tell whether the lines are a header such as 'Review' and then sentences, with a space after this mark."""
     return len(lines) > 1 and names_texts(lines[0]) and f"{mark} " in lines[1]
 
 
@@ -94,7 +94,7 @@ def _sample(lines: list[str], delimiter: str) -> list[list[str]]:
 
 
 def _tabs_use_quotes(file: TextFile) -> bool:
-    """Many TSV files never quote, and a text in them may start with a quote mark."""
+    """Tell whether a TSV file quotes its cells. Many never do, and a text in them may start with a quote mark."""
     tabs = Counter(line.count("\t") for line in file.lines() if line.strip("\r\n"))
     if len(tabs) > 1:
         return True

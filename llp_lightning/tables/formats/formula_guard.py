@@ -7,15 +7,15 @@ import re
 _FORMULA = re.compile(r"'*\s*(?![+-]([\d.,]+([eE][+-]?\d+)?%?)?\s*\Z)[=+@-]")
 
 
-def guarded(text: str) -> str:
-    """The text, with an apostrophe before it if a spreadsheet would run it.
+def add_formula_guard(text: str) -> str:
+    """Put an apostrophe before a text that a spreadsheet would run as a formula.
 
-    >>> guarded("=1+1"), guarded("-3.5"), guarded("@home")
+    >>> add_formula_guard("=1+1"), add_formula_guard("-3.5"), add_formula_guard("@home")
     ("'=1+1", '-3.5', "'@home")
     """
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def unguarded(text: str) -> str:
-    """The inverse of :func:`guarded`."""
+def remove_formula_guard(text: str) -> str:
+    """Remove the apostrophe that :func:`add_formula_guard` adds."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text

@@ -26,7 +26,10 @@ _SURVEY_HEADER = re.compile(r'\{"ImportId": ?".*|Response ?ID|Duration \(in seco
 
 
 def below_header(grid: TableStream, expected_headers: Collection[str], pad: bool) -> TableStream:
-    """``expected_headers`` mark the header row. A row with too few cells is refused, unless ``pad`` is set."""
+    """Find the header in a grid of cells, and return the table below it.
+
+    ``expected_headers`` help to find it. A row with too few cells is refused, unless ``pad`` is set.
+    """
     top = list(islice(grid.rows, 200))
     start = header_place(grid.name, top, expected_headers)
     header = [cell_text(cell).strip() for cell in top[start][1]]
@@ -38,7 +41,7 @@ def below_header(grid: TableStream, expected_headers: Collection[str], pad: bool
 
 
 def _further_header_rows(rows: Sequence[Sequence[Any]]) -> int:
-    """How many of the rows below the header belong to it. A survey tool repeats its questions there, in up to two."""
+    """Count the rows below the header that belong to it. A survey tool repeats its questions in up to two."""
     columns = zip(*filter(filled, rows), strict=False)
     of_numbers = [
         cells for cells in columns if len(cells) > 4 and all(_DIGITS.fullmatch(cell_text(c)) for c in cells[2:])
@@ -53,7 +56,7 @@ def _further_header_rows(rows: Sequence[Sequence[Any]]) -> int:
 
 
 def header_notes(rows: Sequence[NumberedRow], start: int, end: int) -> list[str]:
-    """What to say of a header that stands in ``rows[start:end]``."""
+    """Return what to tell the user of a header that stands in ``rows[start:end]``."""
     notes = []
     if titles := sum(bool(filled(row)) for _, row in rows[:start]):
         notes.append(f"header in row {rows[start][0]}, below {counted(titles, 'title row')}")
@@ -63,14 +66,21 @@ def header_notes(rows: Sequence[NumberedRow], start: int, end: int) -> list[str]
 
 
 def filled(row: Sequence[Any]) -> list[str]:
+    """Return the cells that are not blank, as text."""
     return [cell_text(cell).strip() for cell in row if not is_blank(cell)]
 
 
 def header_place(name: str, top: Sequence[NumberedRow], expected_headers: Collection[str]) -> int:
-    """The widest row that has an expected header and is no data; or else the first full row that is no title."""
+    """Return the place of the header among a sheet's top rows.
+
+    It is the widest row that has an expected name and is no data. Failing that, it is the first full row that is no
+    title.
+    """
     rows = {place: cells for place, (_, row) in enumerate(top) if (cells := filled(row))}
     require(rows, f"{name} is empty. It needs a header row and a row of data.")
-    usual, fullest, named = median_high(map(len, rows.values())), 0, []
+    usual = median_high(map(len, rows.values()))
+    fullest = 0
+    named = []
     for place, cells in islice(rows.items(), ROWS_SEARCHED):
         # A row of data may have the word 'text' in it, and a row number under a blank header.
         is_wider = len(cells) > fullest + (fullest > 1 and any(map(_DIGITS.fullmatch, cells)))
@@ -87,7 +97,9 @@ def header_place(name: str, top: Sequence[NumberedRow], expected_headers: Collec
 
 
 def merged_header(rows: Sequence[Sequence[Any]]) -> list[str]:
-    """Each column's lowest name. Where two are the same, the names above them come first.
+    """Merge a header of several rows into one.
+
+    A column takes its lowest name. Where two columns have the same, the name above is put before it.
 
     >>> merged_header([["shop", "good", "", "bad", ""], ["", "n", "%", "n", "%"]])
     ['shop', 'good n', 'good %', 'bad n', 'bad %']
@@ -125,7 +137,8 @@ def _body(name: str, header: list[str], rows: Iterator[NumberedRow], pad: bool) 
     for number, row in rows:
         if all(is_blank(cell) for cell in row):
             # In a table of one column, a blank row between others is an empty text.
-            blanks += [number] * (width == 1)
+            if width == 1:
+                blanks.append(number)
             continue
         yield from ((blank, [""]) for blank in blanks)
         blanks.clear()

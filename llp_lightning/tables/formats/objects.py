@@ -17,7 +17,7 @@ def is_table(source: Any) -> bool:
 
 
 def is_nested(source: Any) -> bool:
-    """Whether it maps each group to a mapping from class to number."""
+    """Tell whether ``source`` maps each group to a mapping from class to number."""
     return isinstance(source, dict) and bool(source) and all(isinstance(row, Mapping) for row in source.values())
 
 
@@ -87,7 +87,7 @@ def _pandas_table(name: str, frame: Any, role: str) -> TableStream:
 
 
 def _dataset_table(name: str, dataset: Any) -> TableStream:
-    """A ``ClassLabel`` column gives its names, not its numbers."""
+    """Read a Hugging Face data set. A ``ClassLabel`` column gives its names, not its numbers."""
     if dataset.column_names is None:
         raise InputError(f"{name} is a stream of unknown columns. Pass list(dataset).")
     names = {column: getattr(dataset.features[column], "names", None) for column in dataset.column_names}
@@ -110,7 +110,7 @@ def _from_rows(name: str, header: Iterable[Any], rows: Iterable[Any]) -> TableSt
 
 
 def as_frame(header: list[str], rows: Iterable[Any], like: Any) -> Any:
-    """A frame of the library that ``like`` is a frame of, and else of pandas."""
+    """Build a frame in the library that ``like`` comes from, or in pandas if that is no frame."""
     frame = nw.from_native(like, pass_through=True)
     backend: Any = (
         frame.lazy().head(0).collect().implementation if isinstance(frame, nw.DataFrame | nw.LazyFrame) else "pandas"
@@ -119,8 +119,11 @@ def as_frame(header: list[str], rows: Iterable[Any], like: Any) -> Any:
     return nw.from_dict(dict(zip(header, map(list, columns), strict=True)), backend=backend).to_native()
 
 
-def beside(source: Any, header: list[str], rows: list[Any], added: int) -> Any:
-    """``rows`` as a frame. Where all but the last ``added`` columns came from one, they keep their types and index."""
+def with_new_columns(source: Any, header: list[str], rows: list[Any], added: int) -> Any:
+    """Return ``rows`` as a frame, of which the last ``added`` columns are new.
+
+    If ``source`` is a frame, the other columns keep their types and its index.
+    """
     frame = nw.from_native(source, pass_through=True)
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
         made = as_frame(header, rows, source)

@@ -19,7 +19,7 @@ _WITH_SHEET = re.compile(rf"(?i)(.*(?:{'|'.join(map(re.escape, WORKBOOKS))}))#(.
 
 
 def file_format(path: Path) -> str:
-    """The suffix that names a file's format.
+    """Return the suffix that names a file's format.
 
     >>> file_format(Path("Reviews.2024.CSV.gz"))
     '.csv'
@@ -28,14 +28,14 @@ def file_format(path: Path) -> str:
 
 
 def file_and_sheet(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """The file and the sheet that ``book.xlsx#Sheet`` or a plain path names."""
+    """Split ``book.xlsx#Sheet`` into the file and the sheet. A plain path has no sheet."""
     path = os.path.expanduser(source)  # noqa: PTH111
     named = _WITH_SHEET.fullmatch(path)
     return (Path(named[1]), named[2]) if named else (Path(path), None)
 
 
 def existing_file(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """As :func:`file_and_sheet`, once the file is known to be readable."""
+    """Split a path as :func:`file_and_sheet` does, and check that the file can be read."""
     path, sheet = file_and_sheet(source)
     require(path.exists(), f"{path} does not exist. Check its name and folder.")
     require(path.is_file(), f"{path} is a folder, or no ordinary file. Name a file that is saved on a disk.")
@@ -73,7 +73,7 @@ def read_table(
 
 
 def open_grid(source: TableSource, role: str, expected: set[str], encoding: str | None) -> TableStream:
-    """The rows, under a header only where the format itself has one."""
+    """Open a source as rows of cells. They have a header only if the format itself has one, as Parquet does."""
     if not isinstance(source, str | os.PathLike):
         from llp_lightning.tables.formats.objects import object_table
 
@@ -100,7 +100,7 @@ def open_grid(source: TableSource, role: str, expected: set[str], encoding: str 
 
 
 def _is_tab_delimited(file: TextFile) -> bool:
-    """Excel saves a table as .txt too: a header of short names, and tabs in the lines below."""
+    """Tell whether a .txt file is a table as Excel saves it: a header of short names, and tabs in every line."""
     header, *rows = [line.strip("\r\n").split("\t") for line in islice(file.lines(), 50)] or [[]]
     is_header = len(header) > 1 and all(len(name.split()) <= 3 for name in header)
     return is_header and sum(len(row) == len(header) for row in rows) > len(rows) / 2

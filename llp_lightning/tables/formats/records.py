@@ -32,8 +32,9 @@ def json_lines_table(file: TextFile) -> TableStream:
 
 
 def from_records(name: str, records: Callable[[], _Records], notes: list[str]) -> TableStream:
-    """``records`` is called twice: first to find the columns, and then for the rows."""
-    keys, count = Counter[Any](), 0
+    """Make a table of dicts. ``records`` is called twice: first to find the columns, and then for the rows."""
+    keys = Counter[Any]()
+    count = 0
     for _, record in records():
         keys.update(record.keys())
         count += 1
@@ -64,7 +65,10 @@ def parquet_table(path: Path) -> TableStream:
 
 
 def _check_size(path: Path, file: Any) -> None:
-    """Parquet stores a repeated value once, so only unpacking shows the size. That is done a few rows at a time."""
+    """Refuse a Parquet file that unpacks to too much.
+
+    Parquet stores a repeated value once, so only unpacking shows the size. That is done a few rows at a time.
+    """
     size = file.metadata.num_rows * file.metadata.num_columns * BYTES_A_CELL
     largest = max((file.metadata.row_group(group).total_byte_size for group in range(file.num_row_groups)), default=0)
     check_unpacked(path, max(size, largest))

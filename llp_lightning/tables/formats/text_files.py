@@ -26,7 +26,8 @@ class TextFile:
     """
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
-        self.path, data = path, _read_bytes(path)
+        self.path = path
+        data = _read_bytes(path)
         # By default chardet reads only the start, and the first accent may stand in the last line.
         found = chardet.detect(
             data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, max_bytes=len(data) + 1
@@ -45,7 +46,7 @@ class TextFile:
                 say(f"{path} is not Unicode, and is read as {found}. {option('encoding')} names another encoding.")
 
     def lines(self) -> Iterator[str]:
-        """Each line with its line break."""
+        """Yield each line with its line break."""
         try:
             with io.TextIOWrapper(_opened(self.path), self.encoding, "surrogateescape", newline="") as file:
                 for number, line in enumerate(iter(partial(file.readline, MAX_LINE_CHARACTERS), ""), 1):
@@ -64,7 +65,7 @@ class TextFile:
 
 
 def _is_mostly_utf8(data: bytes) -> bool:
-    """Whether UTF-8 reads at least as many characters beyond ASCII as it fails on.
+    """Tell whether UTF-8 reads at least as many characters beyond ASCII as it fails on.
 
     chardet rules UTF-8 out for one stray byte, and its next best answer would garble every other accent.
     """

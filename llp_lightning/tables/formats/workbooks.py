@@ -17,7 +17,7 @@ _ADVICE = "Open it and save it again as .xlsx."
 
 
 def workbook_grid(name: str, path: Path, sheet_name: str | None) -> TableStream:
-    """The cells of the named sheet, or of the first visible one."""
+    """Return the cells of the named sheet, or of the first visible one."""
     with refusing_damage(path, _ADVICE):
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:

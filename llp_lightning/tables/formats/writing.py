@@ -15,7 +15,7 @@ from llp_lightning.common.errors import InputError, counted, option, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import check_writable, staged
 from llp_lightning.common.texts import cell_text, is_missing
-from llp_lightning.tables.formats.formula_guard import guarded
+from llp_lightning.tables.formats.formula_guard import add_formula_guard
 from llp_lightning.tables.formats.reading import FORMATS, file_format
 from llp_lightning.tables.limits import MAX_SHEET_ROWS
 from llp_lightning.tables.table import Hidden
@@ -57,7 +57,8 @@ def write_table(
     ``arrow_types`` are the columns' types in Parquet: a pyarrow type, its name, or None for text.
     ``choices`` make a drop-down list in a workbook's last column, and ``hidden`` is what a workbook hides.
     """
-    suffix, guards = file_format(path), 0
+    suffix = file_format(path)
+    guards = 0
     with staged(path, may_replace=lambda found: overwrite and not found.is_dir()) as draft:
         if suffix == ".xlsx":
             _write_xlsx(draft, header, rows, choices, hidden or Hidden())
@@ -80,11 +81,12 @@ def write_table(
 
 
 def write_delimited(file: IO[str], rows: Rows, **dialect: Any) -> int:
-    """Returns how many cells were guarded against being run. ``dialect`` is as for ``csv.writer``."""
-    writer, guards = csv.writer(file, **dialect), 0
+    """Write rows as CSV, and return how many cells were guarded. ``dialect`` is as for ``csv.writer``."""
+    writer = csv.writer(file, **dialect)
+    guards = 0
     for row in rows:
         plain = [str(cell) if isinstance(cell, float) and cell == cell else _flat(cell) for cell in row]
-        cells = list(map(guarded, plain))
+        cells = list(map(add_formula_guard, plain))
         guards += sum(map(operator.ne, cells, plain))
         writer.writerow(cells)
     return guards
@@ -106,7 +108,7 @@ def _write_json_lines(file: IO[str], header: Sequence[str], rows: Rows) -> None:
 
 
 def _json_cell(cell: Any) -> Any:
-    """JSON has neither NaN nor infinity."""
+    """Return a cell as JSON can hold it, which has neither NaN nor infinity."""
     if is_missing(cell):
         return None
     return str(cell) if isinstance(cell, float) and math.isinf(cell) else cell
@@ -116,8 +118,10 @@ def _write_xlsx(path: Path, header: Sequence[str], rows: Rows, choices: Sequence
     import xlsxwriter
 
     options = {"constant_memory": True, "tmpdir": str(path.parent)}
-    workbook, rows = xlsxwriter.Workbook(path, options), iter(rows)
-    sheet, first = workbook.add_worksheet("Texts"), list(islice(rows, 20))
+    workbook = xlsxwriter.Workbook(path, options)
+    rows = iter(rows)
+    sheet = workbook.add_worksheet("Texts")
+    first = list(islice(rows, 20))
     wrapped = workbook.add_format({"text_wrap": True}) if choices else None
     moments = {kind: workbook.add_format({"num_format": form}) for kind, form in _MOMENT_FORMATS.items()}
     sheet.freeze_panes(1, 0)
@@ -163,14 +167,14 @@ def _write_xlsx(path: Path, header: Sequence[str], rows: Rows, choices: Sequence
 
 
 def _is_xlsx_moment(value: Any) -> bool:
-    """Whether a workbook can hold it as a date or a time. Any other is written as text."""
+    """Tell whether a workbook can hold a value as a date or a time. Any other is written as text."""
     if isinstance(value, datetime.date) and value.toordinal() < _FIRST_XLSX_DAY.toordinal():
         return False
     return isinstance(value, datetime.date | datetime.time) and getattr(value, "tzinfo", None) is None
 
 
 def _whole(text: str) -> str:
-    """Half an emoji is spelled out, as no file can hold it."""
+    """Spell out any half of an emoji, as no file can hold it."""
     return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
 
 

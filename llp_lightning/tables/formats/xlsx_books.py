@@ -22,7 +22,7 @@ _MOST_PADDING = 20
 
 
 class XlsxBook:
-    """``sheets`` says of each title whether that sheet is visible."""
+    """An open workbook. ``sheets`` maps each sheet's title to whether it is visible."""
 
     def __init__(self, path: Path) -> None:
         import openpyxl
@@ -30,13 +30,15 @@ class XlsxBook:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             # From memory, so that the file is not held open.
             self._book = openpyxl.load_workbook(_in_usual_dialect(path), read_only=True, data_only=True)
-        self._path, self._formulas = path, set[str]()
+        self._path = path
+        self._formulas = set[str]()
         self.sheets = {sheet.title: sheet.sheet_state == "visible" for sheet in self._book.worksheets}
         self.warnings: list[str] = []
 
     def look_through(self, title: str) -> Hidden:
         """Find the sheet's hidden parts and its formulas, which openpyxl does not give beside the values."""
-        hidden, cell = Hidden(), ""
+        hidden = Hidden()
+        cell = ""
 
         def visit(tag: str, attributes: dict[str, str]) -> None:
             nonlocal cell
@@ -58,7 +60,9 @@ class XlsxBook:
         return hidden
 
     def rows(self, title: str) -> Iterator[list[Any]]:
-        sheet, size, most = self._book[title], 0, most_unpacked(self._path)
+        sheet = self._book[title]
+        size = 0
+        most = most_unpacked(self._path)
         # Some programs state a wrong size for the sheet, and openpyxl would cut the rows to it.
         width = sheet.max_column or 0
         sheet.reset_dimensions()
@@ -84,8 +88,9 @@ class XlsxBook:
 
 
 def _in_usual_dialect(path: Path) -> io.BytesIO:
-    """Excel's "Strict Open XML" differs in the names of its namespaces, which openpyxl does not know."""
-    content, usual = io.BytesIO(path.read_bytes()), io.BytesIO()
+    """Return the file's content, with the namespaces of "Strict Open XML" renamed to those that openpyxl knows."""
+    content = io.BytesIO(path.read_bytes())
+    usual = io.BytesIO()
     archive = zipfile.ZipFile(content)
     if not any(_STRICT_NAMESPACE.search(archive.read(name)) for name in archive.namelist() if "workbook.xml" in name):
         return content

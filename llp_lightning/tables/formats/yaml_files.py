@@ -23,7 +23,7 @@ _SEPARATORS = (yaml.ValueToken, yaml.BlockEntryToken, yaml.FlowEntryToken, yaml.
 
 
 def class_entries(source: Any, name: str, column: str, encoding: str | None, example: str) -> Entries | None:
-    """Each class with what is written for it, and its place for a message. None if the source is a table.
+    """Return each class, what is written for it, and its place for a message. Return None if the source is a table.
 
     Args:
         source: A path or an object.
@@ -40,7 +40,9 @@ def class_entries(source: Any, name: str, column: str, encoding: str | None, exa
 
 
 def _document_entries(file: TextFile, example: str, has_sentences: bool) -> Entries:
-    path, lines, size = file.path, [], 0
+    path = file.path
+    lines = []
+    size = 0
     for line in file.lines():
         size += len(line)
         require(size <= MAX_KEYWORD_FILE_CHARACTERS, f"{path} is too large for a list of classes. Shorten it.")
