@@ -48,7 +48,7 @@ class Cell:
     def ours(self) -> dict[str, float]:
         run = Run(self.data, self.module, Trainers({"logger": False}))
         run.module, run.opinions = self.module, [opinion_of_names(self.data.corpus)]
-        fit_head_to(run, self.bags, judge=False)
+        fit_head_to(run, self.bags, measure_error=False)
         return {"ours": self._f1(), "calibration": 100 * calibration_error(self._probabilities(), self.test_labels)}
 
     def rivals(self) -> dict[str, float]:

@@ -23,6 +23,7 @@ from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.store import VectorStore
 from llp_lightning.encoders.tokens import Tokenizer
 from llp_lightning.model import folder
+from llp_lightning.model.checkpoints import load_checkpoint_model
 from llp_lightning.model.description import ModelDescription
 from llp_lightning.model.export import export_model
 from llp_lightning.model.folder import ModelFolder
@@ -58,7 +59,7 @@ class TextClassifier(Predictor):
 
     @property
     def description(self) -> ModelDescription:
-        return self.model.description
+        return self.model.model_description
 
     def attachment(self, name: str) -> str | None:
         return self.attachments.get(name)
@@ -219,19 +220,28 @@ class TextClassifier(Predictor):
         precision: Precision | None = None,
         revision: str | None = None,
     ) -> "TextClassifier":
-        """Open a model folder, or a model on the hub by ``owner/name``. It runs no code from either."""
-        return cls.of_folder(ModelFolder.open(path, revision), device, precision)
+        """Open a model folder, a ``.ckpt``, or a model on the hub by ``owner/name``. It runs no code from any."""
+        if not folder.is_checkpoint(path):
+            return cls.of_folder(ModelFolder.open(path, revision), device, precision)
+        require(revision is None, f"`revision` is for a model on the hub, and {path} is a checkpoint. Remove it.")
+        check_placement(precision, device)
+        model = load_checkpoint_model(Path(path).expanduser())
+        return cls(_on_best_device(model, device, precision), precision=precision)
 
     @classmethod
     def of_folder(
         cls, source: ModelFolder, device: str | torch.device | None = None, precision: Precision | None = None
     ) -> "TextClassifier":
         check_placement(precision, device)
-        if device is None:
-            # A model stays in the precision that it was fitted in, and so labels alike on every machine.
-            device = "cpu" if (precision or source.description.precision) == INT8 else best_device()
-        model = load_model(source).to(usable_device(device))
+        model = _on_best_device(load_model(source), device, precision)
         # An audit gives a report to a model that had none.
         texts = {Path(name).name: source.attachment(name) for name in [*source.attachment_names, REPORT]}
         attachments = {name: text for name, text in texts.items() if text is not None}
         return cls(model, source.record, attachments, precision)
+
+
+def _on_best_device(model: TextModel, device: str | torch.device | None, precision: Precision | None) -> TextModel:
+    if device is None:
+        # A model stays in the precision that it was fitted in, and so labels alike on every machine.
+        device = "cpu" if (precision or model.vector_precision) == INT8 else best_device()
+    return model.to(usable_device(device))

@@ -30,7 +30,7 @@ _EPILOG = f"""example:
 
 def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, "With --out, draw a sample to label. Without, score the model on that sheet.", _EPILOG)
-    add_model(parser)
+    add_model(parser, takes_checkpoint=False)
     parser.add_argument("texts", help="a table of texts to draw from, or the filled sheet")
     parser.add_argument("--out", type=Path, metavar="FILE", help="the sheet to write: .xlsx, .csv or another table")
     parser.add_argument("--size", type=int, metavar="N", help=f"the texts to draw; {_USUAL_SIZE} by default")

@@ -54,7 +54,7 @@ def evaluate(invocation: Invocation) -> None:
     if not run.trainers.is_first_process:
         return
     if command == "predict":
-        _write_predictions(invocation, run.data.predict_texts(), probabilities, module.description)
+        _write_predictions(invocation, run.data.predict_texts(), probabilities, module.model_description)
     else:
         print(json.dumps(scores[0] if scores else {}, indent=2))
 

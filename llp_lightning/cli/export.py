@@ -18,11 +18,11 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--precision", choices=[INT8, EXACT], help="by default, int8 if the model was fitted in it")
     flags = parser.parse_args(arguments)
     folder.check_export_path(flags.out.expanduser(), flags.overwrite)
-    source = ModelFolder.open(flags.model)
-    check_inputs_stay([flags.out.expanduser()], [source.path])
+    path = Path(flags.model).expanduser() if folder.is_checkpoint(flags.model) else ModelFolder.open(flags.model).path
+    check_inputs_stay([flags.out.expanduser()], [path])
 
     from llp_lightning.answers.classifier import TextClassifier
 
-    TextClassifier.of_folder(source, "cpu", flags.precision).export(flags.out, flags.overwrite)
+    TextClassifier.load(path, "cpu", flags.precision).export(flags.out, flags.overwrite)
     written = [name for name in folder.EXPORTED + folder.TASK_FILES if (flags.out / name).exists()]
     print(f"Wrote {listed(written)} to {flags.out}.")

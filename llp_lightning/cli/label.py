@@ -3,6 +3,7 @@
 import argparse
 from itertools import compress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.labelling import Labelling
@@ -18,6 +19,9 @@ from llp_lightning.model import folder
 from llp_lightning.model.folder import ModelFolder
 from llp_lightning.tables.formats.reading import file_format
 from llp_lightning.tables.formats.writing import check_table_path, write_table
+
+if TYPE_CHECKING:
+    from llp_lightning.answers.classifier import TextClassifier
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -52,10 +56,11 @@ def _label(flags: argparse.Namespace) -> None:
     out = flags.out.expanduser()
     # Whether it may be replaced is asked below: for an input, --overwrite would be bad advice.
     check_table_path(out, overwrite=True)
-    source = ModelFolder.open(flags.model)
+    source = _open_model(flags)
+    model_files = folder.own_files(source.path) if isinstance(source, ModelFolder) else []
     names = split_names(flags.group_column)
     outputs = [out, _groups_file(out)] if names else [out]
-    check_inputs_stay(outputs, [*files_named([flags.texts, flags.proportions]), *folder.own_files(source.path)])
+    check_inputs_stay(outputs, [*files_named([flags.texts, flags.proportions]), *model_files])
     for path in outputs:
         check_table_path(path, flags.overwrite)
     labelling = Labelling(
@@ -69,7 +74,7 @@ def _label(flags: argparse.Namespace) -> None:
     if flags.proportions is not None:
         labelling.inform_by(flags.proportions)
 
-    model = open_predictor(source, flags.device, flags.precision)
+    model = open_predictor(source, flags.device, flags.precision) if isinstance(source, ModelFolder) else source
     try:
         _write_labels(out, labelling, model, flags.overwrite)
     except KeptElsewhereError:
@@ -82,6 +87,15 @@ def _label(flags: argparse.Namespace) -> None:
     for name, count in [*labelling.counts.most_common(10), *unsure]:
         print(f"  {count:>9,}  {count / total:6.1%}  {'(empty text)' if name is None else name or '(no class)'}")
     _write_groups(outputs[-1], groups, flags.overwrite)
+
+
+def _open_model(flags: argparse.Namespace) -> "ModelFolder | TextClassifier":
+    """Open a folder without its weights, so that a bad table is refused at once. A checkpoint is loaded whole."""
+    if not folder.is_checkpoint(flags.model):
+        return ModelFolder.open(flags.model)
+    from llp_lightning.answers.classifier import TextClassifier
+
+    return TextClassifier.load(flags.model, flags.device, flags.precision)
 
 
 def open_predictor(source: ModelFolder, device: str | None = None, precision: Precision | None = None) -> Predictor:

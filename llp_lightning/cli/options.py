@@ -75,8 +75,9 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-def add_model(parser: Parser) -> None:
-    parser.add_argument("model", help="the folder that `lightning fit` wrote, or its name on the hub")
+def add_model(parser: Parser, takes_checkpoint: bool = True) -> None:
+    meaning = "the folder that `lightning fit` wrote, or its name on the hub"
+    parser.add_argument("model", help=f"{meaning}; or a .ckpt" if takes_checkpoint else meaning)
 
 
 def add_options(parser: Parser, options: Iterable[Option], required: Collection[Option] = ()) -> None:

@@ -152,4 +152,4 @@ def overridden(words: Sequence[str], by: Sequence[str]) -> list[str]:
 def files_read(request: Request, config: dict[str, Any]) -> list[Path]:
     """List a run's config files, and the files that its resolved ``config`` names as data, encoder or checkpoint."""
     values = [value for key, value in flattened(config).items() if key.startswith("data.") or key == "model.encoder"]
-    return files_named([*values, config_files(request.configs), request.settings.get("ckpt_path")])
+    return files_named([*values, config_files(request.configs), request.given.get("ckpt_path")])

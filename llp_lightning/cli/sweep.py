@@ -1,7 +1,9 @@
 """``lightning sweep``: a W&B sweep file, run here."""
 
 import math
+import statistics
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -13,7 +15,7 @@ from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.messages import warn
 from llp_lightning.common.staging import check_inputs_stay, check_writable, staged
 from llp_lightning.config.files import as_yaml
-from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep
+from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep, without_seeds
 from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
 
 
@@ -48,6 +50,12 @@ def _shown(point: Point) -> str:
     )
 
 
+def _mean_of_runs(scores: list[float]) -> str:
+    if len(scores) == 1:
+        return f"{scores[0]:.4g}"
+    return f"{statistics.fmean(scores):.4g} ± {statistics.stdev(scores):.2g} ({len(scores)} runs)"
+
+
 def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     from llp_lightning.studies.plots import draw_sweep
 
@@ -58,10 +66,18 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     if "matched" in known and KEYWORD_SCORE not in known:
         advice = f"For keywords alone, maximize {KEYWORD_SCORE}, and add --data.validation_fraction=0.2 to the command."
     require(scored, f"No run measured {sweep.metric}. {advice}")
-    scores = [result["metrics"][sweep.metric] for _, result in scored]
-    ranking = sorted(range(len(scored)), key=scores.__getitem__, reverse=not sweep.minimize)
-    print(markdown_table(["run", sweep.metric], [[_shown(scored[n][0]), f"{scores[n]:.4g}"] for n in ranking]))
-    best = scored[ranking[0]][1]
+    by_setting: dict[str, list[tuple[Point, dict[str, Any]]]] = {}
+    for point, result in scored:
+        by_setting.setdefault(repr(without_seeds(point)), []).append((point, result))
+    settings = list(by_setting.values())
+    points = [without_seeds(own[0][0]) for own in settings]
+    seed_scores = [[result["metrics"][sweep.metric] for _, result in own] for own in settings]
+    scores = list(map(statistics.fmean, seed_scores))
+    ranking = sorted(range(len(settings)), key=scores.__getitem__, reverse=not sweep.minimize)
+    rows = [[_shown(points[n]) or "all", _mean_of_runs(seed_scores[n])] for n in ranking]
+    print(markdown_table(["run", sweep.metric], rows))
+    # The best setting's first seed, and not its luckiest.
+    best = settings[ranking[0]][0][1]
     warn(*(f"In the best run: {warning}" for warning in best["warnings"]))
     config = yaml.safe_load(best["config"]) | {"save_model": True}
     config["trainer"]["default_root_dir"] = None
@@ -70,6 +86,6 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
         config["data"]["init_args"]["validation_fraction"] = 0.0
     with staged(out / "best.yaml") as draft:
         draft.write_text(as_yaml(config), encoding="utf-8")
-    draw_sweep([point for point, _ in scored], scores, ranking[0], sweep.metric, out / "sweep.png")
+    draw_sweep([point or {"run": "all"} for point in points], scores, ranking[0], sweep.metric, out / "sweep.png")
     print(f"\nDrew {out / 'sweep.png'}. To train the best: lightning fit --config {out / 'best.yaml'} --out DIR")
     print("The held-out data chose it, and so flatters it. Judge it on other data.")

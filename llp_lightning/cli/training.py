@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from llp_lightning.answers.classifier import TextClassifier
     from llp_lightning.learning.run import Run
 
-# An older model in the same folder may lack these, and a file of the user's have the name.
+# A fit may add these to a model folder that lacked them, so they must not be among its inputs either.
 _WRITTEN_BY_FIT = (folder.CONFIG, "pseudo_labels.csv")
 
 
@@ -39,7 +39,7 @@ def run(command: str, arguments: list[str]) -> None:
 def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextClassifier", "Run"]:
     """Train, save and report. ``resumes_in`` is as for a ``Run``."""
     request, overwrite = invocation.request, invocation.overwrite
-    if "out" in request.values and not request.only_looks:
+    if "out" in request.values and not request.asks_for_help_or_config:
         folder.check_model_path(Path(request.values["out"]).expanduser(), overwrite)
     corpus = _read_early(request)
 
@@ -54,7 +54,7 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
         model = train(config, run, will_be_saved=run.settings.save_model)
     if run.trainers.is_first_process:
         if out:
-            # Unlike `save`, this keeps the model under another name if the place has been taken meanwhile.
+            # If the place has been taken meanwhile, `save` would refuse. Here `staged` keeps the model elsewhere.
             save_model(model.model, out, model.record, model.attachments, overwrite)
             print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
         task = run.corpus.task
@@ -68,8 +68,13 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
 def _read_early(request: Request) -> Corpus | None:
     """Read the files now, so that a bad one is refused as fast as by ``check``, if the shortcuts alone name them."""
     inputs = {name: request.values.get(f"data.{name}") for name in INPUTS}
-    is_overridden = any(request.settings.get(f"data.{name}") != value for name, value in inputs.items())
-    if request.only_looks or is_overridden or not inputs["texts"] or {"data", "data.source"} & set(request.settings):
+    is_overridden = any(request.given.get(f"data.{name}") != value for name, value in inputs.items())
+    if (
+        request.asks_for_help_or_config
+        or is_overridden
+        or not inputs["texts"]
+        or {"data", "data.source"} & set(request.given)
+    ):
         return None
     corpus = read_corpus(inputs)
     check_has_evidence(corpus)

@@ -27,7 +27,7 @@ _NO_FILES = ["--save_model=false"]
 
 
 def make_trial(title: str, flags: list[str], folder: Path) -> Trial:
-    settings = parse_invocation("fit", flags).request.settings
+    settings = parse_invocation("fit", flags).request.given
     require("out" not in settings, "Every run has a folder of its own. Remove `out` from the config.")
     require(
         str(settings.get("trainer.devices", 1)) == "1",

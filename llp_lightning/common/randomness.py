@@ -2,12 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import IntEnum
 
 import torch
 from torch import Tensor
 
 #: The state of the CPU's generator, and of one device's.
 RandomState = dict[torch.device, Tensor]
+
+
+class Stream(IntEnum):
+    """Each random choice of a fit has a generator of its own, so that no choice shifts another."""
+
+    HOLD_OUT = 0
+    ORDER = 1
+    DRAW = 2
+    SUBSET = 3
+    FOLDS = 4
+    ROUND = 5
+    NEIGHBOUR = 6
+    SAMPLE = 7
+    UNLABELLED = 8
+    NOISE = 9
 
 
 def random_state(device: torch.device) -> RandomState:

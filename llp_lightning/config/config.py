@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from enum import Enum
 from functools import partial
@@ -26,9 +26,9 @@ from llp_lightning.data.user import EvidenceDataModule
 from llp_lightning.evidence.kinds import INPUTS
 from llp_lightning.learning.recipes import COMMON_DEFAULTS, RECIPES, Recipe
 from llp_lightning.learning.settings import SelectOptions, SelfTrainOptions, Settings
+from llp_lightning.model.checkpoints import module_in, read_checkpoint
 from llp_lightning.model.folder import ModelFolder
 from llp_lightning.modules.llp import LLPModule
-from llp_lightning.modules.stored import module_in, read_checkpoint
 from llp_lightning.modules.unofficial import PARTIAL_PARSE, UNCHECKED_PARSE
 
 # The keys whose strings are a user's own words. The parser reads every string as YAML, and so takes `null` for None.
@@ -66,34 +66,27 @@ class Config:
         stored_module = _stored_module(request)
         try:
             given = _parse_given(parser, request, stored_module)
-            values = parser.parse_object(given, **(UNCHECKED_PARSE if request.only_looks else {}))
+            values = parser.parse_object(given, **(UNCHECKED_PARSE if request.asks_for_help_or_config else {}))
         except InputError as error:
-            check_spelling(request.settings, str(error))
+            check_spelling(request.given, str(error))
             raise
         written = flattened(given.as_dict())
         verbatim = _verbatim(request, written)
-        own = _users_own(request, written | dict.fromkeys(verbatim, STAND_IN), stored_module)
+        set_by_user = _users_own(request, written | dict.fromkeys(verbatim, STAND_IN), stored_module)
         finetunes = bool(values.get("model.init_args.finetune"))
-        recipe, announcement = choose_recipe(own, finetunes)
+        recipe, announcement = choose_recipe(set_by_user, finetunes)
 
-        guesses = any(kind.gives in ("names", "likeness", "rest") for kind in evidence_given(own))
+        guesses = any(kind.gives in ("names", "likeness", "rest") for kind in evidence_given(set_by_user))
         defaults = recipe.defaults(finetunes, guesses)
         if request.command != "fit" and not request.configs:
             # A model that is given new groups is scored on all of them.
             defaults = COMMON_DEFAULTS
-        for key, value in defaults.items():
-            is_set = key in verbatim or (key in written and not (key in _NONE_IS_DEFAULT and written[key] is None))
-            # A subclass may fix an argument, such as its loss, and then does not take it.
-            if not is_set and full_key(key) in values:
-                values[full_key(key)] = Namespace(class_path=value) if key == "model.loss" else value
+        _fill_in_defaults(values, defaults, written | verbatim)
         values.recipe = recipe.name
 
         if request.command == "fit":
             chosen = flattened(values.as_dict())
-            usual = usual_values() | defaults
-            # A stored config has every key, so in a file only those count that differ from the defaults.
-            changed = [key for key in own if key in request.direct_keys or chosen.get(key) != usual.get(key)]
-            check_usable(recipe, changed, chosen)
+            check_usable(recipe, _changed_keys(request, set_by_user, chosen, defaults), chosen)
         return cls(request, parser, values, verbatim, recipe, announcement)
 
     def as_dict(self) -> dict[str, Any]:
@@ -130,10 +123,27 @@ class Config:
         return kind(**arguments | own)
 
 
+def _fill_in_defaults(values: Namespace, defaults: Mapping[str, Any], written: Mapping[str, Any]) -> None:
+    """Put a recipe's defaults into ``values``, wherever nothing else was written."""
+    for key, value in defaults.items():
+        is_set = key in written and not (key in _NONE_IS_DEFAULT and written[key] is None)
+        # A subclass may fix an argument, such as its loss, and then does not take it.
+        if not is_set and full_key(key) in values:
+            values[full_key(key)] = Namespace(class_path=value) if key == "model.loss" else value
+
+
+def _changed_keys(
+    request: Request, keys: Iterable[str], chosen: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> list[str]:
+    """Return those of the keys that ask for something. A stored config has every key, most at their defaults."""
+    usual = usual_values() | dict(defaults)
+    return [key for key in keys if key in request.direct_keys or chosen.get(key) != usual.get(key)]
+
+
 def _stored_module(request: Request) -> Layer:
     """Return what a checkpoint, or the folder of a model to score, says of its module."""
-    checkpoint = request.settings.get("ckpt_path")
-    path = Path(str(checkpoint or request.settings.get("out"))).expanduser()
+    checkpoint = request.given.get("ckpt_path")
+    path = Path(str(checkpoint or request.given.get("out"))).expanduser()
     if checkpoint and path.is_file():
         return {"model": module_in(read_checkpoint(path))}
     module = ModelFolder.open(path).module if request.command != "fit" and is_model_folder(path) else None
@@ -142,9 +152,9 @@ def _stored_module(request: Request) -> Layer:
 
 def _parse_given(parser: ConfigParser, request: Request, stored_module: Layer) -> Namespace:
     """Type what was given, without any defaults. The user's settings come after the stored ones, and override them."""
-    settings = request.settings
+    settings = request.given
     require(
-        any(settings.get(key) for key in ("data", "data.source", "data.texts")) or request.only_looks,
+        any(settings.get(key) for key in ("data", "data.source", "data.texts")) or request.asks_for_help_or_config,
         f"Name the table of texts with {option('texts')}, or pass a {option('config')}.",
     )
     data_class = SimulatedDataModule if settings.get("data.source") else EvidenceDataModule
@@ -166,7 +176,7 @@ def _parse_given(parser: ConfigParser, request: Request, stored_module: Layer) -
 
 def _verbatim(request: Request, written: Mapping[str, Any]) -> dict[str, Any]:
     """Return the request's objects, and those of its texts that the parser has read as something else."""
-    texts = {key: request.settings.get(key) for key in _TEXT_KEYS if key not in request.flag_values}
+    texts = {key: request.given.get(key) for key in _TEXT_KEYS if key not in request.flag_values}
     misread = {
         key: text
         for key, text in texts.items()
@@ -177,7 +187,7 @@ def _verbatim(request: Request, written: Mapping[str, Any]) -> dict[str, Any]:
 
 def _users_own(request: Request, written: Mapping[str, Any], stored_module: Layer) -> dict[str, Any]:
     """Return the settings that the user gave a value. Those that we added, for a class or a stored model, are not."""
-    added = {"model", "data", *flattened(stored_module)} - set(request.settings)
+    added = {"model", "data", *flattened(stored_module)} - set(request.given)
     if request.command != "fit":
         added.add("ckpt_path")
     return {key: value for key, value in written.items() if value is not None and key not in added}

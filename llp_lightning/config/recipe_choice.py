@@ -68,17 +68,19 @@ def check_usable(recipe: Recipe, keys: Iterable[str], chosen: Mapping[str, Any])
 def _why_unusable(recipe: Recipe, key: str, chosen: Mapping[str, Any]) -> str | None:
     section = key.partition(".")[0]
     if section in RECIPES and section != recipe.name:
+        if section == SELF_TRAIN.name and any(kind.gives == "constraints" for kind in evidence_given(chosen)):
+            return f"it belongs to {section!r}, which cannot use proportions or labels. Remove it."
         return f"it belongs to {section!r}. Remove it, or pass {option('recipe', section)}."
     if recipe is SELECT:
         return _why_select_cannot_use(key, bool(chosen.get("model.finetune")))
     if key in ("self_train.threshold", "self_train.neighbours") and chosen["self_train.rounds"] == 1:
         return "it acts between rounds. Remove it, or allow a second round."
-    of_rounds = {
+    self_train_refusals = {
         "model.lambda_": "SSC compares the texts of a bag, and a pseudo-labelled text is a bag of one. Remove it.",
         "ckpt_path": "it resumes by itself at the last finished round. Run the same command again.",
         "trainer.val_check_interval": "there are no groups to hold out. Remove it.",
     }
-    return of_rounds.get(key) if recipe is SELF_TRAIN else None
+    return self_train_refusals.get(key) if recipe is SELF_TRAIN else None
 
 
 def _why_select_cannot_use(key: str, finetunes: bool) -> str | None:
@@ -86,6 +88,8 @@ def _why_select_cannot_use(key: str, finetunes: bool) -> str | None:
     single = option("recipe", "single")
     if key == "ckpt_path":
         return f"only a single fit resumes from a checkpoint. Remove it, or pass {single}."
+    if key == "model.standardize":
+        return f"its head is always fitted to standardised vectors. Remove it, or pass {single}."
     if key in _NEED_ALL_HELD_OUT:
         return f"it needs all of the held-out groups. Remove it, or pass {single}."
     if not finetunes and (key in _FOR_A_FIT or (section == "trainer" and name not in WITHOUT_FIT)):

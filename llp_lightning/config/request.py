@@ -40,7 +40,7 @@ class Request:
     flags: Sequence[str] = ()
 
     @property
-    def only_looks(self) -> bool:
+    def asks_for_help_or_config(self) -> bool:
         """Whether it asks for the config or for help, and not for a run."""
         return any(re.match(r"--(print_config|([\w.]+\.)?help)", word) for word in self.flags)
 
@@ -77,7 +77,7 @@ class Request:
         return [*fill_in(files, [{"seed_everything": 0}, *files, *direct]), *_as_layers(plain)]
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
+    def given(self) -> dict[str, Any]:
         """All that the user has set, by config key, before the parser has checked any of it."""
         written = {key: value for layer in self.layers for key, value in flattened(layer).items()}
         return written | dict.fromkeys(self.objects, STAND_IN) | self.flag_values

@@ -17,6 +17,7 @@ from llp_lightning.common.arrays import Integers
 from llp_lightning.common.class_paths import Described, arguments_of, describe
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.messages import say, warn
+from llp_lightning.common.randomness import Stream
 from llp_lightning.common.texts import Text, filled_rows
 from llp_lightning.data.loaders import BagLoader, Shard, TextLoader
 from llp_lightning.evidence.corpus import Corpus, LabelledTexts
@@ -24,9 +25,6 @@ from llp_lightning.evidence.kinds import INPUTS
 from llp_lightning.evidence.reading import check_has_evidence, constraint_options
 from llp_lightning.supervision.bags import Bags
 
-# Separate streams of random numbers, so that no choice shifts another.
-_HOLD_OUT_STREAM = 0
-_ORDER_STREAM = 1
 SINGLE_TEXTS_A_STEP = 32
 # Without gradients, a step can take many more small bags.
 _TEXTS_A_VALIDATION_STEP = 512
@@ -40,7 +38,7 @@ class BagDataModule(Described, LightningDataModule):
     """Gives batches of whole bags. A subclass writes :meth:`load_corpus`, and :meth:`load_test` if it has labels.
 
     Args:
-        batch_size: Bags a step, in each process. By default one bag, or 32 pseudo-labelled texts.
+        batch_size: Bags a step, in each process. By default one, or four to fine-tune, or 32 single texts.
         validation_fraction: The share of the bags to hold out, where the data has none for validation.
         seed: Decides bags, their order and which are held out. By default that of ``seed_everything``, or 0.
     """
@@ -66,6 +64,7 @@ class BagDataModule(Described, LightningDataModule):
         )
         self.batch_size, self.validation_fraction = batch_size, validation_fraction
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0)) if seed is None else seed
+        require(self.seed >= 0, f"{option('data.seed')} must be 0 or more, not {seed}.")
         self._reveals_labels = False
         self._save_arguments()
 
@@ -79,7 +78,9 @@ class BagDataModule(Described, LightningDataModule):
             )
         # This only turns logging on. Lightning's own search of the callers would find the tables themselves.
         self.save_hyperparameters({})
-        self.hparams.update({name: _storable(name, value) for name, value in arguments.items()})
+        for name, value in arguments.items():
+            # A subclass may have saved its own already.
+            self.hparams.setdefault(name, _storable(name, value))
 
     @property
     def hparams_initial(self) -> Any:
@@ -114,11 +115,15 @@ class BagDataModule(Described, LightningDataModule):
         return False
 
     @property
+    def _kind_of_bags(self) -> str:
+        return "redrawn bags" if self.redraws_bags else "fixed bags"
+
+    @property
     def supervision(self) -> str:
         """What a model learns from, to name beside its result."""
         kinds = [opinion.plural for opinion in self.corpus.opinions]
         if self.corpus.group_count:
-            kinds.insert(0, "redrawn bags" if self.redraws_bags else "fixed bags")
+            kinds.insert(0, self._kind_of_bags)
         if len(self.corpus.labelled_rows):
             kinds.append("labels")
         return " and ".join(kinds)
@@ -129,12 +134,21 @@ class BagDataModule(Described, LightningDataModule):
         corpus = self.early_corpus or self.load_corpus()
         say(*corpus.notes)
         warn(*corpus.warnings)
+        return self._hold_out(corpus)
+
+    def _hold_out(self, corpus: Corpus) -> Corpus:
         if corpus.train is None or corpus.validation is not None:
             return corpus
-        count = min(round(self.validation_fraction * len(corpus.train)), len(corpus.train) - 1)
+        are_labels = corpus.are_labels(corpus.train)
+        # Beside labels, a lone group has most of the texts, and is always learnt from.
+        has_lone_group = are_labels.any() and (~are_labels).sum() == 1
+        candidates = corpus.train.take(np.flatnonzero(are_labels)) if has_lone_group else corpus.train
+        count = min(round(self.validation_fraction * len(candidates)), len(candidates) - 1)
         if count == 0:
             return corpus
-        train, validation = corpus.train.hold_out(count, self.generator(_HOLD_OUT_STREAM))
+        train, validation = candidates.hold_out(count, self.generator(Stream.HOLD_OUT))
+        if has_lone_group:
+            train = corpus.train.take(np.flatnonzero(~are_labels)).joined(train)
         return replace(corpus, train=train, validation=validation)
 
     @cached_property
@@ -186,12 +200,13 @@ class BagDataModule(Described, LightningDataModule):
         # Asked of the Trainer, so that a resumed run goes on with the right epoch's order.
         epoch = self.trainer.current_epoch if self.trainer else 0
         bags = self.training_bags(epoch)
-        return bags, self.generator(_ORDER_STREAM, epoch).permutation(len(bags))
+        return bags, self.generator(Stream.ORDER, epoch).permutation(len(bags))
 
     def train_dataloader(self) -> BagLoader:
         labels = self.true_labels() if self._reveals_labels else None
         weights = None
-        batch_size = self.batch_size or 1
+        module = self.trainer.lightning_module if self.trainer else None
+        batch_size = self.batch_size or getattr(module, "usual_bags_a_step", 1)
         if self.corpus.pseudo_labelled:
             # How many texts a class's keywords match says little about how common the class is.
             weights = self.training_bags(0).balancing_weights() if self._balances_classes else None

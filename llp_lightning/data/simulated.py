@@ -1,29 +1,27 @@
 """Simulated bags over a labelled data set. The labels build the bags and score the result, and do nothing else."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from llp_lightning.common.arrays import Integers
 from llp_lightning.common.errors import counted, listed, option, require
-from llp_lightning.common.messages import warn
+from llp_lightning.common.messages import say, warn
+from llp_lightning.common.randomness import Stream
 from llp_lightning.common.texts import Text
 from llp_lightning.data import sources
 from llp_lightning.data.base import BagDataModule
+from llp_lightning.data.protocols import BagProtocol, skewed_bags, with_noisy_shares
 from llp_lightning.evidence.corpus import Corpus, LabelledTexts
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.tables.keys import first_spellings, keys_of
+from llp_lightning.tables.labels import digest_of
 from llp_lightning.tables.table import TableSource, names_in
 from llp_lightning.tables.texts import read_texts
 
-BagProtocol = Literal["fixed", "redrawn"]
-
-# Separate streams of random numbers, for drawing the bags and for drawing ``max_texts``.
-_DRAW_STREAM = 2
-_SUBSET_STREAM = 3
 _DEFAULT_BAG_SIZE = 32
 
 
@@ -46,6 +44,8 @@ class SimulatedDataModule(BagDataModule):
         subset: The configuration's name, for a data set on the hub that has several.
         bag_size: Texts a bag; 32 by default.
         protocol: ``fixed`` bags are what users have. ``redrawn`` ones are shuffled anew each epoch, as in the paper.
+            ``skewed`` ones draw their shares from a Dirichlet distribution. With ``overlapping``, each training text
+            is in two bags.
         group_column: The column or columns that name natural bags, in place of random ones.
         text_column: The column of texts, if that is neither ``text`` nor the only prose.
         pair_column: The column of second texts, for pairs, if that is not ``text_pair``.
@@ -55,6 +55,7 @@ class SimulatedDataModule(BagDataModule):
         max_texts: The most texts of each split, drawn at random.
         keywords: A few words a class. Without ``bag_size`` or ``group_column``, they are all there is to learn from.
         encoding: That of the text files that are not UTF-8 or UTF-16.
+        share_noise: The standard deviation of normal noise on each share of each bag, as in 0.05 for five points.
     """
 
     has_true_labels = True
@@ -74,27 +75,34 @@ class SimulatedDataModule(BagDataModule):
         max_texts: int | None = None,
         keywords: TableSource | None = None,
         encoding: str | None = None,
+        share_noise: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         require(train_split is not None, f"{option('data.train_split')} must name a split.")
         require(
             protocol in get_args(BagProtocol),
-            f"{option('data.protocol')} must be 'fixed' or 'redrawn', not {protocol!r}.",
+            f"{option('data.protocol')} must be one of {listed(get_args(BagProtocol))}, not {protocol!r}.",
         )
+        require(0 <= share_noise <= 1, f"{option('data.share_noise')} must be from 0 to 1, not {share_noise}.")
         require(bag_size is None or bag_size >= 1, f"{option('data.bag_size')} must be at least 1, not {bag_size}.")
         require(max_texts is None or max_texts >= 1, f"{option('data.max_texts')} must be at least 1, not {max_texts}.")
         require(
             not group_column or (bag_size is None and protocol == "fixed"),
-            f"{option('data.group_column')} gives natural bags, which have no bag_size and cannot be redrawn. Remove "
-            "one of them.",
-        )
-        require(
-            keywords is None or protocol == "fixed",
-            f"{option('data.keywords')} need fixed bags. Remove {option('data.protocol')}.",
+            f"{option('data.group_column')} gives natural bags, which have no bag_size and no protocol. Remove one "
+            "of them.",
         )
         self.keywords = keywords
         self._has_bags = keywords is None or bool(bag_size or group_column)
+        require(
+            keywords is None or protocol != "redrawn",
+            f"{option('data.keywords')} need fixed bags. Remove {option('data.protocol')}.",
+        )
+        require(
+            self._has_bags or (protocol == "fixed" and not share_noise),
+            f"{option('data.protocol')} and {option('data.share_noise')} are for bags. Add {option('data.bag_size')}.",
+        )
+        self.share_noise = share_noise
         self.source = source
         self.subset = subset
         self.protocol = protocol
@@ -158,9 +166,7 @@ class SimulatedDataModule(BagDataModule):
         if self.max_texts is None or len(split.texts) <= self.max_texts:
             return split
         # The same subset for every seed, so that runs can be compared.
-        return split.take(
-            np.sort(np.random.default_rng(_SUBSET_STREAM).permutation(len(split.texts))[: self.max_texts])
-        )
+        return split.take(np.sort(np.random.default_rng(Stream.SUBSET).permutation(len(split.texts))[: self.max_texts]))
 
     @cached_property
     def _classes(self) -> list[str]:
@@ -193,24 +199,61 @@ class SimulatedDataModule(BagDataModule):
             self._bags(np.arange(end - len(split.texts), end), 0) for split, end in zip(self._seen, ends, strict=True)
         ]
         how = f"by {listed(self.group_columns)}" if self.group_columns else f"of {self.bag_size}"
+        count = len(bags[0]) * (2 if self.protocol == "overlapping" else 1)
         note = (
-            f"{counted(int(ends[0]), 'training text')} in {counted(len(bags[0]), f'{self.protocol} bag')} {how}, "
+            f"{counted(int(ends[0]), 'training text')} in {counted(count, f'{self.protocol} bag')} {how}, "
             f"with the classes {listed(self._classes)}."
         )
         corpus = Corpus(self._classes, texts, bags[0], bags[1] if len(bags) > 1 else None, notes=[note])
         return corpus if self.keywords is None else corpus.with_keywords(self.keywords, self.encoding)
 
     def _bags(self, rows: Integers, draw: int) -> Bags:
-        """Put these texts into bags, and count their labels. Those play no part in which texts share a bag."""
+        """Put these texts into bags, and count their labels."""
         bag_of_text = np.full(len(self._labels), -1)
+        generator = self.generator(Stream.DRAW, draw)
         if self.group_columns:
             groups = [group for split in self._seen for group in split.groups]
             spellings = first_spellings(groups)
             numbers: dict[tuple[str, ...], int] = {}
             bag_of_text[rows] = [numbers.setdefault(spellings[groups[row]], len(numbers)) for row in rows]
+        elif self.protocol == "skewed":
+            bag_of_text[rows] = skewed_bags(self._labels[rows], self.bag_size, generator)
         else:
-            bag_of_text[rows] = self.generator(_DRAW_STREAM, draw).permutation(len(rows)) // self.bag_size
-        return Bags.from_labels(bag_of_text, self._labels, len(self._classes))
+            bag_of_text[rows] = generator.permutation(len(rows)) // self.bag_size
+        return self._count_labels(bag_of_text, draw)
+
+    def _count_labels(self, bag_of_text: Integers, draw: int) -> Bags:
+        bags = Bags.from_labels(bag_of_text, self._labels, len(self._classes))
+        if not self.share_noise:
+            return bags
+        # The first text tells the splits apart, so that each has noise of its own.
+        return with_noisy_shares(bags, self.share_noise, self.generator(Stream.NOISE, draw, int(bags.rows[0])))
+
+    def _hold_out(self, corpus: Corpus) -> Corpus:
+        """Hold out bags first and overlap the others after, so that no text is both learnt from and judged."""
+        corpus = super()._hold_out(corpus)
+        train = corpus.train
+        if train is None or not self._has_bags:
+            return corpus
+        validation = corpus.validation and self._without_texts_of(train, corpus.validation, corpus.texts)
+        if self.protocol == "overlapping":
+            train = train.joined(self._bags(np.sort(train.rows), draw=1))
+        return replace(corpus, train=train, validation=validation)
+
+    def _without_texts_of(self, train: Bags, validation: Bags, texts: Sequence[Text]) -> Bags | None:
+        """Return the validation bags, counted again without the texts that are repeated in the training bags."""
+        known = {digest_of(texts[row]) for row in train.rows}
+        is_new = np.array([digest_of(texts[row]) not in known for row in validation.rows])
+        if is_new.all():
+            return validation
+        say(f"  Left out of validation: {counted(int((~is_new).sum()), 'text')} that training has too.")
+        bag_of_text = np.full(len(texts), -1)
+        bag_of_text[validation.rows[is_new]] = np.unique(validation.index[is_new], return_inverse=True)[1]
+        return self._count_labels(bag_of_text, draw=0) if is_new.any() else None
+
+    @property
+    def _kind_of_bags(self) -> str:
+        return f"{self.protocol} bags with noisy shares" if self.share_noise else f"{self.protocol} bags"
 
     @property
     def redraws_bags(self) -> bool:

@@ -39,7 +39,7 @@ class TextsDataModule(BagDataModule):
             test_texts is not None or label_column == "label",
             f"{option('data.label_column')} is only read from {option('data.test_texts')}.",
         )
-        self.inputs: dict[str, Any] = {
+        self._inputs: dict[str, Any] = {
             "texts": texts,
             "text_column": text_column,
             "pair_column": pair_column,
@@ -48,12 +48,12 @@ class TextsDataModule(BagDataModule):
         self.test_texts, self.label_column = test_texts, label_column
 
     def load_corpus(self) -> Corpus:
-        return read_corpus(self.inputs)
+        return read_corpus(self._inputs)
 
     def load_test(self) -> LabelledTexts | None:
         if self.test_texts is None:
             return None
-        test = read_texts(self.test_texts, *(self.inputs[one.name] for one in TEXT_OPTIONS))
+        test = read_texts(self.test_texts, *(self._inputs[one.name] for one in TEXT_OPTIONS))
         warn(*test.table.warnings)
         column = test.table.need(self.label_column, "data.label_column")
         labels = [label.strip() for label in test.table.strings(column)]
@@ -78,7 +78,7 @@ class EvidenceDataModule(TextsDataModule):
         """
         evidence = _take_evidence(kwargs)
         super().__init__(texts, **kwargs)
-        self.inputs |= {"proportions": proportions, **evidence}
+        self._inputs |= {"proportions": proportions, **evidence}
 
 
 def _take_evidence(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -93,6 +93,7 @@ class Evidence:
 
     option: ClassVar[Option]
     #: What this kind adds. It decides the usual recipe, and which tasks refuse the kind.
+    #: ``names`` are the classes' own, and ``rest`` is a class for the texts that are in no other.
     gives: ClassVar[Literal["constraints", "votes", "likeness", "names", "rest"]]
 
     def __init__(self, inputs: Mapping[str, Any], texts: TextTable) -> None:

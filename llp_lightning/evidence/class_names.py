@@ -33,7 +33,7 @@ class ClassNames(Evidence):
         if corpus.groups:
             # There, they have said which columns to read.
             return corpus
-        corpus.task.check_bears("likeness", option("classes"))
+        corpus.task.check_supports("likeness", option("classes"))
         classes = [name.strip() for name in self.value]
         require(
             all(classes) and len(set(map(folded, classes))) == len(classes) <= MAX_CLASSES,

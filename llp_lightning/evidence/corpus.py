@@ -28,7 +28,8 @@ class Corpus:
     Attributes:
         classes: The class names.
         texts: The texts that the bags' rows point at.
-        train: The constraints to learn from. Each is a bag of texts with a range of counts.
+        train: The constraints to learn from. Each is a bag of texts with a range of counts. Where there are none,
+            pseudo-labels may stand in for them; see ``pseudo_labelled``.
         validation: Constraints that are never trained on.
         opinions: Scores for each text and class, which may be wrong.
         task: Whether a text has one class, several, or a rating.
@@ -85,7 +86,7 @@ class Corpus:
         return [opinion for opinion in self.opinions if isinstance(opinion, Likeness)]
 
     @property
-    def is_guessed(self) -> bool:
+    def starts_from_class_words(self) -> bool:
         """Whether there are no constraints, and the first pseudo-labels have to be guessed from the classes' words."""
         return not self.has_constraints and bool(self.likenesses)
 
@@ -116,14 +117,14 @@ class Corpus:
         """Add the opinion of some keywords. If there are no bags, each text that they match becomes one."""
         found = read_keywords(keywords, self.texts, self.classes or None, encoding)
         corpus = replace(self, classes=found.classes).with_notes(found.notes, found.warnings)
-        return corpus.with_matches(found.matches).with_stand_in_bags()
+        return corpus.with_matches(found.matches).with_pseudo_label_bags()
 
     def with_matches(self, matches: Matches) -> "Corpus":
         """Add the opinion of keywords that have been found in the texts."""
         votes = Votes("keyword", _LOG_ODDS_OF_KEYWORDS, one_hot(matches.labels, len(self.classes)))
         return replace(self, matches=matches).with_opinion(votes)
 
-    def with_stand_in_bags(self) -> "Corpus":
+    def with_pseudo_label_bags(self) -> "Corpus":
         """Where votes are all that is known, make each voted text a bag of one, for a plain Trainer to learn from."""
         if self.has_constraints or self.likenesses or not self.votes:
             return self

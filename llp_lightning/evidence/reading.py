@@ -36,10 +36,10 @@ def read_corpus(values: Mapping[str, Any]) -> Corpus:
     for one in evidence:
         corpus = one.add_knowledge(corpus)
     require(
-        not (corpus.is_guessed and are_pairs(corpus.texts)),
+        not (corpus.starts_from_class_words and are_pairs(corpus.texts)),
         f"What a class is called says nothing of how two texts compare. For pairs, add {constraint_options()}.",
     )
-    return corpus.with_stand_in_bags()
+    return corpus.with_pseudo_label_bags()
 
 
 def _task_for(inputs: Mapping[str, Any]) -> Task:
@@ -60,7 +60,7 @@ def _task_for(inputs: Mapping[str, Any]) -> Task:
         f"{option(task.option_name)} says how to read {constraint_options()}. Pass those too, or remove it.",
     )
     for kind in kinds:
-        task.check_bears(kind.gives, option(kind.option.name))
+        task.check_supports(kind.gives, option(kind.option.name))
     return task
 
 

@@ -21,6 +21,7 @@ from torch import Tensor
 from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import InputError, listed, require
 from llp_lightning.common.messages import say, warn
+from llp_lightning.common.randomness import Stream
 from llp_lightning.heads.candidates import STRENGTHS, Candidates
 from llp_lightning.heads.features import Basis, Features
 from llp_lightning.heads.held_out import HeldOut
@@ -33,7 +34,6 @@ from llp_lightning.tables.keyed_rows import read_keyed_rows
 from llp_lightning.tables.table import TableSource
 
 # Tells the folds' random numbers from all others of the same seed.
-_FOLDS_STREAM = 4
 
 
 class Center(NamedTuple):
@@ -142,7 +142,7 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         candidates = Candidates(features.values, loss, features.bases(bags, self.basis), starts, strengths)
         state = self.random_state
         seed = state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31)
-        generator = np.random.default_rng([int(seed), _FOLDS_STREAM])
+        generator = np.random.default_rng([int(seed), Stream.FOLDS])
         covariance = features.covariance if self.refine else None
         refine = None if covariance is None else partial(refine_head, torch.as_tensor(features.values), covariance)
         choice, self.held_out_ = search(candidates, refine, bags, self.folds, generator, judge, always)

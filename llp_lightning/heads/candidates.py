@@ -23,7 +23,7 @@ _SPREAD = 1.2
 _DEGREES_OF_FREEDOM = 6
 
 
-class Path(NamedTuple):
+class PenaltyPath(NamedTuple):
     """Heads that differ only in strength, strongest first. ``center`` is a place among the centres."""
 
     basis: Basis
@@ -49,31 +49,33 @@ class Candidates:
     centers: Sequence[tuple[Tensor | None, float]]
     strengths: tuple[float, ...]
 
-    def first_paths(self) -> list[Path]:
+    def first_paths(self) -> list[PenaltyPath]:
         """Return what is always tried: each centre, in the usual basis."""
-        return [Path(next(iter(self.bases)), center, self.strengths) for center in range(len(self.centers))]
+        return [PenaltyPath(next(iter(self.bases)), center, self.strengths) for center in range(len(self.centers))]
 
-    def more_paths(self, losses: Mapping[Path, Floats]) -> list[Path]:
+    def more_paths(self, losses: Mapping[PenaltyPath, Floats]) -> list[PenaltyPath]:
         """Return what to try next, given the held-out losses so far: other bases, and then past an end that wins."""
         scores = {path: self.log_prior(path) - loss for path, loss in losses.items()}
         best = max(scores, key=lambda path: scores[path].max())
         place = int(scores[best].argmax())
         near = best.strengths[max(0, place - 1) : place + 2]
-        if others := [Path(name, best.center, near) for name in self.bases if all(p.basis != name for p in losses)]:
+        if others := [
+            PenaltyPath(name, best.center, near) for name in self.bases if all(p.basis != name for p in losses)
+        ]:
             return others
         beyond = {STRENGTHS[0]: _STRONGER, STRENGTHS[-1]: _WEAKER}.get(best.strengths[losses[best].argmin()], ())
         further = best._replace(strengths=beyond)
         # Strengths that a user chose are all that is tried.
         return [further] if beyond and self.strengths == STRENGTHS and further not in losses else []
 
-    def log_prior(self, path: Path) -> Floats:
+    def log_prior(self, path: PenaltyPath) -> Floats:
         """Return how likely each of a path's heads is to be the best, before the bags have their say."""
         distance = np.log(np.array(path.strengths) / _USUAL_STRENGTH) / _SPREAD
         return self.centers[path.center][1] - (_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(
             distance**2 / _DEGREES_OF_FREEDOM
         )
 
-    def fit(self, path: Path, bags: Bags) -> list[Linear]:
+    def fit(self, path: PenaltyPath, bags: Bags) -> list[Linear]:
         divisor = bags.task.penalty_divisor(bags.lower.shape[1])
         penalties = [strength / divisor for strength in path.strengths]
         return fit_path(self.features, bags, self.loss, penalties, self.centers[path.center][0], self.bases[path.basis])

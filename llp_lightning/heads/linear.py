@@ -82,7 +82,7 @@ class Linear:
 def predict_bags(head: Linear, features: Rows, bags: Bags) -> PredictedBags:
     """Predict the bags' texts. ``features`` has a row for each text that ``bags.rows`` may point at."""
     rows, index = (torch.from_numpy(array).to(features.device) for array in (bags.rows, bags.index))
-    return PredictedBags(head(features[rows]), index, CountRanges.of(bags))
+    return PredictedBags(head(features[rows]), index, CountRanges.of(bags), rows=rows)
 
 
 def fit_path(
@@ -113,7 +113,7 @@ def fit_path(
 
     def minimum(start: Linear, penalty: float) -> Linear:
         def objective(change: Linear) -> Tensor:
-            losses = loss(PredictedBags(head_of(change)(features), index, ranges))
+            losses = loss(PredictedBags(head_of(change)(features), index, ranges, rows=rows))
             return (losses @ bag_weights + penalty / 2 * change.weight.square().sum()) / len(bags)
 
         return _minimize(objective, start)

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.messages import progress_bar
-from llp_lightning.heads.candidates import Candidates, Path
+from llp_lightning.heads.candidates import Candidates, PenaltyPath
 from llp_lightning.heads.features import Basis
 from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.heads.linear import Linear, predict_bags
@@ -44,7 +44,7 @@ class Choice:
     """
 
     head: Linear
-    weights: dict[Path, Floats]
+    weights: dict[PenaltyPath, Floats]
     refinement: float
 
 
@@ -107,11 +107,11 @@ class _Folds:
         self.everything = bags
         self.bags = _sample(bags, generator)
         folds = min(folds, len(self.bags))
-        # Labelled texts may be many and groups few, and each fold needs its part of both.
+        # Shuffle the groups and the labels apart, and deal them out in turn: each fold needs its part of both.
         ranks = generator.permutation(len(self.bags)) + len(self.bags) * (self.bags.sizes == 1)
         self.fold_of = ranks.argsort().argsort() % folds
         self.parts = [self.bags.take(np.flatnonzero(self.fold_of == fold)) for fold in range(folds)]
-        self._fitted: dict[tuple[Path, frozenset[int]], list[Linear]] = {}
+        self._fitted: dict[tuple[PenaltyPath, frozenset[int]], list[Linear]] = {}
 
     def without(self, omitted: frozenset[int]) -> Bags:
         """Return the bags to learn from when these folds are left out."""
@@ -144,9 +144,9 @@ class _Folds:
         refined = self.refine(head, self.without(unseen))
         return Choice(Linear.average([head, refined], [1 - share, share]), weights, share)
 
-    def _weigh_paths(self, unseen: frozenset[int], judges: list[int]) -> dict[Path, Floats]:
+    def _weigh_paths(self, unseen: frozenset[int], judges: list[int]) -> dict[PenaltyPath, Floats]:
         """Weigh every head by its prior, and by how likely it makes the counts of the judging folds."""
-        losses: dict[Path, Floats] = {}
+        losses: dict[PenaltyPath, Floats] = {}
         paths = self.candidates.first_paths()
         while paths:
             for path in paths:
@@ -159,7 +159,7 @@ class _Folds:
         total = logsumexp(np.concatenate(list(scores.values())))
         return {path: np.exp(score - total) for path, score in scores.items()}
 
-    def _heads(self, path: Path, omitted: frozenset[int]) -> list[Linear]:
+    def _heads(self, path: PenaltyPath, omitted: frozenset[int]) -> list[Linear]:
         if (path, omitted) not in self._fitted:
             self._fitted[path, omitted] = self.candidates.fit(path, self.without(omitted))
             self.bar.update()

@@ -35,7 +35,7 @@ def examine(run: Run, recipe: str) -> TextClassifier:
     module = run.module.to(run.trainers.device)
     # What is scored is what is saved.
     module.encode_as_saved()
-    module.calibrate(run.data)
+    module.calibrate_task(run.data)
     if run.held_out and len(run.corpus.labelled_rows):
         # Labels have helped to choose, and so they score nothing.
         run.held_out = run.held_out.without_texts(run.corpus.labelled_rows)
@@ -45,7 +45,7 @@ def examine(run: Run, recipe: str) -> TextClassifier:
     # A test's Trainer has left the module on the CPU.
     model = TextClassifier(module.to(run.trainers.device).for_inference(shares_encoder=True))
     with model.reading_from(None if module.finetune else module.vectors()):
-        findings, statistics = _find_out(run, model)
+        findings, statistics = _findings_and_statistics(run, model)
         if run.settings.wandb_texts:
             _log_predictions(run, model)
     run.summary += [findings.accuracy.sentence(), *scores]
@@ -88,10 +88,10 @@ def _note_truncation(run: Run) -> None:
         say(f"About {share:.1%} of the texts were truncated to {limit}.")
 
 
-def _find_out(run: Run, model: TextClassifier) -> tuple[Findings, Statistics]:
+def _findings_and_statistics(run: Run, model: TextClassifier) -> tuple[Findings, Statistics]:
     """Let the model predict a sample of the corpus and the held-out groups, just as it will for its user."""
     module, held_out = run.module, run.held_out
-    rows = module.sample_rows(run.data)
+    rows = module.representative_rows(run.data)
     total = (len(rows) + (len(held_out.bags.rows) if held_out else 0)) * (2 if module.pairs_apart else 1)
     statistics = Statistics()
     with progress_bar("Checking the model", "texts", module.finetune, total=total) as bar:

@@ -29,25 +29,25 @@ def finetune(run: Run) -> None:
     validation = run.corpus.validation
     if not run.module.finetune or validation is None:
         return
-    check, held_out = _train_encoder(run, train, validation)
-    groups = counted(len(validation), "held-out group")
+    epochs, held_out = _train_encoder(run, train, validation)
+    groups = counted(len(validation), "held-out label" if run.corpus.are_labels(validation).all() else "held-out group")
     advice = run.advice_on_rate()
-    if check:
+    if epochs:
         run.held_out, run.suspect_setting = held_out, advice
-        outcome = f"Kept the fine-tuned encoder as it was at check {check}: on {groups}, no other was clearly better."
+        outcome = f"Kept the fine-tuned encoder of epoch {epochs:.3g}: on {groups}, no other was clearly better."
     else:
         # The frozen encoder has no use for held-out bags, so its head can learn from all.
-        fit_head_to(run, train.joined(validation), judge=True)
+        fit_head_to(run, train.joined(validation), measure_error=True)
         outcome = f"Kept the frozen encoder: {groups} preferred it to the fine-tuned one. {advice or ''}".strip()
     run.summary.append(outcome)
-    run.metrics["finetuned_epochs"] = check
+    run.metrics["finetuned_epochs"] = epochs
 
 
-def _train_encoder(run: Run, train: Bags, validation: Bags) -> tuple[int, HeldOut]:
+def _train_encoder(run: Run, train: Bags, validation: Bags) -> tuple[float, HeldOut]:
     """Train, and leave the module at the check that the validation bags choose.
 
     Returns:
-        That check's number, which is 0 for the start, and the predictions for the validation bags.
+        The epochs that it had trained by then, and the predictions for the validation bags.
     """
     module = run.module
     best = BestEpoch()
@@ -67,7 +67,8 @@ def _train_encoder(run: Run, train: Bags, validation: Bags) -> tuple[int, HeldOu
         module.loss = DLLPLoss()
         data.batch_size = texts_a_step
     validate_in_full(run.trainers, module, data, [best])
-    run.trainers.make([best, helper], title="Fine-tuning").fit(module, datamodule=data)
+    trainer = run.trainers.make([best, helper], title="Fine-tuning")
+    trainer.fit(module, datamodule=data)
     validate_in_full(run.trainers, module, data, [best])
     module.loss = own_loss
 
@@ -78,7 +79,7 @@ def _train_encoder(run: Run, train: Bags, validation: Bags) -> tuple[int, HeldOu
         best.restore(module)
     # Bags that choose do not also judge: each is judged at the check that the others would choose.
     judged = np.stack([shares[choose_check(np.delete(briers, bag, 1)), bag] for bag in range(len(validation))])
-    return check, HeldOut(validation, judged, train.average_shares)
+    return best.batches[check] / trainer.num_training_batches, HeldOut(validation, judged, train.average_shares)
 
 
 def _needs_whole_bags(run: Run) -> bool:

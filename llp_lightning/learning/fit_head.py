@@ -11,6 +11,7 @@ from torch import Tensor
 
 from llp_lightning.common.arrays import NO_LABEL, Integers
 from llp_lightning.common.errors import counted, in_prose, option
+from llp_lightning.common.randomness import Stream
 from llp_lightning.common.texts import filled_rows
 from llp_lightning.evidence.opinions import Likeness, Opinion, Votes, covers_all_classes
 from llp_lightning.heads.bag_classifier import BagClassifier, Center
@@ -31,35 +32,40 @@ _CENTROID_SCALE = 10.0
 _PENALTY_A_VOTE = 5e-4
 # Beside labels alone, so many other texts show where the classes' clouds lie.
 _MOST_UNLABELLED = 5000
-_UNLABELLED_STREAM = 8
 
 
 def fit_head(run: Run) -> None:
     """Fit the head to the training bags. Without validation bags, those take turns to judge it too."""
-    fit_head_to(run, run.data.training_bags(0), judge=run.corpus.validation is None)
+    fit_head_to(run, run.data.training_bags(0), measure_error=run.corpus.validation is None)
     if run.corpus.validation is not None and not run.module.finetune:
         validate_in_full(run.trainers, run.module, run.data)
         run.held_out = last_validation(run.module, run.data)
 
 
-def fit_head_to(run: Run, bags: Bags, judge: bool) -> None:
-    """Fit the head to these bags. With ``judge``, also measure its nested error, which leaves the head as it is."""
+def fit_head_to(run: Run, bags: Bags, measure_error: bool) -> None:
+    """Fit the head to these bags, and begin the summary anew. ``measure_error`` adds a nested cross-validation."""
     module = run.module
     options = run.settings.select
     are_labels = run.corpus.are_labels(bags)
     counts = {"group": int((~are_labels).sum()), "label": int(are_labels.sum())}
-    # The bags that are learnt from, but never held out.
-    always = None
+    # A lone group cannot be held out, and nor can the texts beside labels alone.
+    never_held_out = None
     if counts["label"] and counts["group"] <= 1:
-        always = bags.take(np.flatnonzero(~are_labels)) or _unlabelled_bag(run)
+        never_held_out = bags.take(np.flatnonzero(~are_labels)) or _unlabelled_bag(run)
         bags = bags.take(np.flatnonzero(are_labels))
-        judge = False
-    rows = bags.joined(always).rows if always else bags.rows
+        measure_error = False
+    rows = bags.joined(never_held_out).rows if never_held_out else bags.rows
     features = _features(run, rows)
     centers = {one.name: Center(one.log_odds, partial(_head_of_opinion, one, module, rows)) for one in run.opinions}
     loss = WithLabels(module.loss, bags.task) if counts["label"] else module.loss
     fitted = BagClassifier(options.strengths, options.folds, loss, "rows", run.data.seed, options.basis, options.refine)
-    fitted.fit_bags(features, bags.renumbered(), centers, judge, always and always.renumbered(len(bags.rows)))
+    fitted.fit_bags(
+        features,
+        bags.renumbered(),
+        centers,
+        measure_error,
+        never_held_out and never_held_out.renumbered(len(bags.rows)),
+    )
     install_head(fitted.head_, module)
 
     held_out = fitted.held_out_
@@ -74,7 +80,7 @@ def fit_head_to(run: Run, bags: Bags, judge: bool) -> None:
 def _unlabelled_bag(run: Run) -> Bags | None:
     corpus = run.corpus
     rows = np.setdiff1d(filled_rows(corpus.texts), corpus.labelled_rows)
-    rows = run.data.generator(_UNLABELLED_STREAM).permutation(rows)[:_MOST_UNLABELLED]
+    rows = run.data.generator(Stream.UNLABELLED).permutation(rows)[:_MOST_UNLABELLED]
     return Bags.unknown(rows, len(corpus.classes), corpus.task) if len(rows) > 1 else None
 
 

@@ -28,6 +28,8 @@ _LONGEST_NAME = 4
 _PHRASES = ["{}", "This is {}.", "It is about {}.", "Category: {}", "This text is {}.", "A {} one."]
 # The first scores have a spread of 1, and are multiplied by this to become logits.
 _SHARPNESS = 4.0
+# The plain cosines count this many times as much as the stretched scores.
+_WEIGHT_OF_COSINES = 2
 # What a full vote adds to its class's logit, in every round.
 _LOG_ODDS_OF_A_VOTE = 4.0
 _SHRINKAGE = 1.0
@@ -40,8 +42,8 @@ _ROUNDS_WITH_A_REST = 9
 def guess(run: Run) -> None:
     """Turn the opinions of likeness into a vote on every text, unless there are several groups to learn from.
 
-    The last of them, which says the most, gives the words. Any votes help, and so do overall shares. Labels have no
-    say here, so that they can judge the guesses.
+    The words are those of the last such opinion in the order of ``KINDS``: the descriptions if there are any, and else
+    the names. Any votes help, and so do overall shares. Labels have no say here, so that they can judge the guesses.
     """
     corpus, module = run.corpus, run.module
     likenesses = [opinion for opinion in run.opinions if isinstance(opinion, Likeness)]
@@ -99,7 +101,7 @@ def _likeness_scores(module: LLPModule, vectors: Tensor, features: Features, wor
         return torch.cat([scores[:, :place], of_the_rest, scores[:, place:]], 1)
     # The stretched scores rank a class's texts best, but only the plain ones can tell that a class is rare.
     cosines = (normalize(vectors, dim=-1) - _BLANDNESS_REMOVED * plain_bland.mean(0)) @ (plain - plain.mean(0)).T
-    scores = stretched(phrased - phrased.mean(0)) + 2 * cosines / _spread(cosines)
+    scores = stretched(phrased - phrased.mean(0)) + _WEIGHT_OF_COSINES * cosines / _spread(cosines)
     return scores.cpu() / _spread(scores)
 
 

@@ -29,7 +29,7 @@ def check_inputs(run: Run) -> None:
         f"{option('model.pairs_apart')} is for pairs of texts. Remove it, or pass {option('pair_column')}.",
     )
     if test_set:
-        corpus.task.check_bears("accuracy", option("data.test_texts"))
+        corpus.task.check_supports("accuracy", option("data.test_texts"))
         class_numbers(test_set.labels, corpus.classes)
 
 
@@ -92,15 +92,15 @@ def _check_head_is_linear(module: LLPModule) -> None:
     """Refuse a subclass whose changes L-BFGS would pass over, or warn of them if they only concern training."""
     name = type(module).__name__
     single = option("recipe", "single")
-    needed = module.overridden("forward", of=LLPModule)
+    ignored = module.overridden("forward", of=LLPModule)
     if not module.finetune:
-        needed += module.overridden("bag_losses", of=LLPModule)
+        ignored += module.overridden("bag_losses", of=LLPModule)
     if module.own_parts == ["forward"]:
-        needed.append("forward")
+        ignored.append("forward")
     if not is_linear(module.head):
-        needed.append("head")
-    if needed:
-        raise InputError(f"The recipe 'select' fits a linear head, without {name}.{needed[0]}. Pass {single}.")
+        ignored.append("head")
+    if ignored:
+        raise InputError(f"The recipe 'select' fits a linear head, without {name}.{ignored[0]}. Pass {single}.")
     trained = {key.partition(".")[0] for key, weight in module.named_parameters() if weight.requires_grad}
     unused = module.overridden(*_TRAINER_HOOKS, of=LLPModule) + sorted(trained - {"head"})
     if unused and not module.finetune:
@@ -127,7 +127,7 @@ def prepare_for_rounds(run: Run) -> None:
         f"{type(options.selector).__name__} trains no probe. Remove {option('self_train.probe_epochs')}.",
     )
     require(
-        not (fraction and corpus.is_guessed),
+        not (fraction and corpus.starts_from_class_words),
         f"{option('data.validation_fraction')} holds out texts that keywords alone have labelled. Remove it.",
     )
     require(
@@ -148,7 +148,7 @@ def prepare_for_one_fit(run: Run) -> None:
     """Prepare for one ``Trainer.fit``, which learns from bags and can weigh no opinion against them."""
     corpus, checkpoint = run.corpus, run.settings.ckpt_path
     require(
-        not corpus.is_guessed,
+        not corpus.starts_from_class_words,
         f"The recipe 'single' cannot use what the classes are called. Pass {option('recipe', 'self_train')}.",
     )
     unused = [opinion.plural for opinion in corpus.opinions if opinion.name != CLASS_NAME]

@@ -65,6 +65,8 @@ SELECT = Recipe(
     if_finetuned={
         "trainer.max_epochs": 4,
         "model.lr": 1e-4,
+        # The head is fitted already.
+        "model.head_lr": None,
         "model.freeze_word_embeddings": True,
         "data.validation_fraction": 0.15,
     },
@@ -86,6 +88,8 @@ SELF_TRAIN = Recipe(
     if_finetuned={
         "trainer.gradient_clip_val": 1.0,
         "model.lr": 2e-5,
+        "model.head_lr": None,
+        "model.standardize": False,
         "self_train.threshold": 0.6,
         "self_train.neighbours": 0,
     },

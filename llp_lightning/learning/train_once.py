@@ -1,8 +1,10 @@
 """The stage that is one plain ``Trainer.fit``, with a check on the held-out bags."""
 
-from lightning import Callback
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
 
 from llp_lightning.callbacks.last_epochs import LastEpoch, LastEpochsLoss
+from llp_lightning.callbacks.learning_check import LearningCheck
 from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import say
 from llp_lightning.learning.run import Run
@@ -13,8 +15,10 @@ _FEW_STEPS = 50
 
 def train_once(run: Run) -> None:
     module = run.module
-    papers_rule = LastEpochsLoss()
-    callbacks: list[Callback] = [papers_rule]
+    last_epochs_loss = LastEpochsLoss()
+    callbacks: list[Callback] = [last_epochs_loss]
+    if module.finetune and run.corpus.group_count:
+        callbacks.append(LearningCheck())
     start = run.settings.ckpt_path
     # A frozen encoder's epochs are too short to be worth keeping.
     if run.resumes_in and module.finetune:
@@ -30,11 +34,12 @@ def train_once(run: Run) -> None:
     )
 
     run.metrics |= {name: float(value) for name, value in trainer.callback_metrics.items() if name != "train_step_loss"}
-    if papers_rule.value is not None:
-        run.metrics["last_epochs_loss"] = papers_rule.value
+    if last_epochs_loss.value is not None:
+        run.metrics["last_epochs_loss"] = last_epochs_loss.value
     steps = counted(trainer.global_step, "step")
     what = "the encoder and its head" if module.finetune else "a head on the frozen encoder"
     run.summary.append(f"Trained {what} with {type(module.loss).__name__} for {steps}.")
+    _go_back_to_best(run, trainer)
     run.suspect_setting = run.advice_on_rate()
     if not run.suspect_setting and trainer.global_step < _FEW_STEPS:
         run.suspect_setting = f"It was trained for only {steps}. Raise {option('trainer.max_epochs')}."
@@ -44,3 +49,17 @@ def train_once(run: Run) -> None:
         run.metrics |= validate_in_full(run.trainers, module, run.data)
         if run.corpus.has_constraints:
             run.held_out = last_validation(module, run.data)
+
+
+def _go_back_to_best(run: Run, trainer: Trainer) -> None:
+    """Where a ``ModelCheckpoint`` monitors a metric, give the module the weights that were best by it."""
+    keepers = [one for one in trainer.checkpoint_callbacks if isinstance(one, ModelCheckpoint) and one.monitor]
+    if not keepers or not keepers[0].best_model_path:
+        return
+    # This run wrote the file, and a user's callback may have put any object into it.
+    checkpoint = trainer.strategy.load_checkpoint(keepers[0].best_model_path, weights_only=False)
+    if checkpoint["global_step"] != trainer.global_step:
+        run.module.restore_checkpoint(checkpoint)
+        run.module.is_validated = False
+    run.metrics["best_epoch"] = checkpoint["epoch"]
+    run.summary.append(f"Kept epoch {checkpoint['epoch']}, counted from 0, which had the best {keepers[0].monitor}.")

@@ -59,6 +59,8 @@ class PredictedBags:
         counts: The bags' targets.
         embeddings: ``[N, D]``, the input of the last layer.
         labels: ``[N]``, true classes, for the oracle alone.
+        rows: ``[N]``, a number for each text that stays the same from step to step, so that a loss can remember
+            something about it. Under a Trainer it is the text's row in the corpus. By default 0 to N − 1.
 
     >>> counts = torch.tensor([[2.0, 0.0]])
     >>> bags = PredictedBags(torch.zeros(2, 2), torch.tensor([0, 0]), CountRanges(counts, counts))
@@ -73,6 +75,7 @@ class PredictedBags:
         counts: CountRanges,
         embeddings: Tensor | None = None,
         labels: Tensor | None = None,
+        rows: Tensor | None = None,
     ) -> None:
         # Shares near 0 and 1 vanish in half precision.
         dtype = torch.promote_types(logits.dtype, torch.float32)
@@ -81,6 +84,7 @@ class PredictedBags:
         self.counts = counts.to(logits.device, dtype)
         self.embeddings = None if embeddings is None else embeddings.to(dtype)
         self.labels = labels
+        self.rows = torch.arange(len(bag), device=bag.device) if rows is None else rows
 
     def __len__(self) -> int:
         return len(self.counts.lower)

@@ -118,6 +118,10 @@ def _read_fields(path: Path) -> dict[str, Any]:
     return stored
 
 
+def is_checkpoint(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix == ".ckpt" and not Path(path).expanduser().is_dir()
+
+
 def is_export(path: Path) -> bool:
     return all((path / name).is_file() for name in EXPORTED) and not is_model_folder(path)
 

@@ -32,7 +32,7 @@ from llp_lightning.model.text_model import TextModel
 
 def stored_description(model: TextModel, graph: GraphEmbedder | None) -> ModelDescription:
     """Describe a model for a folder or an export, which is in int8 only if it holds such a ``graph``."""
-    description = model.description
+    description = model.model_description
     precision = None if description.precision == INT8 and not graph else description.precision
     return replace(description, precision=precision, encoder={"name": model.encoder.name, **description.encoder})
 
@@ -91,7 +91,7 @@ def load_model(source: ModelFolder) -> TextModel:
         weights = load_file(source.path / folder.HEAD)
         with torch.random.fork_rng(devices=[]):
             model: TextModel = build(module, TextModel) if module else TextModel()
-            model.adopt(description, encoder)
+            model.adopt_description(description, encoder)
         if module:
             model.load_state_dict(weights | encoder.state_dict(prefix="encoder."))
         else:

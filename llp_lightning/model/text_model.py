@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 from llp_lightning.common.hardware import best_precision, evaluating, to_device
 from llp_lightning.common.precisions import INT8, is_cpu
 from llp_lightning.common.texts import Text, check_pairing, single_texts
+from llp_lightning.encoders.adapting import without_adapters
 from llp_lightning.encoders.compiling import embedder_for
 from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.store import VectorStore
@@ -55,7 +56,7 @@ class TextModel(nn.Module):
         self.head = Head(self.dimension, len(classes), standardize=False)
 
     @property
-    def description(self) -> ModelDescription:
+    def model_description(self) -> ModelDescription:
         return ModelDescription(
             classes=list(self.classes),
             task=self.label_task,
@@ -66,7 +67,7 @@ class TextModel(nn.Module):
             standardize=bool(getattr(self.head, "standardize", False)),
         )
 
-    def adopt(self, description: ModelDescription, encoder: TextEncoder | None) -> None:
+    def adopt_description(self, description: ModelDescription, encoder: TextEncoder | None) -> None:
         """Become the described model, but for its weights. A precision that was asked for before stays."""
         self.take_task(description.task)
         self.takes_pairs, self.pairs_apart = description.pairs, description.pairs_apart
@@ -99,7 +100,7 @@ class TextModel(nn.Module):
 
     def new_store(self, keeps: bool = True) -> VectorStore:
         """Make a store of the vectors that the encoder gives as it is now. It ``keeps`` them for later, or not."""
-        return VectorStore(*embedder_for(self.encoder, self.encoder_precision), keeps)
+        return VectorStore(*embedder_for(without_adapters(self.encoder), self.encoder_precision), keeps)
 
     @contextmanager
     def embedding_with(self, embedder: Embed) -> Iterator[None]:
@@ -162,8 +163,11 @@ class TextModel(nn.Module):
         return Head.of(head.folded_state(), head.standardize)
 
     def for_inference(self, shares_encoder: bool = False) -> "TextModel":
-        """Return a copy that predicts the same. Without own parts, it is a plain ``TextModel``."""
-        known: dict[int, Any] = {id(self.encoder): self.encoder} if shares_encoder else {}
+        """Return a copy that predicts the same, with any adapters merged. Without own parts it is a ``TextModel``."""
+        encoder = without_adapters(self.encoder)
+        if encoder is self.encoder and not shares_encoder:
+            encoder = copy.deepcopy(encoder)
+        known: dict[int, Any] = {id(self.encoder): encoder}
         if self.own_parts:
             for value in (value for part in self.modules() for value in vars(part).values()):
                 # Neither the cache nor an activation that a subclass has kept can be copied.
@@ -172,7 +176,7 @@ class TextModel(nn.Module):
             return copy.deepcopy(self, known)
         plain = TextModel()
         with torch.random.fork_rng(devices=[]):
-            plain.adopt(self.description, copy.deepcopy(self.encoder, known))
+            plain.adopt_description(self.model_description, encoder)
         plain.head = self._plain_head().to(self.encoder.device)
         plain.is_subclassed = self.is_subclassed
         return plain

@@ -13,9 +13,10 @@ from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.class_paths import Described
 from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.hardware import check_precision, evaluating
-from llp_lightning.common.randomness import RandomState, seeded_state, swap_state
+from llp_lightning.common.randomness import RandomState, Stream, seeded_state, swap_state
 from llp_lightning.common.texts import Text, are_pairs, filled_rows, is_empty
 from llp_lightning.data.base import BagDataModule
+from llp_lightning.encoders.adapting import add_lora, freeze_lowest_layers, has_adapters
 from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.encoders.pooling import Pooling
@@ -29,7 +30,6 @@ from llp_lightning.tables.table import names_in
 # there already, but a fine-tuned one has to read each text again.
 _SAMPLE_IF_FROZEN = 50_000
 _SAMPLE_IF_FINETUNED = 2000
-_SAMPLE_STREAM = 7
 _TEXTS_A_BLOCK = 4096
 
 
@@ -49,6 +49,9 @@ class EncodingModule(Described, TextModel, LightningModule):
         dropout: The share of a text's vector that is dropped in training, before the head.
         activation_checkpointing: Whether fine-tuning recomputes each layer's activations, to save memory.
         freeze_word_embeddings: Whether fine-tuning leaves the word embeddings as they are.
+        frozen_layers: How many of the lowest layers fine-tuning leaves as they are, together with the embeddings.
+        lora_rank: If above 0, fine-tuning trains only LoRA adapters of this rank, on every linear layer. They are
+            scaled so that the usual ``lr`` suits them. This needs peft, but the saved model does not.
         pairs_apart: Whether a pair's texts are encoded each alone and their vectors compared, rather than read as one
             input. By default the recipe select does so, unless the encoder is a cross-encoder.
     """
@@ -66,17 +69,20 @@ class EncodingModule(Described, TextModel, LightningModule):
         activation_checkpointing: bool = False,
         freeze_word_embeddings: bool = False,
         pairs_apart: bool | None = None,
+        frozen_layers: int = 0,
+        lora_rank: int = 0,
     ) -> None:
         super().__init__()
         require(0 <= dropout < 1, f"{option('model.dropout')} must be from 0 to below 1, not {dropout}.")
-        require(
-            finetune or not activation_checkpointing,
-            f"{option('model.activation_checkpointing')} needs {option('finetune', True)}.",
-        )
-        require(
-            finetune or not freeze_word_embeddings,
-            f"{option('model.freeze_word_embeddings')} needs {option('finetune', True)}.",
-        )
+        for_finetuning = {
+            "activation_checkpointing": activation_checkpointing,
+            "freeze_word_embeddings": freeze_word_embeddings,
+            "frozen_layers": frozen_layers,
+            "lora_rank": lora_rank,
+        }
+        for name, value in for_finetuning.items():
+            require(value >= 0, f"{option(f'model.{name}')} must be 0 or more, not {value}.")
+            require(finetune or not value, f"{option(f'model.{name}')} needs {option('finetune', True)}.")
         self.encoder_name = str(encoder or DEFAULT_ENCODER)
         self.classes = names_in(classes)
         self.finetune = finetune
@@ -88,6 +94,7 @@ class EncodingModule(Described, TextModel, LightningModule):
         }
         self.dropout, self.pairs_apart = dropout, pairs_apart
         self.activation_checkpointing, self.freeze_word_embeddings = activation_checkpointing, freeze_word_embeddings
+        self.frozen_layers, self.lora_rank = frozen_layers, lora_rank
         self._store: VectorStore | None = None
         self._dropout_seed = 0
         self._outer_state: RandomState | None = None
@@ -100,7 +107,7 @@ class EncodingModule(Described, TextModel, LightningModule):
             return super().__getattr__(name)
         if name == "encoder":
             self._attach_encoder(TextEncoder(self.encoder_name, **self.encoder_options))
-        elif name == "head":
+        elif name == "head" and (self.classes or self.data):
             self._ensure_built()
         return super().__getattr__(name)
 
@@ -162,8 +169,19 @@ class EncodingModule(Described, TextModel, LightningModule):
         self.encoder = encoder
         # from_pretrained leaves a model in eval mode, and so would Lightning: dropout would be off.
         self.encoder.requires_grad_(self.finetune).train(self.finetune)
+        self._freeze_parts()
+
+    def _freeze_parts(self) -> None:
         if self.freeze_word_embeddings:
             self.encoder.transformer.get_input_embeddings().requires_grad_(False)
+        if self.frozen_layers:
+            freeze_lowest_layers(self.encoder, self.frozen_layers)
+
+    def _add_adapters(self) -> None:
+        """Add LoRA's adapters, if they are asked for. Until a Trainer needs them, the plain encoder's cache serves."""
+        if self.lora_rank and not has_adapters(self.encoder):
+            add_lora(self.encoder, self.lora_rank)
+            self._freeze_parts()
 
     def build_head(self) -> nn.Module:
         """Return a module that maps vectors, with shape [texts, dimension], to logits, with shape [texts, classes]."""
@@ -172,7 +190,7 @@ class EncodingModule(Described, TextModel, LightningModule):
     def build_like(self, other: "EncodingModule") -> None:
         """Build as another module is built, with a fresh head. A frozen module shares its encoder and its vectors."""
         self._shares_encoder = not self.finetune
-        self.adopt(other.description, other.encoder if self._shares_encoder else None)
+        self.adopt_description(other.model_description, other.encoder if self._shares_encoder else None)
         if self._shares_encoder:
             self._store = other.vectors()
             if isinstance(self.head, Head) and isinstance(other.head, Head) and type(self) is type(other):
@@ -243,7 +261,7 @@ class EncodingModule(Described, TextModel, LightningModule):
         if self.finetune and self.vector_precision:
             self.embed_with(self.new_store(keeps=False))
 
-    def sample_rows(self, data: BagDataModule) -> Integers:
+    def representative_rows(self, data: BagDataModule) -> Integers:
         """Draw texts that stand for the corpus. Beside constraints, a frozen module takes those that it has encoded."""
         texts = data.corpus.texts
         rows = filled_rows(texts)
@@ -251,13 +269,13 @@ class EncodingModule(Described, TextModel, LightningModule):
             is_encoded = np.array([self.encoder_inputs([texts[row]])[-1] in self.vectors() for row in rows])
             rows = rows[is_encoded] if is_encoded.any() else rows
         most = _SAMPLE_IF_FINETUNED if self.finetune else _SAMPLE_IF_FROZEN
-        return np.sort(data.generator(_SAMPLE_STREAM).permutation(rows)[:most])
+        return np.sort(data.generator(Stream.SAMPLE).permutation(rows)[:most])
 
-    def calibrate(self, data: BagDataModule) -> None:
+    def calibrate_task(self, data: BagDataModule) -> None:
         """Let the task take what it needs from the present weights, such as each class's threshold."""
 
         def predict_sample() -> Floats:
-            texts = [data.corpus.texts[row] for row in self.sample_rows(data)]
+            texts = [data.corpus.texts[row] for row in self.representative_rows(data)]
             blocks = [texts[start : start + _TEXTS_A_BLOCK] for start in range(0, len(texts), _TEXTS_A_BLOCK)]
             with evaluating(self):
                 return torch.cat([self.class_probabilities(block) for block in blocks]).cpu().double().numpy()
@@ -282,6 +300,7 @@ class EncodingModule(Described, TextModel, LightningModule):
 
     def setup(self, stage: str) -> None:
         check_precision(str(self.trainer.precision))
+        self._add_adapters()
 
     def on_train_epoch_start(self) -> None:
         # Dropout then depends on the epoch alone, so a run that is resumed ends as one that never stopped.

@@ -12,12 +12,15 @@ from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import as_texts, filled_rows
 from llp_lightning.data import BagBatch, BagDataModule, TextBatch
 from llp_lightning.data.loaders import Shard, TextLoader
+from llp_lightning.encoders.adapting import weights_by_depth
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.head import Head
 from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
+from llp_lightning.model.checkpoints import KEY, own_part
+from llp_lightning.modules.centering import BAGS_A_STEP, StepCentering
 from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics
 from llp_lightning.modules.optimizing import Schedule, parameter_groups, scheduler
-from llp_lightning.modules.stored import KEY, StoredModule, check_resumable, own_part
+from llp_lightning.modules.stored import StoredModule, check_resumable
 from llp_lightning.modules.unofficial import replace_predict_source
 from llp_lightning.tasks.task import Task
 
@@ -34,8 +37,13 @@ class LLPModule(StoredModule):
         lr: AdamW's peak rate. By default 5e-5 for fine-tuning, and 1e-3 for a head alone.
         weight_decay: AdamW's weight decay, on matrices only.
         warmup_fraction: The share of the steps over which the rate rises. It then falls to 0.
-        schedule: ``linear`` is that, stepped each batch. ``linear_per_epoch`` steps it once an epoch, like the code
-            that the LLP paper builds on. ``cyclical`` falls to a tenth within each epoch, for O2U-Net.
+        schedule: ``linear`` is that, stepped each batch, and ``cosine`` falls along a cosine. ``linear_per_epoch``
+            steps once an epoch, like the code that the LLP paper builds on. ``cyclical`` falls to a tenth within each
+            epoch, for O2U-Net.
+        head_lr: The head's peak rate while the encoder is fine-tuned. None gives it ``lr``, as the papers do.
+        layer_decay: Each layer of the encoder is fine-tuned at this times the rate of the layer above it.
+        standardize: Whether a fine-tuned encoder's vectors are centred and scaled before the head, which starts at the
+            classes' shares. This needs two bags a step or more. The papers do neither.
     """
 
     def __init__(
@@ -47,6 +55,9 @@ class LLPModule(StoredModule):
         weight_decay: float = 0.01,
         warmup_fraction: float = 0.1,
         schedule: Schedule = "linear",
+        head_lr: float | None = HEAD_RATE,
+        layer_decay: float = 1.0,
+        standardize: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -67,6 +78,20 @@ class LLPModule(StoredModule):
         require(
             schedule in get_args(Schedule), f"{option('model.schedule')} must be one of {listed(get_args(Schedule))}."
         )
+        require(head_lr is None or head_lr > 0, f"{option('model.head_lr')} must be above 0, not {head_lr}.")
+        require(
+            0 < layer_decay <= 1, f"{option('model.layer_decay')} must be above 0 and at most 1, not {layer_decay}."
+        )
+        is_changed = {
+            "head_lr": head_lr not in (None, HEAD_RATE),
+            "layer_decay": layer_decay < 1,
+            "standardize": not standardize,
+        }
+        for name, changed in is_changed.items():
+            require(self.finetune or not changed, f"{option(f'model.{name}')} needs {option('finetune', True)}.")
+        self.head_lr = head_lr if self.finetune else None
+        self.layer_decay = layer_decay
+        self.standardize = standardize
         self.schedule = schedule
         self.lambda_ = lambda_
         self.ssc = SSCLoss()
@@ -83,7 +108,10 @@ class LLPModule(StoredModule):
         # The weights that were frozen when the fit began, and the names of those that we have since had to optimize.
         self._frozen: dict[str, nn.Parameter] = {}
         self._unfrozen: list[list[str]] = []
+        # The names of all those that were unfrozen, whoever added them to an optimizer.
+        self._thawed: set[str] = set()
         self._texts_predicted = 0
+        self._centering: StepCentering | None = None
         self.save_hyperparameters(ignore=["loss"])
         arguments = dict(self.hparams)
         # A subclass that fixes its loss would be given a second one when its checkpoint is loaded.
@@ -99,7 +127,7 @@ class LLPModule(StoredModule):
     def take_corpus(self, corpus: Corpus) -> None:
         super().take_corpus(corpus)
         if self.loss.needs_distribution:
-            corpus.task.check_bears("distribution", type(self.loss).__name__)
+            corpus.task.check_supports("distribution", type(self.loss).__name__)
 
     def build(self, classes: Sequence[str] | None = None) -> None:
         super().build(classes)
@@ -110,9 +138,14 @@ class LLPModule(StoredModule):
     def _uses_embeddings(self) -> bool:
         return self.lambda_ > 0 or self.loss.needs_embeddings
 
+    @property
+    def usual_bags_a_step(self) -> int:
+        """The batch size that a data module takes if it was given none."""
+        return BAGS_A_STEP if self.finetune and isinstance(self.head, Head) and self.head.standardize else 1
+
     def build_head(self) -> nn.Module:
         project = not self.finetune and self._uses_embeddings
-        return Head(self.dimension, len(self.classes), not self.finetune, project, self.dropout)
+        return Head(self.dimension, len(self.classes), self.standardize, project, self.dropout)
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
@@ -131,12 +164,19 @@ class LLPModule(StoredModule):
     def predict_bags(self, batch: BagBatch) -> PredictedBags:
         """Run :meth:`forward` on a batch, and return its logits beside their targets."""
         vectors: list[Tensor] = []
-        with self.head.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs)):
+
+        def before_head(head: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+            if self._centering and self.training:
+                inputs = (self._centering.shift(inputs[0], batch.padding),)
+            vectors.extend(inputs)
+            return inputs
+
+        with self.head.register_forward_pre_hook(before_head):
             logits = self(batch.texts)
         embeddings = vectors[0] if vectors else None
         if embeddings is not None and isinstance(self.head, Head):
             embeddings = self.head.features(embeddings)
-        return PredictedBags(logits, batch.bag, batch.counts, embeddings, batch.labels)
+        return PredictedBags(logits, batch.bag, batch.counts, embeddings, batch.labels, batch.rows)
 
     def bag_losses(self, bags: PredictedBags) -> Tensor:
         """Return each bag's loss. Override it to add a term of your own."""
@@ -218,6 +258,9 @@ class LLPModule(StoredModule):
 
     def on_fit_start(self) -> None:
         self._frozen = {name: weight for name, weight in self.named_parameters() if not weight.requires_grad}
+        # On resuming, BaseFinetuning freezes again what it had unfrozen.
+        for name in self._thawed:
+            self.get_parameter(name).requires_grad_()
         if isinstance(self.data, BagDataModule):
             self.take_corpus(self.data.corpus)
             if not self.finetune:
@@ -232,9 +275,30 @@ class LLPModule(StoredModule):
             self.center_on(batch.texts)
         unfrozen = [name for name, weight in self._frozen.items() if weight.requires_grad]
         if unfrozen:
+            self._thawed.update(unfrozen)
             self._train_too(unfrozen)
         if (unfrozen or batch_idx == 0) and not self.finetune and _is_trained(self.encoder):
             self.start_finetuning()
+        if self.finetune and self._centering is None and batch_idx == 0:
+            self._start_centering(batch)
+
+    def _start_centering(self, batch: BagBatch) -> None:
+        """Centre each step on its own mean, if the head standardises. With one bag a step, that would leave nothing."""
+        head = self.head
+        if not (isinstance(head, Head) and head.standardize):
+            return
+        is_fresh = not head.center.any()
+        if len(batch.numbers) * self.trainer.world_size < 2:
+            head.standardize = not is_fresh
+            return
+        texts = batch.texts
+        if isinstance(self.data, BagDataModule):
+            bags = self.data.training_bags(0)
+            texts = self.data.texts_in(bags)
+            if is_fresh and head.linear.bias is not None:
+                bias = self.label_task.starting_bias(bags.counts.sum(0) + 0.5, len(texts))
+                head.linear.bias.detach().copy_(torch.from_numpy(bias))
+        self._centering = StepCentering(self, head, texts)
 
     def _train_too(self, names: list[str]) -> None:
         """See that weights which a callback has unfrozen are optimized, whether or not it has done so itself."""
@@ -257,16 +321,29 @@ class LLPModule(StoredModule):
         for group in parameter_groups(weights, self.weight_decay):
             optimizer.add_param_group(group | {"lr": self._unfrozen_rate})
 
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        # Callbacks may predict at the end of an epoch, and they come before our own hook there.
+        if self._centering and self.trainer.is_last_batch:
+            self._centering.settle()
+
     def on_train_end(self) -> None:
-        self._frozen = {}
+        # As before a validation, a callback may just have swapped in other weights.
+        if self._centering:
+            self._centering.settle()
+        self._frozen, self._thawed = {}, set()
         self._calibrate_if_needed()
+        self._centering = None
 
     def _calibrate_if_needed(self) -> None:
+        if self._centering and not self._centering.is_settled:
+            self._centering.settle()
         if self._needs_calibration and isinstance(self.data, BagDataModule):
-            self.calibrate(self.data)
+            self.calibrate_task(self.data)
         self._needs_calibration = False
 
     def on_validation_start(self) -> None:
+        if self._centering:
+            self._centering.settle()
         if self.trainer.state.fn == "validate" and not self.finetune and isinstance(self.data, BagDataModule):
             self.cache_vectors(self.data.texts_in(self.data.corpus.validation or self.data.corpus.train))
 
@@ -281,14 +358,19 @@ class LLPModule(StoredModule):
             self.cache_vectors(self.data.predict_texts())
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # The checkpoint already has the weights, but not as copies, so it gets the new centre too.
         self._calibrate_if_needed()
         super().on_save_checkpoint(checkpoint)
-        checkpoint[KEY]["unfrozen"] = self._unfrozen
+        checkpoint[KEY] |= {"unfrozen": self._unfrozen, "thawed": sorted(self._thawed)}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         ours = own_part(checkpoint)
         if self.attached_trainer and self.trainer.state.fn == "fit":
             self._unfrozen = ours.get("unfrozen", [])
+            self._thawed = set(ours.get("thawed", ()))
+            if "head_lr" not in checkpoint.get("hyper_parameters", {}):
+                # Until 0.2.0, the head shared the encoder's groups in the optimizer.
+                self.head_lr = self.hparams["head_lr"] = None
             has_own_optimizer = bool(self.overridden("configure_optimizers", of=LLPModule))
             check_resumable(checkpoint, self.hparams, self.trainer, has_own_optimizer)
         super().on_load_checkpoint(checkpoint)
@@ -299,13 +381,29 @@ class LLPModule(StoredModule):
         trained = [weight for name, weight in self.named_parameters() if weight.requires_grad and name not in later]
         # Lightning cannot clip the gradients of a fused optimizer that also unscales them, as in 16-mixed.
         fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
-        optimizer = torch.optim.AdamW(parameter_groups(trained, self.weight_decay), lr=self.lr, fused=fused)
+        groups = [
+            group | {"lr": rate}
+            for weights, rate in self._by_rate(trained)
+            for group in parameter_groups(weights, self.weight_decay)
+        ]
+        optimizer = torch.optim.AdamW(groups, lr=self.lr, fused=fused)
         for names in self._unfrozen:
             self._add_to_optimizer(optimizer, names)
         return {
             "optimizer": optimizer,
             "lr_scheduler": scheduler(self.schedule, self.warmup_fraction, optimizer, self.trainer),
         }
+
+    def _by_rate(self, weights: list[nn.Parameter]) -> list[tuple[list[nn.Parameter], float]]:
+        """Split the weights into those at ``lr``, those of each layer whose rate decays, and those of the head."""
+        parts: list[tuple[set[nn.Parameter], float]] = []
+        if self.layer_decay < 1:
+            layers = reversed(weights_by_depth(self.encoder))
+            parts += [(set(layer), self.lr * self.layer_decay**above) for above, layer in enumerate(layers) if above]
+        if self.head_lr:
+            parts.append((set(self.head.parameters()), self.head_lr))
+        rest = set(weights).difference(*(part for part, _ in parts))
+        return [([weight for weight in weights if weight in part], rate) for part, rate in [(rest, self.lr), *parts]]
 
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None

@@ -11,7 +11,7 @@ from torch.optim.lr_scheduler import LRScheduler
 
 from llp_lightning.common.errors import require
 
-Schedule = Literal["linear", "linear_per_epoch", "cyclical"]
+Schedule = Literal["linear", "cosine", "linear_per_epoch", "cyclical"]
 
 
 def parameter_groups(parameters: Sequence[Tensor], weight_decay: float) -> list[dict[str, Any]]:
@@ -58,7 +58,10 @@ def scheduler(schedule: Schedule, warmup_fraction: float, optimizer: Optimizer, 
     def factor(step: int) -> float:
         if schedule == "cyclical":
             return 1 - 0.9 * (step % steps_an_epoch) / steps_an_epoch
-        return step / warmup if step < warmup else max(0.0, (steps - step) / max(1, steps - warmup))
+        if step < warmup:
+            return step / warmup
+        left = max(0.0, (steps - step) / max(1, steps - warmup))
+        return (1 - math.cos(math.pi * left)) / 2 if schedule == "cosine" else left
 
     if schedule == "linear_per_epoch":
         return {"scheduler": _Rate(optimizer, factor, 1), "interval": "epoch"}

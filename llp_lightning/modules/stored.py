@@ -1,6 +1,5 @@
 """A module on its way to and from disk: our part of a Lightning checkpoint, and the model folder."""
 
-import pickle
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,56 +16,14 @@ from llp_lightning.common.class_paths import class_path
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.encoders.known_models import E5_NAME, E5_PREFIX
+from llp_lightning.model.checkpoints import FORMAT_VERSION, KEY, UnreadableError, module_in, own_part, read_checkpoint
 from llp_lightning.model.description import ModelDescription
 from llp_lightning.model.storage import save_model
 from llp_lightning.modules.encoding import EncodingModule
 
-KEY = "llp_lightning"
-FORMAT_VERSION = 2
 # The arguments that every stored optimizer depends on, and those that one of a subclass may depend on too.
-_WHAT_IS_TRAINED = ("finetune", "freeze_word_embeddings")
+_WHAT_IS_TRAINED = ("finetune", "freeze_word_embeddings", "frozen_layers", "lora_rank")
 _OF_THE_OPTIMIZER = ("lr", "weight_decay")
-
-
-class UnreadableError(InputError):
-    """The file is damaged, or holds objects that only a trusting load can read."""
-
-
-def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Open a checkpoint. That runs no code from the file, and reads its weights only when they are used."""
-    try:
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except (RuntimeError, pickle.UnpicklingError, EOFError, OSError) as error:
-        raise UnreadableError(
-            f"{path} is damaged, or is no checkpoint. Pass a .ckpt file or a model folder."
-        ) from error
-    own_part(checkpoint, str(path))
-    return checkpoint
-
-
-def own_part(checkpoint: Any, name: str = "The checkpoint") -> Mapping[str, Any]:
-    """Return what ``on_save_checkpoint`` stored, if it is of a format that this release reads."""
-    require(isinstance(checkpoint, dict) and KEY in checkpoint, f"{name} was not written by llp-lightning.")
-    version = checkpoint[KEY]["format_version"]
-    require(
-        version <= FORMAT_VERSION,
-        f"{name} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade llp-lightning.",
-    )
-    return checkpoint[KEY]
-
-
-def module_in(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the ``class_path`` and ``init_args`` of the module that wrote a checkpoint."""
-    ours = own_part(checkpoint)
-    arguments = dict(checkpoint["hyper_parameters"])
-    loss = (arguments.get("loss") or {}).get("class_path")
-    is_ours = ours["class_path"].startswith("llp_lightning.")
-    if loss is None or (loss == "llp_lightning.losses.CountLoss" and not is_ours):
-        # That is the default, which a subclass that fixes its loss does not take as an argument.
-        arguments.pop("loss", None)
-    if ours["format_version"] == 1 and ours["class_path"] == "llp_lightning.modules.LLPModule":
-        arguments.setdefault("pooling", "mean")
-    return {"class_path": ours["class_path"], "init_args": arguments}
 
 
 def check_resumable(checkpoint: dict[str, Any], now: Mapping[str, Any], trainer: Trainer, own_optimizer: bool) -> None:
@@ -81,9 +38,19 @@ def check_resumable(checkpoint: dict[str, Any], now: Mapping[str, Any], trainer:
             f"{option(f'model.{name}')} cannot change on resuming, as the checkpoint's optimizer is for "
             f"{before.get(name, False)}. Remove it, or start anew.",
         )
+    require(
+        _rate_groups(before) == _rate_groups(now),
+        f"The checkpoint's optimizer has other groups of weights. On resuming, {option('model.head_lr')} and "
+        f"{option('model.layer_decay')} can change, but not be turned on or off.",
+    )
     for callback in trainer.early_stopping_callbacks:
         if state := checkpoint.get("callbacks", {}).get(callback.state_key):
             state["patience"] = callback.patience
+
+
+def _rate_groups(arguments: Mapping[str, Any]) -> tuple[bool, bool]:
+    """Tell whether a module with these arguments gives its head, and each of its layers, a rate of its own."""
+    return bool(arguments.get("finetune") and arguments.get("head_lr")), arguments.get("layer_decay", 1) < 1
 
 
 class StoredModule(EncodingModule):
@@ -109,7 +76,7 @@ class StoredModule(EncodingModule):
                 self.if_unsaveable = None
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint[KEY] = self.description.stored() | {
+        checkpoint[KEY] = self.model_description.stored() | {
             "format_version": FORMAT_VERSION,
             "class_path": class_path(type(self)),
             "dropout_seed": self._dropout_seed,
@@ -136,7 +103,8 @@ class StoredModule(EncodingModule):
         arguments = {"classes": self.classes, "pairs_apart": self.pairs_apart}
         description = ModelDescription.read({"encoder": {"pooling": "mean", "prefix": prefix}, **ours, **arguments})
         self._encode_as_recorded(description.encoder)
-        self.adopt(description, None)
+        self.adopt_description(description, None)
+        self._add_adapters()
         self._dropout_seed = ours["dropout_seed"]
         if ours["frozen_encoder"]:
             require(
@@ -154,6 +122,12 @@ class StoredModule(EncodingModule):
             "The checkpoint does not fit this model. Use the config that it was trained with.",
         )
 
+    def restore_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        """Take a checkpoint's weights, and all that gives them their meaning."""
+        self._ensure_built()
+        self.on_load_checkpoint(checkpoint)
+        self.load_state_dict(checkpoint["state_dict"])
+
     def _encode_as_recorded(self, recorded: Mapping[str, Any]) -> None:
         """Load the encoder again if its files now give other settings than a checkpoint was trained with."""
         options = self.encoder_options | {k: v for k, v in recorded.items() if self.encoder_options[k] is None}
@@ -167,7 +141,7 @@ class StoredModule(EncodingModule):
         """Take the encoder, head and classes of a saved model."""
         stored = classifier.model
         self.encoder_name, stored.encoder.token_budget = stored.encoder.name, self.encoder_options["token_budget"]
-        self.adopt(stored.description, stored.encoder)
+        self.adopt_description(stored.model_description, stored.encoder)
         if stored.own_parts:
             require(
                 type(self) is type(stored), f"The folder holds a {type(stored).__name__}. Remove {option('model')}."

@@ -21,6 +21,7 @@ _DISTRIBUTIONS = ("uniform", "int_uniform", "log_uniform", "log_uniform_values",
 #: How the names of metrics start that no sweep may choose by.
 FROM_TRUE_LABELS = ("test_", "noise_")
 KEYWORD_SCORE = "val_keyword_score"
+_SEEDS = ("seed_everything", "data.seed", "data.init_args.seed")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Sweep:
     def flags_of(point: Point) -> list[str]:
         written = {name: value if isinstance(value, str) else json.dumps(value) for name, value in point.items()}
         return [f"--{name}={value}" for name, value in written.items()]
+
+
+def without_seeds(point: Point) -> Point:
+    """Return a point's hyperparameters. A seed is none: the best one is only the luckiest."""
+    return {name: value for name, value in point.items() if name not in _SEEDS}
 
 
 def read_sweep(path: Path, count: int | None, seed: int) -> Sweep:

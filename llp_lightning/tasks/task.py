@@ -70,7 +70,7 @@ class Task:
         """Return the task as a folder or a checkpoint stores it, which is the arguments of ``task_of``."""
         return {"multi_label": False, "scale": None, "thresholds": []}
 
-    def check_bears(self, feature: str, asked_for: str) -> None:
+    def check_supports(self, feature: str, asked_for: str) -> None:
         """Refuse a feature that this task cannot bear. ``asked_for`` is what the user named that needs it."""
         if reason := self.refusals.get(feature):
             raise InputError(f"{option(self.option_name)} and {asked_for} do not go together: {reason}. Remove one.")

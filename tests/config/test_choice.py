@@ -108,3 +108,9 @@ def test_the_default_fit_builds_no_trainer(fit, monkeypatch):
     assert not made
     fit("--trainer.max_steps=1", "--data.validation_fraction=0")
     assert len(made) == 1
+
+
+def test_advice_does_not_lead_to_a_recipe_that_refuses_too(fit):
+    error = fit(f"--keywords={samples.write_keywords()}", "--self_train.rounds=2", code=2).err
+    assert "cannot use proportions or labels. Remove it." in error
+    assert "--data.seed must be 0 or more" in fit("--data.seed=-1", code=2).err

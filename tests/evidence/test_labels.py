@@ -110,3 +110,10 @@ def test_a_text_is_known_again_in_either_unicode_form():
 def test_labels_are_not_taken_for_their_own_texts():
     with pytest.raises(llp.InputError, match="has labels and no texts"):
         llp.check(TEXTS, labels=[{"label": "good"}, {"label": "bad"}])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_overall_shares_are_never_held_out_beside_labels(reviews, seed):
+    shares, labels = {"fresh": 0.5, "rotten": 0.5}, [{"text": r["text"], "label": r["label"]} for r in reviews[:240:12]]
+    corpus = EvidenceDataModule("texts.csv", shares, labels=labels, validation_fraction=0.5, seed=seed).corpus
+    assert corpus.train.sizes.max() > 200 and set(corpus.validation.sizes) == {1}

@@ -71,6 +71,8 @@ def test_gradients_are_clipped(encoder, precision):
 def test_accumulation_and_checkpointing_give_the_gradient_of_one_large_step(steady_encoder):
     def first_gradient(batch_size, accumulate, checkpointing):
         options = {"encoder": steady_encoder, "finetune": True, "activation_checkpointing": checkpointing}
+        # Each batch is centred on its own mean otherwise.
+        options["standardize"] = False
         module, watch, _ = trained(lambda: LLPModule(**options), batch_size, accumulate_grad_batches=accumulate)
         flags = {name: value for part in module.encoder.modules() for name, value in vars(part).items()}
         assert any(value is True for name, value in flags.items() if name.endswith("_checkpointing")) == checkpointing

@@ -109,6 +109,35 @@ def test_a_run_resumes_after_a_layer_was_unfrozen(encoder):
     assert_close(resumed.state_dict(), whole.state_dict(), atol=0, rtol=0)
 
 
+@pytest.mark.parametrize("finetune", [False, True])
+def test_a_run_resumes_after_base_finetuning_has_unfrozen_a_layer(encoder, finetune):
+    def make():
+        return LLPModule(encoder=encoder, finetune=finetune, lr=0.01)
+
+    whole, *_ = trained(make, max_epochs=3, callbacks=[Gradual(), ModelCheckpoint("saved", "{epoch}", save_top_k=-1)])
+    resumed, *_ = trained(make, max_epochs=3, callbacks=[Gradual()], ckpt_path="saved/epoch=1.ckpt")
+    assert_close(resumed.state_dict(), whole.state_dict())
+
+
+def test_a_subclass_keeps_attributes_and_hyperparameters_of_its_own(encoder):
+    class Module(LLPModule):
+        def __init__(self, **kwargs):
+            super().__init__(**kwargs)
+            self.calibrate, self.description = True, "run a"
+
+    class Data(ProportionsDataModule):
+        def __init__(self, files):
+            self.save_hyperparameters()
+            super().__init__(*files)
+            self.inputs = files
+
+    module, data = Module(encoder=encoder), Data(["texts.csv", "shares.csv"])
+    assert not hasattr(module, "head")
+    trainer(max_epochs=3).fit(module, datamodule=data)
+    assert data.hparams.files == ["texts.csv", "shares.csv"]
+    assert module.to_classifier().predict(TEXTS[:2]) == ["fresh", "rotten"]
+
+
 def test_an_optimizer_of_ones_own_that_lacks_an_unfrozen_layer_is_named(encoder, capsys):
     class Own(LLPModule):
         def configure_optimizers(self):

@@ -13,10 +13,9 @@ import torch
 
 from llp_lightning import InputError, TextClassifier
 from llp_lightning.answers.predictor import GraphPredictor
-from llp_lightning.model import folder
+from llp_lightning.model import checkpoints, folder
 from llp_lightning.model.folder import ModelFolder
 from llp_lightning.modules import BertModule, LLPModule
-from llp_lightning.modules import stored as checkpoints
 from tests import samples
 from tests.stored.make_tasks import NEW
 

@@ -146,6 +146,17 @@ def test_a_sweep_finds_the_best_run_and_its_config_trains_it_again(lightning, ba
 
 
 @pytest.mark.usefixtures("forked")
+def test_a_sweep_averages_over_seeds(lightning, base):
+    parameters = {"model.lr": {"values": [1e-6, 0.1]}, "seed_everything": {"values": [4, 5]}}
+    rows = lightning("sweep", sweep_file(parameters=parameters), "--trainer.max_epochs=1").out.split("\n\n")[0]
+    found = [json.loads(next(Path(f"results/s/runs/{n}").rglob("result.json")).read_text()) for n in (3, 4)]
+    mean = sum(result["metrics"]["val_bag_brier"] for result in found) / 2
+    best, _ = rows.splitlines()[2:]
+    assert "model.lr=0.1 " in best and f"{mean:.4g} ±" in best and "seed" not in rows
+    assert yaml.safe_load(Path("results/s/best.yaml").read_text())["seed_everything"] == 4
+
+
+@pytest.mark.usefixtures("forked")
 def test_a_sweep_takes_null_and_shows_its_winners_warnings(lightning, base):
     parameters = {"model.lr": {"values": [1e-9]}, "model.prefix": {"value": None}, "encoder": {"value": None}}
     result = lightning("sweep", sweep_file(parameters=parameters), "--trainer.max_epochs=1")

@@ -112,7 +112,7 @@ class Findings:
     def _why_one_class(self, name: str) -> str:
         train = self.corpus.train
         number = self.corpus.classes.index(name)
-        if self.corpus.is_guessed:
+        if self.corpus.starts_from_class_words:
             return f"Give each class a sentence, with {option('descriptions')}, or keywords."
         if len(self.corpus.labelled_rows) and not self.corpus.group_count:
             return "Label more texts of the other classes."

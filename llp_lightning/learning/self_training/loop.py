@@ -9,7 +9,7 @@ from llp_lightning import __version__
 from llp_lightning.common.arrays import NO_LABEL, Integers
 from llp_lightning.common.errors import counted
 from llp_lightning.common.messages import say
-from llp_lightning.common.randomness import drawing_from, seeded_state
+from llp_lightning.common.randomness import Stream, drawing_from, seeded_state
 from llp_lightning.common.texts import joined
 from llp_lightning.learning.runtime.prediction import predict_probabilities
 from llp_lightning.learning.self_training.neighbours import average_over_neighbours
@@ -18,8 +18,6 @@ from llp_lightning.learning.self_training.steps import Steps, next_labels
 from llp_lightning.learning.settings import SelfTrainOptions
 from llp_lightning.modules import LLPModule
 from llp_lightning.supervision.learning_order import Round
-
-_ROUND_STREAM = 5
 
 
 def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config: str) -> tuple[LLPModule, list[Round]]:
@@ -38,7 +36,7 @@ def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config
     while True:
         number = len(rounds) + 1
         title = f"Round {number} of {options.rounds}"
-        generator = data.generator(_ROUND_STREAM, number)
+        generator = data.generator(Stream.ROUND, number)
         # A round then depends on its pseudo-labels alone, so a resumed run ends as one that never stopped.
         seed = int(generator.integers(2**31))
         with drawing_from(seeded_state(seed, trainers.device)):

@@ -10,6 +10,7 @@ import torch
 
 from llp_lightning.callbacks import LOPSCallback
 from llp_lightning.common.arrays import NO_LABEL, Floats, Integers
+from llp_lightning.common.randomness import Stream
 from llp_lightning.common.texts import Text, filled_rows
 from llp_lightning.data import BagDataModule
 from llp_lightning.data.base import SINGLE_TEXTS_A_STEP
@@ -24,7 +25,6 @@ from llp_lightning.supervision.learning_order import Round
 _PROBE_DROPOUT = 0.1
 # A head takes this many steps an epoch on any corpus: fewer leave it unsure, and more let it learn the wrong labels.
 _HEAD_STEPS = 32
-_NEIGHBOUR_STREAM = 6
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,13 @@ class Steps:
     def neighbours(self, count: int, by_words: bool = True) -> Integers:
         """Find the neighbours of :attr:`texts`, by the encoder as it was before any training."""
         vectors = self.source.vectors()(self.source.encoder_inputs(self.texts)).view(len(self.texts), -1)
-        generator = self.data.generator(_NEIGHBOUR_STREAM)
+        generator = self.data.generator(Stream.NEIGHBOUR)
         return nearest(self.texts if by_words else None, vectors, count, len(self.data.classes), generator)
 
     def _fresh_module(self, labels: Integers) -> LLPModule:
         module = self.new_module()
         module.build_like(self.source)
-        if self.data.corpus.is_guessed and isinstance(module.head, Head):
+        if self.data.corpus.starts_from_class_words and isinstance(module.head, Head):
             # Guesses cover all texts, and so tell how common a class is. A few steps could not teach the bias that.
             counts = np.log1p(np.bincount(labels[labels != NO_LABEL], minlength=len(module.classes)))
             module.head.linear.bias.data.copy_(torch.from_numpy(counts - counts.mean()))
@@ -73,7 +73,9 @@ class Steps:
         # Even, and shared out, so that two processes take the same steps as one.
         texts = 2 * math.ceil((labels != NO_LABEL).sum() / (2 * _HEAD_STEPS))
         usual = math.ceil((SINGLE_TEXTS_A_STEP if module.finetune else texts) / self.trainers.processes)
-        return self.data.with_pseudo_labels(labels, self.batch_size or usual, not self.data.corpus.is_guessed)
+        return self.data.with_pseudo_labels(
+            labels, self.batch_size or usual, not self.data.corpus.starts_from_class_words
+        )
 
     def select(
         self, labels: Integers, selector: Selector, epochs: int, generator: np.random.Generator, title: str

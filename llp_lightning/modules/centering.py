@@ -1,0 +1,61 @@
+"""Keep a fine-tuned encoder's vectors centred while its weights change.
+
+An encoder's vectors share a large mean. A bag's loss pushes all its texts the same way, so most of a step's gradient
+moves that mean, and the model then lowers its loss by making all vectors alike. With the step's own mean taken out,
+only the differences between its bags reach the encoder.
+"""
+
+from collections.abc import Sequence
+from typing import cast
+
+import torch
+from torch import Tensor
+
+from llp_lightning.common.hardware import evaluating
+from llp_lightning.common.texts import Text
+from llp_lightning.heads.head import Head
+from llp_lightning.modules.encoding import EncodingModule
+
+#: The model learns from how a step's bags differ, so a step needs several.
+BAGS_A_STEP = 4
+# The mean of this many texts is off by a sixteenth of their spread.
+_TEXTS_FOR_THE_CENTER = 256
+
+
+class StepCentering:
+    """Centres each training step on its own mean, and all else on a fixed one, so no label depends on its batch.
+
+    Args:
+        module: The module that is being fine-tuned.
+        head: Its head, which subtracts ``head.center`` from every vector.
+        texts: The training texts. The fixed centre is the mean of an even sample of them.
+    """
+
+    def __init__(self, module: EncodingModule, head: Head, texts: Sequence[Text]) -> None:
+        self._module = module
+        self._head = head
+        self._texts = list(texts[:: -(-len(texts) // _TEXTS_FOR_THE_CENTER)])
+        self.is_settled = True
+
+    def shift(self, vectors: Tensor, is_padding: bool) -> Tensor:
+        """Move a step's vectors so that their mean, over all processes, lies at the head's centre."""
+        self.is_settled = False
+        vectors = vectors.float()
+        # The last entry counts the texts.
+        totals = torch.cat([vectors.sum(0), vectors.new_full((1,), len(vectors))])
+        if self._module.trainer.world_size > 1:
+            own = 0 * totals if is_padding else totals
+            totals = cast(Tensor, self._module.all_gather(own, sync_grads=True)).sum(0)
+        return vectors - totals[:-1] / totals[-1] + self._head.center
+
+    def settle(self) -> None:
+        """Give the head the centre of the encoder as it is now, before anything is predicted or saved."""
+        vectors: list[Tensor] = []
+        with (
+            evaluating(self._module),
+            self._module.trainer.precision_plugin.forward_context(),
+            self._head.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs)),
+        ):
+            self._module.forward(self._texts)
+        self._head.center.copy_(torch.cat(vectors).float().mean(0))
+        self.is_settled = True
