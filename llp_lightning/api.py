@@ -51,7 +51,7 @@ def fit(
         finetune: Whether to train the encoder too.
         loss: A loss or its name. Without a ``recipe``, naming one makes that ``single``.
         max_length: Tokens kept of each text.
-        seed: One seed gives one result. By default 0.
+        seed: On a CPU, one seed gives one result. By default 0.
         report_texts: Whether the model's ``report.html`` quotes texts. By default it does not.
         recipe: ``select``, ``self_train`` or ``single``. By default the usual one for the evidence.
         selector: For ``self_train``, a selector or its name. By default LOPS.

@@ -2,7 +2,7 @@
 
 from llp_lightning.learning.recipes import Recipe
 
-_REAL = Recipe.defaults
+REAL = Recipe.defaults
 _BRIEF = {
     "select": {"select.strengths": [2.0, 0.4], "select.folds": 3, "select.basis": "total"},
     "self_train": {"self_train.rounds": 2},
@@ -11,4 +11,4 @@ _BRIEF = {
 
 
 def defaults(recipe, finetunes=False, guesses=False):
-    return {"trainer.precision": "32-true", **_BRIEF[recipe.name], **_REAL(recipe, finetunes, guesses)}
+    return {"trainer.precision": "32-true", **_BRIEF[recipe.name], **REAL(recipe, finetunes, guesses)}

@@ -56,7 +56,7 @@ class Forgetful(LLPModule):
         self.mix = torch.randn(32, 32, generator=torch.Generator().manual_seed(id(self) % 2**31))
 
     def embed(self, texts):
-        return super().embed(texts) @ self.mix
+        return super().embed(texts) @ self.mix.to(self.device)
 
 
 class EvenRows(LLPModule):

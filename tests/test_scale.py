@@ -15,6 +15,13 @@ from tests import samples
 from tests.noisy_points import points
 
 
+def weights_of(folder):
+    # Centring leaves the encoder's last bias no gradient but rounding, which Adam enlarges. The centre follows it.
+    weights = samples.weights(folder)
+    weights["center"] = weights["center"] - weights.pop("encoder.layer.1.output.LayerNorm.bias")
+    return weights
+
+
 def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, reviews, steady_encoder):
     # Odd numbers of texts and bags, so that one process runs short.
     samples.write_csv("test.csv", samples.reviews(seed=1)[:77])
@@ -49,7 +56,7 @@ def test_two_processes_give_the_weights_metrics_and_kept_set_of_one(lightning, r
         lightning(
             *flags, f"--out={name}1", "--trainer.accelerator=cpu", *([f"--data.batch_size={2 * size}"] if size else [])
         )
-        torch.testing.assert_close(samples.weights(f"{name}2"), samples.weights(f"{name}1"), atol=5e-4, rtol=1e-2)
+        torch.testing.assert_close(weights_of(f"{name}2"), weights_of(f"{name}1"), atol=5e-4, rtol=1e-2)
         one, two = ({k: v or 0 for k, v in samples.record(f"{name}{n}")["metrics"].items()} for n in (1, 2))
         assert two == pytest.approx(one, rel=1e-2)
     assert samples.read_csv("keywords2/pseudo_labels.csv") == samples.read_csv("keywords1/pseudo_labels.csv")

@@ -67,7 +67,7 @@ class Settings:
     """The keys at the top of a config.
 
     Args:
-        seed_everything: One seed gives one result. True draws one, and False sets none.
+        seed_everything: On a CPU, one seed gives one result. True draws one, and False sets none.
         recipe: Which stages run: select, self_train or single. By default the usual one for the evidence.
         out: The model folder. By default, `model` beside the logs.
         save_model: Whether to write it; a sweep may not want to.

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from llp_lightning.common.hardware import evaluating
 from llp_lightning.common.texts import Text
+from llp_lightning.data import BagBatch, BagDataModule
 from llp_lightning.heads.head import Head
 from llp_lightning.modules.encoding import EncodingModule
 
@@ -59,3 +60,23 @@ class StepCentering:
             self._module.forward(self._texts)
         self._head.center.copy_(torch.cat(vectors).float().mean(0))
         self.is_settled = True
+
+
+def start_centering(module: EncodingModule, batch: BagBatch) -> StepCentering | None:
+    """Prepare a module's head for fine-tuning. Return None if its steps cannot be centred."""
+    head = module.head
+    if not (isinstance(head, Head) and head.standardize):
+        return None
+    is_untrained = not head.center.any()
+    if len(batch.numbers) * module.trainer.world_size < 2:
+        # Centring one bag would leave nothing of it. A trained head keeps its fixed centre, and a new one needs none.
+        head.standardize = not is_untrained
+        return None
+    if not isinstance(module.data, BagDataModule):
+        # The corpus is unknown, so this batch stands in for it.
+        return StepCentering(module, head, batch.texts)
+    bags = module.data.training_bags(0)
+    if is_untrained and head.linear.bias is not None:
+        bias = module.label_task.starting_bias(bags.counts.sum(0) + 0.5, len(bags.rows))
+        head.linear.bias.detach().copy_(torch.from_numpy(bias))
+    return StepCentering(module, head, module.data.texts_in(bags))

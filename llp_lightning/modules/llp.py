@@ -12,15 +12,15 @@ from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import as_texts, filled_rows
 from llp_lightning.data import BagBatch, BagDataModule, TextBatch
 from llp_lightning.data.loaders import Shard, TextLoader
-from llp_lightning.encoders.adapting import weights_by_depth
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.head import Head
 from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
 from llp_lightning.model.checkpoints import KEY, own_part
-from llp_lightning.modules.centering import BAGS_A_STEP, StepCentering
+from llp_lightning.modules.centering import BAGS_A_STEP, StepCentering, start_centering
 from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics
-from llp_lightning.modules.optimizing import Schedule, parameter_groups, scheduler
+from llp_lightning.modules.optimizing import Schedule, parameter_groups, scheduler, weights_by_rate
 from llp_lightning.modules.stored import StoredModule, check_resumable
+from llp_lightning.modules.unfreezing import Unfreezing
 from llp_lightning.modules.unofficial import replace_predict_source
 from llp_lightning.tasks.task import Task
 
@@ -103,13 +103,8 @@ class LLPModule(StoredModule):
         #: Whether the weights are still those of that validation.
         self.is_validated = False
         self._names_loss = loss is not None
-        self._unfrozen_rate = lr or FINETUNING_RATE
         self._needs_calibration = False
-        # The weights that were frozen when the fit began, and the names of those that we have since had to optimize.
-        self._frozen: dict[str, nn.Parameter] = {}
-        self._unfrozen: list[list[str]] = []
-        # The names of all those that were unfrozen, whoever added them to an optimizer.
-        self._thawed: set[str] = set()
+        self._unfreezing = Unfreezing(lr or FINETUNING_RATE, weight_decay)
         self._texts_predicted = 0
         self._centering: StepCentering | None = None
         self.save_hyperparameters(ignore=["loss"])
@@ -257,10 +252,7 @@ class LLPModule(StoredModule):
         return {"rows": batch.rows[:count].cpu(), "probabilities": self.class_probabilities(batch.texts)[:count].cpu()}
 
     def on_fit_start(self) -> None:
-        self._frozen = {name: weight for name, weight in self.named_parameters() if not weight.requires_grad}
-        # On resuming, BaseFinetuning freezes again what it had unfrozen.
-        for name in self._thawed:
-            self.get_parameter(name).requires_grad_()
+        self._unfreezing.start(self)
         if isinstance(self.data, BagDataModule):
             self.take_corpus(self.data.corpus)
             if not self.finetune:
@@ -273,53 +265,15 @@ class LLPModule(StoredModule):
         if batch_idx == 0:
             # Without a data module, the corpus is unknown: the first batch stands in for it.
             self.center_on(batch.texts)
-        unfrozen = [name for name, weight in self._frozen.items() if weight.requires_grad]
-        if unfrozen:
-            self._thawed.update(unfrozen)
-            self._train_too(unfrozen)
-        if (unfrozen or batch_idx == 0) and not self.finetune and _is_trained(self.encoder):
+        has_unfrozen = self._unfreezing.follow(self, self._has_own_optimizer)
+        if (has_unfrozen or batch_idx == 0) and not self.finetune and _is_trained(self.encoder):
             self.start_finetuning()
-        if self.finetune and self._centering is None and batch_idx == 0:
-            self._start_centering(batch)
+        if self.finetune and self._centering is None:
+            self._centering = start_centering(self, batch)
 
-    def _start_centering(self, batch: BagBatch) -> None:
-        """Centre each step on its own mean, if the head standardises. With one bag a step, that would leave nothing."""
-        head = self.head
-        if not (isinstance(head, Head) and head.standardize):
-            return
-        is_fresh = not head.center.any()
-        if len(batch.numbers) * self.trainer.world_size < 2:
-            head.standardize = not is_fresh
-            return
-        texts = batch.texts
-        if isinstance(self.data, BagDataModule):
-            bags = self.data.training_bags(0)
-            texts = self.data.texts_in(bags)
-            if is_fresh and head.linear.bias is not None:
-                bias = self.label_task.starting_bias(bags.counts.sum(0) + 0.5, len(texts))
-                head.linear.bias.detach().copy_(torch.from_numpy(bias))
-        self._centering = StepCentering(self, head, texts)
-
-    def _train_too(self, names: list[str]) -> None:
-        """See that weights which a callback has unfrozen are optimized, whether or not it has done so itself."""
-        require(
-            self.trainer.world_size == 1,
-            f"{names[0]} was unfrozen during the fit, and DDP shares only the gradients that it began with. "
-            "Unfreeze it before the fit, or use one device.",
-        )
-        optimizers = self.trainer.optimizers
-        optimized = {id(weight) for one in optimizers for group in one.param_groups for weight in group["params"]}
-        missing = [name for name in names if id(self._frozen.pop(name)) not in optimized]
-        if missing and self.overridden("configure_optimizers", of=LLPModule):
-            warn(f"Unfrozen, but in none of the module's optimizers, and so not trained: {listed(missing, 2)}.")
-        elif missing:
-            self._unfrozen.append(missing)
-            self._add_to_optimizer(optimizers[0], missing)
-
-    def _add_to_optimizer(self, optimizer: torch.optim.Optimizer, names: list[str]) -> None:
-        weights = [self.get_parameter(name).requires_grad_() for name in names]
-        for group in parameter_groups(weights, self.weight_decay):
-            optimizer.add_param_group(group | {"lr": self._unfrozen_rate})
+    @property
+    def _has_own_optimizer(self) -> bool:
+        return bool(self.overridden("configure_optimizers", of=LLPModule))
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         # Callbacks may predict at the end of an epoch, and they come before our own hook there.
@@ -330,7 +284,7 @@ class LLPModule(StoredModule):
         # As before a validation, a callback may just have swapped in other weights.
         if self._centering:
             self._centering.settle()
-        self._frozen, self._thawed = {}, set()
+        self._unfreezing.end()
         self._calibrate_if_needed()
         self._centering = None
 
@@ -361,49 +315,36 @@ class LLPModule(StoredModule):
         # The checkpoint already has the weights, but not as copies, so it gets the new centre too.
         self._calibrate_if_needed()
         super().on_save_checkpoint(checkpoint)
-        checkpoint[KEY] |= {"unfrozen": self._unfrozen, "thawed": sorted(self._thawed)}
+        checkpoint[KEY] |= self._unfreezing.stored()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         ours = own_part(checkpoint)
         if self.attached_trainer and self.trainer.state.fn == "fit":
-            self._unfrozen = ours.get("unfrozen", [])
-            self._thawed = set(ours.get("thawed", ()))
+            self._unfreezing.restore(ours)
             if "head_lr" not in checkpoint.get("hyper_parameters", {}):
                 # Until 0.2.0, the head shared the encoder's groups in the optimizer.
                 self.head_lr = self.hparams["head_lr"] = None
-            has_own_optimizer = bool(self.overridden("configure_optimizers", of=LLPModule))
-            check_resumable(checkpoint, self.hparams, self.trainer, has_own_optimizer)
+            check_resumable(checkpoint, self.hparams, self.trainer, self._has_own_optimizer)
         super().on_load_checkpoint(checkpoint)
 
     def configure_optimizers(self) -> Any:
         # Weights that were unfrozen in an earlier part of this run keep their own groups, as in its checkpoint.
-        later = {name for names in self._unfrozen for name in names}
+        later = {name for names in self._unfreezing.added for name in names}
         trained = [weight for name, weight in self.named_parameters() if weight.requires_grad and name not in later]
         # Lightning cannot clip the gradients of a fused optimizer that also unscales them, as in 16-mixed.
         fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
         groups = [
             group | {"lr": rate}
-            for weights, rate in self._by_rate(trained)
+            for weights, rate in weights_by_rate(self, trained, self.lr, self.head_lr, self.layer_decay)
             for group in parameter_groups(weights, self.weight_decay)
         ]
         optimizer = torch.optim.AdamW(groups, lr=self.lr, fused=fused)
-        for names in self._unfrozen:
-            self._add_to_optimizer(optimizer, names)
+        for names in self._unfreezing.added:
+            self._unfreezing.add_to(optimizer, self, names)
         return {
             "optimizer": optimizer,
             "lr_scheduler": scheduler(self.schedule, self.warmup_fraction, optimizer, self.trainer),
         }
-
-    def _by_rate(self, weights: list[nn.Parameter]) -> list[tuple[list[nn.Parameter], float]]:
-        """Split the weights into those at ``lr``, those of each layer whose rate decays, and those of the head."""
-        parts: list[tuple[set[nn.Parameter], float]] = []
-        if self.layer_decay < 1:
-            layers = reversed(weights_by_depth(self.encoder))
-            parts += [(set(layer), self.lr * self.layer_decay**above) for above, layer in enumerate(layers) if above]
-        if self.head_lr:
-            parts.append((set(self.head.parameters()), self.head_lr))
-        rest = set(weights).difference(*(part for part, _ in parts))
-        return [([weight for weight in weights if weight in part], rate) for part, rate in [(rest, self.lr), *parts]]
 
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None

@@ -5,11 +5,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from lightning import Trainer
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
 from llp_lightning.common.errors import require
+from llp_lightning.encoders.adapting import weights_by_depth
+from llp_lightning.model.text_model import TextModel
 
 Schedule = Literal["linear", "cosine", "linear_per_epoch", "cyclical"]
 
@@ -20,6 +22,20 @@ def parameter_groups(parameters: Sequence[Tensor], weight_decay: float) -> list[
         {"params": [parameter for parameter in parameters if parameter.ndim > 1], "weight_decay": weight_decay},
         {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},
     ]
+
+
+def weights_by_rate(
+    model: TextModel, weights: Sequence[nn.Parameter], lr: float, head_lr: float | None, layer_decay: float
+) -> list[tuple[list[nn.Parameter], float]]:
+    """Split a model's weights into those at ``lr``, those of each layer whose rate decays, and those of the head."""
+    parts: list[tuple[set[nn.Parameter], float]] = []
+    if layer_decay < 1:
+        _, *lower_layers = reversed(weights_by_depth(model.encoder))
+        parts += [(set(layer), lr * layer_decay**above) for above, layer in enumerate(lower_layers, 1)]
+    if head_lr:
+        parts.append((set(model.head.parameters()), head_lr))
+    rest = set(weights).difference(*(part for part, _ in parts))
+    return [([weight for weight in weights if weight in part], rate) for part, rate in [(rest, lr), *parts]]
 
 
 class _Rate(LRScheduler):

@@ -34,6 +34,7 @@ def test_deleting_the_reasons_moves_a_prediction_more_than_deleting_other_words(
     assert np.mean(falls, 0)[0] > 3 * abs(np.mean(falls, 0)[1])
 
 
+@pytest.mark.cpu_only
 def test_explaining_takes_one_pass(model, monkeypatch):
     embedder, seen = model._lookup.embedder, []
     run = embedder._run_in_rows

@@ -144,15 +144,24 @@ def test_alpha_and_lambda_each_change_the_weights(fit, mode):
 
 def test_test_gives_the_weighted_scores_of_scikit_learn(model, lightning):
     rows = [row | {"label": "fresh"} if n % 3 == 0 else row for n, row in enumerate(UNSEEN)]
-    scores = lightning("test", "--ckpt_path", "model", "--texts", samples.write_csv("test.csv", rows)).json
-    predicted = TextClassifier.load("model").predict([row["text"] for row in rows])
+    scores = lightning(
+        "test", "--ckpt_path", "model", "--texts", samples.write_csv("test.csv", rows), "--precision=32-true"
+    ).json
+    predicted = TextClassifier.load("model", precision="32-true").predict([row["text"] for row in rows])
     expected = precision_recall_fscore_support([row["label"] for row in rows], predicted, average="weighted")[:3]
     assert [scores[f"test_{name}"] for name in ("precision", "recall", "f1")] == pytest.approx(expected)
 
 
 def test_validate_gives_the_share_error_without_labels(model, lightning, reviews):
-    scores = lightning("validate", "--ckpt_path", "model", "--texts", "texts.csv", "--proportions", "shares.csv").json
-    fresh = TextClassifier.load("model").predict_proba([row["text"] for row in reviews])[:, 0].reshape(30, 8).mean(1)
+    # A model from a GPU has no precision of its own, and would run in another one in each of these.
+    flags = ("--texts=texts.csv", "--proportions=shares.csv", "--precision=32-true")
+    scores = lightning("validate", "--ckpt_path", "model", *flags).json
+    fresh = (
+        TextClassifier.load("model", precision="32-true")
+        .predict_proba([row["text"] for row in reviews])[:, 0]
+        .reshape(30, 8)
+        .mean(1)
+    )
     gaps = fresh - [row["fresh"] for row in samples.shares(reviews)]
     assert scores["val_share_error"] == pytest.approx(abs(gaps).mean(), abs=2e-3)
     assert scores["val_bag_brier"] == pytest.approx(2 * 8 * (gaps**2).mean(), rel=0.1)

@@ -116,7 +116,9 @@ def test_a_very_wide_sparse_matrix_stays_sparse_and_the_callers_matrix_stays_as_
 
 @pytest.mark.real_defaults
 def test_the_recipe_select_gives_this_estimators_head(reviews, encoder):
-    model = llp.fit("texts.csv", "shares.csv", encoder=encoder, seed=3, settings={"select.class_names": False})
+    # In bf16, as on a GPU, a vector depends a little on its batch.
+    settings = {"select.class_names": False, "precision": "32-true"}
+    model = llp.fit("texts.csv", "shares.csv", encoder=encoder, seed=3, settings=settings)
     texts = [row["text"] for row in reviews]
     vectors = model.model.new_store()(texts)
     own = llp.BagClassifier(scaling="rows", random_state=3).fit(vectors, [r["film"] for r in reviews], "shares.csv")

@@ -62,6 +62,13 @@ def test_the_saved_centre_is_that_of_the_trained_encoder_and_no_label_depends_on
     assert_close(module(texts[:1]), module(texts)[:1], atol=1e-4, rtol=0)
 
 
+def test_a_run_that_resumes_within_an_epoch_goes_on_centring(encoder, reviews):
+    saving = ModelCheckpoint("saved", "{step}", every_n_train_steps=4, save_top_k=-1)
+    trained(tuned(encoder, lr=0.01), callbacks=[saving])
+    module, *_ = trained(tuned(encoder, lr=0.01), ckpt_path="saved/step=4.ckpt")
+    assert_close(module.head.center, module.eval().embed([row["text"] for row in reviews]).mean(0), atol=1e-4, rtol=0)
+
+
 def test_one_bag_a_step_still_learns(encoder, reviews):
     module, *_ = trained(tuned(encoder, lr=1e-3), batch_size=1, max_epochs=4)
     assert samples.accuracy(module.to_classifier(), reviews) > 0.9

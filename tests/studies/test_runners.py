@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 from llp_lightning import InputError
+from llp_lightning.learning.recipes import Recipe
 from llp_lightning.studies.sweeps import read_sweep
-from tests import faults, samples
+from tests import brief, faults, samples
 
 LOSSES = """
 import os
@@ -53,7 +54,11 @@ def base(reviews, encoder):
 @pytest.fixture
 def forked(monkeypatch):
     """A worker that need not import anything. The sweep's test starts a real one."""
-    monkeypatch.setattr("multiprocessing.get_context", lambda method: faults.CONTEXT)
+    if faults.CONTEXT.get_start_method() == "fork":
+        monkeypatch.setattr("multiprocessing.get_context", lambda method: faults.CONTEXT)
+    else:
+        # A process that has used a GPU cannot fork, and a fresh one knows nothing of the brief recipes.
+        monkeypatch.setattr(Recipe, "defaults", brief.REAL)
 
 
 @pytest.mark.usefixtures("forked")

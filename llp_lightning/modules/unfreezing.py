@@ -1,0 +1,71 @@
+"""See that weights which a callback unfreezes during a fit are trained, whether or not it has seen to that itself."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lightning import LightningModule
+from torch import nn
+from torch.optim import Optimizer
+
+from llp_lightning.common.errors import listed, require
+from llp_lightning.common.messages import warn
+from llp_lightning.modules.optimizing import parameter_groups
+
+
+class Unfreezing:
+    """Follows a module's frozen weights through a fit, and through its checkpoints.
+
+    Attributes:
+        added: The names of the weights that we had to add to the optimizer, as a list for each time.
+        unfrozen: The names of all that were unfrozen, whoever added them to an optimizer.
+    """
+
+    def __init__(self, rate: float, weight_decay: float) -> None:
+        self._rate = rate
+        self._weight_decay = weight_decay
+        self._frozen: dict[str, nn.Parameter] = {}
+        self.added: list[list[str]] = []
+        self.unfrozen: set[str] = set()
+
+    def start(self, module: LightningModule) -> None:
+        self._frozen = {name: weight for name, weight in module.named_parameters() if not weight.requires_grad}
+        # On resuming, BaseFinetuning freezes again what it had unfrozen.
+        for name in self.unfrozen:
+            module.get_parameter(name).requires_grad_()
+
+    def end(self) -> None:
+        self._frozen = {}
+        self.unfrozen = set()
+
+    def follow(self, module: LightningModule, has_own_optimizer: bool) -> bool:
+        """Optimize the weights that were unfrozen since the last call, and tell whether there were any."""
+        names = [name for name, weight in self._frozen.items() if weight.requires_grad]
+        if not names:
+            return False
+        require(
+            module.trainer.world_size == 1,
+            f"{names[0]} was unfrozen during the fit, and DDP shares only the gradients that it began with. "
+            "Unfreeze it before the fit, or use one device.",
+        )
+        self.unfrozen.update(names)
+        optimizers = module.trainer.optimizers
+        optimized = {id(weight) for one in optimizers for group in one.param_groups for weight in group["params"]}
+        missing = [name for name in names if id(self._frozen.pop(name)) not in optimized]
+        if missing and has_own_optimizer:
+            warn(f"Unfrozen, but in none of the module's optimizers, and so not trained: {listed(missing, 2)}.")
+        elif missing:
+            self.added.append(missing)
+            self.add_to(optimizers[0], module, missing)
+        return True
+
+    def add_to(self, optimizer: Optimizer, module: LightningModule, names: list[str]) -> None:
+        weights = [module.get_parameter(name).requires_grad_() for name in names]
+        for group in parameter_groups(weights, self._weight_decay):
+            optimizer.add_param_group(group | {"lr": self._rate})
+
+    def stored(self) -> dict[str, Any]:
+        return {"added_to_optimizer": self.added, "unfrozen": sorted(self.unfrozen)}
+
+    def restore(self, stored: Mapping[str, Any]) -> None:
+        self.added = stored.get("added_to_optimizer", [])
+        self.unfrozen = set(stored.get("unfrozen", ()))
