@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,9 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     seed_scores = [[result["metrics"][sweep.metric] for _, result in own] for own in settings]
     scores = list(map(statistics.fmean, seed_scores))
     ranking = sorted(range(len(settings)), key=scores.__getitem__, reverse=not sweep.minimize)
+    # A setting that failed or diverged with some seed comes last, however well the others did.
+    planned = Counter(repr(without_seeds(point)) for point in sweep.points)
+    ranking.sort(key=lambda n: len(settings[n]) < planned[repr(points[n])])
     rows = [[_shown(points[n]) or "all", _mean_of_runs(seed_scores[n])] for n in ranking]
     print(markdown_table(["run", sweep.metric], rows))
     # The best setting's first seed, and not its luckiest.

@@ -1,5 +1,7 @@
 """The stage that is one plain ``Trainer.fit``, with a check on the held-out bags."""
 
+from pathlib import Path
+
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 
@@ -9,6 +11,7 @@ from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import say
 from llp_lightning.learning.run import Run
 from llp_lightning.learning.runtime.prediction import last_validation, validate_in_full
+from llp_lightning.model.checkpoints import read_checkpoint
 
 _FEW_STEPS = 50
 
@@ -39,27 +42,41 @@ def train_once(run: Run) -> None:
     steps = counted(trainer.global_step, "step")
     what = "the encoder and its head" if module.finetune else "a head on the frozen encoder"
     run.summary.append(f"Trained {what} with {type(module.loss).__name__} for {steps}.")
-    _go_back_to_best(run, trainer)
+    _go_back_to_best(run, trainer, start)
     run.suspect_setting = run.advice_on_rate()
     if not run.suspect_setting and trainer.global_step < _FEW_STEPS:
         run.suspect_setting = f"It was trained for only {steps}. Raise {option('trainer.max_epochs')}."
 
     # A user who switched validation off gets none.
     if run.corpus.validation and trainer.limit_val_batches and not run.trainers.settings.get("fast_dev_run"):
-        run.metrics |= validate_in_full(run.trainers, module, run.data)
+        run.metrics |= validate_in_full(run.trainers, run.module, run.data)
         if run.corpus.has_constraints:
-            run.held_out = last_validation(module, run.data)
+            run.held_out = last_validation(run.module, run.data)
 
 
-def _go_back_to_best(run: Run, trainer: Trainer) -> None:
-    """Where a ``ModelCheckpoint`` monitors a metric, give the module the weights that were best by it."""
+def _go_back_to_best(run: Run, trainer: Trainer, resumed_from: str | None) -> None:
+    """Where a ``ModelCheckpoint`` monitors a metric, go on with the module that was best by it."""
     keepers = [one for one in trainer.checkpoint_callbacks if isinstance(one, ModelCheckpoint) and one.monitor]
-    if not keepers or not keepers[0].best_model_path:
+    if not keepers:
         return
+    keeper = keepers[0]
+    states = [keeper.state_dict()]
+    if resumed_from:
+        # Lightning forgets the earlier best where a resumed run writes to a new folder.
+        states.append(read_checkpoint(Path(resumed_from)).get("callbacks", {}).get(keeper.state_key, {}))
+    scores = {
+        state["best_model_path"]: float(state["best_model_score"])
+        for state in states
+        if Path(state.get("best_model_path", "")).is_file()
+    }
+    if not scores:
+        return
+    best = (min if keeper.mode == "min" else max)(scores, key=scores.__getitem__)
     # This run wrote the file, and a user's callback may have put any object into it.
-    checkpoint = trainer.strategy.load_checkpoint(keepers[0].best_model_path, weights_only=False)
+    checkpoint = trainer.strategy.load_checkpoint(best, weights_only=False)
     if checkpoint["global_step"] != trainer.global_step:
+        # A new module, as a checkpoint from before any layer was unfrozen needs the encoder as it was.
+        run.module = run.built_module()
         run.module.restore_checkpoint(checkpoint)
-        run.module.is_validated = False
     run.metrics["best_epoch"] = checkpoint["epoch"]
-    run.summary.append(f"Kept epoch {checkpoint['epoch']}, counted from 0, which had the best {keepers[0].monitor}.")
+    run.summary.append(f"Kept epoch {checkpoint['epoch']}, counted from 0, which had the best {keeper.monitor}.")

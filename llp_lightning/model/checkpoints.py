@@ -55,6 +55,9 @@ def module_in(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
         arguments.pop("loss", None)
     if ours["format_version"] == 1 and ours["class_path"] == "llp_lightning.modules.LLPModule":
         arguments.setdefault("pooling", "mean")
+    if is_ours and arguments.get("finetune") and "head_lr" not in arguments:
+        # That is how releases up to 0.2.0 fine-tuned.
+        arguments |= {"head_lr": None, "standardize": ours["standardize"]}
     return {"class_path": ours["class_path"], "init_args": arguments}
 
 

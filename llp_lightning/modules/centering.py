@@ -8,8 +8,9 @@ only the differences between its bags reach the encoder.
 from collections.abc import Sequence
 from typing import cast
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from llp_lightning.common.hardware import evaluating
 from llp_lightning.common.texts import Text
@@ -29,28 +30,41 @@ class StepCentering:
     Args:
         module: The module that is being fine-tuned.
         head: Its head, which subtracts ``head.center`` from every vector.
-        texts: The training texts. The fixed centre is the mean of an even sample of them.
+        texts: The training texts. The fixed centre is the mean of a random sample of them.
+
+    Attributes:
+        batch: The batch that is being trained on.
+        is_settled: Whether the fixed centre is still that of the encoder.
     """
 
     def __init__(self, module: EncodingModule, head: Head, texts: Sequence[Text]) -> None:
         self._module = module
         self._head = head
-        self._texts = list(texts[:: -(-len(texts) // _TEXTS_FOR_THE_CENTER)])
+        self._texts = [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:_TEXTS_FOR_THE_CENTER]]
+        self._hook = head.register_forward_pre_hook(self._shift)
+        self._has_shifted = False
+        self.batch: BagBatch | None = None
         self.is_settled = True
 
-    def shift(self, vectors: Tensor, is_padding: bool) -> Tensor:
+    def _shift(self, head: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor | None:
         """Move a step's vectors so that their mean, over all processes, lies at the head's centre."""
-        self.is_settled = False
-        vectors = vectors.float()
+        # A subclass may call its head on a part of the step, or to predict.
+        if not (self.batch and head.training and torch.is_grad_enabled() and len(inputs[0]) == len(self.batch.texts)):
+            return None
+        self._has_shifted, self.is_settled = True, False
+        vectors = inputs[0].float()
         # The last entry counts the texts.
         totals = torch.cat([vectors.sum(0), vectors.new_full((1,), len(vectors))])
         if self._module.trainer.world_size > 1:
-            own = 0 * totals if is_padding else totals
+            own = 0 * totals if self.batch.padding else totals
             totals = cast(Tensor, self._module.all_gather(own, sync_grads=True)).sum(0)
         return vectors - totals[:-1] / totals[-1] + self._head.center
 
     def settle(self) -> None:
         """Give the head the centre of the encoder as it is now, before anything is predicted or saved."""
+        if not self._has_shifted:
+            # The head has then learnt with the centre that it has.
+            return
         vectors: list[Tensor] = []
         with (
             evaluating(self._module),
@@ -60,6 +74,10 @@ class StepCentering:
             self._module.forward(self._texts)
         self._head.center.copy_(torch.cat(vectors).float().mean(0))
         self.is_settled = True
+
+    def end(self) -> None:
+        self.settle()
+        self._hook.remove()
 
 
 def start_centering(module: EncodingModule, batch: BagBatch) -> StepCentering | None:

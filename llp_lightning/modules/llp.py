@@ -103,6 +103,8 @@ class LLPModule(StoredModule):
         #: Whether the weights are still those of that validation.
         self.is_validated = False
         self._names_loss = loss is not None
+        # A callback may start to fine-tune later, and the batch size must not change with that.
+        self._starts_unfrozen = self.finetune
         self._needs_calibration = False
         self._unfreezing = Unfreezing(lr or FINETUNING_RATE, weight_decay)
         self._texts_predicted = 0
@@ -136,7 +138,7 @@ class LLPModule(StoredModule):
     @property
     def usual_bags_a_step(self) -> int:
         """The batch size that a data module takes if it was given none."""
-        return BAGS_A_STEP if self.finetune and isinstance(self.head, Head) and self.head.standardize else 1
+        return BAGS_A_STEP if self._starts_unfrozen and isinstance(self.head, Head) and self.head.standardize else 1
 
     def build_head(self) -> nn.Module:
         project = not self.finetune and self._uses_embeddings
@@ -159,14 +161,7 @@ class LLPModule(StoredModule):
     def predict_bags(self, batch: BagBatch) -> PredictedBags:
         """Run :meth:`forward` on a batch, and return its logits beside their targets."""
         vectors: list[Tensor] = []
-
-        def before_head(head: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
-            if self._centering and self.training:
-                inputs = (self._centering.shift(inputs[0], batch.padding),)
-            vectors.extend(inputs)
-            return inputs
-
-        with self.head.register_forward_pre_hook(before_head):
+        with self.head.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs)):
             logits = self(batch.texts)
         embeddings = vectors[0] if vectors else None
         if embeddings is not None and isinstance(self.head, Head):
@@ -270,6 +265,8 @@ class LLPModule(StoredModule):
             self.start_finetuning()
         if self.finetune and self._centering is None:
             self._centering = start_centering(self, batch)
+        if self._centering:
+            self._centering.batch = batch
 
     @property
     def _has_own_optimizer(self) -> bool:
@@ -281,9 +278,8 @@ class LLPModule(StoredModule):
             self._centering.settle()
 
     def on_train_end(self) -> None:
-        # As before a validation, a callback may just have swapped in other weights.
         if self._centering:
-            self._centering.settle()
+            self._centering.end()
         self._unfreezing.end()
         self._calibrate_if_needed()
         self._centering = None
@@ -296,6 +292,7 @@ class LLPModule(StoredModule):
         self._needs_calibration = False
 
     def on_validation_start(self) -> None:
+        # Even if it was settled, as a callback may just have swapped in other weights.
         if self._centering:
             self._centering.settle()
         if self.trainer.state.fn == "validate" and not self.finetune and isinstance(self.data, BagDataModule):
@@ -321,7 +318,7 @@ class LLPModule(StoredModule):
         ours = own_part(checkpoint)
         if self.attached_trainer and self.trainer.state.fn == "fit":
             self._unfreezing.restore(ours)
-            if "head_lr" not in checkpoint.get("hyper_parameters", {}):
+            if "head_lr" not in checkpoint.get("hyper_parameters", {}) and self.head_lr == HEAD_RATE:
                 # Until 0.2.0, the head shared the encoder's groups in the optimizer.
                 self.head_lr = self.hparams["head_lr"] = None
             check_resumable(checkpoint, self.hparams, self.trainer, self._has_own_optimizer)

@@ -39,6 +39,10 @@ def check_resumable(checkpoint: dict[str, Any], now: Mapping[str, Any], trainer:
             f"{before.get(name, False)}. Remove it, or start anew.",
         )
     require(
+        before.get("standardize") in (None, now.get("standardize")),
+        f"{option('model.standardize')} cannot change on resuming, as the head has learnt with it. Remove it.",
+    )
+    require(
         _rate_groups(before) == _rate_groups(now),
         f"The checkpoint's optimizer has other groups of weights. On resuming, {option('model.head_lr')} and "
         f"{option('model.layer_decay')} can change, but not be turned on or off.",

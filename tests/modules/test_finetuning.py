@@ -15,11 +15,11 @@ from transformers import AutoModel, AutoTokenizer
 
 import llp_lightning as llp
 from llp_lightning import InputError, TextClassifier
-from llp_lightning.losses import CountLoss
+from llp_lightning.losses import CountLoss, PredictedBags
 from llp_lightning.modules import LLPModule
 from tests import samples
 from tests.modules.test_llp import trained
-from tests.modules.test_plain_trainer import TEXTS, changed_layers
+from tests.modules.test_plain_trainer import TEXTS, ByHand, changed_layers
 
 pytestmark = [pytest.mark.usefixtures("reviews"), pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -60,6 +60,36 @@ def test_the_saved_centre_is_that_of_the_trained_encoder_and_no_label_depends_on
     texts = [row["text"] for row in reviews]
     assert_close(module.head.center, module.eval().embed(texts).mean(0), atol=1e-4, rtol=0)
     assert_close(module(texts[:1]), module(texts)[:1], atol=1e-4, rtol=0)
+
+
+def test_the_centre_does_not_follow_the_order_of_the_rows(encoder):
+    rows = sorted(samples.reviews(films=256, per_film=4), key=lambda row: (row["film"], row["label"]))
+    samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
+    samples.write_csv("shares.csv", samples.shares(rows))
+    module, *_ = trained(tuned(encoder, lr=1e-3), batch_size=8)
+    vectors = module.eval().embed([row["text"] for row in rows])
+    spread = (vectors - vectors.mean(0)).norm(dim=1).mean()
+    assert (module.head.center - vectors.mean(0)).norm() < 0.15 * spread
+
+
+class OwnBags(LLPModule):
+    def predict_bags(self, batch):
+        return PredictedBags(self(batch.texts), batch.bag, batch.counts)
+
+
+class PastTheHead(LLPModule):
+    def forward(self, texts):
+        return self.head.logits(self.head.features(self.embed(texts)))
+
+
+def test_a_subclass_with_its_own_bags_is_centred_too(faint_encoder, reviews):
+    module, *_ = trained(lambda: OwnBags(encoder=faint_encoder, finetune=True), batch_size=None, max_epochs=6)
+    assert samples.accuracy(module.to_classifier(), reviews) > 0.9
+
+
+def test_a_subclass_that_never_calls_its_head_keeps_the_centre_that_it_learnt_with(encoder):
+    module, *_ = trained(lambda: PastTheHead(encoder=encoder, finetune=True), max_epochs=2)
+    assert not module.head.center.any()
 
 
 def test_a_run_that_resumes_within_an_epoch_goes_on_centring(encoder, reviews):
@@ -196,6 +226,20 @@ def test_the_folder_holds_the_best_epoch_and_a_checkpoint_labels_and_exports(fit
     assert samples.read_csv("0.csv") == samples.read_csv("1.csv")
     assert Path("export0/classes.json").read_text() == Path("export1/classes.json").read_text()
     assert "does not exist" in lightning("label", "gone.ckpt", "texts.csv", "--out=2.csv", code=2).err
+
+
+def test_the_best_epoch_may_lie_before_a_resume_and_before_an_unfreezing(fit, reviews):
+    Path("c.yaml").write_text(
+        f"trainer: {{callbacks: [{{class_path: {__name__}.Spoil}}, {{class_path: {ByHand.__module__}.ByHand}}, "
+        "{class_path: ModelCheckpoint, init_args: {monitor: val_bag_brier}}]}"
+    )
+    flags = ("--config=c.yaml", "--recipe=single", "--data.validation_fraction=0.2")
+    fit(*flags, "--trainer.max_epochs=1")
+    (first,) = Path("lightning_logs").rglob("*.ckpt")
+    # At this rate, every later epoch is worse.
+    fit(*flags, "--trainer.max_epochs=2", "--model.lr=5", "--ckpt_path", first, "--out=model")
+    assert samples.record("model")["metrics"]["best_epoch"] == 0
+    assert samples.same_weights("model", "lightning_logs/version_0/model")
 
 
 class Remembering(CountLoss):

@@ -1,0 +1,3 @@
+data:
+  init_args:
+    share_noise: 0.05

@@ -1,0 +1,3 @@
+data:
+  init_args:
+    protocol: overlapping
