@@ -47,10 +47,10 @@ def fit(
     A table is a path, a frame, a Dataset or a dict.
 
     Args:
-        encoder: A model's name on the Hugging Face hub, or its folder. By default ``intfloat/e5-small-v2``.
+        encoder: A model's name on the Hugging Face hub, or its folder. By default it follows the texts' language.
         finetune: Whether to train the encoder too.
         loss: A loss or its name. Without a ``recipe``, naming one makes that ``single``.
-        max_length: Tokens kept of each text.
+        max_length: Tokens kept of each text. By default the whole text counts.
         seed: On a CPU, one seed gives one result. By default 0.
         report_texts: Whether the model's ``report.html`` quotes texts. By default it does not.
         recipe: ``select``, ``self_train`` or ``single``. By default the usual one for the evidence.

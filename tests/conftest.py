@@ -6,6 +6,7 @@ from contextlib import chdir
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -14,6 +15,8 @@ import llp_lightning as llp
 from llp_lightning.cli import main
 from llp_lightning.cli.shortcuts import overridden
 from llp_lightning.common.hardware import best_device
+from llp_lightning.encoders.entailment import entailment_log_odds
+from llp_lightning.encoders.known_models import DEFAULT_TEACHER
 from llp_lightning.learning.recipes import Recipe
 from tests import brief, samples
 
@@ -43,6 +46,18 @@ def pytest_collection_finish():
 def _brief_recipes(request, monkeypatch):
     if not request.node.get_closest_marker("real_defaults"):
         monkeypatch.setattr(Recipe, "defaults", brief.defaults)
+
+
+@pytest.fixture(autouse=True)
+def _no_real_teacher(monkeypatch):
+    """The default teacher would be a download, so one that knows the samples' words answers in its place."""
+
+    def log_odds(name, questions, device):
+        if name != DEFAULT_TEACHER:
+            return entailment_log_odds(name, questions, device)
+        return np.array([samples.entailment(*question) for question in questions])
+
+    monkeypatch.setattr("llp_lightning.learning.teach.entailment_log_odds", log_odds)
 
 
 def pytest_runtest_setup(item):

@@ -65,6 +65,16 @@ def teach_class_names(folder):
     return folder
 
 
+def entailment(text, statement):
+    """The log odds of a statement that has a class's name or one of its words: high if the text has such a word too."""
+    meant = [word for name, own in WORDS.items() if any(one in statement for one in [name, *own]) for word in own]
+    return 4.0 if set(text.split()) & set(meant) else -4.0
+
+
+def teacher(texts, classes):
+    return [[0.9 if entailment(text, name) > 0 else 0.05 for name in classes] for text in texts]
+
+
 def review(label, generator):
     words = generator.choices(WORDS[label], k=generator.randint(2, 3))
     words += generator.choices(FILLER, k=generator.randint(2, 5))

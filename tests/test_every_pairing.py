@@ -12,19 +12,23 @@ pytestmark = pytest.mark.real_defaults
 SENTENCES = {"fresh": "the film is very lovely and funny", "rotten": "the film is very boring and flat"}
 TASKS = {"one class": {}, "several classes": {"multi_label": True}, "rating": {"scale": (1, 5)}}
 LEARNS = None
-NEEDS_CONSTRAINTS = "says how to read `proportions` or `labels`"
+ONLY_THE_ENDS = "words can tell a scale's ends, but not where a text lies between them"
 #: For each evidence, what becomes of one class a text, of several, and of a rating.
 TABLE = {
     "proportions": (LEARNS, LEARNS, LEARNS),
     "overall": (LEARNS, LEARNS, "one mean rating, which says nothing of single texts"),
     "labels": (LEARNS, LEARNS, LEARNS),
     "proportions + labels": (LEARNS, LEARNS, LEARNS),
-    "classes": (LEARNS, NEEDS_CONSTRAINTS, NEEDS_CONSTRAINTS),
-    "descriptions": (LEARNS, NEEDS_CONSTRAINTS, NEEDS_CONSTRAINTS),
-    "keywords": (LEARNS, NEEDS_CONSTRAINTS, NEEDS_CONSTRAINTS),
+    "classes": (LEARNS, LEARNS, ONLY_THE_ENDS),
+    "descriptions": (LEARNS, LEARNS, ONLY_THE_ENDS),
+    "keywords": (LEARNS, LEARNS, ONLY_THE_ENDS),
+    "classes + teacher": (LEARNS, LEARNS, ONLY_THE_ENDS),
+    "descriptions + keywords": (LEARNS, LEARNS, ONLY_THE_ENDS),
+    "labels + keywords": (LEARNS, LEARNS, "a rating has no classes to match"),
+    "proportions + teacher": (LEARNS, LEARNS, "a rating has no classes to describe"),
     "labels + classes": (LEARNS, LEARNS, "a rating has no classes to describe"),
     "proportions + descriptions": (LEARNS, LEARNS, "a rating has no classes to describe"),
-    "proportions + keywords": (LEARNS, "they give a text exactly one class", "a rating has no classes to match"),
+    "proportions + keywords": (LEARNS, LEARNS, "a rating has no classes to match"),
     "proportions + other": (LEARNS, "then simply gets none", "every text has a rating"),
 }
 
@@ -45,6 +49,7 @@ def evidence_for(task, rows):
         "classes": {"classes": list(samples.WORDS)},
         "descriptions": {"descriptions": SENTENCES},
         "keywords": {"keywords": {name: words[:2] for name, words in samples.WORDS.items()}},
+        "teacher": {"teacher": samples.teacher},
         "other": {"other": "neither"},
     }
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -15,14 +14,16 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 import llp_lightning as llp
+from experiments.benchmark import corrections, hard_texts
 from experiments.benchmark.sets import counts_of, seen_and_unseen, whole_table
 from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.zero_shot import beside_nli
 from llp_lightning.common.markdown import markdown_table
 
 Scores = dict[str, float]
-_MOST_TEXTS = 7600
+_MOST_TEXTS = 2500
 _NAMED = ("ag_news", "rotten_tomatoes", "financial_phrasebank", "airline_tweets", "topic_tweets")
+_FOREIGN = ("dutch_questions", "indonesian_reviews")
 _RATED = ("restaurant_reviews", "clothing_reviews")
 
 
@@ -30,9 +31,15 @@ def run(settings: Settings) -> str:
     topics = ("business", "sports", "technology", "world")
     parts: dict[str, tuple[Callable[..., Scores], list[tuple[Any, ...]]]] = {
         "names": (_names, [(name,) for name in (*_NAMED, *_RATED)]),
-        "other": (_other, [*combinations(topics, 2), *combinations(topics, 3)]),
+        "other": (_other, [topics[:2], topics[2:], topics[1:]]),
         "labels": (_labels, [(n, seed) for n in ("tweets", "restaurant_reviews") for seed in range(settings.repeats)]),
+        "corrections": (corrections.gains_from_labels, list(corrections.CASES)),
         "multi_label": (_multi_label, [("unfair_terms", seed) for seed in range(settings.repeats)]),
+        "codebook": (hard_texts.codebook, [("unfair_terms",)]),
+        "spare_name": (hard_texts.name_that_fits_nothing, [("airline_tweets", "recipes")]),
+        "languages": (hard_texts.other_language, [(n, seed) for n in _FOREIGN for seed in range(settings.repeats)]),
+        "long_texts": (hard_texts.long_texts, [("whole",), ("cut",)]),
+        "emoji": (hard_texts.emoji, [("airline_tweets",), ("rotten_tomatoes",)]),
         "ratings": (_ratings, [(name,) for name in _RATED]),
         "nli": (beside_nli, [(name,) for name in ("airline_tweets", "topic_tweets", *_RATED)]),
     }
@@ -73,19 +80,24 @@ def _names(settings: Settings, name: str) -> Scores:
     model = _fit(settings, texts, classes=classes)
     cosines = normalize(_vectors(model, table["text"])) @ normalize(_vectors(model, classes)).T
     shares = _fit(settings, texts, proportions=table["label"].value_counts(normalize=True).round(2).to_dict())
+    labelled = model.label(texts)
     guesses = {
         "cosine": np.array(classes)[cosines.argmax(1)],
-        "standardised": np.array(classes)[((cosines - cosines.mean(0)) / cosines.std(0)).argmax(1)],
-        "names": model.predict(table["text"]),
+        "no teacher": _fit(settings, texts, classes=classes, teacher="none").predict(table["text"]),
+        "names": labelled["predicted_label"],
         "with overall shares": shares.predict(table["text"]),
     }
-    return {key: _f1(table["label"], guess) for key, guess in guesses.items()}
+    accuracy = np.mean(labelled["predicted_label"].to_numpy() == table["label"].to_numpy())
+    scores = {key: _f1(table["label"], guess) for key, guess in guesses.items()}
+    return scores | {"names: accuracy": 100 * accuracy, "confidence": 100 * labelled["confidence"].mean()}
 
 
 def _other(settings: Settings, *topics: str) -> Scores:
-    table = whole_table("ag_news")
+    table = whole_table("ag_news").sample(frac=1, random_state=0)[:_MOST_TEXTS]
     true = table["label"].where(table["label"].isin(topics), "other")
-    return {"F1": _f1(true, _fit(settings, table[["text"]], classes=topics, other="other").predict(table["text"]))}
+    model = _fit(settings, table[["text"]], classes=topics, other="other")
+    without = _fit(settings, table[["text"]], classes=topics, other="other", teacher="none")
+    return {key: _f1(true, own.predict(table["text"])) for key, own in {"F1": model, "no teacher": without}.items()}
 
 
 def _labels(settings: Settings, name: str, seed: int) -> Scores:

@@ -124,7 +124,7 @@ class Labelling:
                 truncated += model.to_tokens.truncated_share(model.inputs(block.texts)) * len(block.texts)
                 yield from ([*row, *cells] for row, cells in zip(block.table.rows, self._cells(answers), strict=True))
         if truncated:
-            say(f"About {truncated / texts:.1%} of the texts were truncated to {model.to_tokens.max_length} tokens.")
+            say(f"About {truncated / texts:.1%} of the texts were truncated to {model.to_tokens.most_tokens} tokens.")
         warn(*self._novelty.warnings(self._stream.name))
 
     def _watch(self, table: Table, places: Integers, probabilities: Floats, vectors: np.ndarray | None) -> None:

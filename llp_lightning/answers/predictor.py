@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 from llp_lightning.answers.reasons import Reasons, texts_without_each_word, vectors_without_each_word, weightiest_words
 from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.precisions import INT8
-from llp_lightning.common.texts import Text, as_texts, check_pairing, filled_rows, single_texts
+from llp_lightning.common.texts import Text, as_texts, check_pairing, filled_rows, in_blocks, single_texts
 from llp_lightning.encoders.embedder import Encoded
 from llp_lightning.encoders.lookup import Lookup
 from llp_lightning.encoders.tokens import Tokenizer
@@ -68,10 +68,8 @@ class Predictor:
         description = self.description
         probabilities = np.full((len(texts), len(description.classes)), np.nan)
         reasons: list[Reasons] = [{} for _ in texts] if explain else []
-        filled = filled_rows(texts)
         step = _TEXTS_A_BLOCK_EXPLAINED if explain else _TEXTS_A_BLOCK
-        for start in range(0, len(filled), step):
-            places = filled[start : start + step]
+        for places in map(np.array, in_blocks(texts, filled_rows(texts), step)):
             block = [texts[place] for place in places]
             check_pairing(block, description.pairs)
             encoded = self._encode_tokens(block, bar) if explain and self.explains_at_once else []

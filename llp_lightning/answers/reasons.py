@@ -46,12 +46,13 @@ def vectors_without_each_word(
                 tokens_of[-1][spellings.setdefault(word.casefold(), word)].append(token)
     words = list(spellings.values())
     vectors = []
-    for own, (_, _, states) in zip(tokens_of, encoded, strict=True):
-        kept = np.ones((len(words), len(states)), np.float32)
-        kept[:, :mean_from] = 0
+    for own, (_, vector, states) in zip(tokens_of, encoded, strict=True):
+        count = len(states) - mean_from
+        without = np.empty((len(words), len(vector)), np.float32)
         for row, word in enumerate(words):
-            kept[row, own.get(word, [])] = 0
-        vectors.append(kept @ states / kept.sum(1, keepdims=True).clip(min=1))
+            left_out = own.get(word, [])
+            without[row] = (count * vector - states[left_out].sum(0)) / max(1, count - len(left_out))
+        vectors.append(without)
     return words, np.stack(vectors, 1).reshape(-1, vectors[0].shape[1])
 
 

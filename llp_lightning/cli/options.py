@@ -24,6 +24,7 @@ _HOW_TO_PARSE: dict[Form, dict[str, Any]] = {
     Form.TABLE: {"metavar": "FILE"},
     Form.TABLES: {"metavar": "FILE", "action": "append"},
     Form.NAME: {"metavar": "NAME"},
+    Form.MODEL: {"metavar": "NAME"},
     Form.NAMES: _SEVERAL_NAMES,
     Form.COLUMNS: _SEVERAL_NAMES,
     Form.SWITCH: {"action": "store_true"},

@@ -1,17 +1,19 @@
 """What counts as a text."""
 
 import datetime
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from llp_lightning.common.errors import InputError, require
 
 #: One string, or two for a task on pairs.
 Text = str | tuple[str, str]
+_CHARACTERS_A_TEXT = 1000
 
 
 def is_empty(text: Text) -> bool:
@@ -21,6 +23,30 @@ def is_empty(text: Text) -> bool:
 def filled_rows(texts: Iterable[Text]) -> NDArray[np.int64]:
     """Return the places of the texts that are not empty."""
     return np.flatnonzero([not is_empty(text) for text in texts])
+
+
+def content_keys(texts: Iterable[Text]) -> NDArray[np.uint64]:
+    """Return a number for each text. Sorting by it shuffles texts by what they say, and not by where they stand."""
+    encoded = ("\0".join(parts_of(text)).encode(errors="surrogatepass") for text in texts)
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, encoded), np.uint64)
+
+
+def in_blocks(texts: Sequence[Text], places: Iterable[int], most_texts: int) -> Iterator[list[int]]:
+    """Yield the places in blocks of ``most_texts``. A long text counts as several, as it takes their memory.
+
+    >>> list(in_blocks(["a", "b", "c" * 5000, "d"], range(4), 4))
+    [[0, 1, 2], [3]]
+    """
+    block: list[int] = []
+    used = 0
+    for place in places:
+        block.append(place)
+        used += 1 + len(joined(texts[place])) // _CHARACTERS_A_TEXT
+        if used >= most_texts:
+            yield block
+            block, used = [], 0
+    if block:
+        yield block
 
 
 def joined(text: Text) -> str:

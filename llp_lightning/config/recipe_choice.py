@@ -33,14 +33,15 @@ def choose_recipe(given: Mapping[str, Any], finetunes: bool) -> tuple[Recipe, st
     kinds = evidence_given(given)
     constraints = [kind for kind in kinds if kind.gives == "constraints"]
     has_bags = constraints or "data.bag_size" in given or "data.group_column" in given
-    usual = SELF_TRAIN if kinds and not has_bags else SELECT
+    # A selector judges a text by its one class.
+    usual = SELF_TRAIN if kinds and not has_bags and not given.get("data.multi_label") else SELECT
     if reason := _reason_for_single(given, usual, finetunes):
         skipped = "LOPS" if usual is SELF_TRAIN else "the search for a head"
         return SINGLE, (
             f"The recipe is 'single', because of {option(reason)}: {SINGLE.does}. That skips {skipped}; for the usual "
             f"recipe, add {option('recipe', usual.name)}."
         )
-    names = [kind.option.name for kind in (kinds if usual is SELF_TRAIN else constraints)] or ["proportions"]
+    names = [kind.option.name for kind in (constraints if has_bags else kinds)] or ["proportions"]
     return usual, (
         f"The recipe is {usual.name!r}, the usual one for {names[0]}: {usual.does}. {option('recipe')} chooses another."
     )

@@ -46,7 +46,9 @@ def started(request: Request, writes_logs: bool) -> Iterator[tuple[Config, Run]]
 def train(config: Config, run: Run, will_be_saved: bool = False) -> TextClassifier:
     """Fit a model, as one run of each logger. The command and Python both come here."""
     check_inputs(run)
-    say(config.announcement, f"Loading the encoder {run.template.encoder_name}.")
+    say(config.announcement)
+    run.template.choose_encoder(run.corpus.texts)
+    say(f"Loading the encoder {run.template.encoder_name}.")
     check_saveable(run, will_be_saved)
     loggers = run.trainers.loggers if run.trainers.is_first_process else []
     with logging_to(loggers, flattened(config.as_dict())):

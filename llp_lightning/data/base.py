@@ -176,7 +176,7 @@ class BagDataModule(Described, LightningDataModule):
 
     def with_pseudo_labels(self, labels: Integers, batch_size: int | None = None, balanced: bool = True) -> Self:
         """Return the same data with a bag for each text that has a label. If ``balanced``, the classes weigh alike."""
-        other = self.with_bags(Bags.of_single_texts(labels, len(self.classes)))
+        other = self.with_bags(Bags.of_single_texts(labels, len(self.classes)).sorted_by(self.corpus.text_keys))
         other.corpus = replace(other.corpus, pseudo_labelled=True)
         other.batch_size = batch_size or self.batch_size
         other._balances_classes = balanced
@@ -207,7 +207,7 @@ class BagDataModule(Described, LightningDataModule):
         weights = None
         module = self.trainer.lightning_module if self.trainer else None
         batch_size = self.batch_size or getattr(module, "usual_bags_a_step", 1)
-        if self.corpus.pseudo_labelled:
+        if self.corpus.pseudo_labelled and self.corpus.task.picks_one_class:
             # How many texts a class's keywords match says little about how common the class is.
             weights = self.training_bags(0).balancing_weights() if self._balances_classes else None
         if not self.corpus.group_count:

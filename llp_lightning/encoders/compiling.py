@@ -116,7 +116,7 @@ def _calibration(encoder: TextEncoder) -> list[Tokens]:
 
     Random words stand in for the languages and topics that our few sentences lack.
     """
-    samples = encoder.tokenize([*_CALIBRATION, (_CALIBRATION[1], _CALIBRATION[4])])
+    samples = encoder.windows_of([*_CALIBRATION, (_CALIBRATION[1], _CALIBRATION[4])]).tokens
     words = sorted(set(encoder.tokenizer.get_vocab().values()) - set(encoder.tokenizer.all_special_ids))
     generator = np.random.default_rng(0)
     frame = samples[0].ids

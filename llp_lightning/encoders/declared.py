@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from llp_lightning.common.errors import InputError, option, reason_of, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, is_model_folder
-from llp_lightning.encoders.known_models import REVISIONS, undeclared_prefix
-from llp_lightning.encoders.pooling import Pooling
+from llp_lightning.encoders.known_models import POOLINGS, REVISIONS, undeclared_prefix
+from llp_lightning.encoders.pooling import WITH_WORDS, Pooling
 
 _MODULES = "modules.json"
 _PROMPTS = "config_sentence_transformers.json"
@@ -107,7 +107,10 @@ class Declarations:
         return self._recorded.get("prefix", undeclared_prefix(self.name, digest)) if declared is None else declared
 
     def layout(self, safetensors_only: bool) -> Layout:
-        layout = Layout([self._recorded.get("pooling", "mean")])
+        layout = Layout([self._recorded.get("pooling", POOLINGS.get(self.name, "mean"))])
+        if layout.modes == [WITH_WORDS]:
+            # The files of sentence-transformers cannot say that.
+            return layout
         try:
             for module in self._json(self._file(_MODULES)):
                 self._add(layout, module["type"].rpartition(".")[2], module["path"], safetensors_only)
@@ -213,10 +216,11 @@ def declare(target: Path, layout: Layout, prefix: str, width: int, max_length: i
 def _pooling_config(layout: Layout, width: int) -> dict[str, Any]:
     """Describe the pooling in the oldest spelling that can, as sentence-transformers refuses one that is new to it."""
     config: dict[str, Any] = {"word_embedding_dimension": width}
-    if layout.modes == [mode for mode in _POOLING_FLAGS.values() if mode in layout.modes]:
-        config |= {f"pooling_mode_{flag}": mode in layout.modes for flag, mode in _POOLING_FLAGS.items()}
+    modes = ["mean"] if layout.modes == [WITH_WORDS] else layout.modes
+    if modes == [mode for mode in _POOLING_FLAGS.values() if mode in modes]:
+        config |= {f"pooling_mode_{flag}": mode in modes for flag, mode in _POOLING_FLAGS.items()}
     else:
-        config["pooling_mode"] = layout.modes
+        config["pooling_mode"] = modes
     if not layout.pools_prefix:
         config["include_prompt"] = False
     return config

@@ -19,9 +19,10 @@ from llp_lightning.common.hardware import autocast, evaluating, to_device
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.declared import Declarations, Dense, Layout, declare
 from llp_lightning.encoders.embedder import Encoded
+from llp_lightning.encoders.emoji import EMOJI
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.encoders.packing import PACKABLE, allow_kept_tokens, plan_runs, use_packed_attention
-from llp_lightning.encoders.pooling import Pooling, pool
+from llp_lightning.encoders.pooling import WITH_WORDS, Pooling, pool, with_words
 from llp_lightning.encoders.pretrained import (
     embeddings_digest,
     first_position,
@@ -31,17 +32,24 @@ from llp_lightning.encoders.pretrained import (
 )
 from llp_lightning.encoders.tokens import Tokenizer, Tokens, chunks_by_length, padded_length
 from llp_lightning.encoders.two_pass import in_two_passes
+from llp_lightning.encoders.windows import Windows
 
-_DEFAULT_MAX_LENGTH = 256
+# Attention's time grows with the square of a window's length. With 128 windows, a text may have about 50 pages.
+_WINDOW_LENGTH = 256
+_MOST_WINDOWS = 128
+#: How every model read its texts before format 3, whose descriptions do not say so.
+OLDER_READING = {"windows": 1, "spells_emoji": False}
 _ROW_STEP = 32
 
 
 class TextEncoder(nn.Module):
-    """Maps N texts or pairs to ``[N, dimension]``. Its arguments are those of ``LLPModule``, and two more.
+    """Maps N texts or pairs to ``[N, dimension]``. Its arguments are those of ``LLPModule``, and these.
 
     Args:
         pack: Whether to run texts without padding, where the architecture allows it.
         safetensors_only: Whether to refuse weights in a pickle.
+        windows: A text is cut at this many times ``max_length``. By default 128, or 1 if ``max_length`` is given.
+        spells_emoji: Whether the emoji that the vocabulary lacks are replaced by words. By default they are.
     """
 
     #: The last int8 graph that was traced or stored. ``int8_graph`` checks that it is still of these weights.
@@ -57,6 +65,8 @@ class TextEncoder(nn.Module):
         token_budget: int | None = None,
         pack: bool = True,
         safetensors_only: bool = False,
+        windows: int | None = None,
+        spells_emoji: bool | None = None,
     ) -> None:
         super().__init__()
         modes = get_args(Pooling)
@@ -70,22 +80,34 @@ class TextEncoder(nn.Module):
         self.layout = Layout([pooling]) if pooling else declared.layout(safetensors_only)
         self.layers = nn.Sequential(*self.layout.layers)
         limit = most_tokens(self.transformer, self.tokenizer)
-        self.max_length = min(_DEFAULT_MAX_LENGTH, limit) if max_length is None else max_length
+        #: The most tokens that the model is given at once.
+        self.max_length = min(_WINDOW_LENGTH, limit) if max_length is None else max_length
+        self.windows = windows or (_MOST_WINDOWS if max_length is None else 1)
+        self.spells_emoji = spells_emoji is not False
+        self._spelt_emoji = self._unknown_emoji() if self.spells_emoji else ""
         require(8 <= self.max_length <= limit, f"{name} takes a max_length from 8 to {limit}, not {max_length}.")
         config = self.transformer.config
         #: Whether it was trained to classify, and so to read a pair as one input.
         self.is_cross_encoder = any(name.endswith("ForSequenceClassification") for name in config.architectures or ())
         widths = [layer.linear.out_features for layer in self.layout.layers if isinstance(layer, Dense)]
         self.dimension: int = widths[-1] if widths else config.hidden_size * len(self.layout.modes)
+        self.pools_words = self.layout.modes == [WITH_WORDS]
+        if self.pools_words:
+            self.dimension += self.transformer.get_input_embeddings().embedding_dim
         self.skipped_tokens = 0
         if self.prefix and not self.layout.pools_prefix:
             ids = self.tokenize([""])[0].ids
             self.skipped_tokens = len(ids) - (ids[-1] in self.tokenizer.all_special_ids)
-        self.mean_from = self.skipped_tokens if self.layout.modes == ["mean"] and not self.layers else None
+        is_mean = self.layout.modes in (["mean"], [WITH_WORDS]) and not self.layers
+        self.mean_from = self.skipped_tokens if is_mean else None
         self.packs = pack and config.model_type in PACKABLE and not getattr(config, "is_decoder", False)
         if self.packs:
             use_packed_attention(self.transformer)
             allow_kept_tokens(self.transformer)
+
+    def _unknown_emoji(self) -> str:
+        found = self.tokenizer(list(EMOJI), add_special_tokens=False)["input_ids"]
+        return "".join(one for one, ids in zip(EMOJI, found, strict=True) if self.tokenizer.unk_token_id in ids)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -101,20 +123,23 @@ class TextEncoder(nn.Module):
     def settings(self) -> dict[str, Any]:
         """The arguments that give these vectors again. Where a pooling's name says too little, the files decide."""
         pooling = None if self.layout.extras else self.layout.modes[0]
-        return {"pooling": pooling, "max_length": self.max_length, "prefix": self.prefix}
+        reading = {"windows": self.windows, "spells_emoji": self.spells_emoji}
+        return {"pooling": pooling, "max_length": self.max_length, "prefix": self.prefix, **reading}
 
     @property
     def to_tokens(self) -> Tokenizer:
-        return Tokenizer(self.tokenizer, self.prefix, self.max_length, self.layout.lower_case)
+        lower_case = self.layout.lower_case
+        return Tokenizer(self.tokenizer, self.prefix, self.max_length, lower_case, self.windows, self._spelt_emoji)
 
     def tokenize(self, texts: Sequence[Text]) -> list[Tokens]:
         return self.to_tokens(texts)
 
-    def truncated_share(self, texts: Sequence[Text]) -> float:
-        return self.to_tokens.truncated_share(texts)
+    def windows_of(self, texts: Sequence[Text]) -> Windows:
+        return Windows(self.to_tokens, texts)
 
     def forward(self, texts: Sequence[Text]) -> Tensor:
-        tokens = self.tokenize(texts)
+        windows = self.windows_of(texts)
+        tokens = windows.tokens
         chunks = list(self.chunks(tokens))
         steps = [partial(self.encode_chunk, [tokens[place] for place in chunk]) for chunk in chunks]
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
@@ -126,15 +151,15 @@ class TextEncoder(nn.Module):
         if steps[held:]:
             parts.append(in_two_passes(steps[held:], trained))
         order = torch.tensor(list(chain.from_iterable(chunks))).argsort()
-        return torch.cat(parts)[self._on_device(order)]
+        return windows.text_vectors(torch.cat(parts)[self._on_device(order)], torch.stack)
 
     def _cost(self, chunk: Sequence[Tokens]) -> int:
         """Count the tokens that the model holds for these texts, padding included."""
         lengths = [len(text.ids) for text in chunk]
-        return sum(lengths) if self.packs else len(chunk) * padded_length(max(lengths), self._window)
+        return sum(lengths) if self.packs else len(chunk) * padded_length(max(lengths), self._attention_window)
 
     @property
-    def _window(self) -> int:
+    def _attention_window(self) -> int:
         """The width of Longformer's widest attention window, to a multiple of which it pads. For others it is 1."""
         return int(np.max(getattr(self.transformer.config, "attention_window", 1)))
 
@@ -147,21 +172,25 @@ class TextEncoder(nn.Module):
         # A CPU is fastest on chunks whose activations stay in its cache.
         fastest = 2048 if self.packs else 1024
         budget = min(self._budget, fastest) if self.device.type == "cpu" else self._budget
-        return chunks_by_length(tokens, budget, padded=not self.packs, window=self._window)
+        return chunks_by_length(tokens, budget, padded=not self.packs, window=self._attention_window)
 
     def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> Tensor:
         """Return the texts' vectors on the CPU, without dropout or gradients. ``bar`` counts the texts."""
-        tokens = self.tokenize(texts)
-        vectors = torch.empty(len(texts), self.dimension)
+        windows = self.windows_of(texts)
+        tokens = windows.tokens
+        vectors = torch.empty(len(tokens), self.dimension)
         with evaluating(self), autocast(self.device, precision):
             for chunk in self.chunks(tokens):
                 vectors[chunk] = self.encode_chunk([tokens[place] for place in chunk]).cpu()
                 if bar is not None:
-                    bar.update(len(chunk))
-        return vectors
+                    bar.update(windows.texts_begun(chunk))
+        return windows.text_vectors(vectors, torch.stack)
 
     def encode_tokens(self, texts: Sequence[Text], precision: str) -> Iterator[Encoded]:
-        tokens = self.tokenize(texts)
+        windows = self.windows_of(texts)
+        return windows.encoded_texts(self._encode_with_states(windows.tokens, precision))
+
+    def _encode_with_states(self, tokens: Sequence[Tokens], precision: str) -> Iterator[Encoded]:
         for chunk in self.chunks(tokens):
             own = [tokens[place] for place in chunk]
             lengths = torch.tensor([len(text.ids) for text in own])
@@ -200,7 +229,11 @@ class TextEncoder(nn.Module):
         return getattr(self.transformer.config, "type_vocab_size", 0) > 1
 
     def _states(self, tokens: Sequence[Tokens], lengths: Tensor, kept: Tensor | None) -> Tensor:
-        return (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept).float()
+        states = (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept).float()
+        if not self.pools_words:
+            return states
+        ids = self._on_device(torch.tensor([token for text in tokens for token in text.ids]))
+        return with_words(states, self.transformer.get_input_embeddings()(ids))
 
     def _packed_states(self, tokens: Sequence[Tokens], lengths: Tensor, kept: Tensor | None) -> Tensor:
         starts = torch.repeat_interleave(lengths.cumsum(0) - lengths, lengths)
@@ -235,6 +268,8 @@ class TextEncoder(nn.Module):
         """Return a digest of the settings, the vocabulary and the weights, the same in every version of a library."""
         weights = (tensor.detach().cpu().contiguous().numpy().reshape(-1) for tensor in self.parameters())
         settings = self.settings | self.layout.extras | {"pooling": "+".join(self.layout.modes)}
+        # Stored checkpoints and graphs have the digest from before these settings were there.
+        settings = {name: value for name, value in settings.items() if (name, value) not in OLDER_READING.items()}
         parts = [settings, self.tokenizer.get_vocab(), sorted(xxhash.xxh3_128_hexdigest(w.data) for w in weights)]
         return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True).encode())
 

@@ -17,6 +17,7 @@ from tqdm.auto import tqdm
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.embedder import Encoded
 from llp_lightning.encoders.tokens import Tokenizer, Tokens
+from llp_lightning.encoders.windows import Windows
 
 #: The key of a graph's metadata: its ``tokenizer``, the ``source`` that it was traced from, and its ``fingerprint``.
 METADATA = "llp_lightning"
@@ -70,26 +71,30 @@ class GraphEmbedder:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         settings = self._metadata["tokenizer"]
-        backend = tokenizers.Tokenizer.from_str(settings["backend"])
-        backend.no_padding()
-        backend.enable_truncation(settings["max_length"], direction=self._metadata["truncation_side"])
-        return Tokenizer(**settings | {"backend": backend})
+        tokenizer = Tokenizer(**settings | {"backend": tokenizers.Tokenizer.from_str(settings["backend"])})
+        tokenizer.backend.no_padding()
+        tokenizer.backend.enable_truncation(tokenizer.most_tokens, direction=self._metadata["truncation_side"])
+        return tokenizer
 
     def fingerprint(self) -> str:
         return self._metadata["fingerprint"]
 
     def encode(self, texts: Sequence[Text], precision: str = "", bar: tqdm | None = None) -> NDArray[np.float32]:
         """Return the texts' vectors. The graph has its precision built in, so that argument is not used."""
-        vectors = np.empty((len(texts), self.dimension), np.float32)
-        for places, (found,) in self._run_in_rows(self.tokenizer(texts), ["vectors"]):
+        windows = Windows(self.tokenizer, texts)
+        vectors = np.empty((len(windows.tokens), self.dimension), np.float32)
+        for places, (found,) in self._run_in_rows(windows.tokens, ["vectors"]):
             vectors[places] = found
             if bar is not None:
-                bar.update(len(places))
-        return vectors
+                bar.update(windows.texts_begun(places))
+        return windows.text_vectors(vectors)
 
     def encode_tokens(self, texts: Sequence[Text], precision: str = "") -> Iterator[Encoded]:
-        for places, (vectors, states) in self._run_in_rows(self.tokenizer(texts), ["vectors", "states"]):
-            yield from map(Encoded, places, vectors, np.split(states, len(places)))
+        windows = Windows(self.tokenizer, texts)
+        encoded: list[Encoded] = []
+        for places, (vectors, states) in self._run_in_rows(windows.tokens, ["vectors", "states"]):
+            encoded += map(Encoded, places, vectors, np.split(states, len(places)))
+        return windows.encoded_texts(encoded)
 
     def _run_in_rows(self, tokens: Sequence[Tokens], outputs: list[str]) -> Iterator[tuple[list[int], list[Any]]]:
         def call(places: list[int]) -> tuple[list[int], list[Any]]:

@@ -1,13 +1,16 @@
-"""Notice texts in a language that an encoder's vocabulary does not cover."""
+"""The texts' languages: choose the default encoder by them, and notice an encoder that does not know them."""
 
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import regex
+from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-from llp_lightning.common.errors import option
+from llp_lightning.common.errors import in_prose, option
 from llp_lightning.common.texts import Text, joined
-from llp_lightning.encoders.known_models import MULTILINGUAL_ENCODER
-from llp_lightning.encoders.tokens import Tokenizer, even_sample
+from llp_lightning.encoders.known_models import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+from llp_lightning.encoders.tokens import Tokenizer, sample_of
 
 # Links, handles and hashtags fall into many pieces in any language.
 _NO_WORDS = regex.compile(r"\S*(?:://|www\.|[@#\d_])\S*")
@@ -26,9 +29,54 @@ _MOST_PIECES = 1.5
 _MULTILINGUAL_VOCABULARY = 100_000
 
 
+# The multilingual encoder loses a few points on English texts, and the English one loses 20 or more on others.
+_MOST_FOREIGN = 0.1
+# A text is foreign if another language is this many times as likely as English. Jargon and short texts are in doubt.
+_ODDS_OF_FOREIGN = 30
+# English jargon passes for Latin, and slang for Nigerian Pidgin. The last is the code for no language at all.
+_TAKEN_FOR_ENGLISH = {"la", "pcm", "zxx"}
+_CHARACTERS_IDENTIFIED = 400
+_LANGUAGES_NAMED = 3
+
+
+@cache
+def _identifier() -> LanguageIdentifier:
+    identifier = LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+    identifier.set_languages([code for code in identifier.labels if code not in _TAKEN_FOR_ENGLISH])
+    return identifier
+
+
+def foreign_languages(texts: Sequence[Text]) -> str | None:
+    """Say how many of the texts are in which other languages, or return None if nearly all are English.
+
+    >>> foreign_languages(["The food was cold.", "Das Essen war kalt und die Bedienung unfreundlich."])
+    '50% of the texts are not in English (mostly de)'
+    """
+    found = Counter[str]()
+    sample = [_NO_WORDS.sub(" ", joined(text)[:_CHARACTERS_IDENTIFIED]) for text in sample_of(texts)]
+    sample = [text for text in sample if _WORD.search(text)]
+    for text in sample:
+        ranked = _identifier().rank(text)
+        code, probability = ranked[0]
+        if probability > _ODDS_OF_FOREIGN * dict(ranked)["en"]:
+            found[code] += 1
+    if not found or found.total() < _MOST_FOREIGN * len(sample):
+        return None
+    common = [code for code, count in found.most_common(_LANGUAGES_NAMED) if count >= max(found.values()) / 4]
+    return f"{found.total() / len(sample):.0%} of the texts are not in English (mostly {in_prose(common)})"
+
+
+def encoder_for(texts: Sequence[Text]) -> tuple[str, str]:
+    """Return the default encoder for these texts, and a sentence on why it is that one."""
+    foreign = foreign_languages(texts)
+    name = MULTILINGUAL_ENCODER if foreign else DEFAULT_ENCODER
+    reason = f"about {foreign}" if foreign else "the texts are in English"
+    return name, f"The encoder is {name}, as {reason}. {option('encoder')} chooses another."
+
+
 def language_warnings(tokenizer: Tokenizer, texts: Sequence[Text], name: str) -> list[str]:
     """Return a warning if a sample of the texts' words does not fit the vocabulary of the encoder ``name``."""
-    found = (_WORD.findall(_NO_WORDS.sub(" ", joined(text)[:1000])) for text in even_sample(texts))
+    found = (_WORD.findall(_NO_WORDS.sub(" ", joined(text)[:1000])) for text in sample_of(texts))
     words = [word for own in found for word in own[:_WORDS_A_TEXT]]
     words = [word.lower() if tokenizer.lower_case or word.isupper() else word for word in words]
     backend = getattr(tokenizer.backend, "backend_tokenizer", tokenizer.backend)
@@ -45,6 +93,9 @@ def language_warnings(tokenizer: Tokenizer, texts: Sequence[Text], name: str) ->
     elif pieces_a_word > _MOST_PIECES and not is_multilingual:
         sign = f"it cuts a word into {pieces_a_word:.1f} pieces on average"
     else:
+        return []
+    if not foreign_languages(texts):
+        # Jargon falls into pieces too.
         return []
     other = "an encoder of their language" if is_multilingual else option("encoder", MULTILINGUAL_ENCODER)
     return [f"The texts do not seem to be in the language of {name}: {sign}. Fit with {other}."]

@@ -8,7 +8,7 @@ import xxhash
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from llp_lightning.common.texts import Text
+from llp_lightning.common.texts import Text, in_blocks
 from llp_lightning.encoders.cache import DiskCache
 from llp_lightning.encoders.embedder import Embedder
 
@@ -45,8 +45,7 @@ class Lookup:
         if bar is not None:
             bar.update(len(texts) - len(missing))
         pending = list(missing.values())
-        for start in range(0, len(pending), _TEXTS_A_BLOCK):
-            places = pending[start : start + _TEXTS_A_BLOCK]
+        for places in in_blocks(texts, pending, _TEXTS_A_BLOCK):
             vectors[places] = self.embedder.encode([texts[place] for place in places], self.precision, bar)
             if self.keeps:
                 self._disk.write([(keys[place], vectors[place].tobytes()) for place in places])

@@ -4,10 +4,21 @@ from typing import Literal
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from llp_lightning.common.hardware import to_device
 
-Pooling = Literal["mean", "cls", "max", "lasttoken", "weightedmean", "mean_sqrt_len_tokens"]
+Pooling = Literal["mean", "cls", "max", "lasttoken", "weightedmean", "mean_sqrt_len_tokens", "mean_with_words"]
+#: The one mode that is our own: the mean of what :func:`with_words` gives.
+WITH_WORDS: Pooling = "mean_with_words"
+# A word's embedding gets this length, as a multiple of its state's. From 1 to 2, it makes little difference.
+_WEIGHT_OF_WORDS = 1.5
+
+
+def with_words(states: Tensor, embeddings: Tensor) -> Tensor:
+    """Follow each token's last state by its embedding, which says what word it is, whatever the model made of that."""
+    lengths = states.norm(dim=-1, keepdim=True)
+    return torch.cat([states, _WEIGHT_OF_WORDS * lengths * normalize(embeddings.float(), dim=-1)], -1)
 
 
 def pool(states: Tensor, lengths: Tensor, mode: str, skipped: int = 0) -> Tensor:

@@ -1,11 +1,12 @@
 """Load a Hugging Face encoder and its tokenizer, by name or from a folder."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 import xxhash
@@ -19,56 +20,65 @@ from llp_lightning.common.messages import say
 from llp_lightning.common.model_folders import ENCODER, is_model_folder
 from llp_lightning.encoders.known_models import REVISIONS
 
+_Loaded = TypeVar("_Loaded")
 
-class _NoEncoderError(InputError):
+
+class WrongModelError(InputError):
     """The model is there, so neither its name nor the network is at fault."""
 
 
 def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any]:
-    """Return the model, in float32 and without a pooler, and its tokenizer. Once downloaded, it needs no network."""
+    """Return the model, in float32 and without a pooler, and its tokenizer."""
     path = Path(name).expanduser()
-    is_folder = path.is_dir()
-    require(is_folder or not name.startswith((".", "/", "~")), f"The encoder folder {name} does not exist.")
     require(
         not is_model_folder(path), f"{name} is a whole model. Its encoder is in {path / ENCODER}; name that folder."
     )
+    load = partial(_load_encoder, safetensors_only=safetensors_only)
+    return from_folder_or_hub(name, "encoder", load, f"pass a folder with {option('encoder')}")
+
+
+def from_folder_or_hub(name: str, role: str, load: Callable[[str, dict[str, Any]], _Loaded], way_out: str) -> _Loaded:
+    """Load a model. Once downloaded, it needs no network.
+
+    Args:
+        name: Its name on the hub, or its folder.
+        role: What messages call it.
+        load: Takes that name, and the arguments for transformers' ``from_pretrained``.
+        way_out: What a user can do if the hub does not give it.
+    """
+    path = Path(name).expanduser()
+    is_folder = path.is_dir()
+    require(is_folder or not name.startswith((".", "/", "~")), f"The {role} folder {name} does not exist.")
+    common = {"trust_remote_code": False, "revision": REVISIONS.get(name, "main")}
+
+    def failure(error: Exception, advice: str) -> InputError:
+        return InputError(f"Cannot load the {role} {name}: {reason_of(error)}. {advice}")
+
     try:
         with quiet_transformers():
-            return _load(str(path) if is_folder else name, local=True, safetensors_only=safetensors_only)
-    except _NoEncoderError:
+            return load(str(path) if is_folder else name, common | {"local_files_only": True})
+    except WrongModelError:
         raise
     except Exception as error:
         if is_folder:
-            raise _failure(
-                name, error, "It needs the config, weights and tokenizer of a Hugging Face encoder."
-            ) from error
+            raise failure(error, "It needs the config, weights and tokenizer of a Hugging Face model.") from error
     if not is_offline_mode():
-        say(f"Downloading the encoder {name}.")
+        say(f"Downloading the {role} {name}.")
     try:
         with quiet_transformers(download_bars=True):
-            return _load(name, local=False, safetensors_only=safetensors_only)
-    except _NoEncoderError:
+            return load(name, common | {"local_files_only": False})
+    except WrongModelError:
         raise
     except Exception as error:
-        advice = f"Check its name and the network, or pass a folder with {option('encoder')}."
-        raise _failure(name, error, advice) from error
+        raise failure(error, f"Check its name and the network, or {way_out}.") from error
 
 
-def _failure(name: str, error: Exception, advice: str) -> InputError:
-    return InputError(f"Cannot load the encoder {name}: {reason_of(error)}. {advice}")
-
-
-def _load(name: str, local: bool, safetensors_only: bool) -> tuple[Any, Any]:
-    common: dict[str, Any] = {
-        "local_files_only": local,
-        "trust_remote_code": False,
-        "revision": REVISIONS.get(name, "main"),
-    }
+def _load_encoder(name: str, common: dict[str, Any], safetensors_only: bool) -> tuple[Any, Any]:
     config = AutoConfig.from_pretrained(name, **common)
     # Of T5 and its kin, this is the encoder alone.
     has_encoder = type(config) in MODEL_FOR_TEXT_ENCODING_MAPPING
     if getattr(config, "is_encoder_decoder", False) and not has_encoder:
-        raise _NoEncoderError(
+        raise WrongModelError(
             f"{name} is a {config.model_type} model, whose encoder cannot be loaded without its decoder. "
             f"Choose another {option('encoder')}, such as one of the BERT or T5 families."
         )

@@ -1,13 +1,17 @@
 """Texts as tokens, and tokens in chunks of like length."""
 
+import copy
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import tokenizers
 
-from llp_lightning.common.texts import Text, parts_of
+from llp_lightning.common.texts import Text, content_keys, parts_of
+from llp_lightning.encoders.emoji import spellings
 
 # No tokenizer needs more characters than this a token, so the rest of a very long text is never read.
 _CHARACTERS_A_TOKEN = 64
@@ -23,12 +27,27 @@ class Tokens(NamedTuple):
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Maps texts to what an encoder is given. ``backend`` is of transformers, or of tokenizers and set to truncate."""
+    """Maps texts to their tokens.
+
+    Attributes:
+        backend: A tokenizer of transformers, or one of tokenizers that is set to truncate at :attr:`most_tokens`.
+        prefix: Is put before each text.
+        max_length: The most tokens that the model is given at once.
+        lower_case: Whether texts are put in lower case first.
+        windows: A single text is cut at this many times ``max_length``. A pair is one input, and is cut at that.
+        spelt_emoji: Those that are replaced by words.
+    """
 
     backend: Any
     prefix: str
     max_length: int
     lower_case: bool
+    windows: int = 1
+    spelt_emoji: str = ""
+
+    @property
+    def most_tokens(self) -> int:
+        return self.windows * self.max_length
 
     def __call__(self, texts: Sequence[Text]) -> list[Tokens]:
         """Tokenize the texts, which may mix single ones and pairs. A pair loses tokens from its longer side first."""
@@ -36,9 +55,29 @@ class Tokenizer:
         found: dict[int, Tokens] = {}
         for is_pair in (False, True):
             if places := [place for place, text in enumerate(inputs) if isinstance(text, tuple) == is_pair]:
-                for place, (ids, types) in zip(places, self._encode([inputs[p] for p in places]), strict=True):
-                    found[place] = Tokens(ids, types, len(ids) == self.max_length)
+                own = self._for_pairs if is_pair else self
+                for place, (ids, types) in zip(places, own._encode([inputs[p] for p in places]), strict=True):
+                    found[place] = Tokens(ids, types, len(ids) == own.most_tokens)
         return [found[place] for place in range(len(inputs))]
+
+    @cached_property
+    def _for_pairs(self) -> "Tokenizer":
+        """This tokenizer with one window, as a model can only compare two texts that it reads together."""
+        backend = self.backend
+        if isinstance(backend, tokenizers.Tokenizer) and self.windows > 1:
+            backend = copy.deepcopy(backend)
+            backend.enable_truncation(**(backend.truncation or {}) | {"max_length": self.max_length})
+        return replace(self, backend=backend, windows=1)
+
+    @cached_property
+    def frame(self) -> tuple[int, int]:
+        """How many tokens stand before a text's own, with those of the prefix, and how many after."""
+        inputs: list[Text] = ["", "a", self._input(""), self._input("a")]
+        nothing, word, only_prefix, prefix_and_word = (ids for ids, _ in self._encode(inputs))
+        closing = _common_start(nothing[::-1], word[::-1])
+        opening = _common_start(only_prefix[: len(only_prefix) - closing], prefix_and_word)
+        # A window needs room for some of the text, however long the prefix is.
+        return min(opening, self.max_length // 2), closing
 
     @property
     def has_spans(self) -> bool:
@@ -53,43 +92,52 @@ class Tokenizer:
             special token or one of the prefix.
         """
         given = self._input(text)
-        if isinstance(self.backend, tokenizers.Tokenizer):
-            found = self.backend.encode_batch([given])[0]
+        own = self if isinstance(text, str) else self._for_pairs
+        if isinstance(own.backend, tokenizers.Tokenizer):
+            found = own.backend.encode_batch([given])[0]
         else:
-            found = self.backend([given], truncation=True, max_length=self.max_length).encodings[0]
+            found = own.backend([given], truncation=True, max_length=own.most_tokens).encodings[0]
         skips = (len(self.prefix), 0)
         spans = [
             None if part is None or end <= skips[part] else (part, max(0, start - skips[part]), end - skips[part])
             for part, (start, end) in zip(found.sequence_ids, found.offsets, strict=True)
         ]
-        return tuple(part[skip:] for part, skip in zip(parts_of(given), skips, strict=False)), spans
+        # The words for emoji are not the user's, and so are left blank.
+        blanks = {point: " " * len(words) for point, words in spellings(self.spelt_emoji).items()}
+        return tuple(self._clean(part, blanks) for part in parts_of(text)), spans
 
     def _input(self, text: Text) -> Text:
-        if isinstance(text, str):
-            return self._clean(text, self.prefix)
-        return self._clean(text[0], self.prefix), self._clean(text[1])
+        first, *second = (self._clean(part, spellings(self.spelt_emoji)) for part in parts_of(text))
+        first = (self.prefix.lower() if self.lower_case else self.prefix) + first
+        return (first, second[0]) if second else first
 
-    def _clean(self, text: str, start: str = "") -> str:
+    def _clean(self, text: str, replacements: dict[int, str]) -> str:
         # Half an emoji, as a cut-off JSON string has, stops the tokenizer.
-        text = start + _SURROGATE.sub("\ufffd", text.strip()[: _CHARACTERS_A_TOKEN * self.max_length])
+        text = _SURROGATE.sub("\ufffd", text.strip()[: _CHARACTERS_A_TOKEN * self.most_tokens])
+        text = text.translate(replacements)
         return text.lower() if self.lower_case else text
 
     def _encode(self, inputs: list[Text]) -> Iterable[tuple[list[int], list[int]]]:
         if isinstance(self.backend, tokenizers.Tokenizer):
             return ((one.ids, one.type_ids) for one in self.backend.encode_batch_fast(inputs))
-        encoded = self.backend(
-            inputs, truncation=True, max_length=self.max_length, return_token_type_ids=True, return_attention_mask=False
-        )
+        wanted = {"return_token_type_ids": True, "return_attention_mask": False}
+        encoded = self.backend(inputs, truncation=True, max_length=self.most_tokens, **wanted)
         return zip(encoded["input_ids"], encoded["token_type_ids"], strict=True)
 
     def truncated_share(self, texts: Sequence[Text]) -> float:
-        """Return the share of the texts that are cut, judged from an even sample."""
-        sample = even_sample(texts)
+        """Return the share of the texts that are cut, judged from a sample."""
+        sample = sample_of(texts)
         return sum(tokens.truncated for tokens in self(sample)) / len(sample)
 
 
-def even_sample(texts: Sequence[Text]) -> Sequence[Text]:
-    return texts[:: -(-len(texts) // _TEXTS_SAMPLED)]
+def _common_start(first: Sequence[int], second: Sequence[int]) -> int:
+    """Count the tokens that two sequences begin with alike."""
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))))
+
+
+def sample_of(texts: Sequence[Text]) -> Sequence[Text]:
+    """Return a random sample of the texts that does not depend on their order."""
+    return [texts[row] for row in content_keys(texts).argsort()[:_TEXTS_SAMPLED]]
 
 
 def padded_length(length: int, window: int) -> int:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 
 from llp_lightning.encoders.encoder import TextEncoder
-from llp_lightning.encoders.pooling import pool_rows
+from llp_lightning.encoders.pooling import pool_rows, with_words
 from llp_lightning.encoders.pretrained import first_position, quiet_transformers
 
 OPSET = 20
@@ -47,7 +47,7 @@ def trace(
 def trace_encoder(encoder: TextEncoder) -> onnx.ModelProto:
     """Trace an encoder for texts of one length, from their tokens' ids and types to ``vectors`` and ``states``."""
     with torch.inference_mode(False), torch.autocast("cpu", enabled=False):
-        ids = torch.tensor([encoder.tokenize(["a text to trace"])[0].ids] * 2)
+        ids = torch.tensor([encoder.windows_of(["a text to trace"]).tokens[0].ids] * 2)
         inputs = {"input_ids": ids} | ({"token_type_ids": torch.zeros_like(ids)} if encoder.has_token_types else {})
         return trace(_Unpadded(copy.deepcopy(encoder).cpu()), inputs, ["vectors", "states"], ["texts", "tokens"])
 
@@ -69,6 +69,8 @@ class _Unpadded(nn.Module):
         if encoder.transformer.config.model_type == "longformer":
             raise NotImplementedError("its windows of attention depend on a text's length")
         states = encoder.transformer(**inputs, **({} if types is None else {"token_type_ids": types}))[0]
+        if encoder.pools_words:
+            states = with_words(states, encoder.transformer.get_input_embeddings()(ids))
         pooled = [pool_rows(states, mode, encoder.skipped_tokens) for mode in encoder.layout.modes]
         return encoder.layers(torch.cat(pooled, -1)), states.flatten(0, 1)
 

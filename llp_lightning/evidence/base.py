@@ -14,6 +14,9 @@ from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.tables.table import names_in
 from llp_lightning.tables.texts import TextTable
 
+#: The value that turns off a model that would run by default.
+NO_MODEL = "none"
+
 
 class Form(Enum):
     """What an option takes. Each value is what the reference calls that."""
@@ -23,6 +26,7 @@ class Form(Enum):
     NAME = "name"
     NAMES = "names"
     COLUMNS = "name or names"
+    MODEL = "name, folder or function"
     SWITCH = "switch"
     ENDS = "lowest, highest"
 
@@ -49,6 +53,8 @@ class Option:
 
     def checked(self, value: Any) -> Any:
         """Return a value in its plain form, or None if it says nothing. A value of the wrong form is refused."""
+        if self.form is Form.MODEL and (value is False or (isinstance(value, str) and value.lower() == NO_MODEL)):
+            return NO_MODEL
         if value is None or (isinstance(value, bool | list | tuple) and not value):
             return None
         match self.form:
@@ -60,6 +66,9 @@ class Option:
                 return names_in(value) or None
             case Form.SWITCH:
                 return bool(value) or None
+            case Form.MODEL:
+                is_model = isinstance(value, str | os.PathLike) or callable(value)
+                require(is_model, f"{option(self.name)} must be a model's name, its folder or a function.")
             case Form.ENDS:
                 return self._checked_ends(describe(value))
         if self.form is Form.TABLES and isinstance(value, list | tuple):
@@ -76,9 +85,10 @@ class Option:
         return [float(end) for end in ends]
 
     def is_in_memory(self, value: Any) -> bool:
-        """Tell whether a checked value is a table itself, and not its path. Such a value is never stored or logged."""
+        """Tell whether a checked value is a table or a function itself. That is never stored or logged."""
         items = value if self.form is Form.TABLES and isinstance(value, list) else [value]
-        return self.takes_tables and not all(isinstance(item, str | None) for item in items)
+        takes_objects = self.takes_tables or self.form is Form.MODEL
+        return takes_objects and not all(isinstance(item, str | None) for item in items)
 
 
 class Evidence:
@@ -100,6 +110,11 @@ class Evidence:
         self.inputs, self.texts = inputs, texts
         self.value = inputs[self.option.name]
         self.encoding = inputs["encoding"]
+
+    @classmethod
+    def is_used(cls, inputs: Mapping[str, Any]) -> bool:
+        """Tell whether a fit with these inputs has this kind of evidence."""
+        return inputs.get(cls.option.name) is not None
 
     def add_texts(self, corpus: Corpus) -> Corpus:
         """Add the texts that only this evidence has."""

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from llp_lightning.common.arrays import Integers, Mask
 from llp_lightning.common.errors import InputError, listed
-from llp_lightning.common.texts import Text
-from llp_lightning.evidence.opinions import Likeness, Opinion, Votes, one_hot, pool_votes
+from llp_lightning.common.texts import Text, content_keys, filled_rows
+from llp_lightning.evidence.opinions import Likeness, Opinion, TeacherRequest, Votes, one_hot, pool_votes
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.matching import Matches
 from llp_lightning.supervision.shares import without_labelled
@@ -32,6 +33,7 @@ class Corpus:
             pseudo-labels may stand in for them; see ``pseudo_labelled``.
         validation: Constraints that are never trained on.
         opinions: Scores for each text and class, which may be wrong.
+        teacher: Who is to be asked for one more opinion, on a sample of the texts.
         task: Whether a text has one class, several, or a rating.
         labelled_rows: The texts that the user labelled. Each is a bag of one.
         pseudo_labelled: Whether the bags are no constraints, but single texts with the class that votes gave them.
@@ -59,6 +61,7 @@ class Corpus:
     pseudo_labelled: bool = False
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    teacher: TeacherRequest | None = None
 
     columns: tuple[str, ...] = ()
     row_numbers: list[int] | None = None
@@ -90,6 +93,17 @@ class Corpus:
         """Whether there are no constraints, and the first pseudo-labels have to be guessed from the classes' words."""
         return not self.has_constraints and bool(self.likenesses)
 
+    @cached_property
+    def text_keys(self) -> np.ndarray:
+        """Learning takes texts and bags in the order of these, so that the order of a table's rows changes nothing."""
+        return content_keys(self.texts)
+
+    @cached_property
+    def shuffled_rows(self) -> Integers:
+        """The places of the texts that are not empty, in the order of :attr:`text_keys`."""
+        rows = filled_rows(self.texts)
+        return rows[self.text_keys[rows].argsort(kind="stable")]
+
     def are_labels(self, bags: Bags) -> Mask:
         """Tell whether each of these bags is a labelled text."""
         return np.isin(bags.first_rows, self.labelled_rows)
@@ -102,10 +116,12 @@ class Corpus:
 
     def with_groups(self, bags: Bags) -> "Corpus":
         """Add constraints on groups of texts."""
+        bags = bags.sorted_by(self.text_keys)
         return replace(self, train=bags if self.train is None else self.train.joined(bags))
 
     def with_labels(self, labels: Bags) -> "Corpus":
         """Add constraints on single texts. Each leaves its group and takes its count along, so that it counts once."""
+        labels = labels.sorted_by(self.text_keys)
         train = labels if self.train is None else without_labelled(self.train, labels)[0].joined(labels)
         return replace(self, train=train, labelled_rows=np.concatenate([self.labelled_rows, labels.rows]))
 
@@ -121,7 +137,9 @@ class Corpus:
 
     def with_matches(self, matches: Matches) -> "Corpus":
         """Add the opinion of keywords that have been found in the texts."""
-        votes = Votes("keyword", _LOG_ODDS_OF_KEYWORDS, one_hot(matches.labels, len(self.classes)))
+        count = len(self.classes)
+        scores = one_hot(matches.labels, count) if self.task.picks_one_class else matches.by_class(count)
+        votes = Votes("keyword", _LOG_ODDS_OF_KEYWORDS, scores)
         return replace(self, matches=matches).with_opinion(votes)
 
     def with_pseudo_label_bags(self) -> "Corpus":
@@ -129,9 +147,10 @@ class Corpus:
         if self.has_constraints or self.likenesses or not self.votes:
             return self
         votes = pool_votes(self.votes)
-        if bare := [name for number, name in enumerate(self.classes) if number not in votes.labels]:
+        bags = votes.as_bags(self.task, self.shuffled_rows)
+        if bare := [name for name, count in zip(self.classes, bags.lower.sum(0), strict=True) if not count]:
             raise InputError(f"There are no {votes.plural} for {listed(bare)}. Add some.")
-        return replace(self, train=Bags.of_single_texts(votes.labels, len(self.classes)), pseudo_labelled=True)
+        return replace(self, train=bags, pseudo_labelled=True)
 
 
 @dataclass(frozen=True)

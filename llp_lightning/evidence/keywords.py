@@ -20,7 +20,9 @@ class Keywords(Evidence):
     def add_classes(self, corpus: Corpus) -> Corpus:
         # Beside a class for the remaining texts, one class is enough.
         fewest_classes = 1 if self.inputs["other"] else 2
-        found = read_keywords(self.value, corpus.texts, corpus.classes or None, self.encoding, fewest_classes)
+        found = read_keywords(
+            self.value, corpus.texts, corpus.classes or None, self.encoding, fewest_classes, corpus.task.picks_one_class
+        )
         self.matches = found.matches
         corpus = replace(
             corpus, classes=found.classes, matches=found.matches, warnings=without_keyword_advice(corpus.warnings)

@@ -20,6 +20,7 @@ KINDS: list[type[Evidence]] = [
         "keywords.Keywords",
         "labels.Labels",
         "other.Other",
+        "teacher.Teacher",
     )
 ]
 
@@ -57,6 +58,7 @@ _ANNOTATIONS = {
     Form.NAME: str | None,
     Form.NAMES: list[str] | None,
     Form.COLUMNS: str | list[str] | None,
+    Form.MODEL: str | Any | None,
     Form.SWITCH: bool,
     Form.ENDS: list[float] | None,
 }
@@ -95,4 +97,4 @@ def checked_inputs(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def kinds_in(inputs: Mapping[str, Any]) -> list[type[Evidence]]:
     """Return the kinds of evidence that these inputs give."""
-    return [kind for kind in KINDS if inputs.get(kind.option.name) is not None]
+    return [kind for kind in KINDS if kind.is_used(inputs)]

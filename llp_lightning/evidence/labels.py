@@ -75,7 +75,7 @@ class Labels(Evidence):
         bags = Bags.of_labels(rows[places], counts[places], corpus.task)
         if corpus.groups:
             warnings += _contradictions([self.labels[place] for place in places], bags, corpus.groups)
-        elif bare := [name for name, count in zip(corpus.classes, bags.lower.sum(0), strict=True) if not count]:
+        elif not corpus.opinions and (bare := np.array(corpus.classes)[bags.lower.sum(0) == 0].tolist()):
             warnings.append(f"There is no text of {listed(bare)} in {files}, so the model may never predict it.")
         return corpus.with_labels(bags).with_notes(warnings=warnings)
 

@@ -35,4 +35,7 @@ class Other(Evidence):
 
     def add_knowledge(self, corpus: Corpus) -> Corpus:
         """Ask for the texts' likeness to the classes' words, if nothing else can show which texts fit no class."""
-        return corpus if corpus.has_constraints or corpus.likenesses else corpus.with_opinion(opinion_of_names(corpus))
+        has_only_labels = corpus.has_constraints and not corpus.opinions
+        if corpus.group_count or corpus.likenesses or has_only_labels:
+            return corpus
+        return corpus.with_opinion(opinion_of_names(corpus))

@@ -5,6 +5,7 @@ from typing import Any
 
 from llp_lightning.common.errors import in_prose, listed, option, require
 from llp_lightning.common.texts import are_pairs
+from llp_lightning.evidence.base import Form
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.kinds import KINDS, checked_inputs, kinds_in
 from llp_lightning.tables.texts import read_texts
@@ -56,8 +57,9 @@ def _task_for(inputs: Mapping[str, Any]) -> Task:
         "Remove one.",
     )
     require(
-        task.picks_one_class or any(kind.gives == "constraints" for kind in kinds),
-        f"{option(task.option_name)} says how to read {constraint_options()}. Pass those too, or remove it.",
+        inputs["scale"] is None or any(kind.gives == "constraints" for kind in kinds),
+        f"{option('scale')} needs {constraint_options()}: words can tell a scale's ends, but not where a text lies "
+        "between them. Pass those too, or remove it.",
     )
     for kind in kinds:
         task.check_supports(kind.gives, option(kind.option.name))
@@ -70,7 +72,8 @@ def constraint_options() -> str:
 
 
 def check_has_evidence(corpus: Corpus) -> None:
-    options = [option(kind.option.name) for kind in KINDS if kind.gives != "rest"]
+    can_stand_alone = [kind for kind in KINDS if kind.gives != "rest" and kind.option.form is not Form.MODEL]
+    options = [option(kind.option.name) for kind in can_stand_alone]
     require(
         corpus.train is not None or corpus.opinions,
         f"There is nothing to learn from. Pass {in_prose(options, 'or')}.",

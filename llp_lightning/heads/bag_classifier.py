@@ -33,8 +33,6 @@ from llp_lightning.supervision.bags import Bags
 from llp_lightning.tables.keyed_rows import read_keyed_rows
 from llp_lightning.tables.table import TableSource
 
-# Tells the folds' random numbers from all others of the same seed.
-
 
 class Center(NamedTuple):
     """A head that the penalty may pull toward, in place of zero.
@@ -121,7 +119,7 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         judge: bool = True,
         always: Bags | None = None,
     ) -> Self:
-        """Fit to bags that are already read. This sets ``head_``, and ``trust_`` in each centre.
+        """Fit to bags that are already read. This sets ``head_``, its ``linear_``, and ``trust_`` in each centre.
 
         Args:
             features: A row for each text that the bags point at.
@@ -146,6 +144,7 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         covariance = features.covariance if self.refine else None
         refine = None if covariance is None else partial(refine_head, torch.as_tensor(features.values), covariance)
         choice, self.held_out_ = search(candidates, refine, bags, self.folds, generator, judge, always)
+        self.linear_ = choice.head
         self.head_ = features.head(choice.head)
         self.refinement_ = choice.refinement
         weights = choice.weights.items()

@@ -17,6 +17,7 @@ from llp_lightning.common.arrays import Floats
 from llp_lightning.heads.linear import Linear
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.conditioning import condition_on_counts
+from llp_lightning.tasks.task import Task
 
 _ROUNDS = 2
 _SHARPENING = 2.0
@@ -32,8 +33,10 @@ def refit_to_own_labels(
     covariance: Tensor,
     logits: Floats,
     to_labels: Callable[[Floats], Floats],
+    task: Task,
     rounds: int,
     shrinkage: float,
+    weights: Floats | None = None,
 ) -> Linear:
     """Turn logits into soft labels, fit discriminants to those, and go on from their logits.
 
@@ -42,21 +45,39 @@ def refit_to_own_labels(
         covariance: That of the values, about zero.
         logits: The texts' logits to start from.
         to_labels: Gives soft labels for some logits. It may sharpen them, and make them meet known counts.
+        task: Each of its separate choices gets discriminants of its own.
         rounds: How often discriminants are fitted.
         shrinkage: What is added to the classes' covariance, as a share of the mean variance.
+        weights: How many times each text counts in its class's mean. By default once.
     """
     for _ in range(rounds):
-        head = _fit_discriminants(values, covariance, to_labels(logits), shrinkage)
+        labels = to_labels(logits)
+        choices = task.split_counts(labels, labels, np.ones(len(labels), np.int64))
+        head = _joined([_fit_discriminants(values, covariance, own, shrinkage, weights) for own, _ in choices], task)
         logits = head.logits(values)
     return head
 
 
-def _fit_discriminants(values: Tensor, covariance: Tensor, labels: Floats, shrinkage: float) -> Linear:
+def _joined(heads: list[Linear], task: Task) -> Linear:
+    """Make one head of those of a task's separate choices."""
+    weight = torch.cat([task.class_logits(own.weight.T).T for own in heads])
+    return Linear(weight, torch.cat([task.class_logits(own.bias) for own in heads]))
+
+
+def _fit_discriminants(
+    values: Tensor, covariance: Tensor, labels: Floats, shrinkage: float, weights: Floats | None
+) -> Linear:
     """Return the best linear head for these soft labels, if each class's texts form a cloud of one shape."""
-    soft = torch.from_numpy(labels).double()
-    counts = soft.sum(0) + 0.5
-    means = (soft.float().to(values.device).T @ values).cpu().double() / counts[:, None]
+
+    def counts_and_means(labels: Floats) -> tuple[Tensor, Tensor]:
+        soft = torch.from_numpy(labels).double()
+        counts = soft.sum(0) + 0.5
+        return counts, (soft.float().to(values.device).T @ values).cpu().double() / counts[:, None]
+
+    counts, means = counts_and_means(labels)
     within = covariance - (means.T * counts) @ means / len(values)
+    if weights is not None:
+        _, means = counts_and_means(labels * weights[:, None])
     ridge = shrinkage * covariance.diag().mean().clamp(min=1e-12) * torch.eye(len(covariance))
     weight = torch.linalg.solve(within + ridge, means.T).T
     bias = counts.log() - (weight * means).sum(1) / 2
@@ -72,9 +93,7 @@ def refine_head(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) ->
         covariance = (values.T @ values).cpu().double() / len(values)
     task = bags.task
     choices = zip(task.split_logits(head.weight.T), task.split_logits(head.bias), bags.choices(), strict=True)
-    heads = [_refine_choice(values, covariance, Linear(weight.T, bias), own) for weight, bias, own in choices]
-    weight = torch.cat([task.class_logits(own.weight.T).T for own in heads])
-    return Linear(weight, torch.cat([task.class_logits(own.bias) for own in heads]))
+    return _joined([_refine_choice(values, covariance, Linear(w.T, bias), own) for w, bias, own in choices], task)
 
 
 def _refine_choice(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) -> Linear:
@@ -85,7 +104,7 @@ def _refine_choice(values: Tensor, covariance: Tensor, head: Linear, bags: Bags)
         return labels[bags.rows.argsort()]
 
     logits = head.logits(values)
-    second = refit_to_own_labels(values, covariance, logits, to_labels, _ROUNDS, _SHRINKAGE)
+    second = refit_to_own_labels(values, covariance, logits, to_labels, bags.task, _ROUNDS, _SHRINKAGE)
     mean = Linear.average([head, second], [1, 1])
     sample = bags.rows[:: math.ceil(len(values) / _MOST_TEXTS_TO_CALIBRATE)]
     scale, offsets = _calibration(mean.logits(values)[sample], softmax(logits[sample], axis=1))
@@ -100,19 +119,21 @@ def _calibration(logits: Floats, target: Floats) -> tuple[float, Floats]:
     # The root finder needs the same answer whenever it asks about a scale, so this depends on nothing else.
     @cache
     def excess(scale: float) -> float:
-        shifted = scale * logits + _offsets_for_shares(scale * logits, shares)
+        shifted = scale * logits + offsets_for_shares(scale * logits, shares)
         return float(softmax(shifted, axis=1).max(1).mean() - confidence)
 
-    if excess(1.0) <= 0:
-        scale = 1.0
-    elif excess(0.0) >= 0:
-        scale = 0.0
-    else:
-        scale = brentq(excess, 0.0, 1.0, xtol=5e-3)
-    return scale, _offsets_for_shares(scale * logits, shares)
+    scale = scale_at_which_zero(excess, 1.0)
+    return scale, offsets_for_shares(scale * logits, shares)
 
 
-def _offsets_for_shares(logits: Floats, shares: Floats) -> Floats:
+def scale_at_which_zero(excess: Callable[[float], float], most: float) -> float:
+    """Return the scale from 0 to ``most`` at which a rising function is nearest to zero."""
+    if excess(most) <= 0:
+        return most
+    return 0.0 if excess(0.0) >= 0 else brentq(excess, 0.0, most, xtol=5e-3)
+
+
+def offsets_for_shares(logits: Floats, shares: Floats) -> Floats:
     """Find by iterative scaling what to add to each class's logits to bring the mean probabilities to ``shares``."""
     odds = softmax(logits, axis=1) + 1e-30
     factors = np.ones(len(shares))

@@ -140,7 +140,7 @@ class _Folds:
             self._losses(own, fold) - self._losses(self.refine(own, self.without(unseen | {fold})), fold)
             for fold, own in of_folds.items()
         ]
-        share = float(expit(_LOG_ODDS_OF_REFINING + _standard_errors(np.concatenate([[], *gains]))))
+        share = float(expit(_LOG_ODDS_OF_REFINING + standard_errors(np.concatenate([[], *gains]))))
         refined = self.refine(head, self.without(unseen))
         return Choice(Linear.average([head, refined], [1 - share, share]), weights, share)
 
@@ -169,12 +169,12 @@ class _Folds:
         return CountLoss()(predict_bags(head, self.candidates.features, self.parts[fold])).cpu().double().numpy()
 
 
-def _standard_errors(gains: Floats) -> float:
+def standard_errors(gains: Floats) -> float:
     """Return by how many standard errors the mean gain is above 0.
 
     Real groups differ by more than chance, so the gains' plain sum would claim too much.
     """
-    return float(gains.mean() / (gains.std(ddof=1) / len(gains) ** 0.5 + 1e-9)) if len(gains) else 0.0
+    return float(gains.mean() / (gains.std(ddof=1) / len(gains) ** 0.5 + 1e-9)) if len(gains) > 1 else 0.0
 
 
 def _sample(bags: Bags, generator: np.random.Generator) -> Bags:

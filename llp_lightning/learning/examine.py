@@ -81,10 +81,13 @@ def _score_on_test_set(run: Run) -> list[str]:
 
 
 def _note_truncation(run: Run) -> None:
-    encoder = run.module.encoder
-    share = run.metrics["truncated_share"] = encoder.truncated_share(run.module.encoder_inputs(run.corpus.texts))
+    tokenizer = run.module.encoder.to_tokens
+    share = run.metrics["truncated_share"] = tokenizer.truncated_share(run.module.encoder_inputs(run.corpus.texts))
     if share:
-        limit = f"{encoder.max_length} tokens ({option('model.max_length')})"
+        is_cut_short = tokenizer.windows == 1 or (run.module.takes_pairs and not run.module.pairs_apart)
+        limit = f"{tokenizer.most_tokens:,} tokens"
+        if is_cut_short:
+            limit = f"{tokenizer.max_length} tokens ({option('model.max_length')})"
         say(f"About {share:.1%} of the texts were truncated to {limit}.")
 
 

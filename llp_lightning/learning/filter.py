@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-from llp_lightning.common.arrays import NO_LABEL, Integers
+from llp_lightning.common.arrays import NO_LABEL
 from llp_lightning.common.errors import counted
+from llp_lightning.common.hardware import evaluating
 from llp_lightning.evidence.opinions import Votes, covers_all_classes, one_hot, pool_votes
+from llp_lightning.heads.head import Head, is_linear
+from llp_lightning.heads.linear import Linear
+from llp_lightning.learning.guess import calibrated_as_guesses
 from llp_lightning.learning.run import Run
 from llp_lightning.learning.self_training.agreement import keyword_agreement, neighbour_agreement
 from llp_lightning.learning.self_training.fates import FATES, fates_table
@@ -17,21 +21,28 @@ from llp_lightning.losses.builtin import DLLPLoss
 from llp_lightning.modules.llp import LLPModule
 from llp_lightning.supervision.learning_order import Round
 
+_TEXTS_TO_CALIBRATE = 2000
+
 
 def filter_votes(run: Run, settings: Mapping[str, Any]) -> None:
     """Replace each opinion's votes by those that self-training keeps. It reads no constraints, so all can judge it.
 
+    Without groups, its last classifier is kept too: that is the model which the user would have had without labels.
     ``settings`` are those of self-training on a frozen encoder, by their config keys.
     """
+    corpus = run.corpus
+    if not corpus.task.picks_one_class:
+        return
     for place, opinion in enumerate(run.opinions):
         if isinstance(opinion, Votes) and opinion.needs_filter:
-            run.rounds = _rounds_on_frozen_vectors(run, opinion.labels, settings)
-            kept = one_hot(run.rounds[-1].kept_labels, len(run.corpus.classes))
-            run.opinions[place] = replace(opinion, scores=kept)
-            run.attachments[FATES] = fates_table(run.corpus, run.rounds)
+            classifier, run.rounds = _rounds_on_frozen_vectors(run, opinion, settings)
+            run.opinions[place] = replace(opinion, scores=one_hot(run.rounds[-1].kept_labels, len(corpus.classes)))
+            if not corpus.group_count:
+                run.head_of_opinions = cast(Head, classifier.head)
+            run.attachments[FATES] = fates_table(corpus, run.rounds)
 
 
-def _rounds_on_frozen_vectors(run: Run, labels: Integers, settings: Mapping[str, Any]) -> list[Round]:
+def _rounds_on_frozen_vectors(run: Run, votes: Votes, settings: Mapping[str, Any]) -> tuple[LLPModule, list[Round]]:
     def section(name: str) -> dict[str, Any]:
         return {key.partition(".")[2]: value for key, value in settings.items() if key.startswith(f"{name}.")}
 
@@ -39,24 +50,38 @@ def _rounds_on_frozen_vectors(run: Run, labels: Integers, settings: Mapping[str,
         return LLPModule(loss=DLLPLoss(), lr=settings["model.lr"])
 
     options = SelfTrainOptions(**section("self_train"))
-    if not covers_all_classes(labels, len(run.corpus.classes)):
+    if not covers_all_classes(votes.labels, len(run.corpus.classes)):
         # A classifier would give every other text one of the classes that have votes.
         options.rounds = 1
     run.module.cache_vectors(run.corpus.texts)
     source = new_module()
     with run.module.lending_encoder(source):
         steps = Steps(run.data, run.trainers.with_settings(section("trainer")), new_module, source)
-        return run_rounds(steps, labels, options, run.config_text)[1]
+        return run_rounds(steps, votes.labels, options, run.config_text)
+
+
+def _calibrate(run: Run, classifier: LLPModule, votes: Votes) -> None:
+    """Give a classifier of guesses their shares, and an honest confidence. It has only seen those that LOPS kept."""
+    if not (votes.are_guesses and is_linear(classifier.head)) or classifier.overridden("forward", of=LLPModule):
+        return
+    rows = run.corpus.shuffled_rows[:_TEXTS_TO_CALIBRATE]
+    with evaluating(classifier.to(run.trainers.device)):
+        logits = classifier([run.corpus.texts[row] for row in rows]).cpu().double().numpy()
+    layer = classifier.head.linear
+    head = calibrated_as_guesses(Linear(layer.weight.data, layer.bias.data), logits, votes.scores[rows])
+    layer.load_state_dict(vars(head))
 
 
 def self_train(run: Run) -> None:
     """Train the user's module on the votes alone, round after round."""
     corpus, options = run.corpus, run.settings.self_train
-    labels = pool_votes([opinion for opinion in run.opinions if isinstance(opinion, Votes)]).labels.copy()
+    votes = pool_votes([opinion for opinion in run.opinions if isinstance(opinion, Votes)])
+    labels = votes.labels.copy()
     if corpus.validation is not None:
         labels[corpus.validation.rows] = NO_LABEL
     steps = Steps(run.data, run.trainers, run.new_module, run.module, run.data.batch_size)
     run.module, run.rounds = run_rounds(steps, run.trainers.agreed(labels), options, run.config_text)
+    _calibrate(run, run.module, votes)
     run.attachments[FATES] = fates_table(corpus, run.rounds)
     run.suspect_setting = run.advice_on_rate()
     _sum_up_rounds(run)

@@ -25,9 +25,14 @@ _FACTOR = 1.5
 
 def finetune(run: Run) -> None:
     """Fine-tune, if the module asks for that. Neither its head nor its encoder has seen the validation bags."""
-    train = run.data.training_bags(0)
     validation = run.corpus.validation
     if not run.module.finetune or validation is None:
+        return
+    train = run.data.training_bags(0)
+    if not run.labels_may_judge and run.corpus.group_count <= 1:
+        fit_head_to(run, train.joined(validation), measure_error=False)
+        run.summary.append("Kept the frozen encoder: such labels cannot tell whether fine-tuning helps.")
+        run.metrics["finetuned_epochs"] = 0
         return
     epochs, held_out = _train_encoder(run, train, validation)
     groups = counted(len(validation), "held-out label" if run.corpus.are_labels(validation).all() else "held-out group")

@@ -1,119 +1,148 @@
 """The stage that fits a linear head to the constraints, and lets held-out ones decide how far to trust each opinion."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from llp_lightning.common.arrays import NO_LABEL, Integers
+from llp_lightning.common.arrays import Integers
 from llp_lightning.common.errors import counted, in_prose, option
 from llp_lightning.common.randomness import Stream
-from llp_lightning.common.texts import filled_rows
-from llp_lightning.evidence.opinions import Likeness, Opinion, Votes, covers_all_classes
+from llp_lightning.evidence.opinions import Votes
 from llp_lightning.heads.bag_classifier import BagClassifier, Center
 from llp_lightning.heads.candidates import STRENGTHS
 from llp_lightning.heads.features import Features
 from llp_lightning.heads.head import Head
-from llp_lightning.heads.linear import fit_path
+from llp_lightning.heads.held_out import HeldOut
+from llp_lightning.heads.linear import Linear
 from llp_lightning.heads.search import FEWEST_TO_CHOOSE
+from llp_lightning.learning.correct import corrected, may_judge, weight_of_refit
+from llp_lightning.learning.opinion_heads import head_of_votes, weights_of_opinion
 from llp_lightning.learning.run import Run
 from llp_lightning.learning.runtime.prediction import last_validation, validate_in_full
-from llp_lightning.losses.builtin import DLLPLoss, WithLabels
+from llp_lightning.losses.builtin import WithLabels
 from llp_lightning.modules.llp import LLPModule
 from llp_lightning.supervision.bags import Bags
 
-# Gives a class's centroid about the weight of a fitted head.
-_CENTROID_SCALE = 10.0
-# The penalty on a head that is fitted to votes grows with their number, as more of them make an opinion no surer.
-_PENALTY_A_VOTE = 5e-4
-# Beside labels alone, so many other texts show where the classes' clouds lie.
-_MOST_UNLABELLED = 5000
+# Without groups, so many texts show where the classes' clouds lie.
+_MOST_UNLABELLED = 20_000
+_MOST_UNLABELLED_BESIDE_LABELS = 5000
+# Keywords miss some of their class's texts. Where no other class can take those, its log odds are raised by this.
+_LOG_ODDS_OF_MISSED = 1.0
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """The bags that a head is fitted to. They point at the rows of ``features``, which are the corpus's ``rows``."""
+
+    rows: Integers
+    features: Features
+    groups: Bags
+    labels: Bags
+    #: Without groups, one bag of other texts, which may hold any counts.
+    unlabelled: Bags
 
 
 def fit_head(run: Run) -> None:
     """Fit the head to the training bags. Without validation bags, those take turns to judge it too."""
-    fit_head_to(run, run.data.training_bags(0), measure_error=run.corpus.validation is None)
+    fit_head_to(run, run.corpus.train and run.data.training_bags(0), measure_error=run.corpus.validation is None)
     if run.corpus.validation is not None and not run.module.finetune:
         validate_in_full(run.trainers, run.module, run.data)
         run.held_out = last_validation(run.module, run.data)
 
 
-def fit_head_to(run: Run, bags: Bags, measure_error: bool) -> None:
-    """Fit the head to these bags, and begin the summary anew. ``measure_error`` adds a nested cross-validation."""
-    module = run.module
-    options = run.settings.select
-    are_labels = run.corpus.are_labels(bags)
-    counts = {"group": int((~are_labels).sum()), "label": int(are_labels.sum())}
-    # A lone group cannot be held out, and nor can the texts beside labels alone.
-    never_held_out = None
-    if counts["label"] and counts["group"] <= 1:
-        never_held_out = bags.take(np.flatnonzero(~are_labels)) or _unlabelled_bag(run)
-        bags = bags.take(np.flatnonzero(are_labels))
-        measure_error = False
-    rows = bags.joined(never_held_out).rows if never_held_out else bags.rows
-    features = _features(run, rows)
-    centers = {one.name: Center(one.log_odds, partial(_head_of_opinion, one, module, rows)) for one in run.opinions}
-    loss = WithLabels(module.loss, bags.task) if counts["label"] else module.loss
-    fitted = BagClassifier(options.strengths, options.folds, loss, "rows", run.data.seed, options.basis, options.refine)
-    fitted.fit_bags(
-        features,
-        bags.renumbered(),
-        centers,
-        measure_error,
-        never_held_out and never_held_out.renumbered(len(bags.rows)),
-    )
-    install_head(fitted.head_, module)
+def fit_head_to(run: Run, bags: Bags | None, measure_error: bool) -> None:
+    """Fit the head to these bags, and begin the summary anew. ``measure_error`` adds a nested cross-validation.
 
-    held_out = fitted.held_out_
-    run.held_out = held_out and replace(held_out, bags=replace(held_out.bags, rows=rows[held_out.bags.rows]))
-    run.metrics |= {"strength": fitted.strength_, "refinement": fitted.refinement_}
-    run.metrics |= {f"{name}_trust": trust for name, trust in fitted.trust_.items()}
-    run.summary = _summary(run, counts, fitted.trust_, could_choose=len(bags) >= FEWEST_TO_CHOOSE)
-    if min(options.strengths) > max(STRENGTHS):
+    The head is first made without any labels, which then only improve on it.
+    """
+    problem = _problem(run, bags if run.corpus.has_constraints else None)
+    run.summary = [f"Learnt from {_sources(run, problem)}."]
+    run.held_out = None
+    if problem.groups:
+        fitted = _search(run, problem, problem.groups, measure_error)
+        _note_choice(run, problem, fitted, problem.groups)
+        if held_out := fitted.held_out_:
+            run.held_out = replace(held_out, bags=replace(held_out.bags, rows=problem.rows[held_out.bags.rows]))
+        head = fitted.linear_
+    elif run.corpus.opinions:
+        head = _head_of_opinions(run, problem)
+    else:
+        fitted = _search(run, problem, problem.labels, measure_error=False)
+        _note_choice(run, problem, fitted, problem.labels)
+        head = fitted.linear_
+    if problem.labels and (problem.groups or run.corpus.opinions):
+        head = _improved_by_labels(run, problem, head)
+    install_head(problem.features.head(head), run.module)
+    if min(run.settings.select.strengths) > max(STRENGTHS):
         run.suspect_setting = f"The penalties are all very strong. Remove {option('select.strengths')}."
 
 
-def _unlabelled_bag(run: Run) -> Bags | None:
+def _problem(run: Run, bags: Bags | None) -> _Problem:
     corpus = run.corpus
-    rows = np.setdiff1d(filled_rows(corpus.texts), corpus.labelled_rows)
-    rows = run.data.generator(Stream.UNLABELLED).permutation(rows)[:_MOST_UNLABELLED]
-    return Bags.unknown(rows, len(corpus.classes), corpus.task) if len(rows) > 1 else None
-
-
-def _features(run: Run, rows: Integers) -> Features:
-    texts = [run.corpus.texts[row] for row in rows]
+    rows = corpus.shuffled_rows[~np.isin(corpus.shuffled_rows, corpus.labelled_rows)]
+    most = _MOST_UNLABELLED_BESIDE_LABELS if bags else _MOST_UNLABELLED
+    sample = run.data.generator(Stream.UNLABELLED).permutation(rows)[:most]
+    unlabelled = Bags.unknown(sample, len(corpus.classes), corpus.task)
+    bags = bags or unlabelled.take([])
+    are_labels = corpus.are_labels(bags)
+    groups, labels = (bags.take(np.flatnonzero(mask)) for mask in (~are_labels, are_labels))
+    if groups or len(rows) < 2:
+        unlabelled = unlabelled.take([])
+    rows = groups.joined(labels).joined(unlabelled).rows
+    texts = [corpus.texts[row] for row in rows]
     # A Trainer leaves its module on the CPU, and the vectors' precision was chosen for the device.
     run.module.to(run.trainers.device).cache_vectors(texts)
-    return Features.in_place_of(run.module.embed_frozen(texts))
+    features = Features.in_place_of(run.module.embed_frozen(texts))
+    labels, unlabelled = labels.renumbered(len(groups.rows)), unlabelled.renumbered(len(rows) - len(unlabelled.rows))
+    return _Problem(rows, features, groups.renumbered(), labels, unlabelled)
 
 
-def _head_of_opinion(opinion: Opinion, module: LLPModule, rows: Integers, features: Features) -> Tensor:
-    """Return the weights of a head that agrees with an opinion. ``features`` are those of the corpus's ``rows``."""
-    if isinstance(opinion, Likeness):
-        return module.label_task.likeness_factor * features.toward(_vectors_of_words(opinion.words, module))
-    all_labels = cast(Votes, opinion).labels
-    labels = all_labels[rows]
-    values = torch.as_tensor(features.values)
-    class_count = len(module.classes)
-    if covers_all_classes(all_labels, class_count) and (labels != NO_LABEL).any():
-        bags = Bags.of_single_texts(labels, class_count)
-        return fit_path(values, bags, DLLPLoss(), [_PENALTY_A_VOTE * len(bags)], basis=features.total_basis)[0].weight
-    # A classifier would take every text for one of the classes that have votes, so their centroids stand in for it.
-    centroids = values.new_zeros(class_count, values.shape[1])
-    for number in np.unique(labels[labels != NO_LABEL]):
-        centroids[number] = _CENTROID_SCALE * values[torch.from_numpy(labels == number)].mean(0)
-    return features.likeness(centroids)
+def _search(run: Run, problem: _Problem, bags: Bags, measure_error: bool) -> BagClassifier:
+    """Let the groups or the labels choose a head. The labels' heads also learn from all else, which is not held out."""
+    module, options = run.module, run.settings.select
+    centers = {
+        one.name: Center(one.log_odds, partial(weights_of_opinion, one, module, problem.rows)) for one in run.opinions
+    }
+    loss, always = module.loss, None
+    if bags is problem.labels:
+        loss, always = WithLabels(loss, bags.task), problem.groups or problem.unlabelled or None
+    fitted = BagClassifier(options.strengths, options.folds, loss, "rows", run.data.seed, options.basis, options.refine)
+    return fitted.fit_bags(problem.features, bags, centers, measure_error, always)
 
 
-def _vectors_of_words(words: Sequence[str | None], module: LLPModule) -> Tensor:
-    """Return a vector for each class. That of the remaining texts, which has no words, lies between the others."""
-    known = module.embed_frozen([own for own in words if own is not None])
-    vectors = iter(known)
-    return torch.stack([known.mean(0) if own is None else next(vectors) for own in words])
+def _head_of_opinions(run: Run, problem: _Problem) -> Linear:
+    """Return the head that the opinions alone give. With several classes a text, it is fitted to their votes."""
+    if run.head_of_opinions and run.corpus.task.picks_one_class:
+        return problem.features.linear(run.head_of_opinions)
+    heads = []
+    given = {opinion.name for opinion in run.corpus.opinions}
+    for votes in (one for one in run.opinions if isinstance(one, Votes) and one.name in given):
+        head = head_of_votes(votes, run.module, problem.rows, problem.features)
+        heads.append(head if votes.are_guesses else Linear(head.weight, head.bias + _LOG_ODDS_OF_MISSED))
+    return Linear.average(heads, [1.0] * len(heads))
+
+
+def _improved_by_labels(run: Run, problem: _Problem, head: Linear) -> Linear:
+    """Let the labels correct a head. If they may judge it too, another that is fitted to them gets a part."""
+    labels = problem.labels
+    probabilities = labels.task.probabilities(head.logits(torch.as_tensor(problem.features.values)))
+    beside_groups = len(problem.groups) > 1
+    head = corrected(head, problem.features, labels, beside_groups)
+    run.labels_may_judge = may_judge(probabilities, problem.features, labels, beside_groups)
+    if not run.labels_may_judge:
+        run.summary.append("The labels are few or no random sample, so they correct the model and do not judge it.")
+    if not run.labels_may_judge or len(labels) < FEWEST_TO_CHOOSE:
+        return head
+    fitted = _search(run, problem, labels, measure_error=True)
+    if not beside_groups:
+        _note_choice(run, problem, fitted, labels)
+    held_out = cast(HeldOut, fitted.held_out_)
+    part = weight_of_refit(probabilities[held_out.bags.rows], held_out.shares, held_out.bags.counts)
+    return Linear.average([head, fitted.linear_], [1 - part, part])
 
 
 def install_head(head: Head, module: LLPModule) -> None:
@@ -122,15 +151,24 @@ def install_head(head: Head, module: LLPModule) -> None:
     cast(Head, module.head).standardize = head.standardize
 
 
-def _summary(run: Run, counts: Mapping[str, int], trust: Mapping[str, float], could_choose: bool) -> list[str]:
-    """Say what the head has learnt from, and how far it trusts each opinion."""
-    sources = " and ".join(counted(count, kind) for kind, count in counts.items() if count)
-    judges = " and ".join(f"{kind}s" for kind, count in counts.items() if count > 1) or "groups"
+def _sources(run: Run, problem: _Problem) -> str:
+    """Name what the head learns from."""
+    counts = {"group": len(problem.groups), "label": len(problem.labels)}
+    sources = [counted(count, kind) for kind, count in counts.items() if count]
+    return in_prose(sources or [f"the {opinion.plural}" for opinion in run.corpus.opinions])
+
+
+def _note_choice(run: Run, problem: _Problem, fitted: BagClassifier, bags: Bags) -> None:
+    """Record what a search has chosen, and say how far it trusts each opinion."""
+    trust: Mapping[str, float] = fitted.trust_
+    run.metrics |= {"strength": fitted.strength_, "refinement": fitted.refinement_}
+    run.metrics |= {f"{name}_trust": value for name, value in trust.items()}
+    judges = "labels" if bags is problem.labels else "groups"
+    could_choose = len(bags) >= FEWEST_TO_CHOOSE
     how = "" if could_choose else f", by a fixed rule, as there are too few {judges} to choose by"
-    lines = [f"Learnt from {sources}{how}."]
+    run.summary = [f"Learnt from {_sources(run, problem)}{how}."]
     if trusts := [f"in the {opinion.plural} at {trust[opinion.name]:.0%}" for opinion in reversed(run.opinions)]:
         who = f"Held-out {judges}" if could_choose else "A fixed rule"
-        lines.append(f"{who} put the trust {in_prose(trusts)}.")
-    if counts["group"] == 1:
-        lines.append("With one group, none can be held out, so the error is unknown.")
-    return lines
+        run.summary.append(f"{who} put the trust {in_prose(trusts)}.")
+    if run.corpus.group_count == 1:
+        run.summary.append("With one group, none can be held out, so the error is unknown.")

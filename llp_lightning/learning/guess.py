@@ -1,42 +1,38 @@
 """The stage that guesses every text's class from the classes' words, and from how the texts cluster."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import normalize
+from scipy.special import softmax
 
-from llp_lightning.common.arrays import NO_LABEL, Floats
-from llp_lightning.common.texts import Text, filled_rows
+from llp_lightning.common.arrays import Floats
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.opinions import Likeness, Votes, one_hot, pool_votes
+from llp_lightning.evidence.opinions import Likeness, Votes, pool_votes
 from llp_lightning.heads.features import Features
-from llp_lightning.heads.refining import refit_to_own_labels
+from llp_lightning.heads.linear import Linear
+from llp_lightning.heads.refining import offsets_for_shares, refit_to_own_labels, scale_at_which_zero
+from llp_lightning.learning.likeness import likeness_scores
 from llp_lightning.learning.run import Run
-from llp_lightning.modules.llp import LLPModule
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.conditioning import condition_on_counts
 
 # Without groups to learn from, the guesses have to say much more than a single opinion does.
 _LOG_ODDS_OF_GUESSES = 3.0
-# A name may be like any text at all. Its likeness to these shows how much, and this share of that is taken away.
-_BLAND_WORDS = ["the", "text", "a thing", "it is", "something", "and then", "one", "word", "Tuesday", "table"]
-_BLANDNESS_REMOVED = 2 / 3
-# A name of up to this many words is put into each of these phrases. Anything longer is a sentence already.
-_LONGEST_NAME = 4
-_PHRASES = ["{}", "This is {}.", "It is about {}.", "Category: {}", "This text is {}.", "A {} one."]
 # The first scores have a spread of 1, and are multiplied by this to become logits.
 _SHARPNESS = 4.0
-# The plain cosines count this many times as much as the stretched scores.
-_WEIGHT_OF_COSINES = 2
 # What a full vote adds to its class's logit, in every round.
 _LOG_ODDS_OF_A_VOTE = 4.0
 _SHRINKAGE = 1.0
 _ROUNDS = 7
-# This share of the texts, those least like any class, start in the class of the rest. It takes longer to find its own.
-_SHARE_OF_THE_REST = 0.35
+# The class of the rest takes longer to find its own.
 _ROUNDS_WITH_A_REST = 9
+# The shares that a sample of votes shows are met to within this many standard errors.
+_STANDARD_ERRORS = 0.5
+# Guesses are surer than they are right, as each round learns from the last. This share of their confidence is honest.
+_HONEST_CONFIDENCE = 0.87
+_MOST_SHARPENING = 4.0
 
 
 def guess(run: Run) -> None:
@@ -45,74 +41,81 @@ def guess(run: Run) -> None:
     The words are those of the last such opinion in the order of ``KINDS``: the descriptions if there are any, and else
     the names. Any votes help, and so do overall shares. Labels have no say here, so that they can judge the guesses.
     """
-    corpus, module = run.corpus, run.module
+    corpus = run.corpus
     likenesses = [opinion for opinion in run.opinions if isinstance(opinion, Likeness)]
-    if not likenesses or corpus.group_count > 1 or module.takes_pairs or not corpus.task.picks_one_class:
+    votes = [opinion for opinion in run.opinions if isinstance(opinion, Votes)]
+    if not likenesses or corpus.group_count > 1 or run.module.takes_pairs or "likeness" in corpus.task.refusals:
+        return
+    if not corpus.likenesses and not corpus.has_constraints:
+        # Nobody asked for the names, and nothing could weigh them against the votes.
         return
     bag = _only_group(corpus)
-    texts = run.data.texts_in(bag)
-    module.cache_vectors(texts)
-    hints = pool_votes(corpus.votes).scores[bag.rows] if corpus.votes else 0.0
-    labels = np.full(len(corpus.texts), NO_LABEL)
-    labels[bag.rows] = _guess_probabilities(module, texts, likenesses[-1].words, hints, bag.renumbered()).argmax(1)
-    guesses = Votes(likenesses[-1].name, _LOG_ODDS_OF_GUESSES, one_hot(labels, len(corpus.classes)), needs_filter=False)
+    scores = np.zeros((len(corpus.texts), len(corpus.classes)))
+    scores[bag.rows] = _guess_probabilities(run, likenesses[-1].words, votes, bag)
+    guesses = Votes(likenesses[-1].name, _LOG_ODDS_OF_GUESSES, scores, needs_filter=False, are_guesses=True)
     # Where nothing can weigh the votes against the guesses, it is enough that they have helped with those.
-    run.opinions = [guesses, *corpus.votes] if corpus.has_constraints else [guesses]
+    has_helped_enough = corpus.task.picks_one_class and corpus.likenesses and not corpus.group_count
+    run.opinions = [guesses] if has_helped_enough else [guesses, *corpus.votes]
 
 
 def _only_group(corpus: Corpus) -> Bags:
     """Return the one group to learn from, or else a bag of all the texts that may hold any counts."""
-    if corpus.train and not (are_labels := corpus.are_labels(corpus.train)).all():
-        return corpus.train.take(np.flatnonzero(~are_labels))
-    return Bags.unknown(filled_rows(corpus.texts), len(corpus.classes), corpus.task)
+    if corpus.train and corpus.group_count:
+        return corpus.train.take(np.flatnonzero(~corpus.are_labels(corpus.train)))
+    return Bags.unknown(corpus.shuffled_rows, len(corpus.classes), corpus.task)
 
 
-def _guess_probabilities(
-    module: LLPModule, texts: Sequence[Text], words: Sequence[str | None], hints: np.ndarray | float, bag: Bags
-) -> Floats:
-    """Score the texts by their likeness to each class's words, and let their own clusters correct that."""
-    vectors = module.embed_frozen(texts)
+def _with_shares_of(votes: Votes, probabilities: Floats, bag: Bags) -> Bags:
+    """Give a bag the shares that the votes on a sample of its texts show.
+
+    A sample has more or fewer of a class by chance. The present guesses show by how much, and that is made up for.
+    """
+    voted = votes.scores[votes.sample]
+    count = len(voted)
+    shares = voted.mean(0) * (probabilities.mean(0) + 1 / count) / (probabilities[votes.sample].mean(0) + 1 / count)
+    shares = shares / shares.sum() if bag.task.picks_one_class else shares.clip(max=1)
+    margin = _STANDARD_ERRORS * np.sqrt((shares + 1 / count) * (1 - shares) / count)
+    lower, upper = (bag.sizes[:, None] * ends.clip(0, 1) for ends in (shares - margin, shares + margin))
+    return replace(bag, lower=lower, upper=upper)
+
+
+def _guess_probabilities(run: Run, words: Sequence[str | None], votes: Sequence[Votes], bag: Bags) -> Floats:
+    """Score the bag's texts by their likeness to each class's words, and let their own clusters correct that."""
+    texts = run.data.texts_in(bag)
+    run.module.cache_vectors(texts)
+    vectors = run.module.embed_frozen(texts)
     features = Features.in_place_of(vectors.clone())
-    logits = _SHARPNESS * _likeness_scores(module, vectors, features, words).double().numpy()
+    logits = _SHARPNESS * (likeness_scores(run.module, vectors, features, words) - bag.task.likeness_needed)
+    hints = pool_votes(votes).scores[bag.rows] if votes else 0.0
+    # Shares that the user states come before those of a sample.
+    samples = [one.of_rows(bag.rows) for one in votes if one.sample is not None and not run.corpus.group_count]
 
     def to_labels(logits: Floats) -> Floats:
-        return condition_on_counts(logits + _LOG_ODDS_OF_A_VOTE * hints, bag)
+        counts = _with_shares_of(samples[0], bag.task.probabilities(logits), bag) if samples else bag
+        return condition_on_counts(logits + _LOG_ODDS_OF_A_VOTE * hints, counts.renumbered())
 
     if features.covariance is not None:
         values = torch.as_tensor(features.values)
         rounds = _ROUNDS_WITH_A_REST if None in words else _ROUNDS
-        logits = refit_to_own_labels(values, features.covariance, logits, to_labels, rounds, _SHRINKAGE).logits(values)
+        head = refit_to_own_labels(values, features.covariance, logits, to_labels, bag.task, rounds, _SHRINKAGE)
+        logits = head.logits(values)
+        if bag.task.picks_one_class:
+            run.head_of_opinions = features.head(calibrated_as_guesses(head, logits, to_labels(logits)))
     return to_labels(logits)
 
 
-def _likeness_scores(module: LLPModule, vectors: Tensor, features: Features, words: Sequence[str | None]) -> Tensor:
-    """Score each text for each class, on the CPU and with a spread of about 1."""
-    plain, phrased = _directions(module, [own for own in words if own is not None])
-    plain_bland, phrased_bland = _directions(module, _BLAND_WORDS)
+def calibrated_as_guesses(head: Linear, logits: Floats, guesses: Floats) -> Linear:
+    """Give a head the shares of some guesses, and an honest confidence. ``logits`` are its own, for the same texts."""
+    confidence = guesses.max(1).mean()
 
-    def stretched(targets: Tensor) -> Tensor:
-        scores = torch.as_tensor(features.values) @ features.likeness(normalize(targets, dim=-1, eps=1e-6)).T
-        return (scores - scores.mean(0)) / scores.std(0, correction=0).clamp(min=1e-9)
+    def scale_for(logits: Floats, wanted: float) -> float:
+        return scale_at_which_zero(lambda scale: softmax(scale * logits, 1).max(1).mean() - wanted, _MOST_SHARPENING)
 
-    if None in words:
-        scores = stretched(phrased - phrased_bland.mean(0)).cpu()
-        place = words.index(None)
-        of_the_rest = torch.full((len(scores), 1), float(np.quantile(scores.amax(1), _SHARE_OF_THE_REST)))
-        return torch.cat([scores[:, :place], of_the_rest, scores[:, place:]], 1)
-    # The stretched scores rank a class's texts best, but only the plain ones can tell that a class is rare.
-    cosines = (normalize(vectors, dim=-1) - _BLANDNESS_REMOVED * plain_bland.mean(0)) @ (plain - plain.mean(0)).T
-    scores = stretched(phrased - phrased.mean(0)) + _WEIGHT_OF_COSINES * cosines / _spread(cosines)
-    return scores.cpu() / _spread(scores)
-
-
-def _directions(module: LLPModule, names: Sequence[str]) -> tuple[Tensor, Tensor]:
-    """Return each name's own direction, and the mean direction of a few phrases around it."""
-    phrases = [
-        phrase.format(name) if len(name.split()) <= _LONGEST_NAME else name for name in names for phrase in _PHRASES
-    ]
-    unit = normalize(module.embed_frozen(phrases), dim=-1).view(len(names), len(_PHRASES), -1)
-    return unit[:, 0], unit.mean(1)
-
-
-def _spread(scores: Tensor) -> float:
-    return max(1e-9, float(scores.std(0, correction=0).mean()))
+    # The shares are met at the guesses' own confidence. The doubt comes last, so that it changes no label.
+    sharpening = scale_for(logits, confidence)
+    offsets = offsets_for_shares(sharpening * logits, guesses.mean(0) + 1e-12)
+    # A head that is no surer than chance would have no labels left.
+    honest = max(_HONEST_CONFIDENCE * confidence, (confidence + 1 / logits.shape[1]) / 2)
+    doubt = scale_for(sharpening * logits + offsets, honest)
+    bias = sharpening * head.bias + torch.from_numpy(offsets).to(head.bias)
+    return Linear(doubt * sharpening * head.weight, doubt * bias)

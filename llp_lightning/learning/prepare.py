@@ -64,6 +64,11 @@ def prepare_for_head(run: Run) -> None:
             not (module.pairs_apart and isinstance(opinion, Likeness)),
             f"The {opinion.plural} say nothing of how two texts compare. Remove them.",
         )
+    are_names_all = not run.opinions and not run.corpus.has_constraints
+    require(
+        run.settings.select.class_names or not are_names_all,
+        f"The classes' names are all that is known. Remove {option('select.class_names')}.",
+    )
     if run.settings.select.class_names and not module.pairs_apart:
         run.opinions.insert(0, opinion_of_names(run.corpus))
 
@@ -74,12 +79,17 @@ def _check_suits_head(run: Run) -> None:
     single = option("recipe", "single")
     require(not run.data.redraws_bags, f"The recipe 'select' needs fixed bags. For redrawn ones, pass {single}.")
     require(
-        run.corpus.has_constraints,
+        run.corpus.has_constraints or not run.corpus.task.picks_one_class,
         f"The recipe 'select' needs {constraint_options()}. Pass {option('recipe', 'self_train')}.",
     )
     require(
         not (loss.needs_labels or loss.needs_embeddings),
         f"The recipe 'select' cannot fit a head with {type(loss).__name__}. Pass {single}.",
+    )
+    require(
+        run.corpus.has_constraints or not (run.template.finetune or run.data.validation_fraction),
+        f"There are no groups or labels to hold out. Add {constraint_options()}, or remove {option('finetune', True)} "
+        f"and {option('data.validation_fraction')}.",
     )
     require(
         not run.template.finetune or (validation is not None and len(validation) >= _FEWEST_TO_JUDGE_FINETUNING),
@@ -114,6 +124,7 @@ def prepare_for_rounds(run: Run) -> None:
     corpus = run.corpus
     options = run.settings.self_train
     fraction = run.data.validation_fraction
+    corpus.task.check_supports("rounds", option("recipe", "self_train"))
     require(
         corpus.opinions,
         f"The recipe 'self_train' needs {option('keywords')}, {option('classes')} or {option('descriptions')}.",
@@ -152,6 +163,8 @@ def prepare_for_one_fit(run: Run) -> None:
         f"The recipe 'single' cannot use what the classes are called. Pass {option('recipe', 'self_train')}.",
     )
     unused = [opinion.plural for opinion in corpus.opinions if opinion.name != CLASS_NAME]
+    if corpus.teacher and corpus.teacher.model:
+        unused.append("a teacher")
     require(
         not (unused and corpus.has_constraints),
         f"The recipe 'single' cannot use {' or '.join(unused)} beside proportions or labels. Remove them, or pass "

@@ -12,6 +12,7 @@ from llp_lightning.learning.fit_head import fit_head
 from llp_lightning.learning.guess import guess
 from llp_lightning.learning.prepare import prepare_for_head, prepare_for_one_fit, prepare_for_rounds
 from llp_lightning.learning.run import Run
+from llp_lightning.learning.teach import teach
 from llp_lightning.learning.train_once import train_once
 
 Stage = Callable[[Run], None]
@@ -60,7 +61,7 @@ def _filter_with_usual_rounds(run: Run) -> None:
 SELECT = Recipe(
     "select",
     "a head whose regularisation held-out groups choose",
-    (prepare_for_head, guess, _filter_with_usual_rounds, fit_head, finetune),
+    (prepare_for_head, teach, guess, _filter_with_usual_rounds, fit_head, finetune),
     {"trainer.enable_checkpointing": False},
     if_finetuned={
         "trainer.max_epochs": 4,
@@ -74,7 +75,7 @@ SELECT = Recipe(
 SELF_TRAIN = Recipe(
     "self_train",
     "rounds of self-training, in which LOPS or another selector filters the pseudo-labels",
-    (prepare_for_rounds, guess, self_train),
+    (prepare_for_rounds, teach, guess, self_train),
     {
         "trainer.max_epochs": 4,
         # Under Adam, clipping the first steps enlarges the later ones, which learn the wrong labels.

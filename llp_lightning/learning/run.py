@@ -9,6 +9,7 @@ from llp_lightning.common.errors import option
 from llp_lightning.data.base import BagDataModule
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.opinions import Opinion
+from llp_lightning.heads.head import Head
 from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.learning.runtime.trainers import Trainers
 from llp_lightning.learning.settings import Settings
@@ -34,6 +35,8 @@ class Run:
         module: The module as it is trained so far. The first stage builds it.
         opinions: The opinions as the stages so far have left them.
         rounds: Those of self-training, if there were any.
+        head_of_opinions: The head that guessing or self-training ended with. Without groups, labels improve on it.
+        labels_may_judge: Whether the labels may judge a model. Those that were picked for its mistakes may not.
         held_out: The module's predictions for groups that it never saw, if there were any.
         summary: What to tell the user, in sentences.
         metrics: The same in numbers.
@@ -51,6 +54,8 @@ class Run:
     module: LLPModule = field(init=False)
     opinions: list[Opinion] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
+    head_of_opinions: Head | None = None
+    labels_may_judge: bool = True
     held_out: HeldOut | None = None
     summary: list[str] = field(default_factory=list)
     metrics: dict[str, Any] = field(default_factory=dict)

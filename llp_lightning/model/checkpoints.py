@@ -9,11 +9,12 @@ import torch
 
 from llp_lightning.common.class_paths import build
 from llp_lightning.common.errors import InputError, require
+from llp_lightning.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.model.text_model import TextModel
 
 #: Where a checkpoint has our part.
 KEY = "llp_lightning"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class UnreadableError(InputError):
@@ -53,8 +54,11 @@ def module_in(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     if loss is None or (loss == "llp_lightning.losses.CountLoss" and not is_ours):
         # That is the default, which a subclass that fixes its loss does not take as an argument.
         arguments.pop("loss", None)
-    if ours["format_version"] == 1 and ours["class_path"] == "llp_lightning.modules.LLPModule":
-        arguments.setdefault("pooling", "mean")
+    if ours["class_path"] == "llp_lightning.modules.LLPModule":
+        # A module that chose its encoder by the texts has recorded that.
+        arguments["encoder"] = arguments.get("encoder") or DEFAULT_ENCODER
+        if ours["format_version"] == 1:
+            arguments.setdefault("pooling", "mean")
     if is_ours and arguments.get("finetune") and "head_lr" not in arguments:
         # That is how releases up to 0.2.0 fine-tuned.
         arguments |= {"head_lr": None, "standardize": ours["standardize"]}

@@ -19,7 +19,7 @@ class ModelDescription:
         pairs: Whether the model reads pairs of texts, if that is known.
         pairs_apart: Whether a pair's texts are encoded each alone, and their vectors compared.
         precision: What the encoder runs in where it is not being trained. None leaves that to the hardware.
-        encoder: The encoder's ``pooling``, ``max_length`` and ``prefix``. A folder and an export add its ``name``.
+        encoder: The ``settings`` of the ``TextEncoder``. A folder and an export add its ``name``.
         standardize: Whether the head centres and scales its vectors.
     """
 

@@ -28,14 +28,41 @@ from llp_lightning.model.text_model import TextModel
 
 _HEADER = f'<ir_version: 9, opset_import: ["": {OPSET}, "{RUNTIME_DOMAIN}": 1]>'
 # Each row goes through the encoder alone and without its padding, just as it does in `label`.
-_ROW = """row (int64[tokens] row_ids, int64[tokens] row_types, bool[tokens] row_kept) => (float[width] vector) {
-    zero = Constant<value_ints = [0]>()
+# Its vector is the mean of its windows' vectors, weighted by their lengths, as in `encoders/windows.py`.
+_ROW = """row (int64[tokens] row_ids, int64[tokens] row_types, bool[tokens] row_kept) => (float[width] vector) {{
+    first_axis = Constant<value_ints = [0]>()
+    none = Constant<value_int = 0>()
+    step = Constant<value_int = 1>()
+    opening = Constant<value_int = {opening}>()
+    closing_count = Constant<value_int = {closing}>()
+    room = Constant<value_int = {room}>()
     kept_ids = Compress<axis = 0>(row_ids, row_kept)
     kept_types = Compress<axis = 0>(row_types, row_kept)
-    own_ids = Unsqueeze(kept_ids, zero)
-    own_types = Unsqueeze(kept_types, zero)
-    vector = Squeeze(own_vectors, zero)
-}"""
+    length = Size(kept_ids)
+    end = Sub(length, closing_count)
+    opened = Min(opening, end)
+    before = Range(none, opened, step)
+    after = Range(end, length, step)
+    past_first = Add(opened, step)
+    last = Max(end, past_first)
+    starts = Range(opened, last, room)
+    window_vectors, lengths = Scan<num_scan_inputs = 1, body = window (int64 start)
+    => (float[width] one_vector, int64 size) {{
+        full = Add(start, room)
+        stop = Min(full, end)
+        between = Range(start, stop, step)
+        places = Concat<axis = 0>(before, between, after)
+        size = Size(places)
+        in_a_row = Unsqueeze(places, first_axis)
+        own_ids = Gather(kept_ids, in_a_row)
+        own_types = Gather(kept_types, in_a_row)
+        one_vector = Squeeze(own_vectors, first_axis)
+    }}>(starts)
+    weights = Cast<to = 1>(lengths)
+    total = ReduceSum(weights)
+    shares = Div(weights, total)
+    vector = MatMul(shares, window_vectors)
+}}"""
 _WHOLE_ROWS = """
     ids = Identity(input_ids)
     types = {types}
@@ -109,23 +136,29 @@ def _whole_graph(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
     names = ["input_ids", "attention_mask"]
     if needs_types:
         names.append("token_type_ids")
+    opening, closing = embedder.tokenizer.frame
+    row = _ROW.format(opening=opening, closing=closing, room=model.encoder.max_length - opening - closing)
     if model.pairs_apart:
-        closing = embedder.tokenizer.backend.encode("a").sequence_ids[::-1].index(0)
-        rows = _SPLIT_ROWS.format(most=model.encoder.max_length - closing, closing=closing)
+        rows = _SPLIT_ROWS.format(most=embedder.tokenizer.most_tokens - closing, closing=closing)
     else:
         rows = _WHOLE_ROWS.format(types="Identity(token_type_ids)" if needs_types else "Sub(ids, ids)")
     whole = parser.parse_model(f"""{_HEADER}
     classifier ({", ".join(f"int64[texts, tokens] {name}" for name in names)})
     => (float[texts, {len(model.classes)}] probabilities) {{
         {rows}
-        vectors = Scan<num_scan_inputs = 3, body = {_ROW}>(ids, types, kept)
+        vectors = Scan<num_scan_inputs = 3, body = {row}>(ids, types, kept)
         probabilities = {model.label_task.onnx_operator}(logits)
     }}""")
     encoder = onnx.load_from_string(embedder.graph).graph
-    row = next(attribute.g for attribute in whole.graph.node[-2].attribute if attribute.name == "body")
-    _insert(row, encoder, "encoder/", {"input_ids": "own_ids", "token_type_ids": "own_types", "vectors": "own_vectors"})
+    links = {"input_ids": "own_ids", "token_type_ids": "own_types", "vectors": "own_vectors"}
+    _insert(_scanned(_scanned(whole.graph)), encoder, "encoder/", links)
     _insert(whole.graph, trace_head(model).graph, "head/", {"vectors": "vectors", "logits": "logits"})
     return whole
+
+
+def _scanned(graph: onnx.GraphProto) -> onnx.GraphProto:
+    """Return the body of a graph's one ``Scan``."""
+    return next(attribute.g for node in graph.node for attribute in node.attribute if attribute.name == "body")
 
 
 def _insert(outer: onnx.GraphProto, part: onnx.GraphProto, prefix: str, links: dict[str, str]) -> None:

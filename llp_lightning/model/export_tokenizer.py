@@ -1,4 +1,4 @@
-"""A tokenizer that does by itself what we otherwise do around it: strip, prefix, lower the case, cut and pad."""
+"""A tokenizer that does by itself what we otherwise do around it: strip, spell emoji, prefix, cut and pad."""
 
 import json
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from tokenizers import normalizers
 
 from llp_lightning.common.texts import parts_of
 from llp_lightning.encoders.compiling import PROBES, UntraceableError
+from llp_lightning.encoders.emoji import spellings
 from llp_lightning.encoders.tokens import Tokenizer
 
 # So large that a pair is cut by the graph alone, each text at its own limit, unless it is longer than any page.
@@ -24,14 +25,14 @@ def standalone_tokenizer(ours: Tokenizer, takes_pairs: bool | None, apart: bool)
     expected = [[i for one in ours(parts_of(text) if apart else [text]) for i in one.ids] for text in texts]
     # The prefix's tokens can be fixed only if they do not merge with a text's first word.
     for fixes_prefix in (True, False):
-        built = _build(ours, apart, fixes_prefix)
+        built = _build(ours, bool(takes_pairs), apart, fixes_prefix)
         if [one.ids for one in built.encode_batch(texts)] == expected:
             built.enable_padding()
             return built
     raise UntraceableError(f"its tokenizer cannot hold the prefix {ours.prefix!r}")
 
 
-def _build(ours: Tokenizer, apart: bool, fixes_prefix: bool) -> tokenizers.Tokenizer:
+def _build(ours: Tokenizer, takes_pairs: bool, apart: bool, fixes_prefix: bool) -> tokenizers.Tokenizer:
     backend = ours.backend
     prefix = ours.prefix.lower() if ours.lower_case else ours.prefix
     fixed = backend.encode(prefix, add_special_tokens=False).ids if fixes_prefix else []
@@ -46,9 +47,13 @@ def _build(ours: Tokenizer, apart: bool, fixes_prefix: bool) -> tokenizers.Token
         "pair": _pieces(pair),
         "special_tokens": {str(n): {"id": str(n), "ids": [n], "tokens": [backend.id_to_token(n)]} for n in special},
     }
-    rules["truncation"]["max_length"] *= _APART_LIMIT_FACTOR if apart else 1
+    if apart:
+        rules["truncation"]["max_length"] *= _APART_LIMIT_FACTOR
+    elif takes_pairs:
+        rules["truncation"]["max_length"] = ours.max_length
     built = tokenizers.Tokenizer.from_str(json.dumps(rules))
     steps: list[Any] = [normalizers.Strip()]
+    steps += [normalizers.Replace(chr(point), words) for point, words in spellings(ours.spelt_emoji).items()]
     if ours.lower_case:
         steps.append(normalizers.Lowercase())
     if prefix and not fixes_prefix:

@@ -20,7 +20,7 @@ from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, FORMAT, is_
 from llp_lightning.common.staging import check_writable
 from llp_lightning.model.description import ModelDescription
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEAD = "head.safetensors"
 CARD = "README.md"
 ENCODER_GRAPH = "encoder.onnx"
@@ -113,7 +113,7 @@ def _read_fields(path: Path) -> dict[str, Any]:
             f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. Upgrade llp-lightning."
         )
     has_fields = all(isinstance(stored.get(name), kind) for name, kind in _REQUIRED_FIELDS.items())
-    if version not in (1, 2) or not has_fields:
+    if version not in range(1, FORMAT_VERSION + 1) or not has_fields:
         raise _damaged(path / DESCRIPTION)
     return stored
 

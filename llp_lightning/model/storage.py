@@ -20,7 +20,7 @@ from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, is_model_fo
 from llp_lightning.common.precisions import INT8
 from llp_lightning.common.staging import staged
 from llp_lightning.encoders.compiling import UntraceableError, int8_graph, probes
-from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning.encoders.encoder import OLDER_READING, TextEncoder
 from llp_lightning.encoders.graph import GraphEmbedder
 from llp_lightning.model import folder
 from llp_lightning.model.card import model_card
@@ -86,6 +86,7 @@ def load_model(source: ModelFolder) -> TextModel:
         source.check_whole(name)
     try:
         settings = {name: description.encoder[name] for name in ("pooling", "max_length", "prefix")}
+        settings |= {name: description.encoder.get(name, older) for name, older in OLDER_READING.items()}
         encoder = TextEncoder(str((source.path / ENCODER).resolve()), safetensors_only=True, **settings)
         encoder.name = description.encoder["name"]
         weights = load_file(source.path / folder.HEAD)

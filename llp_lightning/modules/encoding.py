@@ -13,12 +13,14 @@ from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.class_paths import Described
 from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.hardware import check_precision, evaluating
+from llp_lightning.common.messages import say
 from llp_lightning.common.randomness import RandomState, Stream, seeded_state, swap_state
-from llp_lightning.common.texts import Text, are_pairs, filled_rows, is_empty
+from llp_lightning.common.texts import Text, are_pairs, is_empty
 from llp_lightning.data.base import BagDataModule
 from llp_lightning.encoders.adapting import add_lora, freeze_lowest_layers, has_adapters
 from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.encoders.known_models import DEFAULT_ENCODER
+from llp_lightning.encoders.language import encoder_for
 from llp_lightning.encoders.pooling import Pooling
 from llp_lightning.encoders.store import VectorStore
 from llp_lightning.evidence.corpus import Corpus
@@ -37,12 +39,13 @@ class EncodingModule(Described, TextModel, LightningModule):
     """Maps texts to logits. Its weights are loaded when they are first needed, so an unbuilt one is cheap to copy.
 
     Args:
-        encoder: A model's name on the Hugging Face hub, or its folder.
+        encoder: A model's name on the Hugging Face hub, or its folder. By default an English one, or a
+            multilingual one if a tenth of the data module's texts are in other languages.
         classes: The class names. By default, the data module's.
         finetune: Whether the encoder is trained too. If not, each text is encoded once, and its vector cached.
         pooling: How a text's tokens become one vector. By default the encoder's files decide, and may add layers;
             where they say nothing, it is the mean.
-        max_length: Tokens kept of each text. By default 256, or the encoder's limit if that is lower.
+        max_length: Tokens kept of each text. By default the whole text is read, in windows of 256 tokens.
         prefix: Put before each text. By default the encoder's own prompt, or "query: " for the e5 family.
         token_budget: The most tokens whose activations are held at once. Larger steps get an exact gradient in two
             passes. By default 4,096 on a CPU and 16,384 on a GPU.
@@ -58,7 +61,7 @@ class EncodingModule(Described, TextModel, LightningModule):
 
     def __init__(
         self,
-        encoder: str = DEFAULT_ENCODER,
+        encoder: str | None = None,
         classes: list[str] | None = None,
         finetune: bool = False,
         pooling: Pooling | None = None,
@@ -84,11 +87,13 @@ class EncodingModule(Described, TextModel, LightningModule):
             require(value >= 0, f"{option(f'model.{name}')} must be 0 or more, not {value}.")
             require(finetune or not value, f"{option(f'model.{name}')} needs {option('finetune', True)}.")
         self.encoder_name = str(encoder or DEFAULT_ENCODER)
+        self._chooses_encoder = not encoder
         self.classes = names_in(classes)
         self.finetune = finetune
         self.encoder_options: dict[str, Any] = {
             "pooling": pooling,
             "max_length": max_length,
+            "windows": None if max_length is None else 1,
             "prefix": prefix,
             "token_budget": token_budget,
         }
@@ -106,10 +111,20 @@ class EncodingModule(Described, TextModel, LightningModule):
         with suppress(AttributeError):
             return super().__getattr__(name)
         if name == "encoder":
+            if isinstance(self.data, BagDataModule):
+                self.choose_encoder(self.data.corpus.texts)
             self._attach_encoder(TextEncoder(self.encoder_name, **self.encoder_options))
         elif name == "head" and (self.classes or self.data):
             self._ensure_built()
         return super().__getattr__(name)
+
+    def choose_encoder(self, texts: Sequence[Text]) -> None:
+        """Take the encoder that suits the texts' language, unless one was named or is loaded already."""
+        if self._chooses_encoder:
+            self._chooses_encoder = False
+            self.encoder_name, reason = encoder_for(texts)
+            self.hparams["encoder"] = self.encoder_name
+            say(reason)
 
     @property
     def is_built(self) -> bool:
@@ -167,6 +182,7 @@ class EncodingModule(Described, TextModel, LightningModule):
 
     def _attach_encoder(self, encoder: TextEncoder) -> None:
         self.encoder = encoder
+        self._chooses_encoder = False
         # from_pretrained leaves a model in eval mode, and so would Lightning: dropout would be off.
         self.encoder.requires_grad_(self.finetune).train(self.finetune)
         self._freeze_parts()
@@ -190,6 +206,7 @@ class EncodingModule(Described, TextModel, LightningModule):
     def build_like(self, other: "EncodingModule") -> None:
         """Build as another module is built, with a fresh head. A frozen module shares its encoder and its vectors."""
         self._shares_encoder = not self.finetune
+        self.encoder_name = other.encoder_name if self._chooses_encoder else self.encoder_name
         self.adopt_description(other.model_description, other.encoder if self._shares_encoder else None)
         if self._shares_encoder:
             self._store = other.vectors()
@@ -264,12 +281,12 @@ class EncodingModule(Described, TextModel, LightningModule):
     def representative_rows(self, data: BagDataModule) -> Integers:
         """Draw texts that stand for the corpus. Beside constraints, a frozen module takes those that it has encoded."""
         texts = data.corpus.texts
-        rows = filled_rows(texts)
+        rows = data.corpus.shuffled_rows
         if not self.finetune and data.corpus.has_constraints:
             is_encoded = np.array([self.encoder_inputs([texts[row]])[-1] in self.vectors() for row in rows])
             rows = rows[is_encoded] if is_encoded.any() else rows
         most = _SAMPLE_IF_FINETUNED if self.finetune else _SAMPLE_IF_FROZEN
-        return np.sort(data.generator(Stream.SAMPLE).permutation(rows)[:most])
+        return data.generator(Stream.SAMPLE).permutation(rows)[:most]
 
     def calibrate_task(self, data: BagDataModule) -> None:
         """Let the task take what it needs from the present weights, such as each class's threshold."""
@@ -280,7 +297,7 @@ class EncodingModule(Described, TextModel, LightningModule):
             with evaluating(self):
                 return torch.cat([self.class_probabilities(block) for block in blocks]).cpu().double().numpy()
 
-        if data.corpus.train is not None:
+        if data.corpus.train is not None and data.corpus.has_constraints:
             self.label_task = self.label_task.calibrated(predict_sample, data.corpus.train.average_shares)
 
     def embed_frozen(self, texts: Sequence[Text]) -> Tensor:

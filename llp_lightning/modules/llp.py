@@ -161,10 +161,11 @@ class LLPModule(StoredModule):
     def predict_bags(self, batch: BagBatch) -> PredictedBags:
         """Run :meth:`forward` on a batch, and return its logits beside their targets."""
         vectors: list[Tensor] = []
-        with self.head.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs)):
+        with self.head.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs), prepend=True):
             logits = self(batch.texts)
         embeddings = vectors[0] if vectors else None
-        if embeddings is not None and isinstance(self.head, Head):
+        # A fine-tuned encoder's vectors stay as they are. Centred and scaled, SSC's gradient would drown the loss's.
+        if embeddings is not None and isinstance(self.head, Head) and not self.finetune:
             embeddings = self.head.features(embeddings)
         return PredictedBags(logits, batch.bag, batch.counts, embeddings, batch.labels, batch.rows)
 

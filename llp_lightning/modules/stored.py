@@ -15,6 +15,7 @@ from llp_lightning.answers.classifier import TextClassifier
 from llp_lightning.common.class_paths import class_path
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.messages import warn
+from llp_lightning.encoders.encoder import OLDER_READING
 from llp_lightning.encoders.known_models import E5_NAME, E5_PREFIX
 from llp_lightning.model.checkpoints import FORMAT_VERSION, KEY, UnreadableError, module_in, own_part, read_checkpoint
 from llp_lightning.model.description import ModelDescription
@@ -106,7 +107,7 @@ class StoredModule(EncodingModule):
         # The hyperparameters have the classes and the way of reading pairs too, and a caller may override them.
         arguments = {"classes": self.classes, "pairs_apart": self.pairs_apart}
         description = ModelDescription.read({"encoder": {"pooling": "mean", "prefix": prefix}, **ours, **arguments})
-        self._encode_as_recorded(description.encoder)
+        self._encode_as_recorded({**OLDER_READING, **description.encoder})
         self.adopt_description(description, None)
         self._add_adapters()
         self._dropout_seed = ours["dropout_seed"]
@@ -134,7 +135,7 @@ class StoredModule(EncodingModule):
 
     def _encode_as_recorded(self, recorded: Mapping[str, Any]) -> None:
         """Load the encoder again if its files now give other settings than a checkpoint was trained with."""
-        options = self.encoder_options | {k: v for k, v in recorded.items() if self.encoder_options[k] is None}
+        options = self.encoder_options | {k: v for k, v in recorded.items() if self.encoder_options.get(k) is None}
         if any(self.encoder.settings[name] != options[name] for name in recorded):
             self.encoder_options, self._store, device = options, None, self.device
             del self.encoder, self.head

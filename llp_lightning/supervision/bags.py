@@ -140,6 +140,17 @@ class Bags:
         ranges = (self.lower[chosen], self.upper[chosen], self.sampling[chosen])
         return Bags(self.rows[places], sizes, *ranges, self.task)
 
+    def sorted_by(self, keys: np.ndarray) -> "Bags":
+        """Return these bags, and the texts within each, in an order that follows from a key for each text alone.
+
+        >>> Bags.from_counts([0, 0, 1], [[2, 0], [0, 1]]).sorted_by(np.array([5, 4, 1])).rows.tolist()
+        [2, 1, 0]
+        """
+        own = keys[self.rows]
+        within = replace(self, rows=self.rows[np.lexsort((own, self.index))])
+        # Bags of the same texts go by their counts.
+        return within.take(np.lexsort((*self.lower.T, np.add.reduceat(own, self._starts))))
+
     def joined(self, other: "Bags") -> "Bags":
         """Return these bags, followed by the other's."""
         names = ("rows", "sizes", "lower", "upper", "sampling")

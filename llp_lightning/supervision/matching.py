@@ -11,7 +11,7 @@ import numpy as np
 import regex
 from ahocorasick_rs import AhoCorasick
 
-from llp_lightning.common.arrays import NO_LABEL, Integers
+from llp_lightning.common.arrays import NO_LABEL, Integers, Mask
 from llp_lightning.common.errors import require
 from llp_lightning.common.texts import Text, as_texts, cell_text, joined
 from llp_lightning.supervision.words import WORD_CHARACTER
@@ -115,6 +115,12 @@ class Matches:
     def conflicting_rows(self) -> Integers:
         """The texts that hold keywords of several classes, ties included."""
         return np.unique(self.rows[self.owners[self.found] != self.labels[self.rows]])
+
+    def by_class(self, class_count: int) -> Mask:
+        """Tell whether each text holds a keyword of each class."""
+        holds = np.zeros((len(self.labels), class_count), bool)
+        holds[self.rows, self.owners[self.found]] = True
+        return holds
 
     def keywords_in(self, row: int, class_number: int | None = None) -> list[str]:
         """Return the keywords that a text holds: all of them, or one class's."""

@@ -38,6 +38,7 @@ def read_keywords(
     classes: Sequence[str] | None = None,
     encoding: str | None = None,
     least_classes: int = 2,
+    one_class_a_text: bool = True,
 ) -> FoundKeywords:
     """Read keywords and find them in ``texts``. If ``classes`` are known already, they may cover only some.
 
@@ -49,6 +50,10 @@ def read_keywords(
     require(len(words) >= least_classes, f"{name} has only the class {listed(words)}. Add keywords for a second one.")
     matches = match_keywords(texts, list(words.values()))
     labelled = np.bincount(matches.labels[matches.labels != NO_LABEL], minlength=len(words))
+    labelled_texts = labelled.sum()
+    if not one_class_a_text:
+        holds = matches.by_class(len(words))
+        labelled, labelled_texts = holds.sum(0), holds.any(1).sum()
     for number, (class_name, own) in enumerate(words.items()):
         if own and not labelled[number]:
             raise InputError(f"{name}: {_why_none(class_name, own, matches, number, texts)}")
@@ -56,10 +61,10 @@ def read_keywords(
     if len(shares) > _CLASSES_SHOWN:
         shares = [*shares[:_CLASSES_SHOWN], "and so on"]
     notes = [
-        f"{name}: {counted(len(matches.keywords), 'keyword')} label {labelled.sum():,} of "
-        f"{counted(len(texts), 'text')} ({labelled.sum() / len(texts):.0%}): {', '.join(shares)}."
+        f"{name}: {counted(len(matches.keywords), 'keyword')} label {labelled_texts:,} of "
+        f"{counted(len(texts), 'text')} ({labelled_texts / len(texts):.0%}): {', '.join(shares)}."
     ]
-    if len(matches.tied_rows):
+    if len(matches.tied_rows) and one_class_a_text:
         notes.append(f"  Not labelled: {counted(len(matches.tied_rows), 'text')} with a tie between classes.")
     if not all(words.values()):
         notes.append(f"  Without keywords: {listed(c for c, own in words.items() if not own)}.")

@@ -36,9 +36,10 @@ class SeveralClasses(Task):
     onnx_operator = "Sigmoid"
     # A sigmoid's one logit does the work of a softmax's two.
     likeness_factor = 2.0
+    likeness_needed = 1.2
     option_name = "multi_label"
     refusals: ClassVar = {
-        "votes": "they give a text exactly one class",
+        "rounds": "a selector keeps or drops a text by its one class",
         "rest": "a text in none of the classes then simply gets none",
         "distribution": "that loss needs one class a text",
         "accuracy": "a text may have several classes",

@@ -51,12 +51,14 @@ class Task:
     onnx_operator: ClassVar[str] = "Softmax<axis = -1>"
     #: What a head's weights are multiplied by if they come from the likeness of texts to some words.
     likeness_factor: ClassVar[float] = 1.0
+    #: By how many standard deviations a text must be more like a class's words than usual, to start in that class.
+    likeness_needed: ClassVar[float] = 0.0
     #: Whether a text's answer is simply its likeliest class, which some methods of learning and checking rely on.
     picks_one_class: ClassVar[bool] = False
     #: The option that asks for this task.
     option_name: ClassVar[str] = ""
     #: What this task cannot bear, each with its reason. A key is what a kind of evidence ``gives``, ``distribution``
-    #: for a loss that needs one, or ``accuracy`` for a score against true labels.
+    #: for a loss that needs one, ``rounds`` for self-training, or ``accuracy`` for a score against true labels.
     refusals: ClassVar[Mapping[str, str]] = {}
     #: What messages call the numbers of a group, and the answers for single texts.
     group_numbers: ClassVar[str] = "shares"

@@ -1,9 +1,16 @@
+import shutil
+
 import pytest
+from lightning import Trainer
 from tokenizers import Tokenizer as Backend
 from tokenizers import models, pre_tokenizers
 
-from llp_lightning.encoders.language import language_warnings
+import llp_lightning as llp
+from llp_lightning.data import ProportionsDataModule
+from llp_lightning.encoders.known_models import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+from llp_lightning.encoders.language import encoder_for, language_warnings
 from llp_lightning.encoders.tokens import Tokenizer
+from llp_lightning.modules import LLPModule
 from tests import samples
 
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
@@ -14,6 +21,7 @@ LETTERS = "abcdefghijklmnopqrstuvwxyz"
     [
         ("The plot is very dull, @someone_else: https://example.org/xyzzy #whatever", None),
         ("好看好看好看", None),
+        ("acute pyelonephritis with hydronephrosis", None),
         ("das essen war kalt", "3.8 pieces"),
         ("这部电影很无聊", "100% of their tokens are unknown"),
     ],
@@ -42,3 +50,51 @@ def test_the_advice_is_about_the_encoder_and_not_about_the_table(fit, lightning,
     assert "--encoder sentence-transformers/paraphrase-multilingual" in said and "row of proportions" not in said
     assert "language" in str(samples.record("model")["warnings"])
     assert "language" in lightning("label", "model", "texts.csv", "--out=out.csv").err
+
+
+ENGLISH = [
+    "The parcel came late and the box was broken.",
+    "ok",
+    "Great value, would buy again!",
+    "@anna 👍 https://t.co/x",
+]
+JARGON = [
+    "pt c/o SOB, hx CHF, COPD, afib on apixaban",
+    "Staphylococcus aureus bacteremia, endocarditis r/o",
+    "kubectl apply fails CrashLoopBackOff nginx ingress",
+    "res ipsa loquitur; certiorari denied per curiam",
+    "tetrahydrofuran dichloromethane acetonitrile reflux",
+    "idk tbh ngl lol bruh",
+]
+FOREIGN = ["Het pakket kwam veel te laat aan.", "Barangnya bagus dan pengiriman cepat", "这部电影很无聊", "Очень плохо"]
+
+
+@pytest.mark.parametrize(
+    ("texts", "is_english"),
+    [
+        (ENGLISH, True),
+        (JARGON, True),
+        (["👍", "12", ""], True),
+        (ENGLISH * 20 + FOREIGN, True),
+        (ENGLISH * 4 + FOREIGN, False),
+        *(([text], False) for text in FOREIGN),
+    ],
+)
+def test_the_default_encoder_follows_the_texts(texts, is_english):
+    assert encoder_for(texts)[0] == (DEFAULT_ENCODER if is_english else MULTILINGUAL_ENCODER)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_fit_says_which_encoder_it_took_and_a_checkpoint_keeps_that(lightning, reviews, encoder):
+    # A folder of the encoder's name stands in for it.
+    shutil.copytree(encoder, MULTILINGUAL_ENCODER)
+    german = "Das Essen war kalt und die Bedienung war sehr unfreundlich, wir kommen nicht wieder. "
+    samples.write_csv("texts.csv", [{"film": row["film"], "text": german + row["text"]} for row in reviews])
+    said = lightning("fit", "--texts=texts.csv", "--proportions=shares.csv", "--out=model").err
+    assert f"The encoder is {MULTILINGUAL_ENCODER}, as about 100% of the texts are not in English (mostly de)" in said
+
+    trainer = Trainer(max_epochs=1, logger=False, enable_checkpointing=False, accelerator="cpu")
+    trainer.fit(LLPModule(), datamodule=ProportionsDataModule("texts.csv", "shares.csv"))
+    trainer.save_checkpoint("plain.ckpt")
+    for path in ("model", "plain.ckpt"):
+        assert llp.TextClassifier.load(path).encoder.name == MULTILINGUAL_ENCODER

@@ -20,7 +20,7 @@ from llp_lightning.modules import BertModule, LLPModule
 from tests import samples
 from tests.subclasses import OwnEmbed
 
-TEXTS = ["a great and lovely film", "the plot is dull", "funny but messy"]
+TEXTS = ["a great and lovely film", "the plot is dull", "funny but messy 👍", "the film " * 40 + "is awful"]
 
 
 def make(folder):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from llp_lightning.answers.report.expected_accuracy import ExpectedAccuracy, expected_accuracy
 from llp_lightning.answers.report.templating import excerpt
 from llp_lightning.common.arrays import Floats, Integers
-from llp_lightning.common.errors import counted, option
+from llp_lightning.common.errors import counted, listed, option
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.supervision.learning_order import Round
@@ -20,6 +20,8 @@ Verdict = Literal["better", "unclear", "no better", "unchecked"]
 
 # From this share of the texts in one class, a model counts as predicting only that.
 _ONE_CLASS = 0.99
+# A class that gets less than this part of an even share of the texts fits next to none.
+_NEXT_TO_NONE = 0.03
 _ENOUGH_GROUPS = 10
 # Below this error of guessing the average, the groups' shares hardly differ.
 _ALIKE = 0.03
@@ -95,7 +97,19 @@ class Findings:
                 f"The model predicts one class, {name!r}, for {self.class_shares.max():.0%} of the texts, so its "
                 f"labels say little. {first or self._why_one_class(name)}"
             )
+        elif unused := self._classes_that_fit_nothing():
+            lines.append(
+                f"Next to no text fits {listed(unused)}. If some should, say what they are like with "
+                f"{option('descriptions')} or keywords. If not, leave that out."
+            )
         return lines
+
+    def _classes_that_fit_nothing(self) -> list[str]:
+        if not self.corpus.starts_from_class_words:
+            return []
+        classes = self.corpus.classes
+        is_unused = self.class_shares < _NEXT_TO_NONE / len(classes)
+        return [classes[number] for number in np.flatnonzero(is_unused) if classes[number] != self.corpus.other]
 
     def _why_no_better(self, held_out: HeldOut) -> str:
         train = self.corpus.train

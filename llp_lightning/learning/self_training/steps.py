@@ -11,10 +11,10 @@ import torch
 from llp_lightning.callbacks import LOPSCallback
 from llp_lightning.common.arrays import NO_LABEL, Floats, Integers
 from llp_lightning.common.randomness import Stream
-from llp_lightning.common.texts import Text, filled_rows
+from llp_lightning.common.texts import Text
 from llp_lightning.data import BagDataModule
 from llp_lightning.data.base import SINGLE_TEXTS_A_STEP
-from llp_lightning.heads.head import Head
+from llp_lightning.heads.head import Head, is_linear
 from llp_lightning.learning.runtime.trainers import Trainers
 from llp_lightning.learning.self_training.neighbours import nearest
 from llp_lightning.modules import LLPModule
@@ -48,7 +48,7 @@ class Steps:
     @cached_property
     def rows(self) -> Integers:
         """The places of the texts that are not empty."""
-        return filled_rows(self.data.corpus.texts)
+        return self.data.corpus.shuffled_rows
 
     @cached_property
     def texts(self) -> list[Text]:
@@ -63,6 +63,9 @@ class Steps:
     def _fresh_module(self, labels: Integers) -> LLPModule:
         module = self.new_module()
         module.build_like(self.source)
+        if is_linear(module.head) and not module.finetune:
+            # A random start would depend on the order of the classes.
+            module.head.linear.weight.data.zero_()
         if self.data.corpus.starts_from_class_words and isinstance(module.head, Head):
             # Guesses cover all texts, and so tell how common a class is. A few steps could not teach the bias that.
             counts = np.log1p(np.bincount(labels[labels != NO_LABEL], minlength=len(module.classes)))

@@ -1,0 +1,153 @@
+"""What labels do to a model that was made without them.
+
+People label mistakes and hard cases. A head that took such labels for a sample would learn that the model is always
+wrong, and turn it around. So labels only move the classes' clouds, unless they may judge it.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from scipy.special import expit
+from scipy.stats import binom, rankdata
+
+from llp_lightning.common.arrays import Floats
+from llp_lightning.heads.features import Features
+from llp_lightning.heads.linear import Linear
+from llp_lightning.heads.refining import refit_to_own_labels
+from llp_lightning.heads.search import standard_errors
+from llp_lightning.supervision.bags import Bags
+
+_ROUNDS = 3
+_SHRINKAGE = 4.0
+# A label counts as this share of the texts, and as three texts at least.
+_WEIGHT_A_TEXT = 0.0015
+_LEAST_WEIGHT = 3.0
+# All the labels that contradict the model count as this share of the texts at most. Most mistakes of a model that
+# has learnt from groups are in texts that nobody could place, and teach nothing.
+_MOST_WEIGHT = 0.1
+_MOST_WEIGHT_BESIDE_GROUPS = 0.03
+
+# The ranks of a random sample have a mean of 0.5 and this deviation. Those of a model's mistakes have a mean of 0.35
+# or less, unless the model is hardly better than chance.
+_DEVIATION_OF_RANKS = 12**-0.5
+_RANK_OF_MISTAKES = 0.35
+_RANKS_OF_A_SAMPLE = (0.45, 0.6)
+_UNLIKELY = 0.01
+# How much less often than it expects a model may be right on hard texts that were not picked for its mistakes.
+_OVERCONFIDENCE = 0.2
+_AGREEMENT_IF_MIXED_UP = 0.9
+# The mean vector of a random sample is within this many standard deviations of its usual distance from that of all.
+_DEVIATIONS_OF_A_SAMPLE = 3.0
+# Fewer labels cannot show that another head is better than one that knows something.
+_FEWEST_TO_JUDGE = 30
+# So many labels show the classes, however they were picked, unless that was for the model's mistakes.
+_PLENTY = 500
+# With this many fair labels, a head that is fitted to them is as likely to be better as not.
+_LABELS_FOR_EVEN_ODDS = 100
+_LOG_ODDS_A_STANDARD_ERROR = 1.5
+
+
+def corrected(head: Linear, features: Features, labels: Bags, beside_groups: bool) -> Linear:
+    """Move a head as far as the labels move the discriminants of its own predictions.
+
+    Those are fitted with the labels held fixed, and without them. Only the difference counts, so a label that the
+    model agrees with changes next to nothing. A correction spreads to the texts like it, a little further each round.
+    """
+    values = torch.as_tensor(features.values)
+    if features.covariance is None:
+        return head
+    task = labels.task
+    logits = head.logits(values)
+    mistakes = (task.chosen(task.probabilities(logits[labels.rows])) != task.chosen(labels.counts)).any(1).sum()
+    most = (_MOST_WEIGHT_BESIDE_GROUPS if beside_groups else _MOST_WEIGHT) * len(values) / max(1, mistakes)
+    weight = min(max(_LEAST_WEIGHT, _WEIGHT_A_TEXT * len(values)), most)
+    weights = np.ones(len(values))
+    weights[labels.rows] = max(1, weight)
+
+    def with_labels(logits: Floats) -> Floats:
+        probabilities = task.probabilities(logits)
+        probabilities[labels.rows] += min(1, weight) * (labels.counts - probabilities[labels.rows])
+        return probabilities
+
+    def refitted(to_labels: Callable[[Floats], Floats], weights: Floats | None) -> Linear:
+        covariance = torch.as_tensor(features.covariance)
+        return refit_to_own_labels(values, covariance, logits, to_labels, task, _ROUNDS, _SHRINKAGE, weights)
+
+    before, after = refitted(task.probabilities, None), refitted(with_labels, weights)
+    scale = _spread(logits, labels) / max(1e-6, _spread(before.logits(values), labels))
+    return Linear(head.weight + scale * (after.weight - before.weight), head.bias + scale * (after.bias - before.bias))
+
+
+def _spread(logits: Floats, labels: Bags) -> float:
+    """Return how far apart the options of a choice are, whatever they have in common."""
+    return float(np.mean([(own - own.mean(1, keepdims=True)).std() for own in labels.task.split_logits(logits)]))
+
+
+def may_judge(probabilities: Floats, features: Features, labels: Bags, beside_groups: bool) -> bool:
+    """Tell whether the labels may judge a model, and have another fitted to them.
+
+    Args:
+        probabilities: The model's, for all the rows of ``features``.
+        features: Those of the labelled texts, and of others.
+        labels: A bag of one for each labelled text.
+        beside_groups: Whether groups will keep the classes' shares right.
+    """
+    task = labels.task
+    count = len(labels)
+    rank = (rankdata(task.margins(probabilities))[labels.rows].mean() - 0.5) / len(probabilities)
+    rank_error = _DEVIATION_OF_RANKS / count**0.5
+    table = _confusions(task.chosen(probabilities[labels.rows]), task.chosen(labels.counts))
+    agreed = table.trace()
+    by_chance = binom(count, table.sum(0) @ table.sum(1) / count**2)
+
+    is_below_chance = by_chance.cdf(agreed) < _UNLIKELY
+    if is_below_chance or agreed <= by_chance.mean() / 2:
+        # Either they are mistakes alone, or they are spread over all the texts and the evidence has misled.
+        lowest, highest = _RANKS_OF_A_SAMPLE
+        is_spread = max(lowest, _RANK_OF_MISTAKES + 2.5 * rank_error) < rank < highest
+        is_mixed_up = table[linear_sum_assignment(table, maximize=True)].sum() >= _AGREEMENT_IF_MIXED_UP * count
+        return bool(is_spread and (is_mixed_up or not is_below_chance))
+    are_hard = rank < 0.5 - 2 * rank_error
+    if not are_hard and by_chance.sf(agreed - 1) > _UNLIKELY:
+        # The model knows nothing, as when its classes' names are mere codes.
+        return True
+    if count < _FEWEST_TO_JUDGE:
+        return False
+    if are_hard:
+        # If the model is right about as often as it expects, they were not picked for being wrong.
+        expected = task.confidences(probabilities[labels.rows]).mean()
+        return bool((beside_groups or count >= _PLENTY) and agreed / count > expected - _OVERCONFIDENCE)
+    return beside_groups or count >= _PLENTY or _lie_as_a_sample(features, labels)
+
+
+def _lie_as_a_sample(features: Features, labels: Bags) -> bool:
+    """Tell whether the labelled texts' mean vector is as near that of all texts as a random sample's would be."""
+    values = torch.as_tensor(features.values)
+    if features.covariance is None:
+        return True
+    distance = len(labels) * (values[labels.rows].mean(0) - values.mean(0)).square().sum().item()
+    deviation = (2 * features.covariance.square().sum()).sqrt()
+    return bool(distance < features.covariance.trace() + _DEVIATIONS_OF_A_SAMPLE * deviation)
+
+
+def _confusions(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Count the texts for each predicted and each true answer. An answer is a row that says which classes it has."""
+    answers, numbers = np.unique(np.vstack([predicted, true]), axis=0, return_inverse=True)
+    table = np.zeros((len(answers), len(answers)), np.int64)
+    np.add.at(table, tuple(numbers.reshape(2, -1)), 1)
+    return table
+
+
+def weight_of_refit(before: Floats, refitted: Floats, labels: Floats) -> float:
+    """Return the part that a head which was fitted to fair labels should have, beside the one that they corrected.
+
+    Args:
+        before: The labelled texts' probabilities by the model that was made without labels.
+        refitted: Those by heads that were fitted to the other labels.
+        labels: The true ones.
+    """
+    gains = np.square(before - labels).sum(1) - np.square(refitted - labels).sum(1)
+    prior = np.log(len(labels) / _LABELS_FOR_EVEN_ODDS)
+    return float(expit(prior + _LOG_ODDS_A_STANDARD_ERROR * standard_errors(gains)))
