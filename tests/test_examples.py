@@ -77,7 +77,7 @@ main(["fit", *common, "--proportions=shares.csv", "--out=beside"])
 llp.fit(config="alone/config.yaml").save("again")
 print(llp.check("texts.csv", patterns=[{"class": "a", "pattern": "gr"}, {"class": "b", "pattern": "du"}])["classes"])
 print("patterns" in inspect.signature(llp.fit).parameters, "patterns: Regular expressions" in llp.fit.__doc__)
-main(["check", "--texts=texts.csv", "--patterns=patterns.csv", "--proportions=shares.csv", "--multi-label"])
+main(["check", "--texts=texts.csv", "--patterns=patterns.csv", "--proportions=shares.csv", "--scale", "1", "5"])
 """
 
 
@@ -91,7 +91,7 @@ def test_a_kind_of_evidence_is_one_file_and_one_line(reviews, encoder):
     done = subprocess.run(
         [sys.executable, "-c", USES_PATTERNS, encoder], capture_output=True, text=True, env=environment
     )
-    assert "--multi-label and --patterns do not go together" in done.stderr.splitlines()[-1], done.stderr
+    assert "--scale and --patterns do not go together" in done.stderr.splitlines()[-1], done.stderr
     assert done.stdout.splitlines()[-2:] == ["['a', 'b']", "True True"]
     assert samples.record("alone")["summary"][0].startswith("Patterns labelled") and accuracy("alone") > 0.9
     assert samples.record("beside")["metrics"]["pattern_trust"] > 0.5

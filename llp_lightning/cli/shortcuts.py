@@ -110,7 +110,7 @@ def _parser(command: str) -> Parser:
     parser.add_argument(
         "--encoder",
         metavar="NAME",
-        help="a Hugging Face encoder or its folder; intfloat/e5-small-v2 by default"
+        help="a Hugging Face encoder or its folder; by default, one for the texts' language"
         if fits
         else "where a checkpoint's encoder is, if it has moved",
     )

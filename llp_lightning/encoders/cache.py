@@ -3,6 +3,7 @@
 import os
 import re
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -52,7 +53,8 @@ class DiskCache:
                     query = f"SELECT key, value, checksum FROM entries WHERE key IN ({','.join('?' * len(asked))})"
                     rows += connection.execute(query, asked).fetchall()
             with suppress(OSError):
-                os.utime(self.path)
+                # The file system's own clock is too coarse to tell which of two files was used last.
+                os.utime(self.path, (time.time(),) * 2)
             for key, value, checksum in rows:
                 if isinstance(key, bytes) and isinstance(value, bytes) and checksum == _checksum(key, value):
                     yield key, value

@@ -40,11 +40,14 @@ class Features:
     mean: Tensor | None = None
 
     @classmethod
-    def in_place_of(cls, vectors: Rows, standardize: bool = True) -> "Features":
-        """Centre and scale vectors in place, as they may be most of the memory in use. Sparse ones stay as they are."""
+    def in_place_of(cls, vectors: Rows, standardize: bool = True, mean: Tensor | None = None) -> "Features":
+        """Centre and scale vectors in place, as they may be most of the memory in use. Sparse ones stay as they are.
+
+        They are centred on their own mean, unless another is given.
+        """
         if isinstance(vectors, SparseRows) or not standardize:
             return cls(vectors)
-        mean = vectors.mean(0)
+        mean = vectors.mean(0) if mean is None else mean.to(vectors.device)
         return cls(normalize(vectors.sub_(mean), dim=-1, out=vectors), mean)
 
     @cached_property
@@ -103,6 +106,6 @@ class Features:
         return Head.of({"center": center, "linear.weight": weight, "linear.bias": linear.bias}, self.mean is not None)
 
     def linear(self, head: Head) -> Linear:
-        """Undo :meth:`head`, for a head that standardizes on about the same centre."""
+        """Undo :meth:`head`, for a head that standardizes on the same centre."""
         state = {name: tensor.to(self.values.device) for name, tensor in head.folded_state().items()}
         return Linear(state["linear.weight"] * math.sqrt(len(head.center)), state["linear.bias"])

@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 from scipy.stats import binom, rankdata
 
-from llp_lightning.common.arrays import Floats
+from llp_lightning.common.arrays import Floats, Mask
 from llp_lightning.heads.features import Features
 from llp_lightning.heads.linear import Linear
 from llp_lightning.heads.refining import refit_to_own_labels
@@ -28,6 +28,11 @@ _LEAST_WEIGHT = 3.0
 # has learnt from groups are in texts that nobody could place, and teach nothing.
 _MOST_WEIGHT = 0.1
 _MOST_WEIGHT_BESIDE_GROUPS = 0.03
+# A correction that changes too many answers for what it mends is cut to these parts.
+_STEPS = (1.0, 0.5, 0.25)
+_HARMLESS_CHANGE = 0.01
+# A model is taken to be wrong this often, however sure it is.
+_LEAST_ERROR_RATE = 0.1
 
 # The ranks of a random sample have a mean of 0.5 and this deviation. Those of a model's mistakes have a mean of 0.35
 # or less, unless the model is hardly better than chance.
@@ -60,7 +65,7 @@ def corrected(head: Linear, features: Features, labels: Bags, beside_groups: boo
         return head
     task = labels.task
     logits = head.logits(values)
-    mistakes = (task.chosen(task.probabilities(logits[labels.rows])) != task.chosen(labels.counts)).any(1).sum()
+    mistakes = _are_wrong(task.probabilities(logits), labels).sum()
     most = (_MOST_WEIGHT_BESIDE_GROUPS if beside_groups else _MOST_WEIGHT) * len(values) / max(1, mistakes)
     weight = min(max(_LEAST_WEIGHT, _WEIGHT_A_TEXT * len(values)), most)
     weights = np.ones(len(values))
@@ -77,7 +82,26 @@ def corrected(head: Linear, features: Features, labels: Bags, beside_groups: boo
 
     before, after = refitted(task.probabilities, None), refitted(with_labels, weights)
     scale = _spread(logits, labels) / max(1e-6, _spread(before.logits(values), labels))
-    return Linear(head.weight + scale * (after.weight - before.weight), head.bias + scale * (after.bias - before.bias))
+    for step in _STEPS:
+        moved = Linear.average([head, after, before], [1, step * scale, -step * scale])
+        if _mends_more_than_it_breaks(task.probabilities(logits), task.probabilities(moved.logits(values)), labels):
+            break
+    return moved
+
+
+def _are_wrong(probabilities: Floats, labels: Bags) -> Mask:
+    """Tell for each label whether a model with these probabilities, for all the texts, answers otherwise."""
+    return (labels.task.chosen(probabilities[labels.rows]) != labels.task.chosen(labels.counts)).any(1)
+
+
+def _mends_more_than_it_breaks(before: Floats, after: Floats, labels: Bags) -> bool:
+    """Judge a change by its share of the known mistakes that it mends. Whatever else it changes, it breaks."""
+    task = labels.task
+    were_wrong = _are_wrong(before, labels)
+    mended = (were_wrong & ~_are_wrong(after, labels)).sum() / max(1, were_wrong.sum())
+    error_rate = max(_LEAST_ERROR_RATE, 1 - task.confidences(before).mean())
+    changed = (task.chosen(before) != task.chosen(after)).any(1).mean()
+    return bool(changed <= 2 * mended * error_rate + _HARMLESS_CHANGE)
 
 
 def _spread(logits: Floats, labels: Bags) -> float:

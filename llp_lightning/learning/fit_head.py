@@ -96,7 +96,8 @@ def _problem(run: Run, bags: Bags | None) -> _Problem:
     texts = [corpus.texts[row] for row in rows]
     # A Trainer leaves its module on the CPU, and the vectors' precision was chosen for the device.
     run.module.to(run.trainers.device).cache_vectors(texts)
-    features = Features.in_place_of(run.module.embed_frozen(texts))
+    center = run.head_of_opinions.center if run.head_of_opinions and not groups else None
+    features = Features.in_place_of(run.module.embed_frozen(texts), mean=center)
     labels, unlabelled = labels.renumbered(len(groups.rows)), unlabelled.renumbered(len(rows) - len(unlabelled.rows))
     return _Problem(rows, features, groups.renumbered(), labels, unlabelled)
 

@@ -23,7 +23,7 @@ def labelled(lightning, *flags):
 
 @pytest.mark.real_defaults
 def test_a_new_model_is_int8_in_every_command_unless_the_exact_one_is_asked_for(lightning, model, reviews):
-    assert (description("model")["precision"], description("model")["format_version"]) == ("int8", 2)
+    assert (description("model")["precision"], description("model")["format_version"]) == ("int8", 3)
     texts = [row["text"] for row in reviews]
     fast, exact = labelled(lightning), labelled(lightning, "--precision=32-true", "--device=cpu")
     assert 1e-6 < np.abs(fast - exact).max() < 0.02

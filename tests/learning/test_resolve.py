@@ -60,7 +60,7 @@ def test_a_switch_to_single_says_why_and_how_to_undo_it(fit, encoder, capsys):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"selector": "LOPS"}, "^`selector` has no effect in the recipe 'select'.*recipe='self_train'"),
+        ({"selector": "LOPS"}, "^`selector` has no effect in the recipe 'select'.*belongs to 'self_train'"),
         ({"selector": Stability()}, "^`selector` has no effect"),
         ({"selector": 3}, "^selector must be a Selector"),
         ({"recipe": "self_train"}, "needs `keywords`"),

@@ -247,7 +247,7 @@ class Remembering(CountLoss):
 
     def forward(self, bags):
         for bag in range(len(bags)):
-            self.seen.add(tuple(bags.rows[bags.bag == bag].tolist()))
+            self.seen.add(tuple(sorted(bags.rows[bags.bag == bag].tolist())))
         return super().forward(bags)
 
 

@@ -135,7 +135,7 @@ def test_a_class_that_cannot_be_imported_predicts_is_warned_of_and_is_never_save
 def test_a_folder_never_runs_a_class_that_it_brings_along(lightning, encoder):
     subclasses.OwnEmbed(encoder=encoder, classes=["a", "b"]).to_classifier().save("model")
     description = json.loads(Path("model/model.json").read_text())
-    assert (description["format_version"], description["module"]["class_path"]) == (2, "tests.subclasses.OwnEmbed")
+    assert (description["format_version"], description["module"]["class_path"]) == (3, "tests.subclasses.OwnEmbed")
     Path("model/brought.py").write_text("open('ran', 'w')")
     for path, message in (("model.brought.Own", "lies in the folder itself"), ("gone.Own", "Cannot import gone.Own")):
         Path("model/model.json").write_text(json.dumps(description | {"module": {"class_path": path}}))

@@ -94,7 +94,9 @@ def test_a_checkpoint_opens_in_python_and_on_the_command_line(expected, lightnin
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_checkpoint_resumes(expected, lightning, name):
     flags = ("--texts=texts.csv", "--proportions=shares.csv", "--recipe=single", "--data.validation_fraction=0")
-    assert "for 36 steps" in lightning("fit", *flags, "--ckpt_path", name, "--trainer.max_epochs=3").out
+    # Three epochs of twelve bags, which fine-tuning has taken four at a time since format 3.
+    steps = 9 if name == "finetuned.ckpt" and torch.load(name)[checkpoints.KEY]["format_version"] >= 3 else 36
+    assert f"for {steps} steps" in lightning("fit", *flags, "--ckpt_path", name, "--trainer.max_epochs=3").out
 
 
 def test_a_newer_checkpoint_is_refused_before_its_settings_are_read(expected, lightning):

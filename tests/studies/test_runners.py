@@ -175,9 +175,11 @@ def test_a_sweep_on_keywords_ranks_by_their_score(lightning, reviews, encoder):
     changes = {"command": ["fit", *files, "--self_train.rounds=1", "${args}"]}
     changes["parameters"] = {"model.lr": {"values": [0.02]}}
     assert "maximize val_keyword_score" in lightning("sweep", sweep_file(**changes), code=2).err
-    changes["parameters"] = {"model.lr": {"values": [1e-9, 0.02]}, "data.validation_fraction": {"value": 0.3}}
+    # Behind the longer prefix, no word of a text is left.
+    prefixes = {"model.prefix": {"values": ["the " * 7, "the "]}, "model.max_length": {"value": 9}}
+    changes["parameters"] = prefixes | {"data.validation_fraction": {"value": 0.3}}
     ranking = lightning("sweep", sweep_file(metric={"name": "val_keyword_score", "goal": "maximize"}, **changes))
-    assert "model.lr=0.02" in ranking.out.splitlines()[2]
+    assert ["the the" in line for line in ranking.out.splitlines()[2:4]] == [False, True]
     assert yaml.safe_load(Path("results/s/best.yaml").read_text())["data"]["init_args"]["validation_fraction"] == 0
 
 
