@@ -12,7 +12,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import expit
 from scipy.stats import binom, rankdata
 
-from llp_lightning.common.arrays import Floats, Mask
+from llp_lightning.common.arrays import Floats, Integers, Mask
 from llp_lightning.heads.features import Features
 from llp_lightning.heads.linear import Linear
 from llp_lightning.heads.refining import refit_to_own_labels
@@ -122,9 +122,9 @@ def may_judge(probabilities: Floats, features: Features, labels: Bags, beside_gr
     count = len(labels)
     rank = (rankdata(task.margins(probabilities))[labels.rows].mean() - 0.5) / len(probabilities)
     rank_error = _DEVIATION_OF_RANKS / count**0.5
-    table = _confusions(task.chosen(probabilities[labels.rows]), task.chosen(labels.counts))
+    table, usual_shares = _confusions(probabilities, labels)
     agreed = table.trace()
-    by_chance = binom(count, table.sum(0) @ table.sum(1) / count**2)
+    by_chance = binom(count, usual_shares @ table.sum(0) / count)
 
     is_below_chance = by_chance.cdf(agreed) < _UNLIKELY
     if is_below_chance or agreed <= by_chance.mean() / 2:
@@ -156,12 +156,20 @@ def _lie_as_a_sample(features: Features, labels: Bags) -> bool:
     return bool(distance < features.covariance.trace() + _DEVIATIONS_OF_A_SAMPLE * deviation)
 
 
-def _confusions(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
-    """Count the texts for each predicted and each true answer. An answer is a row that says which classes it has."""
-    answers, numbers = np.unique(np.vstack([predicted, true]), axis=0, return_inverse=True)
-    table = np.zeros((len(answers), len(answers)), np.int64)
-    np.add.at(table, tuple(numbers.reshape(2, -1)), 1)
-    return table
+def _confusions(probabilities: Floats, labels: Bags) -> tuple[Integers, Floats]:
+    """Count the labelled texts by their predicted and their true answer. An answer is a set of classes.
+
+    Returns:
+        That table, and the share of all the texts for which each answer is predicted.
+    """
+    chosen = labels.task.chosen(np.vstack([probabilities, labels.counts]))
+    answers, numbers = np.unique(chosen, axis=0, return_inverse=True)
+    predicted, true = np.split(numbers.ravel(), [len(probabilities)])
+    # Of many tags' combinations, only those of the labelled texts need a row.
+    met, places = np.unique([predicted[labels.rows], true], return_inverse=True)
+    table = np.zeros((len(met), len(met)), np.int64)
+    np.add.at(table, tuple(places.reshape(2, -1)), 1)
+    return table, np.bincount(predicted, minlength=len(answers))[met] / len(predicted)
 
 
 def weight_of_refit(before: Floats, refitted: Floats, labels: Floats) -> float:

@@ -68,13 +68,13 @@ def fit_head_to(run: Run, bags: Bags | None, measure_error: bool) -> None:
         if held_out := fitted.held_out_:
             run.held_out = replace(held_out, bags=replace(held_out.bags, rows=problem.rows[held_out.bags.rows]))
         head = fitted.linear_
-    elif run.corpus.opinions:
+    elif _votes_asked_for(run):
         head = _head_of_opinions(run, problem)
     else:
         fitted = _search(run, problem, problem.labels, measure_error=False)
         _note_choice(run, problem, fitted, problem.labels)
         head = fitted.linear_
-    if problem.labels and (problem.groups or run.corpus.opinions):
+    if problem.labels and (problem.groups or _votes_asked_for(run)):
         head = _improved_by_labels(run, problem, head)
     install_head(problem.features.head(head), run.module)
     if min(run.settings.select.strengths) > max(STRENGTHS):
@@ -115,13 +115,18 @@ def _search(run: Run, problem: _Problem, bags: Bags, measure_error: bool) -> Bag
     return fitted.fit_bags(problem.features, bags, centers, measure_error, always)
 
 
+def _votes_asked_for(run: Run) -> list[Votes]:
+    """Return the votes that come from the user's own evidence. The classes' names are also tried unasked."""
+    given = {opinion.name for opinion in run.corpus.opinions}
+    return [opinion for opinion in run.opinions if isinstance(opinion, Votes) and opinion.name in given]
+
+
 def _head_of_opinions(run: Run, problem: _Problem) -> Linear:
     """Return the head that the opinions alone give. With several classes a text, it is fitted to their votes."""
     if run.head_of_opinions and run.corpus.task.picks_one_class:
         return problem.features.linear(run.head_of_opinions)
     heads = []
-    given = {opinion.name for opinion in run.corpus.opinions}
-    for votes in (one for one in run.opinions if isinstance(one, Votes) and one.name in given):
+    for votes in _votes_asked_for(run):
         head = head_of_votes(votes, run.module, problem.rows, problem.features)
         heads.append(head if votes.are_guesses else Linear(head.weight, head.bias + _LOG_ODDS_OF_MISSED))
     return Linear.average(heads, [1.0] * len(heads))

@@ -297,8 +297,10 @@ class EncodingModule(Described, TextModel, LightningModule):
             with evaluating(self):
                 return torch.cat([self.class_probabilities(block) for block in blocks]).cpu().double().numpy()
 
-        if data.corpus.train is not None and data.corpus.has_constraints:
-            self.label_task = self.label_task.calibrated(predict_sample, data.corpus.train.average_shares)
+        corpus = data.corpus
+        # Labels tell how common a class is only where nothing else does, as they may be no random sample.
+        if corpus.train is not None and (corpus.group_count or not corpus.opinions):
+            self.label_task = self.label_task.calibrated(predict_sample, corpus.train.average_shares)
 
     def embed_frozen(self, texts: Sequence[Text]) -> Tensor:
         """Return what :meth:`embed` makes of the cached vectors, without dropout or gradients."""

@@ -75,3 +75,16 @@ def test_random_labels_teach_classes_whose_names_are_mere_codes(reviews, encoder
     labels = [{"text": row["text"], "label": row["label"]} for row in coded[:60]]
     model = llp.fit("texts.csv", classes=["a", "b"], labels=labels, encoder=encoder, teacher="none")
     assert samples.accuracy(model, coded) > 0.9
+
+
+@pytest.mark.parametrize("options", [{"pair_column": "film"}, {"settings": {"select.class_names": False}}])
+def test_labels_teach_by_themselves_where_the_names_cannot(reviews, encoder, options):
+    model = llp.fit("texts.csv", classes=list(samples.WORDS), labels=reviews[:60], encoder=encoder, **options)
+    assert model.record["summary"][0] == "Learnt from 60 labels."
+
+
+def test_labels_of_one_tag_do_not_make_that_tag_common(naming_encoder):
+    rows = samples.tagged()
+    labels = [{"text": row["text"], "label": "fresh"} for row in rows if row["label"] == "fresh"][:20]
+    model = fit(rows, naming_encoder, keywords=samples.WORDS, labels=labels, multi_label=True)
+    assert samples.accuracy(model, samples.tagged(seed=1)) > 0.9
