@@ -46,7 +46,8 @@ def _evidence(table: pd.DataFrame, name: str, kind: str) -> dict[str, Any]:
 def gains_from_labels(settings: Settings, name: str, kind: str) -> dict[str, float]:
     """A gain is in points of accuracy, on the texts that got no label. At most two thirds of the mistakes get one."""
     table = _texts(name)
-    evidence = _evidence(table, name, kind) | {"encoder": settings.encoder, "settings": {"save_model": False}}
+    evidence = _evidence(table, name, kind)
+    evidence.update(encoder=settings.encoder, settings={"save_model": False})
     before = llp.fit(**evidence).label(table[["text"]])
     was_right = (before["predicted_label"] == table["label"]).to_numpy()
     generator = np.random.default_rng(0)

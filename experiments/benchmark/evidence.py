@@ -116,15 +116,8 @@ def _labels(settings: Settings, name: str, seed: int) -> Scores:
         scores["its s"], started = time.perf_counter() - started, time.perf_counter()
         alone = _fit(settings, texts, labels=labels)
         scores["our s"] = time.perf_counter() - started
-        for key, model in {
-            "ours": alone,
-            "with groups": _fit(settings, texts, proportions=counts, labels=labels),
-        }.items():
-            scores[f"{count}: {key}"] = _f1(unseen["label"], model.predict(unseen["text"]))
-    sheet = by_groups.audit_sample(texts, 200, least_sure=True)
-    sheet["your_label"] = seen["label"][sheet["row"]].to_numpy()
-    taught = _fit(settings, texts, proportions=counts, labels=sheet)
-    return scores | {"least sure 200: with groups": _f1(unseen["label"], taught.predict(unseen["text"]))}
+        scores[f"{count}: ours"] = _f1(unseen["label"], alone.predict(unseen["text"]))
+    return scores
 
 
 def _multi_label(settings: Settings, name: str, seed: int) -> Scores:

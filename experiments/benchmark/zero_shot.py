@@ -8,9 +8,10 @@ from transformers import pipeline
 import llp_lightning as llp
 from experiments.benchmark.sets import whole_table
 from experiments.benchmark.settings import Settings
+from llp_lightning.encoders.known_models import DEFAULT_TEACHER
 
 # It has seen AG News, IMDB, Rotten Tomatoes, Financial PhraseBank and Banking77, so those are no test of it.
-NLI = "MoritzLaurer/deberta-v3-base-zeroshot-v2.0"
+NLI = DEFAULT_TEACHER
 _CORPUS, _SCORED = 2000, 200
 
 
@@ -20,7 +21,8 @@ def beside_nli(settings: Settings, name: str) -> dict[str, float]:
     scored, classes = corpus[: settings.scaled(_SCORED)], sorted(corpus["label"].unique())
     with settings.empty_cache():
         started = time.perf_counter()
-        ours = llp.fit(corpus[["text"]], classes=classes, encoder=settings.encoder).predict(corpus["text"])
+        model = llp.fit(corpus[["text"]], classes=classes, teacher="none", encoder=settings.encoder)
+        ours = model.predict(corpus["text"])
         our_rate = len(corpus) / (time.perf_counter() - started)
     peer = pipeline("zero-shot-classification", NLI, device="cpu", dtype="float32")
     started = time.perf_counter()

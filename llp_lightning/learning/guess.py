@@ -30,8 +30,10 @@ _ROUNDS = 7
 _ROUNDS_WITH_A_REST = 9
 # The shares that a sample of votes shows are met to within this many standard errors.
 _STANDARD_ERRORS = 0.5
-# Guesses are surer than they are right, as each round learns from the last. This share of their confidence is honest.
-_HONEST_CONFIDENCE = 0.87
+# Guesses are surer than they are right, as each round learns from the last. They are wrong about this often where
+# they have no doubt at all, and this many times as often as they doubt.
+_HIDDEN_DOUBT = 0.08
+_MISTAKES_A_DOUBT = 1.15
 _MOST_SHARPENING = 4.0
 
 
@@ -115,7 +117,7 @@ def calibrated_as_guesses(head: Linear, logits: Floats, guesses: Floats) -> Line
     sharpening = scale_for(logits, confidence)
     offsets = offsets_for_shares(sharpening * logits, guesses.mean(0) + 1e-12)
     # A head that is no surer than chance would have no labels left.
-    honest = max(_HONEST_CONFIDENCE * confidence, (confidence + 1 / logits.shape[1]) / 2)
+    honest = max(1 - _HIDDEN_DOUBT - _MISTAKES_A_DOUBT * (1 - confidence), (confidence + 1 / logits.shape[1]) / 2)
     doubt = scale_for(sharpening * logits + offsets, honest)
     bias = sharpening * head.bias + torch.from_numpy(offsets).to(head.bias)
     return Linear(doubt * sharpening * head.weight, doubt * bias)
