@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import llp_lightning as llp
-from experiments.benchmark.sets import counts_of, whole_table
+from experiments.benchmark.sets import counts_of, some_of, whole_table
 from experiments.benchmark.settings import Settings
 
 #: Each data set with its evidence.
@@ -19,13 +18,12 @@ CASES = [
     ("financial_phrasebank", "overall"),
     ("airline_tweets", "groups"),
 ]
-_TEXTS = 2500
 _COUNTS = (10, 50, 200)
 
 
 def _texts(name: str) -> pd.DataFrame:
     if name != "banking77":
-        table = whole_table(name).sample(frac=1, random_state=0)[:_TEXTS].reset_index(drop=True)
+        table = some_of(name).reset_index(drop=True)
         return table.assign(group=table["airline"] + " " + table["day"]) if name == "airline_tweets" else table
     table = whole_table(name, "train").assign(label=lambda own: own["label"].str.replace("_", " ").str.lower())
     classes = np.random.default_rng(1).permutation(sorted(table["label"].unique()))[:10]
@@ -35,7 +33,7 @@ def _texts(name: str) -> pd.DataFrame:
 def _evidence(table: pd.DataFrame, name: str, kind: str) -> dict[str, Any]:
     if kind == "groups":
         return {"texts": table[["group", "text"]], "proportions": counts_of(table)}
-    known = {
+    known: dict[str, dict[str, Any]] = {
         "names": {"classes": sorted(table["label"].unique())},
         "keywords": {"keywords": Path(os.environ.get("LLP_LIGHTNING_DATA", "data"), name, "seed_words.json")},
         "overall": {"proportions": table["label"].value_counts(normalize=True).round(2).to_dict()},
@@ -47,8 +45,7 @@ def gains_from_labels(settings: Settings, name: str, kind: str) -> dict[str, flo
     """A gain is in points of accuracy, on the texts that got no label. At most two thirds of the mistakes get one."""
     table = _texts(name)
     evidence = _evidence(table, name, kind)
-    evidence.update(encoder=settings.encoder, settings={"save_model": False})
-    before = llp.fit(**evidence).label(table[["text"]])
+    before = settings.fit(**evidence).label(table[["text"]])
     was_right = (before["predicted_label"] == table["label"]).to_numpy()
     generator = np.random.default_rng(0)
     mistakes = generator.permutation(np.flatnonzero(~was_right))
@@ -61,7 +58,9 @@ def gains_from_labels(settings: Settings, name: str, kind: str) -> dict[str, flo
     for picked, order in orders.items():
         for count in _COUNTS:
             labels = table.loc[order[:count], ["text", "label"]]
-            is_right = np.array(llp.fit(**evidence, labels=labels).predict(table["text"])) == table["label"].to_numpy()
+            is_right = (
+                np.array(settings.fit(**evidence, labels=labels).predict(table["text"])) == table["label"].to_numpy()
+            )
             others = np.delete(np.arange(len(table)), order[:count])
             gains[f"{picked} {count}"] = 100 * float(is_right[others].mean() - was_right[others].mean())
     return gains

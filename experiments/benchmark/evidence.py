@@ -15,13 +15,12 @@ from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 import llp_lightning as llp
 from experiments.benchmark import corrections, hard_texts
-from experiments.benchmark.sets import counts_of, seen_and_unseen, whole_table
+from experiments.benchmark.sets import counts_of, seen_and_unseen, some_of
 from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.zero_shot import beside_nli
 from llp_lightning.common.markdown import markdown_table
 
 Scores = dict[str, float]
-_MOST_TEXTS = 2500
 _NAMED = ("ag_news", "rotten_tomatoes", "financial_phrasebank", "airline_tweets", "topic_tweets")
 _FOREIGN = ("dutch_questions", "indonesian_reviews")
 _RATED = ("restaurant_reviews", "clothing_reviews")
@@ -56,10 +55,6 @@ def run(settings: Settings) -> str:
     return "\n\n".join(tables)
 
 
-def _fit(settings: Settings, texts: pd.DataFrame, **evidence: Any) -> llp.TextClassifier:
-    return llp.fit(texts, encoder=settings.encoder, settings={"save_model": False}, **evidence)
-
-
 def _f1(labels: Any, predicted: Any) -> float:
     return 100 * f1_score(labels, predicted, average="weighted")
 
@@ -75,15 +70,15 @@ def _centred(model: llp.TextClassifier, seen: pd.DataFrame, *tables: pd.DataFram
 
 def _names(settings: Settings, name: str) -> Scores:
     """Scored on the very texts, as no label has a say."""
-    table = whole_table(name).sample(frac=1, random_state=0)[:_MOST_TEXTS]
+    table = some_of(name)
     classes, texts = sorted(table["label"].unique()), table[["text"]]
-    model = _fit(settings, texts, classes=classes)
+    model = settings.fit(texts, classes=classes)
     cosines = normalize(_vectors(model, table["text"])) @ normalize(_vectors(model, classes)).T
-    shares = _fit(settings, texts, proportions=table["label"].value_counts(normalize=True).round(2).to_dict())
+    shares = settings.fit(texts, proportions=table["label"].value_counts(normalize=True).round(2).to_dict())
     labelled = model.label(texts)
     guesses = {
         "cosine": np.array(classes)[cosines.argmax(1)],
-        "no teacher": _fit(settings, texts, classes=classes, teacher="none").predict(table["text"]),
+        "no teacher": settings.fit(texts, classes=classes, teacher="none").predict(table["text"]),
         "names": labelled["predicted_label"],
         "with overall shares": shares.predict(table["text"]),
     }
@@ -93,10 +88,10 @@ def _names(settings: Settings, name: str) -> Scores:
 
 
 def _other(settings: Settings, *topics: str) -> Scores:
-    table = whole_table("ag_news").sample(frac=1, random_state=0)[:_MOST_TEXTS]
+    table = some_of("ag_news")
     true = table["label"].where(table["label"].isin(topics), "other")
-    model = _fit(settings, table[["text"]], classes=topics, other="other")
-    without = _fit(settings, table[["text"]], classes=topics, other="other", teacher="none")
+    model = settings.fit(table[["text"]], classes=topics, other="other")
+    without = settings.fit(table[["text"]], classes=topics, other="other", teacher="none")
     return {key: _f1(true, own.predict(table["text"])) for key, own in {"F1": model, "no teacher": without}.items()}
 
 
@@ -104,7 +99,7 @@ def _labels(settings: Settings, name: str, seed: int) -> Scores:
     """The peer is a plain head on the same vectors. Times leave out the encoding, which is the same for all."""
     seen, unseen = seen_and_unseen(name, settings.out, seed)
     texts, counts = seen[["group", "text"]], counts_of(seen)
-    by_groups = _fit(settings, texts, proportions=counts)
+    by_groups = settings.fit(texts, proportions=counts)
     scores = {"groups": _f1(unseen["label"], by_groups.predict(unseen["text"]))}
     for count in (50, 200):
         labels = seen[["text", "label"]].sample(count, random_state=seed)
@@ -114,7 +109,7 @@ def _labels(settings: Settings, name: str, seed: int) -> Scores:
         peer.fit(known, labels["label"])
         scores[f"{count}: plain head"] = _f1(unseen["label"], peer.predict(new))
         scores["its s"], started = time.perf_counter() - started, time.perf_counter()
-        alone = _fit(settings, texts, labels=labels)
+        alone = settings.fit(texts, labels=labels)
         scores["our s"] = time.perf_counter() - started
         scores[f"{count}: ours"] = _f1(unseen["label"], alone.predict(unseen["text"]))
     return scores
@@ -125,7 +120,7 @@ def _multi_label(settings: Settings, name: str, seed: int) -> Scores:
     tags = MultiLabelBinarizer().fit(seen["labels"])
     known, true = (tags.transform(table["labels"]) for table in (seen, unseen))
     counts = pd.DataFrame(known, columns=tags.classes_).groupby(seen["group"]).sum().reset_index()
-    model = _fit(settings, seen[["group", "text"]], proportions=counts, multi_label=True)
+    model = settings.fit(seen[["group", "text"]], proportions=counts, multi_label=True)
     ours = tags.transform([label.split("; ") if label else [] for label in model.predict(unseen["text"])])
     old, new = _centred(model, seen, seen, unseen)
     peer = OneVsRestClassifier(LogisticRegression(C=30, max_iter=500)).fit(old, known)
@@ -137,7 +132,7 @@ def _multi_label(settings: Settings, name: str, seed: int) -> Scores:
 def _ratings(settings: Settings, name: str) -> Scores:
     seen, unseen = seen_and_unseen(name, settings.out, 0)
     means = seen.groupby("group")["stars"].mean().round(2).reset_index()
-    model = _fit(settings, seen[["group", "text"]], proportions=means, scale=(1, 5))
+    model = settings.fit(seen[["group", "text"]], proportions=means, scale=(1, 5))
     old, new = _centred(model, seen, seen, unseen)
     guesses = {
         "correlation": model.label(unseen[["text"]])["predicted_rating"],

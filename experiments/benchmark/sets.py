@@ -66,6 +66,11 @@ def whole_table(name: str, split: str = "") -> pd.DataFrame:
     return table[table["text"].str.strip() != ""].reset_index(drop=True)
 
 
+def some_of(name: str) -> pd.DataFrame:
+    """The same 2,500 random rows of a data set for every part, so that they share cached vectors and answers."""
+    return whole_table(name).sample(frac=1, random_state=0)[:2500]
+
+
 def seen_and_unseen(name: str, folder: Path, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Tables of ``text``, ``label`` and ``group``. The seed draws a quarter of the groups for the second."""
     if name == "demo":

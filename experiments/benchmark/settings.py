@@ -11,6 +11,8 @@ from tempfile import TemporaryDirectory
 from typing import Any, Literal
 from unittest.mock import patch
 
+import llp_lightning as llp
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -29,6 +31,10 @@ class Settings:
     def cell(self, part: str, name: str) -> Path:
         """Where one result of a part is kept."""
         return self.out / "cells" / f"{part}-{Path(self.encoder or 'default').name}" / f"{name}.json"
+
+    def fit(self, texts: Any, **evidence: Any) -> "llp.TextClassifier":
+        """Fit with the defaults and this run's encoder, and write no report."""
+        return llp.fit(texts, encoder=self.encoder, settings={"save_model": False}, **evidence)
 
     def scaled(self, count: int) -> int:
         return max(1, round(count * self.scale))

@@ -121,10 +121,12 @@ class Labelling:
                     if source_row in block.table.hidden.rows:
                         self.hidden.rows.add(number)
                 texts += len(block.texts)
-                truncated += model.to_tokens.truncated_share(model.inputs(block.texts)) * len(block.texts)
+                inputs = model.inputs(block.texts)
+                truncated += model.to_tokens.truncated_share(inputs) * len(block.texts)
                 yield from ([*row, *cells] for row, cells in zip(block.table.rows, self._cells(answers), strict=True))
         if truncated:
-            say(f"About {truncated / texts:.1%} of the texts were truncated to {model.to_tokens.most_tokens} tokens.")
+            limit = model.to_tokens.for_text(inputs[0]).most_tokens
+            say(f"About {truncated / texts:.1%} of the texts were truncated to {limit} tokens.")
         warn(*self._novelty.warnings(self._stream.name))
 
     def _watch(self, table: Table, places: Integers, probabilities: Floats, vectors: np.ndarray | None) -> None:

@@ -1,5 +1,6 @@
 """Vectors on disk, by the digest of their text. It holds no texts, and a fault in it never stops a run."""
 
+import json
 import os
 import re
 import sqlite3
@@ -13,6 +14,7 @@ import xxhash
 
 from llp_lightning.common.errors import require
 from llp_lightning.common.messages import say, warn
+from llp_lightning.common.texts import Text
 
 _KEYS_A_QUERY = 500
 # SQLite's pages are not quite full.
@@ -25,6 +27,11 @@ _OUR_FILES = "[0-9a-f]" * 32 + "-*.sqlite"
 
 def cache_folder() -> Path:
     return Path(os.environ.get("LLP_LIGHTNING_CACHE") or platformdirs.user_cache_dir("llp-lightning"))
+
+
+def key_of(text: Text) -> bytes:
+    """Return what stands for a text in the cache, which holds no texts."""
+    return xxhash.xxh3_128_digest(json.dumps(text).encode())
 
 
 def _limit() -> float:

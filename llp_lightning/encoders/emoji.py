@@ -52,5 +52,11 @@ def spellings(emoji: str) -> dict[int, str]:
     return {ord(one): f" {meanings.get(one) or _name(one)} " for one in emoji}
 
 
+@cache
+def blanks(emoji: str) -> dict[int, str]:
+    """Return a table like :func:`spellings`, with as many spaces in place of each emoji's words."""
+    return {point: " " * len(words) for point, words in spellings(emoji).items()}
+
+
 def _name(emoji: str) -> str:
     return " ".join(word for word in unicodedata.name(emoji).lower().split() if word not in _OF_THE_DRAWING)

@@ -14,7 +14,7 @@ from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import option
 from llp_lightning.common.hardware import autocast, best_precision, evaluating
 from llp_lightning.common.messages import progress_bar
-from llp_lightning.encoders.cache import DiskCache
+from llp_lightning.encoders.cache import DiskCache, key_of
 from llp_lightning.encoders.known_models import REVISIONS
 from llp_lightning.encoders.pretrained import WrongModelError, from_folder_or_hub, most_tokens
 
@@ -29,7 +29,7 @@ _MOST_TOKENS = 512
 def entailment_log_odds(name: str, questions: Sequence[Question], device: torch.device) -> Floats:
     """Return the log odds that each text entails its statement. The model is loaded only for new questions."""
     cache = DiskCache(f"{_fingerprint(name)}-teacher")
-    keys = {question: xxhash.xxh3_128_digest(json.dumps(question).encode()) for question in questions}
+    keys = {question: key_of(question) for question in questions}
     answers = dict(cache.read(list(keys.values())))
     # In order of length, so that little is padded.
     pending = sorted((one for one, key in keys.items() if key not in answers), key=lambda one: len("".join(one)))

@@ -1,15 +1,13 @@
 """An embedder's vectors by way of the disk cache. No torch here."""
 
-import json
 from collections.abc import Sequence
 
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from llp_lightning.common.texts import Text, in_blocks
-from llp_lightning.encoders.cache import DiskCache
+from llp_lightning.encoders.cache import DiskCache, key_of
 from llp_lightning.encoders.embedder import Embedder
 
 # Enough texts to sort by length, and few enough that an interrupted run loses little.
@@ -35,7 +33,7 @@ class Lookup:
     def fetch(self, texts: Sequence[Text], bar: tqdm | None = None) -> NDArray[np.float32]:
         """Return the texts' vectors, with shape [texts, dimension]."""
         vectors = np.empty((len(texts), self.embedder.dimension), np.float32)
-        keys = list(map(_key, texts))
+        keys = list(map(key_of, texts))
         first = {key: place for place, key in enumerate(keys)}
         missing = dict(first)
         # Reading would create the file, and labelling must leave no trace.
@@ -51,7 +49,3 @@ class Lookup:
                 self._disk.write([(keys[place], vectors[place].tobytes()) for place in places])
         self.encoded += len(pending)
         return vectors if len(first) == len(keys) else vectors[[first[key] for key in keys]]
-
-
-def _key(text: Text) -> bytes:
-    return xxhash.xxh3_128_digest(json.dumps(text).encode())

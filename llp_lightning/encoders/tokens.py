@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import tokenizers
 
 from llp_lightning.common.texts import Text, content_keys, parts_of
-from llp_lightning.encoders.emoji import spellings
+from llp_lightning.encoders.emoji import blanks, spellings
 
 # No tokenizer needs more characters than this a token, so the rest of a very long text is never read.
 _CHARACTERS_A_TOKEN = 64
@@ -55,10 +55,14 @@ class Tokenizer:
         found: dict[int, Tokens] = {}
         for is_pair in (False, True):
             if places := [place for place, text in enumerate(inputs) if isinstance(text, tuple) == is_pair]:
-                own = self._for_pairs if is_pair else self
+                own = self.for_text(inputs[places[0]])
                 for place, (ids, types) in zip(places, own._encode([inputs[p] for p in places]), strict=True):
                     found[place] = Tokens(ids, types, len(ids) == own.most_tokens)
         return [found[place] for place in range(len(inputs))]
+
+    def for_text(self, text: Text) -> "Tokenizer":
+        """Return the tokenizer whose limit holds for a text like this one, which is lower for a pair."""
+        return self if isinstance(text, str) else self._for_pairs
 
     @cached_property
     def _for_pairs(self) -> "Tokenizer":
@@ -92,7 +96,7 @@ class Tokenizer:
             special token or one of the prefix.
         """
         given = self._input(text)
-        own = self if isinstance(text, str) else self._for_pairs
+        own = self.for_text(text)
         if isinstance(own.backend, tokenizers.Tokenizer):
             found = own.backend.encode_batch([given])[0]
         else:
@@ -103,8 +107,7 @@ class Tokenizer:
             for part, (start, end) in zip(found.sequence_ids, found.offsets, strict=True)
         ]
         # The words for emoji are not the user's, and so are left blank.
-        blanks = {point: " " * len(words) for point, words in spellings(self.spelt_emoji).items()}
-        return tuple(self._clean(part, blanks) for part in parts_of(text)), spans
+        return tuple(self._clean(part, blanks(self.spelt_emoji)) for part in parts_of(text)), spans
 
     def _input(self, text: Text) -> Text:
         first, *second = (self._clean(part, spellings(self.spelt_emoji)) for part in parts_of(text))

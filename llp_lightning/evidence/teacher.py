@@ -16,8 +16,8 @@ class Teacher(Evidence):
     option = Option(
         "teacher",
         Form.MODEL,
-        "A zero-shot entailment model that labels a few hundred texts, or `none`. By default one runs where nothing "
-        "but names, descriptions or labels tells the classes apart.",
+        "A zero-shot entailment model that labels a few hundred texts, or `none`. By default one runs with names "
+        "or descriptions, unless there are proportions or keywords.",
         "evidence.md#the-teacher",
     )
     gives = "likeness"

@@ -65,7 +65,8 @@ def corrected(head: Linear, features: Features, labels: Bags, beside_groups: boo
         return head
     task = labels.task
     logits = head.logits(values)
-    mistakes = _are_wrong(task.probabilities(logits), labels).sum()
+    uncorrected = task.probabilities(logits)
+    mistakes = _are_wrong(uncorrected, labels).sum()
     most = (_MOST_WEIGHT_BESIDE_GROUPS if beside_groups else _MOST_WEIGHT) * len(values) / max(1, mistakes)
     weight = min(max(_LEAST_WEIGHT, _WEIGHT_A_TEXT * len(values)), most)
     weights = np.ones(len(values))
@@ -84,7 +85,7 @@ def corrected(head: Linear, features: Features, labels: Bags, beside_groups: boo
     scale = _spread(logits, labels) / max(1e-6, _spread(before.logits(values), labels))
     for step in _STEPS:
         moved = Linear.average([head, after, before], [1, step * scale, -step * scale])
-        if _mends_more_than_it_breaks(task.probabilities(logits), task.probabilities(moved.logits(values)), labels):
+        if _mends_more_than_it_breaks(uncorrected, task.probabilities(moved.logits(values)), labels):
             break
     return moved
 

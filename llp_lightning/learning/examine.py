@@ -81,12 +81,12 @@ def _score_on_test_set(run: Run) -> list[str]:
 
 
 def _note_truncation(run: Run) -> None:
-    tokenizer = run.module.encoder.to_tokens
-    share = run.metrics["truncated_share"] = tokenizer.truncated_share(run.module.encoder_inputs(run.corpus.texts))
+    inputs = run.module.encoder_inputs(run.corpus.texts)
+    tokenizer = run.module.encoder.to_tokens.for_text(inputs[0])
+    share = run.metrics["truncated_share"] = run.module.encoder.to_tokens.truncated_share(inputs)
     if share:
-        is_cut_short = tokenizer.windows == 1 or (run.module.takes_pairs and not run.module.pairs_apart)
         limit = f"{tokenizer.most_tokens:,} tokens"
-        if is_cut_short:
+        if tokenizer.windows == 1:
             limit = f"{tokenizer.max_length} tokens ({option('model.max_length')})"
         say(f"About {share:.1%} of the texts were truncated to {limit}.")
 

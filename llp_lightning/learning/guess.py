@@ -96,14 +96,16 @@ def _guess_probabilities(run: Run, words: Sequence[str | None], votes: Sequence[
         counts = _with_shares_of(samples[0], bag.task.probabilities(logits), bag) if samples else bag
         return condition_on_counts(logits + _LOG_ODDS_OF_A_VOTE * hints, counts.renumbered())
 
-    if features.covariance is not None:
-        values = torch.as_tensor(features.values)
-        rounds = _ROUNDS_WITH_A_REST if None in words else _ROUNDS
-        head = refit_to_own_labels(values, features.covariance, logits, to_labels, bag.task, rounds, _SHRINKAGE)
-        logits = head.logits(values)
-        if bag.task.picks_one_class:
-            run.head_of_opinions = features.head(calibrated_as_guesses(head, logits, to_labels(logits)))
-    return to_labels(logits)
+    if features.covariance is None:
+        return to_labels(logits)
+    values = torch.as_tensor(features.values)
+    rounds = _ROUNDS_WITH_A_REST if None in words else _ROUNDS
+    head = refit_to_own_labels(values, features.covariance, logits, to_labels, bag.task, rounds, _SHRINKAGE)
+    logits = head.logits(values)
+    guesses = to_labels(logits)
+    if bag.task.picks_one_class:
+        run.head_of_opinions = features.head(calibrated_as_guesses(head, logits, guesses))
+    return guesses
 
 
 def calibrated_as_guesses(head: Linear, logits: Floats, guesses: Floats) -> Linear:

@@ -111,7 +111,8 @@ def test_on_the_hub_files_decide_e5_keeps_its_prefix_and_a_second_load_asks_noth
     folders = {"team/declared": saved(encoder, "cls", DENSE, **PROMPT), "team/e5-small": encoder}
     with hub_mock.serving(monkeypatch, folders, is_mirror) as hub:
         assert_close(TextEncoder("team/declared")(TEXTS), theirs("peer"), atol=1e-5, rtol=1e-4)
-        assert TextEncoder("team/e5-small").settings.items() >= {"pooling": "mean", "prefix": "query: "}.items()
+        reading = {"max_length": 64, "windows": 128, "spells_emoji": True}
+        assert TextEncoder("team/e5-small").settings == {"pooling": "mean", "prefix": "query: ", **reading}
         hub.requests.clear()
         assert [TextEncoder(name).dimension for name in folders] == [12, 32]
         assert hub.requests == []

@@ -97,6 +97,7 @@ def test_two_passes_hold_the_activations_of_one_chunk(encoder):
 
 @pytest.mark.parametrize("kind", samples.ARCHITECTURES)
 def test_a_long_text_is_cut_at_a_length_that_is_asked_for(encoders, kind):
+    assert TextEncoder(encoders[kind]).max_length == 64
     encoder = TextEncoder(encoders[kind], max_length=64)
     assert_close(encoder(["great " * 100_000 + "\ud83d"]), encoder(["great " * 62]))
     with pytest.raises(InputError, match="from 8 to 64"):

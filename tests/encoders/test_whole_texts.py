@@ -78,6 +78,12 @@ def test_a_long_pair_is_read_whole_if_apart_and_else_cut(encoder, apart):
     np.testing.assert_allclose(served("served", pairs), probabilities, atol=1e-4)
 
 
+def test_label_names_the_limit_at_which_a_pair_was_cut(encoder, lightning):
+    untrained(LLPModule(encoder=encoder, pairs_apart=False), pairs=True).save("model")
+    samples.write_csv("pairs.csv", [{"text": text, "text_pair": "the plot"} for text in ENDINGS])
+    assert "truncated to 64 tokens" in lightning("label", "model", "pairs.csv", "--out=out.csv").err
+
+
 def test_an_unknown_emoji_is_read_as_its_words(model):
     texts = ["👍", "🥱🥱", "film🥱"]
     assert model.predict(texts) == ["fresh", "rotten", "rotten"]
