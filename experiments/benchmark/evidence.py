@@ -1,8 +1,6 @@
 """Each kind of evidence beside groups' shares and keywords, through the public interface and with the defaults."""
 
 import time
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +12,11 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 import llp_lightning as llp
-from experiments.benchmark import corrections, hard_texts
+from experiments.benchmark import corrections, hard_texts, teaching
+from experiments.benchmark.few_shot import beside_setfit
 from experiments.benchmark.sets import counts_of, seen_and_unseen, some_of
-from experiments.benchmark.settings import Settings, kept_result
+from experiments.benchmark.settings import Kinds, Settings, tables_of
 from experiments.benchmark.zero_shot import beside_nli
-from llp_lightning.common.markdown import markdown_table
 
 Scores = dict[str, float]
 _NAMED = ("ag_news", "rotten_tomatoes", "financial_phrasebank", "airline_tweets", "topic_tweets")
@@ -28,7 +26,7 @@ _RATED = ("restaurant_reviews", "clothing_reviews")
 
 def run(settings: Settings) -> str:
     topics = ("business", "sports", "technology", "world")
-    parts: dict[str, tuple[Callable[..., Scores], list[tuple[Any, ...]]]] = {
+    kinds: Kinds = {
         "names": (_names, [(name,) for name in (*_NAMED, *_RATED)]),
         "other": (_other, [topics[:2], topics[2:], topics[1:]]),
         "labels": (_labels, [(n, seed) for n in ("tweets", "restaurant_reviews") for seed in range(settings.repeats)]),
@@ -39,20 +37,15 @@ def run(settings: Settings) -> str:
         "languages": (hard_texts.other_language, [(n, seed) for n in _FOREIGN for seed in range(settings.repeats)]),
         "long_texts": (hard_texts.long_texts, [("whole",), ("cut",)]),
         "emoji": (hard_texts.emoji, [("airline_tweets",), ("rotten_tomatoes",)]),
+        "teacher_languages": (teaching.with_names, [(name,) for name in _FOREIGN]),
+        "teacher_few_groups": (teaching.beside_few_groups, [(name,) for name in (*_NAMED[2:], _RATED[0])]),
+        "teacher_descriptions": (teaching.with_descriptions, [("airline_tweets",), ("topic_tweets",)]),
+        "teacher_tags": (teaching.with_tags, [("unfair_terms",)]),
+        "setfit": (beside_setfit, [("airline_tweets", 8), ("financial_phrasebank", 8), ("airline_tweets", 64)]),
         "ratings": (_ratings, [(name,) for name in _RATED]),
         "nli": (beside_nli, [(name,) for name in ("airline_tweets", "topic_tweets", *_RATED)]),
     }
-    tables = []
-    for part in settings.sets or parts:
-        measure, cases = parts[part]
-        names = ["-".join(map(str, case)) for case in cases]
-        results = pd.DataFrame(
-            kept_result(settings.cell("evidence", f"{part}-{name}"), partial(measure, settings, *case))
-            for name, case in zip(names, cases, strict=True)
-        )
-        rows = [[name, *own] for name, own in zip([*names, "mean"], [*results.values, results.mean()], strict=True)]
-        tables.append(markdown_table([part, *results], [[row[0], *(f"{v:.3g}" for v in row[1:])] for row in rows]))
-    return "\n\n".join(tables)
+    return tables_of(settings, "evidence", kinds)
 
 
 def _f1(labels: Any, predicted: Any) -> float:

@@ -6,12 +6,16 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 from unittest.mock import patch
 
+import pandas as pd
+
 import llp_lightning as llp
+from llp_lightning.common.markdown import markdown_table
 
 
 @dataclass(frozen=True)
@@ -53,3 +57,22 @@ def kept_result(path: Path, compute: Callable[[], Any]) -> Any:
         path.write_text(result)
         print(path.stem, result, file=sys.stderr, flush=True)
     return json.loads(path.read_text())
+
+
+#: For each kind of a part's results, what measures one, and the arguments of each.
+Kinds = dict[str, tuple[Callable[..., dict[str, float]], list[tuple[Any, ...]]]]
+
+
+def tables_of(settings: Settings, part: str, kinds: Kinds) -> str:
+    """Measure the kinds that ``settings.sets`` names, or all, and return a table for each."""
+    tables = []
+    for kind in settings.sets or kinds:
+        measure, cases = kinds[kind]
+        names = ["-".join(map(str, case)) for case in cases]
+        results = pd.DataFrame(
+            kept_result(settings.cell(part, f"{kind}-{name}"), partial(measure, settings, *case))
+            for name, case in zip(names, cases, strict=True)
+        )
+        rows = zip([*names, "mean"], [*results.values, results.mean()], strict=True)
+        tables.append(markdown_table([kind, *results], [[name, *(f"{v:.3g}" for v in own)] for name, own in rows]))
+    return "\n\n".join(tables)

@@ -10,7 +10,9 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from llp_lightning.answers.audit import Audit, draw_sample, score_sheet
+from llp_lightning.answers.audits.auditing import Audited, score_sheet
+from llp_lightning.answers.audits.drawing import draw_sample
+from llp_lightning.answers.audits.scores import Audit
 from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.labelling import Labelling
 from llp_lightning.answers.predictor import Predictor
@@ -134,6 +136,7 @@ class TextClassifier(Predictor):
         proportions: TableSource | None = None,
         min_confidence: float | None = None,
         explain: bool = False,
+        unlike: bool = False,
         *,
         group_column: str | Sequence[str] | None = None,
         text_column: str | None = None,
@@ -144,7 +147,7 @@ class TextClassifier(Predictor):
 
         With ``proportions``, the groups' known counts inform their texts' labels, and ``group_column`` names their
         key. Below ``min_confidence``, the label is empty. ``explain`` adds a column ``because``, with the words that
-        weighed most.
+        weighed most. ``unlike`` adds the columns ``unlike`` and ``theme``, for texts unlike those of training.
 
         A frame comes back as a frame of its own library, and any other table as a pandas DataFrame.
         """
@@ -152,7 +155,8 @@ class TextClassifier(Predictor):
             proportions is not None or not group_column,
             f"{option('group_column')} names the key of {option('proportions')}. For the groups' shares, use `shares`.",
         )
-        labelling = Labelling(table, self, TextColumns(text_column, pair_column, encoding), min_confidence, explain)
+        columns = TextColumns(text_column, pair_column, encoding)
+        labelling = Labelling(table, self, columns, min_confidence, explain, unlike)
         if proportions is not None:
             labelling.inform_by(proportions, group_column)
         return with_new_columns(table, labelling.header, list(labelling.rows(self)), len(labelling.added))
@@ -160,18 +164,25 @@ class TextClassifier(Predictor):
     def shares(
         self,
         table: TableSource,
-        group_column: str | Sequence[str],
+        group_column: str | Sequence[str] | None = None,
+        period: str | None = None,
+        date_column: str | None = None,
+        audit: TableSource | None = None,
         *,
         text_column: str | None = None,
         pair_column: str | None = None,
         encoding: str | None = None,
     ) -> Any:
-        """Return each group's ``texts`` and ``share_<class>``, with 90% intervals where the model has those."""
+        """Return each group's ``texts`` and ``share_<class>``, with 90% intervals where the model has those.
+
+        A ``period`` is ``day``, ``week``, ``month``, ``quarter`` or ``year``, and adds each ``change_<class>``. An
+        ``audit`` is a filled sample of this table. It corrects the shares, and gives any model intervals.
+        """
         labelling = Labelling(table, self, TextColumns(text_column, pair_column, encoding))
-        groups = labelling.count_by(group_column)
-        for _ in labelling.rows(self):
-            pass
-        return as_frame(groups.header, groups.rows(as_given=True), table)
+        counter = labelling.count_by(group_column, period, date_column, audit)
+        labelling.run(self)
+        shares = counter.table(as_given=True)
+        return as_frame(shares.header, shares.rows(), table)
 
     def audit_sample(
         self,
@@ -192,12 +203,22 @@ class TextClassifier(Predictor):
         header, rows = draw_sample(table, self, columns, size, seed, self if least_sure else None)
         return as_frame(header, rows, table)
 
-    def audit(self, sheet: TableSource, *, encoding: str | None = None) -> Audit:
+    def audit(
+        self,
+        sheet: TableSource,
+        against: "TextClassifier | str | os.PathLike[str] | None" = None,
+        *,
+        encoding: str | None = None,
+    ) -> Audit:
         """Return the accuracy, and each class's precision and recall, on a filled sample.
 
-        The result and its mistakes go into the report, which :meth:`save` writes.
+        ``against`` is an older model or its folder, and adds the ``gain`` over that. The result and its mistakes go
+        into the report, which :meth:`save` writes.
         """
-        audit, self.attachments[REPORT] = score_sheet(sheet, self, self, encoding)
+        old = TextClassifier.load(against) if isinstance(against, str | os.PathLike) else against
+        require(isinstance(old, TextClassifier | None), f"{option('against')} must be a model, or its folder.")
+        older = Audited(old, old) if old else None
+        audit, self.attachments[REPORT] = score_sheet(sheet, Audited(self, self), older, encoding)
         return audit
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:

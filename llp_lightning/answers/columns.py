@@ -8,6 +8,7 @@ import numpy as np
 from llp_lightning.common.arrays import Floats
 from llp_lightning.common.texts import Text
 from llp_lightning.model.description import KnownModel, ModelDescription
+from llp_lightning.tables.corrections import CONFIDENCE, PREDICTED, PROBABILITY_OF
 from llp_lightning.tables.table import TableSource, TableStream, folded
 from llp_lightning.tables.texts import TextTable, stream_texts
 
@@ -33,7 +34,7 @@ def text_header(text: Text) -> list[str]:
 
 def prediction_header(model: ModelDescription) -> list[str]:
     extra = model.task.extra_columns(np.zeros((0, len(model.classes))))
-    return ["predicted_label", "confidence", *(f"p_{name}" for name in model.classes), *extra]
+    return [PREDICTED, CONFIDENCE, *(PROBABILITY_OF + name for name in model.classes), *extra]
 
 
 def prediction_types(model: ModelDescription) -> list[str | None]:
@@ -41,12 +42,12 @@ def prediction_types(model: ModelDescription) -> list[str | None]:
     return [None, *("float64" for _ in prediction_header(model)[1:])]
 
 
-def prediction_cells(probabilities: Floats, model: ModelDescription) -> Iterator[list[Any]]:
+def prediction_cells(probabilities: Floats, model: ModelDescription, decimals: int = 8) -> Iterator[list[Any]]:
     """Give each text its cells under :func:`prediction_header`. Those of an empty text are blank."""
     task = model.task
     columns = [task.confidences(probabilities), probabilities, *task.extra_columns(probabilities).values()]
     for label, numbers in zip(
-        task.labels(probabilities, model.classes), np.column_stack(columns).round(8), strict=True
+        task.labels(probabilities, model.classes), np.column_stack(columns).round(decimals), strict=True
     ):
         yield [None] * (1 + len(numbers)) if label is None else [label, *numbers.tolist()]
 

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from llp_lightning.answers.audits.sheets import read_sample
 from llp_lightning.answers.columns import (
     TextColumns,
     prediction_cells,
@@ -18,16 +20,19 @@ from llp_lightning.answers.columns import (
 )
 from llp_lightning.answers.known_counts import meet_counts, read_counts
 from llp_lightning.answers.predictor import Answers, Predictor
-from llp_lightning.answers.shares import GroupShares
-from llp_lightning.answers.statistics.profile import Novelty
+from llp_lightning.answers.shares.counting import ShareCounter
+from llp_lightning.answers.shares.dates import Dates
 from llp_lightning.answers.statistics.stored import Statistics
-from llp_lightning.common.arrays import Floats, Integers
+from llp_lightning.answers.unlike import Novelty, theme_names
+from llp_lightning.common.arrays import NO_LABEL, Floats, Integers
 from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.messages import progress_bar, say, warn
+from llp_lightning.common.texts import Text, filled_rows
 from llp_lightning.encoders.language import language_warnings
 from llp_lightning.model.description import KnownModel
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.tables.table import Hidden, Table, TableSource, names_in
+from llp_lightning.tables.table import Hidden, TableSource, names_in
+from llp_lightning.tables.texts import TextTable
 from llp_lightning.tasks.task import LABEL_SEPARATOR
 
 
@@ -42,6 +47,7 @@ class Labelling:
         columns: Where the table's texts are.
         min_confidence: Below it, a text's label is left empty.
         explain: Whether to add the words that weighed most.
+        unlike: Whether to mark the texts that are unlike those of training, with their themes.
     """
 
     def __init__(
@@ -51,6 +57,7 @@ class Labelling:
         columns: TextColumns,
         min_confidence: float | None = None,
         explain: bool = False,
+        unlike: bool = False,
     ) -> None:
         require(
             min_confidence is None or (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1),
@@ -59,8 +66,15 @@ class Labelling:
         self._model = model
         self._statistics = Statistics.of(model)
         self._stream, self._blocks = columns.stream(source, model)
-        self._groups: GroupShares | None = None
-        self._novelty = Novelty(self._statistics.profile)
+        self._groups: ShareCounter | None = None
+        profile = self._statistics.profile
+        require(
+            profile or not unlike,
+            f"{option('unlike')} needs to know where the training texts lie, and this model does not: it is from a "
+            "checkpoint, a plain Trainer, format 1 or very few texts, or has a forward pass of its own.",
+        )
+        self._novelty = profile and Novelty(profile)
+        self._vectors: list[np.ndarray] | None = [] if unlike else None
         self._encoding = columns.encoding
         self._min_confidence = min_confidence or 0
         self._explain = explain
@@ -68,11 +82,16 @@ class Labelling:
         #: How many texts have got each label so far. Empty texts have None, and the ``unsure`` ones are apart.
         self.counts: Counter[str | None] = Counter()
         self.unsure = 0
+        #: How many unlike texts each theme has.
+        self.themes: Counter[str] = Counter()
         self.added = prediction_header(model.description)
         added_types = prediction_types(model.description)
         if explain:
             self.added.append("because")
             added_types.append(None)
+        if unlike:
+            self.added += ["unlike", "theme"]
+            added_types += ["bool", None]
         own = without_clashes(self._stream.header, self.added)
         schema = self._stream.schema
         if renamed := [name for name in own if name not in self._stream.header]:
@@ -82,30 +101,58 @@ class Labelling:
         #: What a workbook hid, by its places in the result. The rows fill up as :meth:`rows` goes.
         self.hidden = Hidden(self._stream.hidden.columns.intersection(range(len(own))))
 
-    def count_by(self, group_column: str | Sequence[str]) -> GroupShares:
-        """Also sum up each group's shares. They fill up as :meth:`rows` goes."""
-        columns = [self._stream.take(0).need(name, "group_column") for name in names_in(group_column) or [""]]
-        self._groups = GroupShares(columns, self._model.description, self._statistics)
+    def count_by(
+        self,
+        group_column: str | Sequence[str] | None,
+        period: str | None = None,
+        date_column: str | None = None,
+        audit: TableSource | None = None,
+    ) -> ShareCounter:
+        """Also sum up the shares of each group and period. They fill up as :meth:`rows` goes."""
+        first = next(self._blocks)
+        self._blocks = chain([first], self._blocks)
+        columns = [first.table.need(name, "group_column") for name in names_in(group_column)]
+        if dates := Dates.find(first.table, period, date_column):
+            require(
+                dates.column not in columns,
+                f"{dates.place} gives the periods. Leave it out of {option('group_column')}.",
+            )
+            dates.days_in(first.table.at(filled_rows(first.texts)))
+        sample = None if audit is None else read_sample(audit, [self._model], self._encoding)
+        self._groups = ShareCounter(self._model.description, self._statistics, columns, dates, sample)
         return self._groups
 
     def inform_by(self, proportions: TableSource, key: str | Sequence[str] | None = None) -> None:
-        """Make the labels meet their groups' known counts. The table is then read whole, as a group may lie anywhere.
+        """Make the labels meet their groups' known counts.
 
         Without a ``key``, that of :meth:`count_by` is used if the proportions have it too.
         """
-        whole, *others = self._blocks
-        for block in others:
-            whole.table.rows.extend(block.table.rows)
-            whole.table.row_numbers.extend(block.table.row_numbers)
-        self._blocks = iter([whole])
+        whole = self._read_whole()
         if self._groups and not key:
             with suppress(InputError):
                 self._known_bags = read_counts(proportions, whole, self._model, self._groups.columns, self._encoding)
         if self._known_bags is None:
             self._known_bags = read_counts(proportions, whole, self._model, key, self._encoding)
 
-    def rows(self, model: Predictor) -> Iterator[list[Any]]:
+    def _read_whole(self) -> TextTable:
+        """Make the table one block, as the texts of a group or a theme may lie anywhere."""
+        first, *others = self._blocks
+        for block in others:
+            first.table.rows.extend(block.table.rows)
+            first.table.row_numbers.extend(block.table.row_numbers)
+        whole = TextTable(first.table, first.columns)
+        self._blocks = iter([whole])
+        return whole
+
+    def run(self, model: Predictor) -> None:
+        """Go through the table only to count it."""
+        for _ in self.rows(model):
+            pass
+
+    def rows(self, model: Predictor, decimals: int = 8) -> Iterator[list[Any]]:
         """Give each of the table's rows, followed by its predictions."""
+        if self._vectors is not None:
+            self._read_whole()
         texts, truncated = 0, 0.0
         if self._explain and not model.explains_at_once:
             say("This model does not read a plain mean of tokens, so each word is weighed by a pass without it.")
@@ -115,7 +162,7 @@ class Labelling:
                     columns = " and ".join(map(repr, block.columns))
                     say(f"{block.table.name}: labelling column {columns}{block.table.how_read}.")
                     warn(*language_warnings(model.to_tokens, block.texts, "the model's encoder"))
-                answers = model.answers(block.texts, bar, self._explain, partial(self._watch, block.table))
+                answers = model.answers(block.texts, bar, self._explain, partial(self._watch, block))
                 # What is written has its header in row 1.
                 for number, source_row in enumerate(block.table.row_numbers, texts + 2):
                     if source_row in block.table.hidden.rows:
@@ -123,23 +170,42 @@ class Labelling:
                 texts += len(block.texts)
                 inputs = model.inputs(block.texts)
                 truncated += model.to_tokens.truncated_share(inputs) * len(block.texts)
-                yield from ([*row, *cells] for row, cells in zip(block.table.rows, self._cells(answers), strict=True))
+                parts = zip(block.table.rows, self._cells(answers, decimals), self._marks(block.texts), strict=True)
+                yield from ([*row, *cells, *marks] for row, cells, marks in parts)
         if truncated:
             limit = model.to_tokens.for_text(inputs[0]).most_tokens
             say(f"About {truncated / texts:.1%} of the texts were truncated to {limit} tokens.")
-        warn(*self._novelty.warnings(self._stream.name))
+        if self._novelty:
+            warn(*self._novelty.warnings(self._stream.name, is_marked=self._vectors is not None))
 
-    def _watch(self, table: Table, places: Integers, probabilities: Floats, vectors: np.ndarray | None) -> None:
-        self._novelty.add(vectors)
+    def _watch(self, block: TextTable, places: Integers, probabilities: Floats, vectors: np.ndarray | None) -> None:
+        if self._novelty and vectors is not None:
+            self._novelty.add(vectors)
+            if self._vectors is not None:
+                self._vectors.append(vectors)
         if self._groups is not None:
-            self._groups.add(table.at(places), probabilities, vectors)
+            self._groups.add(TextTable(block.table.at(places), block.columns), probabilities, vectors)
 
-    def _cells(self, answers: Answers) -> Iterator[list[Any]]:
+    def _marks(self, texts: Sequence[Text]) -> list[list[Any]]:
+        """Return each text's cells under ``unlike`` and ``theme``, if there are such columns."""
+        if self._vectors is None:
+            return [[]] * len(texts)
+        marks: list[list[Any]] = [[None, None]] * len(texts)
+        if self._novelty and self._vectors:
+            places = filled_rows(texts)
+            themes = self._novelty.themes_of(np.concatenate(self._vectors))
+            names = theme_names([texts[place] for place in places], themes)
+            for place, theme in zip(places.tolist(), themes.tolist(), strict=True):
+                marks[place] = [theme != NO_LABEL, names.get(theme)]
+            self.themes.update(names[theme] for theme in themes[themes != NO_LABEL].tolist())
+        return marks
+
+    def _cells(self, answers: Answers, decimals: int) -> Iterator[list[Any]]:
         probabilities = answers.probabilities
         if self._known_bags is not None:
             probabilities = meet_counts(probabilities, self._known_bags)
         description = self._model.description
-        cells = prediction_cells(probabilities, description)
+        cells = prediction_cells(probabilities, description, decimals)
         for place, (label, confidence, *rest) in enumerate(cells):
             if confidence is not None and confidence < self._min_confidence:
                 label = None

@@ -5,27 +5,31 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from llp_lightning.answers.audit import Audit, draw_sample, score_sheet, stored_config
+from llp_lightning.answers.audits.auditing import Audited, score_sheet, stored_config
+from llp_lightning.answers.audits.drawing import draw_sample
+from llp_lightning.answers.audits.scores import Audit
 from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.report.templating import REPORT
-from llp_lightning.cli.label import open_predictor
-from llp_lightning.cli.options import Parser, add_model, add_options, command_line, files_named
+from llp_lightning.cli.models import check_outputs, open_predictor
+from llp_lightning.cli.options import Parser, add_model, add_options, command_line
 from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.messages import say, warn
-from llp_lightning.common.staging import KeptElsewhereError, check_inputs_stay, staged
+from llp_lightning.common.staging import KeptElsewhereError, staged
 from llp_lightning.config.files import flattened
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
-from llp_lightning.model import folder
 from llp_lightning.model.folder import ModelFolder
 from llp_lightning.tables.formats.writing import check_table_path, write_table
+from llp_lightning.tables.formats.xlsx_writing import Layout
 from llp_lightning.tables.labels import LABEL
 from llp_lightning.tables.table import names_in
+from llp_lightning.tasks.task import Task
 
 _USUAL_SIZE = 100
 _EPILOG = f"""example:
   lightning audit model reviews.csv --out audit.xlsx    then fill in the column {LABEL}
-  lightning audit model audit.xlsx"""
+  lightning audit model audit.xlsx
+  lightning audit new_model audit.xlsx --against model"""
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -39,6 +43,7 @@ def run(command: str, arguments: list[str]) -> None:
         "--least-sure", action="store_true", help="draw the texts whose labels would teach most, for `fit --labels`"
     )
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
+    parser.add_argument("--against", metavar="OLD", help="also score this older model, and say which to keep")
     parser.add_argument("--json", action="store_true", help="print the scores as JSON")
     add_options(parser, TEXT_OPTIONS)
     flags = parser.parse_args(arguments)
@@ -53,17 +58,25 @@ def _score(flags: argparse.Namespace, source: ModelFolder) -> None:
     for name in ("size", "seed", "least_sure", "overwrite", "text_column", "pair_column"):
         value = getattr(flags, name)
         require(value is None or value is False, f"{option(name)} is for drawing a sample. Add --out.")
-    audit, report = score_sheet(flags.texts, source, open_predictor(source), flags.encoding)
-    _show(audit, flags.json)
+    old = None if flags.against is None else ModelFolder.open(flags.against)
+    against = Audited(old, open_predictor(old)) if old else None
+    audit, report = score_sheet(flags.texts, Audited(source, open_predictor(source)), against, flags.encoding)
+    if flags.json:
+        print(json.dumps({name: value for name, value in asdict(audit).items() if value is not None}))
+    else:
+        _show(audit, source.description.task)
+        if audit.gain:
+            print(f"\n{audit.gain.sentence(flags.model, flags.against)}")
     _keep(report, flags.model)
 
 
 def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
-    require(not flags.json, "--json is for scoring a filled sheet. Remove it, or --out.")
+    for name in ("json", "against"):
+        require(not getattr(flags, name), f"{option(name)} is for scoring a filled sheet. Remove it, or --out.")
     out = flags.out.expanduser()
     task = source.description.task
     classes = source.description.classes
-    check_inputs_stay([out], [*files_named([flags.texts]), *folder.own_files(source.path)])
+    check_outputs([out], source, [flags.texts])
     check_table_path(out, flags.overwrite)
     size = _USUAL_SIZE if flags.size is None else flags.size
     least_sure_of = open_predictor(source) if flags.least_sure else None
@@ -75,7 +88,8 @@ def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
         flags.seed or 0,
         least_sure_of,
     )
-    write_table(out, header, rows, choices=task.label_choices(classes), overwrite=flags.overwrite)
+    layout = Layout(choices=task.label_choices(classes), wraps=True)
+    write_table(out, header, rows, overwrite=flags.overwrite, layout=layout)
     if flags.least_sure:
         drawn = "least sure text"
         then = f"fit the model again as before, with:\n  {_labels_flags(source, flags.out)}"
@@ -108,17 +122,16 @@ def _keep(report: str, model: str) -> None:
         warn(f"The result could not be added to {path}: {error.strerror}.")
 
 
-def _show(audit: Audit, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(asdict(audit)))
-        return
-    print(f"Accuracy: {audit.accuracy.shown(audit.skipped)}\n")
-    rows = [
-        [name, precision.shown(audit.skipped), audit.recall[name].shown(audit.skipped)]
-        for name, precision in audit.precision.items()
-    ]
-    print(markdown_table(["class", "precision", "recall"], rows))
-    print(
-        "\nPrecision: of the texts that the model put in a class, those that you did too. Recall: the other way round."
-    )
+def _show(audit: Audit, task: Task) -> None:
+    print(f"Accuracy: {audit.accuracy.shown(audit.skipped)}")
+    print(f"One answer for every text would get {audit.guessing:.0%}. {task.meaning_of_right}".strip())
+    if audit.rating_error is not None:
+        print(f"On average, a rating is off by {audit.rating_error:.2f}.")
+    if audit.precision:
+        rows = [
+            [name, precision.shown(audit.skipped), audit.recall[name].shown(audit.skipped)]
+            for name, precision in audit.precision.items()
+        ]
+        print(f"\n{markdown_table(['class', 'precision', 'recall'], rows)}\n")
+        print("Precision: of the model's texts in a class, those that you put there too. Recall: the other way round.")
     print("The brackets hold 95% intervals. More labels narrow them.")

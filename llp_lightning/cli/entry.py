@@ -15,6 +15,7 @@ from llp_lightning.common.errors import InputError, listed, mistake_behind
 _COMMANDS = {
     "fit": ("training", "Train a classifier from groups' shares, keywords, class names or a few labels."),
     "label": ("label", "Label a table of texts with a trained model."),
+    "shares": ("shares", "Count a table's texts by class, for each group or period, with charts."),
     "check": ("check", "Show how the files are read, without loading a model."),
     "audit": ("audit", "Measure a model's accuracy on a small sample that you label."),
     "export": ("export", "Write a model as ONNX, to serve it without torch."),

@@ -3,25 +3,23 @@
 import argparse
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.labelling import Labelling
-from llp_lightning.answers.predictor import GraphPredictor, Predictor
-from llp_lightning.answers.shares import GroupShares
-from llp_lightning.cli.options import Parser, add_model, add_options, files_named, split_names
+from llp_lightning.answers.predictor import Predictor
+from llp_lightning.answers.shares.counting import ShareCounter
+from llp_lightning.cli.models import add_placement, check_outputs, open_model, open_predictor
+from llp_lightning.cli.options import Parser, add_model, add_options, split_names
+from llp_lightning.cli.shares import write_shares
 from llp_lightning.common.errors import counted, listed
 from llp_lightning.common.messages import say
-from llp_lightning.common.precisions import INT8, PRECISIONS, Precision, check_placement, is_cpu
-from llp_lightning.common.staging import KeptElsewhereError, check_inputs_stay
+from llp_lightning.common.staging import KeptElsewhereError
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
-from llp_lightning.model import folder
-from llp_lightning.model.folder import ModelFolder
 from llp_lightning.tables.formats.reading import file_format
 from llp_lightning.tables.formats.writing import check_table_path, write_table
+from llp_lightning.tables.formats.xlsx_writing import Layout
 
-if TYPE_CHECKING:
-    from llp_lightning.answers.classifier import TextClassifier
+_WORKBOOK_DECIMALS = 4
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -39,6 +37,9 @@ def run(command: str, arguments: list[str]) -> None:
         "--min-confidence", type=float, metavar="X", help="from 0 to 1; below it, predicted_label is left empty"
     )
     parser.add_argument("--explain", action="store_true", help="add a column `because`: the words that weighed most")
+    parser.add_argument(
+        "--unlike", action="store_true", help="mark the texts that are unlike those of training, with their themes"
+    )
     add_options(parser, TEXT_OPTIONS)
     parser.add_argument(
         "--group-column",
@@ -47,8 +48,7 @@ def run(command: str, arguments: list[str]) -> None:
         action="extend",
         help="also write each group's estimated shares, with 90%% intervals, to a second file: NAME_groups beside FILE",
     )
-    parser.add_argument("--device", metavar="NAME", help="cpu, cuda, cuda:1 or mps; for an int8 model, cpu by default")
-    parser.add_argument("--precision", choices=PRECISIONS, help="by default the model's own; 32-true is the exact one")
+    add_placement(parser)
     _label(parser.parse_args(arguments))
 
 
@@ -56,11 +56,10 @@ def _label(flags: argparse.Namespace) -> None:
     out = flags.out.expanduser()
     # Whether it may be replaced is asked below: for an input, --overwrite would be bad advice.
     check_table_path(out, overwrite=True)
-    source = _open_model(flags)
-    model_files = folder.own_files(source.path) if isinstance(source, ModelFolder) else []
+    source = open_model(flags)
     names = split_names(flags.group_column)
     outputs = [out, _groups_file(out)] if names else [out]
-    check_inputs_stay(outputs, [*files_named([flags.texts, flags.proportions]), *model_files])
+    check_outputs(outputs, source, [flags.texts, flags.proportions])
     for path in outputs:
         check_table_path(path, flags.overwrite)
     labelling = Labelling(
@@ -69,12 +68,13 @@ def _label(flags: argparse.Namespace) -> None:
         TextColumns(flags.text_column, flags.pair_column, flags.encoding),
         flags.min_confidence,
         flags.explain,
+        flags.unlike,
     )
     groups = labelling.count_by(names) if names else None
     if flags.proportions is not None:
         labelling.inform_by(flags.proportions)
 
-    model = open_predictor(source, flags.device, flags.precision) if isinstance(source, ModelFolder) else source
+    model = open_predictor(source, flags.device, flags.precision)
     try:
         _write_labels(out, labelling, model, flags.overwrite)
     except KeptElsewhereError:
@@ -86,26 +86,11 @@ def _label(flags: argparse.Namespace) -> None:
     unsure = [(f"(less than {flags.min_confidence} sure)", labelling.unsure)] if labelling.unsure else []
     for name, count in [*labelling.counts.most_common(10), *unsure]:
         print(f"  {count:>9,}  {count / total:6.1%}  {'(empty text)' if name is None else name or '(no class)'}")
+    if flags.unlike:
+        print(f"Unlike the training texts: {counted(labelling.themes.total(), 'text')}.")
+        for theme, count in labelling.themes.most_common():
+            print(f"  {count:>9,}  {count / total:6.1%}  {theme}")
     _write_groups(outputs[-1], groups, flags.overwrite)
-
-
-def _open_model(flags: argparse.Namespace) -> "ModelFolder | TextClassifier":
-    """Open a folder without its weights, so that a bad table is refused at once. A checkpoint is loaded whole."""
-    if not folder.is_checkpoint(flags.model):
-        return ModelFolder.open(flags.model)
-    from llp_lightning.answers.classifier import TextClassifier
-
-    return TextClassifier.load(flags.model, flags.device, flags.precision)
-
-
-def open_predictor(source: ModelFolder, device: str | None = None, precision: Precision | None = None) -> Predictor:
-    """Open a model to run it. Importing torch takes seconds, so that is done only where the graphs cannot serve."""
-    check_placement(precision, device)
-    if folder.HEAD_GRAPH in source.checksums and is_cpu(device) and precision in (None, INT8):
-        return GraphPredictor(source)
-    from llp_lightning.answers.classifier import TextClassifier
-
-    return TextClassifier.of_folder(source, device, precision)
 
 
 def _write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: bool) -> None:
@@ -116,19 +101,17 @@ def _write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: 
     if hidden.columns:
         names = listed(header[place] for place in sorted(hidden.columns))
         say(f"Hidden in the workbook, and so {'hidden in' if can_hide else 'left out of'} {out}: {names}.")
-    rows = (list(compress(row, is_written)) for row in labelling.rows(model))
+    rows = (list(compress(row, is_written)) for row in labelling.rows(model, _WORKBOOK_DECIMALS if can_hide else 8))
     types = list(compress(labelling.types, is_written))
-    write_table(out, list(compress(header, is_written)), rows, types, overwrite=overwrite, hidden=hidden)
+    write_table(out, list(compress(header, is_written)), rows, types, overwrite, Layout(hidden=hidden))
     if hidden.rows:
         shown = "stay hidden" if can_hide else "show, as only .xlsx can hide them"
         say(f"The workbook's hidden rows ({len(hidden.rows):,}) are labelled too, and {shown}.")
 
 
-def _write_groups(out: Path, groups: GroupShares | None, overwrite: bool) -> None:
+def _write_groups(out: Path, groups: ShareCounter | None, overwrite: bool) -> None:
     if groups is not None:
-        write_table(out, groups.header, rows := groups.rows(), groups.types, overwrite=overwrite)
-        how = "with 90% intervals" if groups.has_intervals else "without intervals, as too few groups checked the model"
-        print(f"Wrote the shares of {counted(len(rows), 'group')} to {out}, {how}.")
+        write_shares(out, groups.table(), overwrite)
 
 
 def _groups_file(out: Path) -> Path:

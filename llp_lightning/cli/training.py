@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ from llp_lightning.answers.report.templating import REPORT
 from llp_lightning.cli.options import command_line
 from llp_lightning.cli.shortcuts import Invocation, files_read, parse_invocation
 from llp_lightning.common.errors import require
-from llp_lightning.common.messages import say
+from llp_lightning.common.messages import logging_to_file, say
 from llp_lightning.common.staging import check_inputs_stay
 from llp_lightning.config.request import Request
 from llp_lightning.evidence.corpus import Corpus
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # A fit may add these to a model folder that lacked them, so they must not be among its inputs either.
 _WRITTEN_BY_FIT = (folder.CONFIG, "pseudo_labels.csv")
+_LOG = "fit.log"
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -51,7 +52,8 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
         run.data.early_corpus, run.resumes_in = corpus, resumes_in
         check_has_evidence(run.corpus)
         out = _prepare_outputs(run, files_read(request, config.as_dict()), overwrite)
-        model = train(config, run, will_be_saved=run.settings.save_model)
+        with logging_to_file(run.trainers.log_folder / _LOG) if _writes_logs(run) else nullcontext():
+            model = train(config, run, will_be_saved=run.settings.save_model)
     if run.trainers.is_first_process:
         if out:
             # If the place has been taken meanwhile, `save` would refuse. Here `staged` keeps the model elsewhere.
@@ -62,6 +64,9 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
         if out and {"data.texts", "data.proportions"} <= set(request.values):
             command = _label_command(request.values, out)
             say(f"To label these texts so that the groups' {task.group_numbers} are met:\n  {command}")
+        elif out and "data.texts" in request.values:
+            command = command_line("lightning", "audit", str(out), request.values["data.texts"], "--out", "audit.xlsx")
+            say(f"To measure how often it is right, label the 100 texts that this draws:\n  {command}")
     return model, run
 
 
@@ -91,11 +96,15 @@ def _prepare_outputs(run: "Run", inputs: list[Path], overwrite: bool) -> Path | 
     if settings.save_model:
         folder.check_model_path(out, overwrite)
         check_inputs_stay([*folder.own_files(out), *(out / name for name in _WRITTEN_BY_FIT)], inputs)
-    if logs != run.trainers.root:
+    if _writes_logs(run):
         check_inputs_stay([logs / folder.CONFIG], inputs)
         logs.mkdir(parents=True, exist_ok=True)
         (logs / folder.CONFIG).write_text(run.config_text, encoding="utf-8")
     return out if settings.save_model else None
+
+
+def _writes_logs(run: "Run") -> bool:
+    return run.trainers.is_first_process and run.trainers.log_folder != run.trainers.root
 
 
 def _label_command(values: Mapping[str, Any], out: Path) -> str:

@@ -6,12 +6,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 from tqdm.auto import tqdm
 
 logger = logging.getLogger("llp_lightning")
 _muted = ContextVar("muted", default=False)
+_log_file: ContextVar[IO[str] | None] = ContextVar("log_file", default=None)
 # tqdm's own turn a slow rate upside down, into "2s/ steps".
 _BAR = "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}, {rate_noinv_fmt}{postfix}]"
 _COUNT = "{desc}: {n_fmt}{unit} [{elapsed}, {rate_noinv_fmt}{postfix}]"
@@ -19,6 +21,13 @@ _COUNT = "{desc}: {n_fmt}{unit} [{elapsed}, {rate_noinv_fmt}{postfix}]"
 
 def say(*lines: str) -> None:
     _tell(logging.INFO, "", lines)
+
+
+def log(*lines: str) -> None:
+    """Note what only someone who studies a run needs. It goes to a fit's log, and to the logger as DEBUG."""
+    _keep("", lines)
+    for line in lines:
+        logger.debug("%s", line)
 
 
 def warn(*lines: str) -> None:
@@ -32,6 +41,17 @@ def muted(mute: bool = True) -> Iterator[None]:
         yield
     finally:
         _muted.reset(token)
+
+
+@contextmanager
+def logging_to_file(path: Path) -> Iterator[None]:
+    """Within the block, write every note to this file too, also those of :func:`log`."""
+    with path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+        token = _log_file.set(file)
+        try:
+            yield
+        finally:
+            _log_file.reset(token)
 
 
 def progress_bar(title: str, unit: str, shown: bool = True, **options: Any) -> tqdm:
@@ -50,7 +70,14 @@ def _is_heard(level: int) -> bool:
     return not _muted.get() and level >= logger.level and level > logger.manager.disable
 
 
+def _keep(start: str, lines: tuple[str, ...]) -> None:
+    if file := _log_file.get():
+        file.writelines(f"{start}{line}\n" for line in lines)
+        file.flush()
+
+
 def _tell(level: int, start: str, lines: tuple[str, ...]) -> None:
+    _keep(start, lines)
     if not _is_heard(level):
         return
     handlers = [*logger.handlers, *(logger.root.handlers if logger.propagate else ())]

@@ -11,13 +11,13 @@ from lightning.pytorch.utilities.seed import isolate_rng
 
 from llp_lightning.answers.classifier import TextClassifier
 from llp_lightning.common.errors import option, require
-from llp_lightning.common.messages import muted, say
+from llp_lightning.common.messages import log, muted, say
 from llp_lightning.common.precisions import INT8, is_cpu
 from llp_lightning.config.config import Config
 from llp_lightning.config.files import as_yaml, escape_interpolations, flattened
 from llp_lightning.config.request import Request
 from llp_lightning.learning.prepare import check_inputs, check_saveable
-from llp_lightning.learning.recipes import learn
+from llp_lightning.learning.recipes import SINGLE, learn
 from llp_lightning.learning.run import Run
 from llp_lightning.learning.runtime.loggers import logging_to
 from llp_lightning.learning.runtime.quiet import quiet_lightning
@@ -46,7 +46,8 @@ def started(request: Request, writes_logs: bool) -> Iterator[tuple[Config, Run]]
 def train(config: Config, run: Run, will_be_saved: bool = False) -> TextClassifier:
     """Fit a model, as one run of each logger. The command and Python both come here."""
     check_inputs(run)
-    say(config.announcement)
+    # The usual recipes need no explaining. One that a setting has picked may be a surprise.
+    (say if config.recipe is SINGLE else log)(config.announcement)
     run.template.choose_encoder(run.corpus.texts)
     say(f"Loading the encoder {run.template.encoder_name}.")
     check_saveable(run, will_be_saved)

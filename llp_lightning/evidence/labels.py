@@ -36,14 +36,15 @@ class Labels(Evidence):
     option = Option(
         "labels",
         Form.TABLES,
-        "Texts to learn from: a table of `text` and `label`, or a filled audit sheet. Give several, and a later one "
-        "wins on the same text.",
+        "Texts to learn from: a table of `text` and `label`, a filled audit sheet, or what `label` wrote with your "
+        "corrections. Give several, and a later one wins on the same text.",
         "evidence.md#some-labelled-texts",
     )
     gives = "constraints"
 
     def add_texts(self, corpus: Corpus) -> Corpus:
-        self.sheets = [read_labels(table, corpus.columns, self.encoding) for table in _tables_in(self.value)]
+        tables = _tables_in(self.value)
+        self.sheets = [read_labels(table, corpus.columns, self.encoding, corpus.task) for table in tables]
         for sheet in self.sheets:
             corpus = _with_texts_of(sheet, corpus)
         return corpus

@@ -13,10 +13,11 @@ from llp_lightning.answers.report.page import report_page
 from llp_lightning.answers.report.templating import REPORT
 from llp_lightning.answers.statistics.estimates import ShareEstimator
 from llp_lightning.answers.statistics.profile import Profile
+from llp_lightning.answers.statistics.signals import GroupTotals
 from llp_lightning.answers.statistics.stored import STATISTICS, Statistics
-from llp_lightning.common.arrays import Floats, Integers, Mask
+from llp_lightning.common.arrays import Floats, Integers
 from llp_lightning.common.errors import counted, option
-from llp_lightning.common.messages import progress_bar, say, warn
+from llp_lightning.common.messages import log, progress_bar, say, warn
 from llp_lightning.common.texts import filled_rows, joined
 from llp_lightning.encoders.language import language_warnings
 from llp_lightning.heads.held_out import HeldOut
@@ -49,6 +50,7 @@ def examine(run: Run, recipe: str) -> TextClassifier:
         if run.settings.wandb_texts:
             _log_predictions(run, model)
     run.summary += [findings.accuracy.sentence(), *scores]
+    log(*run.details)
     run.metrics["expected_accuracy"] = findings.accuracy.value
     run.trainers.log(run.metrics)
     warn(*findings.warnings)
@@ -100,7 +102,7 @@ def _findings_and_statistics(run: Run, model: TextClassifier) -> tuple[Findings,
     with progress_bar("Checking the model", "texts", module.finetune, total=total) as bar:
         probabilities, vectors = _predict(run, model, rows, bar)
         if vectors is not None and len(rows) >= _FEWEST_FOR_A_PROFILE and np.isfinite(probabilities).all():
-            statistics = Statistics(Profile.of(vectors, probabilities, _half_of(run, rows)))
+            statistics = Statistics(Profile.of(vectors, probabilities, _groups_of(run, rows)))
         if held_out:
             held_out, statistics = _calibrate_shares(run, model, held_out, statistics, bar)
     language = language_warnings(module.encoder.to_tokens, run.corpus.texts, module.encoder.name)
@@ -120,13 +122,14 @@ def _predict(run: Run, model: TextClassifier, rows: Integers, bar: tqdm) -> tupl
     return answers.probabilities, np.concatenate(blocks) if blocks else None
 
 
-def _half_of(run: Run, rows: Integers) -> Mask:
-    """Pick every other group's texts, or every other text where that gives no even halves."""
-    group_of = np.arange(len(run.corpus.texts))
-    if bags := run.corpus.train:
-        group_of[bags.rows] = bags.index
-    half = group_of[rows] % 2 == 0
-    return half if 0.3 < half.mean() < 0.7 else np.arange(len(rows)) % 2 == 0
+def _groups_of(run: Run, rows: Integers) -> Integers:
+    """Return a number for each of these texts, which those of one group share."""
+    groups = np.arange(len(rows))
+    if run.corpus.train and run.corpus.group_count:
+        group_of = np.full(len(run.corpus.texts), -1)
+        group_of[run.corpus.train.rows] = run.corpus.train.index
+        groups = np.where(group_of[rows] < 0, groups + len(run.corpus.train), group_of[rows])
+    return groups
 
 
 def _calibrate_shares(
@@ -134,7 +137,7 @@ def _calibrate_shares(
 ) -> tuple[HeldOut, Statistics]:
     """Fit the estimator of shares to the held-out groups, and give those their single texts' probabilities."""
     bags = held_out.bags
-    totals = statistics.new_totals(run.corpus.task)
+    totals = GroupTotals(run.corpus.task, statistics.profile)
     blocks = []
     for start in range(0, len(bags.rows), _TEXTS_A_BLOCK):
         block = slice(start, start + _TEXTS_A_BLOCK)
@@ -170,6 +173,7 @@ def _record(run: Run, recipe: str, findings: Findings) -> dict[str, Any]:
         "other": corpus.other,
         "labelled_texts": sorted({digest_of(corpus.texts[row]) for row in corpus.labelled_rows}),
         "summary": run.summary,
+        "details": run.details,
         "warnings": corpus.warnings + findings.warnings,
         "verdict": findings.verdict,
         "accuracy_curve": list(map(asdict, findings.accuracy.curve)),

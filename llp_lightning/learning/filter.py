@@ -100,7 +100,8 @@ def _sum_up_rounds(run: Run) -> None:
     last = run.rounds[-1]
     selector = type(run.settings.self_train.selector).__name__
     run.metrics |= {"matched": first.pseudo_labelled, "kept_first": first.kept, "kept_last": last.kept}
-    run.summary.append(
+    run.summary.append(f"Learnt from the {run.data.supervision}.")
+    run.details.append(
         f"{run.data.supervision.capitalize()} labelled {first.pseudo_labelled:,} of "
         f"{counted(len(first.labels), 'text')}, and {selector} kept {first.kept:,}. After "
         f"{counted(len(run.rounds), 'round')}, the model learnt from {last.kept:,}. {FATES} has each text's fate."

@@ -60,7 +60,7 @@ def fit_head_to(run: Run, bags: Bags | None, measure_error: bool) -> None:
     The head is first made without any labels, which then only improve on it.
     """
     problem = _problem(run, bags if run.corpus.has_constraints else None)
-    run.summary = [f"Learnt from {_sources(run, problem)}."]
+    run.summary, run.details = [f"Learnt from {_sources(run, problem)}."], []
     run.held_out = None
     if problem.groups:
         fitted = _search(run, problem, problem.groups, measure_error)
@@ -140,7 +140,7 @@ def _improved_by_labels(run: Run, problem: _Problem, head: Linear) -> Linear:
     head = corrected(head, problem.features, labels, beside_groups)
     run.labels_may_judge = may_judge(probabilities, problem.features, labels, beside_groups)
     if not run.labels_may_judge:
-        run.summary.append("The labels are few or no random sample, so they correct the model and do not judge it.")
+        run.details.append("The labels are few or no random sample, so they correct the model and do not judge it.")
     if not run.labels_may_judge or len(labels) < FEWEST_TO_CHOOSE:
         return head
     fitted = _search(run, problem, labels, measure_error=True)
@@ -171,10 +171,9 @@ def _note_choice(run: Run, problem: _Problem, fitted: BagClassifier, bags: Bags)
     run.metrics |= {f"{name}_trust": value for name, value in trust.items()}
     judges = "labels" if bags is problem.labels else "groups"
     could_choose = len(bags) >= FEWEST_TO_CHOOSE
-    how = "" if could_choose else f", by a fixed rule, as there are too few {judges} to choose by"
-    run.summary = [f"Learnt from {_sources(run, problem)}{how}."]
+    who = f"Held-out {judges}" if could_choose else f"A fixed rule, as there are too few {judges} to choose by,"
+    run.details = [f"{who} put the head's penalty at about {fitted.strength_:.2g}."]
     if trusts := [f"in the {opinion.plural} at {trust[opinion.name]:.0%}" for opinion in reversed(run.opinions)]:
-        who = f"Held-out {judges}" if could_choose else "A fixed rule"
-        run.summary.append(f"{who} put the trust {in_prose(trusts)}.")
+        run.details.append(f"{who} put the trust {in_prose(trusts)}.")
     if run.corpus.group_count == 1:
-        run.summary.append("With one group, none can be held out, so the error is unknown.")
+        run.details.append("With one group, none can be held out, so the error is unknown.")

@@ -38,8 +38,9 @@ class Run:
         head_of_opinions: The head that guessing or self-training ended with. Without groups, labels improve on it.
         labels_may_judge: Whether the labels may judge a model. Those that were picked for its mistakes may not.
         held_out: The module's predictions for groups that it never saw, if there were any.
-        summary: What to tell the user, in sentences.
-        metrics: The same in numbers.
+        summary: What the model learnt from and how good it is, in plain sentences.
+        details: How it was made, in sentences for the log.
+        metrics: Both in numbers.
         attachments: Files to save with the model, by name.
         suspect_setting: Advice on a setting, to give if the model turns out bad.
     """
@@ -58,6 +59,7 @@ class Run:
     labels_may_judge: bool = True
     held_out: HeldOut | None = None
     summary: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
     metrics: dict[str, Any] = field(default_factory=dict)
     attachments: dict[str, str] = field(default_factory=dict)
     suspect_setting: str | None = None

@@ -9,7 +9,8 @@ from llp_lightning.model.description import ModelDescription
 def model_card(description: ModelDescription, module: Mapping[str, Any] | None, record: Mapping[str, Any]) -> str:
     needs = f"\nIt needs the class `{module['class_path']}`, which is not in this folder.\n" if module else ""
     names = ", ".join("`" + " ".join(name.replace("`", "'").split()) + "`" for name in description.classes)
-    summary = "\n".join(f"    {line}" for line in record.get("summary", [])) or "    Nothing was recorded."
+    lines = [*record.get("summary", []), *record.get("details", [])]
+    summary = "\n".join(f"    {line}" for line in lines) or "    Nothing was recorded."
     purpose = description.task.purpose(names)
     encoder = description.encoder["name"]
     return f"""---

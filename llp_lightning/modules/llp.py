@@ -300,7 +300,7 @@ class LLPModule(StoredModule):
             self.cache_vectors(self.data.texts_in(self.data.corpus.validation or self.data.corpus.train))
 
     def on_test_start(self) -> None:
-        self.label_task.check_has_accuracy("A test")
+        self.label_task.check_has_accuracy()
         if not self.finetune and isinstance(self.data, BagDataModule) and self.data.test_set:
             self.cache_vectors(self.data.test_set.texts)
 

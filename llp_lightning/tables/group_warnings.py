@@ -23,8 +23,8 @@ def _too_little(classes: Sequence[str], bags: Bags) -> Iterator[str]:
         yield f"{what}, so the table says little about single texts.{_add_keywords()}"
     elif len(bags) < _ENOUGH_GROUPS:
         yield (
-            f"{len(bags)} groups are too few to learn much from, or to check the model on. Split them if you can, "
-            f"say by day.{_add_keywords()}"
+            f"{len(bags)} groups are too few to learn much from, or to check the model on. Add more, or smaller ones, "
+            f"if you can.{_add_keywords()}"
         )
     absent = [name for name, most in zip(classes, bags.upper.max(0), strict=True) if most == 0]
     if absent:

@@ -1,19 +1,21 @@
-"""Texts with a person's labels: a table of ``text`` and ``label``, or a filled audit sheet."""
+"""Texts with a person's labels: a table of ``text`` and ``label``, a filled audit sheet, or corrected predictions."""
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import xxhash
 
-from llp_lightning.common.errors import InputError, listed, require
+from llp_lightning.common.errors import InputError, counted, listed, require
 from llp_lightning.common.texts import Text, cell_text, parts_of
+from llp_lightning.tables.corrections import PREDICTED, PROBABILITY_OF, edits_in
 from llp_lightning.tables.formats.formula_guard import remove_formula_guard
 from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.label_cells import Label
 from llp_lightning.tables.table import Table, TableSource
 from llp_lightning.tables.texts import texts_in
 from llp_lightning.tables.wording import names_classes
+from llp_lightning.tasks.task import Task
 
 #: The column of an audit sheet that has a text's row in its own table.
 ROW = "row"
@@ -34,32 +36,62 @@ class LabelSheet:
     rows: list[Label]
 
 
-def read_labels(source: TableSource, columns: Sequence[str], encoding: str | None) -> LabelSheet:
+def read_labels(source: TableSource, columns: Sequence[str], encoding: str | None, task: Task) -> LabelSheet:
     """Read a table of labelled texts. ``columns`` are the headers that the texts may stand under."""
-    table = read_table(source, "labels", ["text", "label", LABEL, *columns], encoding)
-    return labels_in(table, columns)
+    table = read_table(source, "labels", ["text", "label", LABEL, PREDICTED, *columns], encoding)
+    predicted = table.find(PREDICTED)
+    has_own_column = _label_column(table) is not None
+    # Without its probabilities, a table of predictions can only have labels in a column of their own.
+    if not predicted or (has_own_column and not any(h.startswith(PROBABILITY_OF) for h in table.header)):
+        return labels_in(table, columns)
+    predictions = _cells_of(table, predicted, columns)
+    edits = edits_in(table, list(predictions.values()), list(predictions), task)
+    if not edits and has_own_column:
+        return labels_in(table, columns)
+    require(
+        edits,
+        f"{table.name} holds only the model's own guesses, which teach it nothing. Change the wrong ones in "
+        f"{predicted!r}, or add a column {LABEL!r} for your own labels, and save the file.",
+    )
+    own = table.find(LABEL)
+    typed = [label for label in _cells_of(table, own, columns).values() if label.written] if own else []
+    by_row = {label.row: label for label in edits + typed}
+    note = f"{counted(len(predictions) - len(by_row), 'row')} left out as the model's own guesses"
+    return LabelSheet(replace(table, notes=[*table.notes, note]), predicted, [by_row[row] for row in sorted(by_row)])
 
 
 def labels_in(table: Table, columns: Sequence[str]) -> LabelSheet:
-    likely = [h for h in table.header if names_classes(h) and not h.lower().startswith("predicted")]
-    column = table.find(LABEL) or table.find("label") or (likely[0] if len(likely) == 1 else None)
+    """Read the labels that stand in a column of their own."""
+    column = _label_column(table)
     if column is None:
         raise InputError(f"{table.name} has the columns {listed(table.header)}. Head its labels 'label'.")
-    read = texts_in(table, *(table.find(name) for name in columns))
-    require(column not in read.columns, f"{table.name} has labels and no texts. Add those, in a column 'text'.")
-    # A frame holds a list of classes as an array.
-    written = [cell_text(cell.tolist() if hasattr(cell, "tolist") else cell).strip() for cell in table.column(column)]
-    sources = table.strings(ROW) if ROW in table.header else list(map(str, table.row_numbers))
-    rows = [
-        Label(text, written[row], table.where(row, column), table.row_numbers[row], sources[row])
-        for row, text in enumerate(read.texts)
-        if not read.empty[row]
-    ]
+    rows = list(_cells_of(table, column, columns).values())
     require(
         any(row.written for row in rows),
         f"{table.name}: column {column!r} is empty. Fill in each text's class, and save the file.",
     )
     return LabelSheet(table, column, rows)
+
+
+def _label_column(table: Table) -> str | None:
+    # Beside predictions, a column such as 'category' came with the texts, and is not what the person has written.
+    likely = [] if table.find(PREDICTED) else [header for header in table.header if names_classes(header)]
+    likely = [header for header in likely if not header.lower().startswith("predicted")]
+    return table.find(LABEL) or table.find("label") or (likely[0] if len(likely) == 1 else None)
+
+
+def _cells_of(table: Table, column: str, columns: Sequence[str]) -> dict[int, Label]:
+    """Return what stands in a column beside each text that is not empty, by the place of its row."""
+    read = texts_in(table, *(table.find(name) for name in columns))
+    require(column not in read.columns, f"{table.name} has labels and no texts. Add those, in a column 'text'.")
+    # A frame holds a list of classes as an array.
+    written = [cell_text(cell.tolist() if hasattr(cell, "tolist") else cell).strip() for cell in table.column(column)]
+    sources = table.strings(ROW) if ROW in table.header else list(map(str, table.row_numbers))
+    return {
+        row: Label(text, written[row], table.where(row, column), table.row_numbers[row], sources[row])
+        for row, text in enumerate(read.texts)
+        if not read.empty[row]
+    }
 
 
 def digest_of(text: Text) -> str:

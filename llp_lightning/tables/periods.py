@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -36,6 +36,8 @@ _GRAINS: dict[str, Callable[[datetime], datetime]] = {
     "year": lambda at: datetime(at.year, 1, 1),
 }
 _WIDTH = list(_GRAINS).index
+#: Those that texts can be counted by.
+PERIODS = tuple(_GRAINS)[_WIDTH("day") :]
 
 
 class _Period(NamedTuple):
@@ -46,6 +48,30 @@ class _Period(NamedTuple):
 def is_period(value: str) -> bool:
     """Tell whether a value in lower case is a date or a period. A plain number is not, though it may stand for one."""
     return any(form.fullmatch(value) for form in (_DAY, _QUARTER, _WEEK)) or _month(value) is not None
+
+
+def without_time(value: str) -> str:
+    """Return a date in lower case without its time of day, so that one day's texts share a key.
+
+    >>> without_time("2015-02-17 11:35:52 -0800"), without_time("42052.5"), without_time("feb-15")
+    ('2015-02-17', '42052', 'feb-15')
+    """
+    form = _DAY.fullmatch(value)
+    return form["day"] if form else re.sub(r"(?<=^\d{5})[.,]\d+$", "", value)
+
+
+def is_within(value: str, grain: str) -> bool:
+    """Tell whether a value in lower case is a date, or a period that lies in one of this grain."""
+    readings = (period for order in (False, True) for period in _periods([value], order).values())
+    return any(_WIDTH(period.grain) <= _WIDTH(grain) for period in readings)
+
+
+def first_days(values: Collection[str], grain: str, place: str) -> dict[str, date]:
+    """Map dates in lower case to the first day of the period that holds each. ``place`` starts a message."""
+    periods = _periods(values, _order_of(values, _day_first(values), place))
+    if unread := [value for value in values if value not in periods]:
+        raise InputError(f"{place}: {unread[0]!r} is not written as the other dates are. Write all as YYYY-MM-DD.")
+    return {value: _GRAINS[grain](period.start).date() for value, period in periods.items()}
 
 
 def same_moments(values: Collection[str]) -> list[object]:
@@ -80,13 +106,9 @@ def shared_periods(
     if None in orders and all(any(_two_way(value) for value in side) for side in sides):
         # Dates that are spelled alike are in the same order, whichever it is.
         orders = [any(orders)] * 2
-    for side, order, place in zip(sides, orders, places, strict=True):
-        if order is None:
-            unclear = next(value for value in side if (form := _two_way(value)) and form[0] != form[1])
-            raise InputError(
-                f"{place}: in {unclear!r}, either the day or the month could come first. Write the dates as YYYY-MM-DD."
-            )
-    ours, theirs = (_periods(side, bool(order)) for side, order in zip(sides, orders, strict=True))
+    ours, theirs = (
+        _periods(side, _order_of(side, order, place)) for side, order, place in zip(sides, orders, places, strict=True)
+    )
     if not (ours and theirs):
         return {}, {}
     grain = max((period.grain for period in theirs.values()), key=_WIDTH)
@@ -101,6 +123,16 @@ def shared_periods(
 
     # A date without its time is that day's first moment.
     return held(ours, max(grain, "day", key=_WIDTH)), held(theirs, "year")
+
+
+def _order_of(values: Collection[str], day_first: bool | None, place: str) -> bool:
+    """Return ``day_first``, or refuse the dates if it is not known."""
+    if day_first is None:
+        unclear = next(value for value in values if (form := _two_way(value)) and form[0] != form[1])
+        raise InputError(
+            f"{place}: in {unclear!r}, either the day or the month could come first. Write the dates as YYYY-MM-DD."
+        )
+    return day_first
 
 
 def _two_way(value: str) -> tuple[int, int, str] | None:

@@ -1,12 +1,12 @@
 """The task in which each text gets a number on a scale."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from llp_lightning.common.arrays import Floats
+from llp_lightning.common.arrays import Floats, Mask
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.tasks.task import LabelCell, Task
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 #: The variance of a single rating around its prediction, on a scale from 0 to 1.
 RATING_VARIANCE = 0.06
 _HIGH = 1
+_NEAR_ENOUGH = 0.25
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,13 @@ class Rating(Task):
     group_numbers = "means"
     text_answers = "ratings"
     gap_unit = "points of the scale"
+    meaning_of_right = "A rating counts as right if it is within a quarter of the scale, such as one star of five."
+    number_format = "0.00"
     why_question = "Why does it rate a text low or high?"
 
-    def rating(self, high: Any) -> Any:
+    def as_stated(self, share: Any) -> Any:
         """Return the rating for a probability or a share of the class ``high``."""
-        return self.lowest + (self.highest - self.lowest) * high
+        return self.lowest + (self.highest - self.lowest) * share
 
     def stored(self) -> dict[str, Any]:
         return super().stored() | {"scale": [self.lowest, self.highest]}
@@ -77,10 +80,10 @@ class Rating(Task):
         return "a rating"
 
     def extra_columns(self, probabilities: Floats) -> dict[str, Floats]:
-        return {"predicted_rating": self.rating(probabilities[:, _HIGH]).round(3)}
+        return {"predicted_rating": self.as_stated(probabilities[:, _HIGH]).round(3)}
 
     def group_columns(self, shares: Floats, classes: Sequence[str]) -> dict[str, Floats]:
-        return {"mean_rating": self.rating(shares[:, _HIGH])}
+        return {"mean_rating": self.as_stated(shares[:, _HIGH])}
 
     def table_columns(self, classes: list[str], lone_column: str) -> list[str]:
         return [lone_column]
@@ -88,20 +91,36 @@ class Rating(Task):
     def export_files(self) -> dict[str, Any]:
         return {"scale.json": [self.lowest, self.highest]}
 
+    def are_right(self, probabilities: Floats, labels: Floats) -> Mask:
+        return abs(probabilities - labels)[:, _HIGH] <= _NEAR_ENOUGH
+
+    def rating_error(self, probabilities: Floats, labels: Floats) -> float | None:
+        return float((self.highest - self.lowest) * abs(probabilities - labels)[:, _HIGH].mean())
+
+    def variances(self, probabilities: Floats) -> Floats:
+        # The loss takes a larger one, as the texts of a group have much in common.
+        return np.full_like(probabilities, RATING_VARIANCE / 2)
+
     def purpose(self, names: str) -> str:
         return f"rates texts from {self.lowest:g} to {self.highest:g}"
 
     def charts(self, classes: Sequence[str], numbers: list[int]) -> dict[int, str]:
         return {_HIGH: "Mean rating"}
 
+    def share_names(self, classes: Sequence[str], numbers: Iterable[int]) -> dict[int, str]:
+        return {_HIGH: "mean rating"}
+
     def furthest_class(self, gaps: Floats, classes: Sequence[str]) -> tuple[int, str]:
         return _HIGH, ""
 
     def shown_share(self, share: float) -> str:
-        return f"{self.rating(share):.1f}"
+        return f"{self.as_stated(share):.1f}"
 
     def shown_gap(self, gap: float) -> str:
         return f"{(self.highest - self.lowest) * gap:.2f}"
+
+    def shown_label(self, probabilities: Floats, classes: Sequence[str]) -> str:
+        return self.shown_share(probabilities[_HIGH])
 
     def shown_answer(self, probabilities: Floats, number: int) -> str:
         return f"rated {self.shown_share(probabilities[_HIGH])}"

@@ -38,6 +38,7 @@ class SeveralClasses(Task):
     likeness_factor = 2.0
     likeness_needed = 1.2
     option_name = "multi_label"
+    meaning_of_right = "A text counts as right if it has just the classes that you gave it."
     refusals: ClassVar = {
         "rounds": "a selector keeps or drops a text by its one class",
         "rest": "a text in none of the classes then simply gets none",

@@ -1,6 +1,6 @@
 """The base class of the tasks, and the usual task, in which each text has one class."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -65,6 +65,10 @@ class Task:
     text_answers: ClassVar[str] = "labels"
     #: What :meth:`shown_gap` counts in.
     gap_unit: ClassVar[str] = "percentage points"
+    #: How a workbook shows a group's number.
+    number_format: ClassVar[str] = "0.0%"
+    #: What it takes for an audit to count an answer as right, as a sentence, if that needs saying.
+    meaning_of_right: ClassVar[str] = ""
     #: The heading of the report's examples.
     why_question: ClassVar[str] = "Why does it choose each class?"
 
@@ -77,10 +81,10 @@ class Task:
         if reason := self.refusals.get(feature):
             raise InputError(f"{option(self.option_name)} and {asked_for} do not go together: {reason}. Remove one.")
 
-    def check_has_accuracy(self, scorer: str) -> None:
-        """Refuse to score a trained model against true labels, unless this task allows that."""
+    def check_has_accuracy(self) -> None:
+        """Refuse to test a trained model in a Trainer, unless this task allows that."""
         if reason := self.refusals.get("accuracy"):
-            raise InputError(f"{scorer} scores one class a text, and with this model {reason}.")
+            raise InputError(f"A test scores one class a text, and with this model {reason}. Audit it instead.")
 
     def check_groups(self, table_name: str, count: int) -> None:
         """Refuse a table with too few groups to learn anything from."""
@@ -234,6 +238,20 @@ class Task:
         """Return, by file name, the JSON values that a server needs beside the graph."""
         return {}
 
+    # Against a person's labels, which are given as counts.
+
+    def are_right(self, probabilities: Floats, labels: Floats) -> Mask:
+        """Return whether each text's answer agrees with its label."""
+        return (self.chosen(probabilities) == (labels > 0)).all(1)
+
+    def rating_error(self, probabilities: Floats, labels: Floats) -> float | None:
+        """Return by how much the answers are off on average, if they are numbers and not classes."""
+        return None
+
+    def variances(self, probabilities: Floats) -> Floats:
+        """Return how far each text's label is expected to lie from its probabilities, in squares."""
+        return probabilities * (1 - probabilities)
+
     # Wording.
 
     def purpose(self, names: str) -> str:
@@ -249,6 +267,14 @@ class Task:
         # With two classes, the second chart would mirror the first.
         return {number: f"Share of {classes[number]}" for number in numbers[: 1 if len(classes) == 2 else None]}
 
+    def share_names(self, classes: Sequence[str], numbers: Iterable[int]) -> dict[int, str]:
+        """Return, of the classes with these numbers, those that a table of shares has, with what to call each."""
+        return {number: classes[number] for number in numbers}
+
+    def as_stated(self, share: Any) -> Any:
+        """Return a share, or an array of them, as the number that a table states."""
+        return share
+
     def furthest_class(self, gaps: Floats, classes: Sequence[str]) -> tuple[int, str]:
         """Return the number and the name of the class that best shows how far one group is off."""
         number = int(gaps.round(6).argmax())
@@ -260,6 +286,10 @@ class Task:
     def shown_gap(self, gap: float) -> str:
         """Write a gap between two shares in points."""
         return f"{100 * gap:.1f}"
+
+    def shown_label(self, probabilities: Floats, classes: Sequence[str]) -> str:
+        """Write one text's answer, from its probabilities or from its label as counts."""
+        return self.labels(probabilities[None], classes)[0] or "none"
 
     def shown_answer(self, probabilities: Floats, number: int) -> str:
         """Describe one text's answer, under the class with this number."""

@@ -7,9 +7,12 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
-from llp_lightning.answers.statistics.estimates import GroupTotals, ShareEstimator, shifted_shares
-from llp_lightning.answers.statistics.profile import Novelty, Profile
+from llp_lightning.answers.statistics.estimates import ShareEstimator
+from llp_lightning.answers.statistics.profile import Profile
+from llp_lightning.answers.statistics.signals import GroupTotals, shifted_shares
+from llp_lightning.answers.unlike import Novelty
 from llp_lightning.supervision import Bags
+from llp_lightning.tasks.task import OneClass
 
 WIDTH, SIZE = 48, 200
 
@@ -29,7 +32,7 @@ def group(generator, share=None):
 
 
 def signals(profile, groups):
-    totals = GroupTotals(profile)
+    totals = GroupTotals(OneClass(), profile)
     for number, (vectors, probabilities, _) in enumerate(groups):
         totals.add([number] * SIZE, probabilities, vectors)
     return totals.signals()
@@ -41,7 +44,7 @@ def trained():
     groups = [group(generator) for _ in range(40)]
     vectors, probabilities, labels = map(np.concatenate, zip(*groups, strict=True))
     bag = np.arange(len(labels)) // SIZE
-    profile = Profile.of(vectors, probabilities, bag % 2 == 0)
+    profile = Profile.of(vectors, probabilities, bag)
     return profile, ShareEstimator.calibrated(signals(profile, groups), Bags.from_labels(bag, labels, 2))
 
 
@@ -51,9 +54,9 @@ def test_a_true_change_comes_through_and_a_new_topic_does_not_fool_it(trained):
     for kind, shares in {"topics": [None] * 60, "changes": [0.1, 0.9] * 30}.items():
         groups = [group(generator, share) for share in shares]
         found, true = signals(profile, groups), np.array([labels.mean() for *_, labels in groups])
-        ours, low, high = (part[:, 1] for part in estimator.with_ends(found))
+        ours, margins = estimator.shares(found)[:, 1], estimator.margins(found)[:, 1]
         errors[kind] = [np.abs(guess - true).mean() for guess in (ours, found.mean[:, 1], found.shifted[:, 1])]
-        assert ((low <= true) & (true <= high)).mean() >= 0.85
+        assert (abs(ours - true) <= margins).mean() >= 0.85
     ours, mean, em = errors["topics"]
     assert ours < mean + 0.01 and em > 3 * mean
     ours, mean, em = errors["changes"]
@@ -75,4 +78,4 @@ def test_em_finds_the_likeliest_share(seed, usual):
 def test_texts_unlike_the_training_texts_are_noticed(trained, spread, count, warns):
     novelty = Novelty(trained[0])
     novelty.add(spread * group(np.random.default_rng(2))[0][:count])
-    assert bool(novelty.warnings("new.csv")) == warns
+    assert bool(novelty.warnings("new.csv", is_marked=False)) == warns

@@ -112,3 +112,81 @@ def test_an_audit_keeps_texts_out_of_a_private_report_and_finds_a_place_in_an_ol
         assert "of the time, in your audit" in Page(folder).text and "Row 100" in Page(folder).text
         assert ("secret" in Page(folder).text) == (folder != "private")
     assert "How the model was made" in Page("old").text
+
+
+@pytest.mark.parametrize(("mistakes", "answer"), [(0, "Yes, on texts like"), (8, "No.")])
+def test_the_verdict_follows_the_audit(model, lightning, mistakes, answer):
+    assert "verdict good" in Path("model/report.html").read_text()
+    write_sheet(mistakes)
+    lightning("audit", "model", "sheet.csv")
+    text = Page("model").text
+    assert text.count("Can I use this?") == 1 and answer in text and "The model beats guessing" not in text
+    assert ("Label your texts" in text) == (not mistakes)
+
+
+def test_two_models_are_compared_on_the_texts_that_neither_learnt_from(fit, model, lightning):
+    samples.write_csv("learnt.csv", UNSEEN[:5])
+    fit("--labels=learnt.csv", "--out=new")
+    # The same weights under each other's names: it is wrong wherever the new one is right.
+    model.classes = model.classes[::-1]
+    model.save("old")
+    rows = [{"text": row["text"], "your_label": row["label"]} for row in UNSEEN[:25]]
+    rows[-2:] = [row | {"your_label": "rotten" if row["your_label"] == "fresh" else "fresh"} for row in rows[-2:]]
+    samples.write_csv("sheet.csv", rows)
+    result = lightning("audit", "new", "sheet.csv", "--against=old", "--json")
+    # 18 mended and 2 broken of 20: 16/22 ± 1.96 * sqrt((22/22 - (16/22)^2) / 22).
+    assert result.json["gain"] == pytest.approx({"value": 0.8, "low": 0.4405, "high": 1}, abs=1e-3)
+    assert "5 texts that one of the models was trained on" in result.err
+    assert (
+        "Keep new: it is 80.0 points more accurate than old"
+        in lightning("audit", "old", "sheet.csv", "--against=new").out
+    )
+    assert "Keep model for now" in lightning("audit", "new", "sheet.csv", "--against=model").out
+    assert "gain" not in lightning("audit", "new", "sheet.csv", "--json").json
+    assert TextClassifier.load("new").audit("sheet.csv", against=model).gain.value == 0.8
+    model.classes = ["a", "b"]
+    model.save("other")
+    assert "Audit each alone" in lightning("audit", "new", "sheet.csv", "--against=other", code=2).err
+
+
+def test_tags_ratings_and_the_rest_are_audited(fit, lightning, reviews, naming_encoder):
+    def audit(name, **labels):
+        samples.write_csv("sheet.csv", [{"text": t.replace("_", " "), "your_label": c} for t, c in labels.items()])
+        lightning("audit", name, "texts.csv", f"--out={name}.xlsx")
+        assert "Accuracy: " in lightning("audit", name, "sheet.csv").out and "in your audit" in Page(name).text
+        return lightning("audit", name, "sheet.csv", "--json").json
+
+    samples.write_csv("means.csv", samples.mean_stars(reviews))
+    fit("--proportions=means.csv", "--scale", 1, 5, "--out=stars")
+    scores = audit("stars", great_lovely_film_plot=5, dull_awful_film_plot=1, superb_funny_the_cast="1/5")
+    assert (scores["accuracy"]["right"], scores["precision"]) == (2, {})
+    assert scores["rating_error"] == pytest.approx(4 / 3, abs=0.4)
+
+    posts = samples.tagged()
+    samples.write_csv("posts.csv", [{"film": row["film"], "text": row["text"]} for row in posts])
+    samples.write_csv("tags.csv", samples.tag_counts(posts))
+    fit("--texts=posts.csv", "--proportions=tags.csv", "--multi-label", "--out=tags")
+    scores = audit(
+        "tags",
+        great_lovely_dull_awful_the_film="rotten; fresh",
+        the_film_is_very_the_story="none",
+        great_funny_the_film_is_very="fresh; rotten",
+    )
+    assert [
+        scores["accuracy"]["right"],
+        scores["precision"]["rotten"]["value"],
+        scores["recall"]["rotten"]["value"],
+    ] == [2, 1, 0.5]
+
+    flags = ("--texts=posts.csv", "--classes", "fresh", "rotten", "--other=off_topic", "--encoder", naming_encoder)
+    lightning("fit", *flags, "--out=rest")
+    assert audit("rest", the_film_is_very_the_story="off_topic")["recall"]["off_topic"]["of"] == 1
+
+
+def test_the_least_sure_texts_are_no_copies_of_each_other(model):
+    unsure = "great dull film"
+    copies = [f"{unsure} {'!' * n}".title() if n % 2 else f"{unsure} {n} 😀" for n in range(12)]
+    texts = [*copies, *(row["text"] for row in UNSEEN[:20]), "lovely boring story"]
+    assert model.predict_proba(copies).max() < model.predict_proba(texts[12:-1]).max(1).mean()
+    drawn = model.audit_sample(texts, 6, least_sure=True)["text"].tolist()
+    assert len(set(drawn) & set(copies)) == 1 and "lovely boring story" in drawn and len(drawn) == 6

@@ -6,8 +6,12 @@ from typing import Any, NamedTuple
 
 from llp_lightning.answers.report.templating import excerpt, render
 from llp_lightning.common.texts import Text
+from llp_lightning.tasks.task import Task
 
 _MISTAKES_SHOWN = 200
+# Users' text is escaped, so it can pass for none of these. The top of format 1's report is only its verdict.
+_TOP = re.compile(r'(?s)<div class="answers">.*?</ol>|<section class="verdict.*?</section>|(?<=<main>)(?=\s*</main>)')
+_EARLIER_AUDIT = re.compile(r"(?s)<!--audit-->.*?<!--/audit-->")
 
 
 class Mistake(NamedTuple):
@@ -19,26 +23,10 @@ class Mistake(NamedTuple):
 
 
 def with_audit(
-    page: str | None, audit: Any, mistakes: Sequence[Mistake], expected: float | None, with_texts: bool
+    page: str | None, audit: Any, task: Task, mistakes: Sequence[Mistake], expected: float | None, with_texts: bool
 ) -> str:
-    """Return the page with this audit in place of any earlier one.
-
-    Comments in the page mark the places. Users' text is escaped, so it cannot pass for such a mark.
-    """
-    surest = sorted(mistakes, key=lambda mistake: -mistake.confidence)[:_MISTAKES_SHOWN]
-    shown = [mistake._replace(text=excerpt(mistake.text) if with_texts else "") for mistake in surest]
-    page = page or render("base.html")
-    if "<!--audit-->" not in page:
-        # A model from a plain Trainer has no report, and format 1's has no marks.
-        before, end, after = page.partition("</section>" if "</section>" in page else "<main>")
-        page = f"{before}{end}\n<!--accuracy--><!--/accuracy--><!--audit--><!--/audit-->{after}"
-    parts = {
-        "accuracy": render("audit_figure.html", audit=audit, expected=expected),
-        "audit": render("audit.html", audit=audit, mistakes=shown),
-        "unaudited": "",
-    }
-    return re.sub(r"(?s)<!--(\w+)-->.*?<!--/\1-->", lambda mark: _marked(mark[1], parts.get(mark[1], "")), page)
-
-
-def _marked(name: str, content: str) -> str:
-    return f"<!--{name}-->{content}<!--/{name}-->"
+    """Return the page with a verdict that follows this audit, in place of any other. The surest mistakes come first."""
+    shown = [one._replace(text=excerpt(one.text) if with_texts else "") for one in mistakes[:_MISTAKES_SHOWN]]
+    top = render("audit.html", audit=audit, task=task, mistakes=shown, expected=expected)
+    # A model from a plain Trainer has no report.
+    return _TOP.sub(lambda _: top, _EARLIER_AUDIT.sub("", page or render("base.html")), count=1)

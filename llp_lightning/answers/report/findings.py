@@ -116,7 +116,7 @@ class Findings:
         if len(held_out.bags) < _ENOUGH_GROUPS:
             if self.corpus.validation is not None and train is not None and len(train) > 2 * _ENOUGH_GROUPS:
                 return f"So few cannot show much. Raise {option('data.validation_fraction')}, or audit the model."
-            return "So few cannot show much. Split the groups if you can, say by day, or audit the model."
+            return "So few cannot show much. Add more groups if you can, or audit the model."
         if held_out.constant_error < _ALIKE:
             return (
                 "The groups' shares hardly differ, so they can neither teach nor check it. Add keywords, and audit it."

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.answers.statistics.estimates import GroupTotals, ShareEstimator
-from llp_lightning.answers.statistics.intervals import ShareIntervals
+from llp_lightning.answers.statistics.estimates import ShareEstimator
+from llp_lightning.answers.statistics.intervals import ShareIntervals, share_variances
 from llp_lightning.answers.statistics.profile import Profile
+from llp_lightning.answers.statistics.signals import Signals
+from llp_lightning.answers.statistics.topics import Topics
+from llp_lightning.common.arrays import Floats
 from llp_lightning.common.errors import InputError
 from llp_lightning.model.description import KnownModel
-from llp_lightning.tasks.task import Task
 
 STATISTICS = "statistics.json"
 _ARRAYS = ("center", "shares", "class_vectors", "axes")
@@ -40,24 +42,40 @@ class Statistics:
 
     def as_text(self) -> str:
         """Return the file's text. Its arrays are little-endian float32, in base64."""
-        profile = None
-        if self.profile:
-            arrays = {name: getattr(self.profile, name).astype("<f4").tobytes() for name in _ARRAYS}
-            profile = {"reach": self.profile.reach} | {name: base64.b64encode(a).decode() for name, a in arrays.items()}
-        return json.dumps({"estimator": asdict(self.estimator), "profile": profile}, indent=2) + "\n"
+        stored = {"estimator": asdict(self.estimator), "profile": self.profile and asdict(self.profile)}
+        return json.dumps(stored, indent=2, default=_encoded) + "\n"
 
-    def new_totals(self, task: Task) -> GroupTotals:
-        """Start to sum up groups. The profile corrects their shares by EM, which needs one class a text."""
-        return GroupTotals(self.profile if task.picks_one_class else None)
+
+@dataclass(frozen=True)
+class _IntervalsBySize(ShareIntervals):
+    """The intervals that format 2 stored. They know a group's size, and not its topic."""
+
+    floor: float = 0.0
+
+    def margins(self, signals: Signals, shares: Floats, doubt: Floats) -> Floats:
+        spreads = np.sqrt(share_variances(shares) * (1 / signals.sizes[:, None] + self.floor))
+        return np.hypot(self.width * spreads, 1.25 * doubt)
+
+
+def _encoded(array: np.ndarray) -> str:
+    return base64.b64encode(array.astype("<f4").tobytes()).decode()
+
+
+def _decoded(text: str) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(text), "<f4")
 
 
 def _read_profile(stored: dict[str, Any]) -> Profile:
-    center, shares, class_vectors, axes = (np.frombuffer(base64.b64decode(stored[name]), "<f4") for name in _ARRAYS)
+    center, shares, class_vectors, axes = (_decoded(stored[name]) for name in _ARRAYS)
     width = len(center)
-    return Profile(
-        center, shares, class_vectors.reshape(len(shares), width), axes.reshape(-1, width), float(stored["reach"])
+    topics = tuple(
+        Topics(**one | {"centers": _decoded(one["centers"]).reshape(-1, width)}) for one in stored.get("topics", ())
     )
+    class_vectors = class_vectors.reshape(len(shares), width)
+    return Profile(center, shares, class_vectors, axes.reshape(-1, width), float(stored["reach"]), topics)
 
 
 def _read_estimator(stored: dict[str, Any]) -> ShareEstimator:
-    return replace(ShareEstimator(**stored), intervals=stored["intervals"] and ShareIntervals(**stored["intervals"]))
+    intervals = stored["intervals"]
+    kind = _IntervalsBySize if intervals and "floor" in intervals else ShareIntervals
+    return replace(ShareEstimator(**stored), intervals=intervals and kind(**intervals))

@@ -8,7 +8,7 @@ import xxhash
 from llp_lightning import __version__
 from llp_lightning.common.arrays import NO_LABEL, Integers
 from llp_lightning.common.errors import counted
-from llp_lightning.common.messages import say
+from llp_lightning.common.messages import log, say
 from llp_lightning.common.randomness import Stream, drawing_from, seeded_state
 from llp_lightning.common.texts import joined
 from llp_lightning.learning.runtime.prediction import predict_probabilities
@@ -47,7 +47,7 @@ def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config
         line = f"{title}: kept {done.kept:,} of {counted(done.pseudo_labelled, 'pseudo-label')}"
         trainers.log({"round": number, "pseudo_labelled": done.pseudo_labelled, "kept": done.kept}, number)
         if number == options.rounds:
-            say(f"{line}, and trained a classifier on them.")
+            log(f"{line}, and trained a classifier on them.")
             saved.remove()
             return classifier, rounds
         probabilities = predict_probabilities(trainers.make(title=title, logger=False), classifier, steps.texts)
@@ -59,7 +59,7 @@ def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config
         labels = trainers.agreed(labels)
         if trainers.is_first_process:
             saved.write(rounds, labels)
-        say(f"{line}, and the classifier labelled {(labels != NO_LABEL).sum() - done.kept:,} more.")
+        log(f"{line}, and the classifier labelled {(labels != NO_LABEL).sum() - done.kept:,} more.")
 
 
 def _digest(steps: Steps, labels: Integers, config: str) -> str:

@@ -1,0 +1,39 @@
+"""A few labels a class and nothing else, beside SetFit on the same encoder. It needs `pip install setfit`."""
+
+import time
+
+from datasets import Dataset
+from sklearn.metrics import f1_score
+
+import llp_lightning as llp
+from experiments.benchmark.sets import whole_table
+from experiments.benchmark.settings import Settings
+from llp_lightning.encoders.known_models import DEFAULT_ENCODER
+
+_UNLABELLED, _SCORED = 2000, 500
+
+
+def beside_setfit(settings: Settings, name: str, count: int) -> dict[str, float]:
+    """Both times are CPU time, for training and labelling, and ours includes encoding the unlabelled texts."""
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    table = whole_table(name).sample(_UNLABELLED + _SCORED, random_state=0)[["text", "label"]]
+    corpus, scored = table[:_UNLABELLED], table[_UNLABELLED:]
+    labels = corpus.groupby("label").head(count)
+    encoder = settings.encoder or DEFAULT_ENCODER
+    with settings.empty_cache():
+        started = time.process_time()
+        ours = llp.fit(corpus[["text"]], labels=labels, encoder=encoder).predict(scored["text"])
+        our_seconds = time.process_time() - started
+    started = time.process_time()
+    model = SetFitModel.from_pretrained(encoder)
+    # Twenty pairs of each kind a label, as in its paper. Its default of all pairs takes hours at 64 a class.
+    arguments = TrainingArguments(str(settings.scratch), num_iterations=20, save_strategy="no", report_to="none")
+    Trainer(model, arguments, Dataset.from_pandas(labels, preserve_index=False)).train()
+    theirs = model.predict(scored["text"].tolist())
+    return {
+        "our F1": 100 * f1_score(scored["label"], ours, average="weighted"),
+        "its F1": 100 * f1_score(scored["label"], theirs, average="weighted"),
+        "our s": our_seconds,
+        "its s": time.process_time() - started,
+    }

@@ -1,0 +1,57 @@
+"""What the default teacher gains where it is off by default, and with descriptions and tags."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
+
+from experiments.benchmark.sets import counts_of, some_of, whole_table
+from experiments.benchmark.settings import Settings
+from llp_lightning.encoders.known_models import DEFAULT_TEACHER
+
+_TEACHERS = {"no teacher": "none", "teacher": DEFAULT_TEACHER}
+_FEW_GROUPS = 15
+# Model-written, and not tuned.
+_DESCRIPTIONS = {
+    "negative": "The writer is unhappy, or criticises something.",
+    "neutral": "The writer states a fact or asks a question, and shows no feeling.",
+    "positive": "The writer is happy, or praises something.",
+}
+
+
+def _gain(settings: Settings, table: pd.DataFrame, **evidence: Any) -> dict[str, float]:
+    texts = table.filter(["group", "text"])
+    models = {key: settings.fit(texts, teacher=teacher, **evidence) for key, teacher in _TEACHERS.items()}
+    return {
+        key: 100 * f1_score(table["label"], model.predict(table["text"]), average="weighted")
+        for key, model in models.items()
+    }
+
+
+def with_names(settings: Settings, name: str) -> dict[str, float]:
+    table = some_of(name)
+    return _gain(settings, table, classes=sorted(table["label"].unique()))
+
+
+def with_descriptions(settings: Settings, name: str) -> dict[str, float]:
+    return _gain(settings, some_of(name), descriptions=_DESCRIPTIONS)
+
+
+def beside_few_groups(settings: Settings, name: str) -> dict[str, float]:
+    table = some_of(name).assign(group=lambda own: np.arange(len(own)) % _FEW_GROUPS)
+    return _gain(settings, table, proportions=counts_of(table))
+
+
+def with_tags(settings: Settings, name: str) -> dict[str, float]:
+    """Micro-F1 from the tags' names, on the texts that have any."""
+    table = whole_table(name)
+    table = table[table["labels"].map(len) > 0]
+    tags = MultiLabelBinarizer().fit(table["labels"])
+    scores = {}
+    for key, teacher in _TEACHERS.items():
+        model = settings.fit(table[["text"]], classes=list(tags.classes_), multi_label=True, teacher=teacher)
+        ours = tags.transform([label.split("; ") if label else [] for label in model.predict(table["text"])])
+        scores[key] = 100 * f1_score(tags.transform(table["labels"]), ours, average="micro")
+    return scores

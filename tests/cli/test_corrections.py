@@ -1,0 +1,79 @@
+"""A table that `label` wrote comes back with a person's edits."""
+
+import csv
+
+import openpyxl
+import pytest
+
+import llp_lightning as llp
+from llp_lightning.evidence.reading import read_corpus
+from llp_lightning.tables.formats.reading import read_table
+from tests import samples
+
+OTHER = {"fresh": "rotten", "rotten": "fresh"}
+
+
+def labels_read(path, **inputs):
+    """The counts of each label, by the place of its text."""
+    corpus = read_corpus({"texts": "texts.csv", "labels": path, **inputs})
+    return dict(zip(corpus.train.rows.tolist(), corpus.train.counts.round(3).tolist(), strict=True))
+
+
+def test_only_the_edits_of_a_workbook_are_labels(model, lightning):
+    lightning("label", "model", "texts.csv", "--out=labelled.xlsx", "--explain", "--unlike")
+    message = lightning("check", "--texts=texts.csv", "--labels=labelled.xlsx", code=2).err
+    assert "labelled.xlsx holds only the model's own guesses" in message
+    book = openpyxl.load_workbook("labelled.xlsx")
+    sheet = book.active
+    assert (sheet.freeze_panes, sheet.auto_filter.ref) == ("A2", "A1:I241")
+    assert all(cell.value == round(cell.value, 4) for cell in sheet["E"][1:])
+    sheet["C2"], sheet["C3"], sheet["C4"] = OTHER[sheet["C2"].value], None, f" {sheet['C4'].value.upper()}"
+    sheet["J1"], sheet["J6"] = "your_label", sheet["C6"].value
+    sheet["C7"], sheet["J7"] = "rotten", "fresh"
+    book.save("labelled.xlsx")
+    as_counts = {"fresh": [1, 0], "rotten": [0, 1]}
+    expected = {0: as_counts[sheet["C2"].value], 4: as_counts[sheet["C6"].value], 5: [1, 0]}
+    assert labels_read("labelled.xlsx", classes=["fresh", "rotten"], teacher="none") == expected
+
+
+@pytest.mark.parametrize("decimal_mark", [".", ","])
+def test_blanks_ties_and_the_tables_own_columns_are_no_labels(reviews, decimal_mark):
+    rows = [
+        [reviews[0]["text"], "0.03", "rotten", "01", "0.9", "0.9", "0.1"],
+        [reviews[1]["text"], "0.03", "rotten", "1", "0.9", "0.9", "0.1"],
+        [reviews[2]["text"], "0.03", "rotten", "", "0.6", "0.4", "0.6"],
+        [reviews[3]["text"], "0.03", "rotten", "b", "0.5", "0.5", "0.5"],
+        [reviews[4]["text"], "0.03", "rotten", "b", "0.7", "0.7", "0.3"],
+        [reviews[5]["text"], "", "", "01", "", "", ""],
+    ]
+    with open("edited.csv", "w", newline="") as file:  # noqa: PTH123
+        writer = csv.writer(file, delimiter=";")
+        writer.writerow(["text", "p_value", "category", "predicted_label", "confidence", "p_01", "p_b"])
+        writer.writerows([cell.replace(".", decimal_mark) for cell in row] for row in rows)
+    assert labels_read("edited.csv") == {4: [0, 1], 5: [1, 0]}
+
+
+def test_edited_tags_are_told_by_the_confidence_whatever_the_thresholds_were(reviews):
+    def row(place, label, confidence):
+        cells = {"predicted_label": label, "confidence": confidence, "p_a": 0.3, "p_b": 0.9}
+        return {"text": reviews[place]["text"], **cells}
+
+    # The model gives a from 0.2 on, and so both: 0.3 * 0.9.
+    rows = [row(place, "a; b", 0.27) for place in range(4)] + [row(4, "b", 0.27), row(5, "", 0.27)]
+    rows += [row(6, "", 0.855) | {"p_a": 0.95}, row(7, "", 0.81) | {"p_a": 0.1, "p_b": 0.1}, row(8, "A", 0.27)]
+    assert labels_read(samples.write_csv("tags.csv", rows), multi_label=True) == {4: [0, 1], 6: [0, 0], 8: [1, 0]}
+    for gone in ("confidence", "p_a"):
+        samples.write_csv("tags.csv", [{name: cell for name, cell in one.items() if name != gone} for one in rows])
+        with pytest.raises(llp.InputError, match="cannot be told from the model's guesses"):
+            labels_read("tags.csv", multi_label=True)
+
+
+def test_an_edited_rating_is_a_label(fit, lightning, reviews):
+    samples.write_csv("means.csv", samples.mean_stars(reviews))
+    fit("--proportions=means.csv", "--scale", 1, 5, "--out=stars")
+    lightning("label", "stars", "texts.csv", "--out=rated.xlsx")
+    book = openpyxl.load_workbook("rated.xlsx")
+    assert read_table("rated.xlsx").header[-1] == "predicted_rating"
+    book.active["G3"], book.active["C9"] = 2.5, 4
+    book.save("rated.xlsx")
+    assert labels_read("rated.xlsx", scale=[1, 5]) == {1: [0.625, 0.375], 7: [0.25, 0.75]}
