@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from llp_lightning import TextClassifier
@@ -29,9 +30,25 @@ def check_result(arguments, printed, reviews):
     elif command == "label":
         labels = read_table(out).strings("predicted_label")
         assert sum(label == row["label"] for label, row in zip(labels, reviews, strict=True)) > 0.95 * 240
+        if out == "to_correct.xlsx":
+            edit(out, "C", lambda row, label: {"fresh": "rotten", "rotten": "fresh"}[label] if row == 2 else label)
+    elif command == "shares":
+        assert printed.startswith("Wrote the shares of") and Path(out).stat().st_size > 100
+    elif "--against" in arguments:
+        assert printed.splitlines()[-1].startswith("Keep ")
     else:
         header = ["row", "text", *["drawn"] * ("--least-sure" in arguments), "your_label"]
         assert (command, read_table(out).header, len(read_table(out))) == ("audit", header, 100)
+        drawn = read_table(out).column("row")
+        edit(out, "CD"[len(header) - 3], lambda row, _: reviews[int(drawn[row - 2]) - 2]["label"])
+
+
+def edit(path, column, change):
+    """Does the reader's part."""
+    book = openpyxl.load_workbook(path)
+    for cell in book.active[column][1:]:
+        cell.value = change(cell.row, cell.value)
+    book.save(path)
 
 
 def write_other_evidence(page, reviews):
@@ -51,6 +68,8 @@ def test_commands_and_snippets_give_what_they_promise(lightning, reviews, naming
     shutil.copytree(naming_encoder, "intfloat/e5-small-v2")
     for ours, theirs in (("texts", "reviews"), ("texts", "new_reviews"), ("shares", "films")):
         shutil.copy(f"{ours}.csv", f"{theirs}.csv")
+    dated = [{"date": f"2026-0{1 + n % 6}-15", "text": row["text"]} for n, row in enumerate(reviews)]
+    samples.write_csv("dated_reviews.csv", dated)
     samples.write_keywords()
     write_other_evidence((samples.REPOSITORY / "docs/evidence.md").read_text(), reviews)
     Path("labelled.csv").rename("true_labels.csv")

@@ -70,7 +70,7 @@ class Novelty:
             return []
         advice = "Read some" if is_marked else f"To see them and their themes, label with {option('unlike', True)}"
         return [
-            f"{name}: about {max(0.01, (themes != NO_LABEL).mean()):.0%} of the texts are unlike those that the model "
+            f"{name}: {max(0.01, (themes != NO_LABEL).mean()):.0%} of the texts are unlike those that the model "
             f"was trained on. Its accuracy and its intervals do not hold for them. {advice}. They may need a class "
             "of their own, or another model."
         ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from llp_lightning.answers.audits.auditing import Audited, score_sheet, stored_config
 from llp_lightning.answers.audits.drawing import draw_sample
-from llp_lightning.answers.audits.scores import Audit
+from llp_lightning.answers.audits.scores import Audit, Comparison
 from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.report.templating import REPORT
 from llp_lightning.cli.models import check_outputs, open_predictor
@@ -62,10 +62,10 @@ def _score(flags: argparse.Namespace, source: ModelFolder) -> None:
     against = Audited(old, open_predictor(old)) if old else None
     audit, report = score_sheet(flags.texts, Audited(source, open_predictor(source)), against, flags.encoding)
     if flags.json:
-        print(json.dumps({name: value for name, value in asdict(audit).items() if value is not None}))
+        print(json.dumps(asdict(audit)))
     else:
         _show(audit, source.description.task)
-        if audit.gain:
+        if isinstance(audit, Comparison):
             print(f"\n{audit.gain.sentence(flags.model, flags.against)}")
     _keep(report, flags.model)
 

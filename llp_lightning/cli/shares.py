@@ -16,7 +16,7 @@ from llp_lightning.evidence.kinds import TEXT_OPTIONS
 from llp_lightning.tables.formats.writing import check_table_path, write_table
 from llp_lightning.tables.periods import PERIODS
 
-_LINES_SHOWN = 10
+_LINES_SHOWN = 5
 _EPILOG = """example:
   lightning shares model reviews.csv --period month --out shares.html"""
 

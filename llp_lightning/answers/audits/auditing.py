@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import yaml
 
-from llp_lightning.answers.audits.scores import Audit, Gain, check_comparable, right_by_names
+from llp_lightning.answers.audits.scores import Audit, Comparison, Gain, check_comparable, right_by_names
 from llp_lightning.answers.audits.sheets import read_sample
 from llp_lightning.answers.predictor import Predictor
 from llp_lightning.answers.report.audit_section import Mistake, with_audit
@@ -36,11 +36,10 @@ def score_sheet(
     texts = [row.text for row in sample.rows]
     probabilities = model.predictor.predict_proba(texts)
     are_right = task.are_right(probabilities, sample.labels)
-    gain = None
+    audit = Audit.of(sample, probabilities, description)
     if against:
         were_right = right_by_names(sample, classes, against.predictor.predict_proba(texts), against.known.description)
-        gain = Gain.paired(are_right, were_right)
-    audit = Audit.of(sample, probabilities, description, gain)
+        audit = Comparison(**vars(audit), gain=Gain.paired(are_right, were_right))
     if audit.skipped:
         warn(
             f"Left out: {counted(audit.skipped, 'skipped row')}. If those are the hard ones, the scores are "

@@ -84,7 +84,6 @@ class Audit:
         skipped: How many texts have no label, and so are in none of the scores.
         guessing: The accuracy of the best answer that is the same for every text.
         rating_error: For ratings, by how much they are off on average.
-        gain: What the model gains over an older one, if it was compared with one.
     """
 
     accuracy: Rate
@@ -92,11 +91,10 @@ class Audit:
     recall: dict[str, Rate]
     skipped: int
     guessing: float
-    rating_error: float | None = None
-    gain: Gain | None = None
+    rating_error: float | None
 
     @classmethod
-    def of(cls, sample: Sample, probabilities: Floats, model: ModelDescription, gain: Gain | None = None) -> "Audit":
+    def of(cls, sample: Sample, probabilities: Floats, model: ModelDescription) -> "Audit":
         task, labels = model.task, sample.labels
         accuracy = Rate.measured(int(task.are_right(probabilities, labels).sum()), len(labels))
         answers = np.unique(labels, axis=0)
@@ -107,11 +105,18 @@ class Audit:
             for name, ours, theirs in zip(model.classes, task.chosen(probabilities).T, labels.T > 0, strict=True):
                 precision[name] = Rate.measured(int((ours & theirs).sum()), int(ours.sum()))
                 recall[name] = Rate.measured(int((ours & theirs).sum()), int(theirs.sum()))
-        return cls(accuracy, precision, recall, sample.skipped, float(guessing), rating_error, gain)
+        return cls(accuracy, precision, recall, sample.skipped, float(guessing), rating_error)
 
     @property
     def accuracy_if_skipped_are_wrong(self) -> float:
         return self.accuracy.right / (self.accuracy.of + self.skipped)
+
+
+@dataclass(frozen=True)
+class Comparison(Audit):
+    """A model's scores, and its ``gain`` over an older model on the same texts."""
+
+    gain: Gain
 
 
 def check_comparable(new: ModelDescription, old: ModelDescription) -> None:

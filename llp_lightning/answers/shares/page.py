@@ -9,7 +9,7 @@ from llp_lightning.answers.report.templating import render
 from llp_lightning.answers.shares import panels
 from llp_lightning.answers.shares.table import SharesTable
 
-_CHANGES_SHOWN = 10
+_CHANGES_SHOWN = 5
 _MOST_ROWS = 2000
 # A chart's size, in the units of its SVG.
 _WIDTH, _HEIGHT = 150, 80

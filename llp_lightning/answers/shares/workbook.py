@@ -5,10 +5,11 @@ from typing import Any
 
 from llp_lightning.answers.shares import panels
 from llp_lightning.answers.shares.table import Estimates, SharesTable
+from llp_lightning.tables.formats.cells import whole
 from llp_lightning.tables.formats.xlsx_writing import Layout, write_text
 
 _SUMMARY = "Summary"
-_CHANGES_SHOWN = 10
+_CHANGES_SHOWN = 5
 # A chart covers this many rows of the sheet.
 _ROWS_A_CHART = 19
 _COLOURS = ("#2463a8", "#d9822b", "#23794b", "#b83232", "#7a52a8", "#8a6d3b", "#d063a8", "#586373", "#17a2b8")
@@ -65,12 +66,16 @@ def _chart(table: SharesTable, workbook: Any, panel: panels.Panel, top: int) -> 
     chart = workbook.add_chart({"type": "line" if table.period else "column"})
     stated = Estimates(*(task.as_stated(own[panel.rows]) for own in table.shares))
     first, last = top + 1, top + len(panel.rows)
-    for place, number in enumerate(panels.shown_classes(table)):
+    for place, (number, name) in enumerate(panels.shown_classes(table).items()):
         colour = {"color": _COLOURS[place % len(_COLOURS)]}
         series: dict[str, Any] = {
             "name": [_SUMMARY, top, place + 2],
             "categories": [_SUMMARY, first, 0, last, 0],
             "values": [_SUMMARY, first, place + 2, last, place + 2],
+            # Copies of the cells, for programs that draw a chart without reading those.
+            "name_data": [whole(name)],
+            "categories_data": list(map(whole, panel.labels)),
+            "values_data": stated.values[:, number].round(3).tolist(),
         }
         marker = {"type": "circle", "size": 5, "fill": colour, "border": colour}
         series |= {"line": colour, "marker": marker} if table.period else {"fill": colour}
@@ -78,7 +83,7 @@ def _chart(table: SharesTable, workbook: Any, panel: panels.Panel, top: int) -> 
             up, down = (abs(end - stated.values)[:, number].round(3).tolist() for end in (stated.high, stated.low))
             series["y_error_bars"] = {"type": "custom", "plus_values": up, "minus_values": down, "line": _GREY}
         chart.add_series(series)
-    chart.set_title({"name": [_SUMMARY, top, 0], "name_font": {"size": 12}})
+    chart.set_title({"name": [_SUMMARY, top, 0], "data": [whole(panel.title)], "name_font": {"size": 12}})
     chart.set_y_axis({"num_format": task.number_format, "min": task.as_stated(0), "major_gridlines": _GRID})
     chart.set_legend({"position": "bottom"})
     chart.set_size({"width": 720, "height": 350})
