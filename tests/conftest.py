@@ -29,12 +29,13 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 os.environ["TOKENIZERS_PARALLELISM"] = "false"
 
+_START_PROCESSES = ("test_scale.py", "test_wandb.py", "test_install.py", "test_labelling.py")
 _PUBLIC_DATA = Path(os.environ["LLP_LIGHTNING_DATA"]).resolve() if os.environ.get("LLP_LIGHTNING_DATA") else None
 
 
 def pytest_collection_modifyitems(items):
     # The longest tests start processes. One that began last would leave the other worker idle.
-    items.sort(key=lambda item: item.path.name not in ("test_scale.py", "test_wandb.py", "test_install.py"))
+    items.sort(key=lambda item: item.path.name not in _START_PROCESSES)
 
 
 def pytest_collection_finish():

@@ -22,6 +22,7 @@ ROWS = [
     {"heads"},
     {"model"},
     {"answers"},
+    {"lakes"},
     {"data"},
     {"modules"},
     {"callbacks"},

@@ -1,32 +1,29 @@
 """A trained classifier: strings in, class names out."""
 
+import atexit
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
-import numpy as np
 import torch
-from tqdm.auto import tqdm
 
 from llp_lightning.answers.audits.auditing import Audited, score_sheet
 from llp_lightning.answers.audits.drawing import draw_sample
 from llp_lightning.answers.audits.scores import Audit
 from llp_lightning.answers.columns import TextColumns
-from llp_lightning.answers.labelling import Labelling
-from llp_lightning.answers.predictor import Predictor
+from llp_lightning.answers.labeller import Labeller, ModelAddress
+from llp_lightning.answers.labelling import Additions, Labelling
 from llp_lightning.answers.report.templating import REPORT
-from llp_lightning.common.errors import option, require
-from llp_lightning.common.hardware import autocast, best_device, usable_device
-from llp_lightning.common.precisions import EXACT, INT8, Precision, check_placement
-from llp_lightning.common.texts import Text
-from llp_lightning.encoders.encoder import TextEncoder
-from llp_lightning.encoders.store import VectorStore
-from llp_lightning.encoders.tokens import Tokenizer
+from llp_lightning.answers.torch_predictor import TorchPredictor, on_best_device
+from llp_lightning.common.errors import InputError, option, require
+from llp_lightning.common.precisions import EXACT, Precision, check_placement
 from llp_lightning.model import folder
 from llp_lightning.model.checkpoints import load_checkpoint_model
-from llp_lightning.model.description import ModelDescription
 from llp_lightning.model.export import export_model
 from llp_lightning.model.folder import ModelFolder
 from llp_lightning.model.storage import load_model, save_model
@@ -35,7 +32,7 @@ from llp_lightning.tables.formats.objects import as_frame, with_new_columns
 from llp_lightning.tables.table import TableSource
 
 
-class TextClassifier(Predictor):
+class TextClassifier(TorchPredictor):
     """What :func:`llp_lightning.fit` returns and a model folder holds.
 
     Attributes:
@@ -51,17 +48,10 @@ class TextClassifier(Predictor):
         attachments: Mapping[str, str] | None = None,
         precision: Precision | None = None,
     ) -> None:
-        self.model = model.to(model.encoder.device).eval()
+        super().__init__(model, precision)
         self.record = dict(record or {})
         self.attachments = dict(attachments or {})
-        self.reads_only_vectors = not model.overridden("embed", "forward")
-        self._store: VectorStore | None = None
-        if precision:
-            self.precision = precision
-
-    @property
-    def description(self) -> ModelDescription:
-        return self.model.model_description
+        self._folder: ModelFolder | None = None
 
     def attachment(self, name: str) -> str | None:
         return self.attachments.get(name)
@@ -75,60 +65,11 @@ class TextClassifier(Predictor):
         self.model.classes = list(names)
 
     @property
-    def encoder(self) -> TextEncoder:
-        return self.model.encoder
-
-    @property
     def head(self) -> torch.nn.Module:
         return self.model.head
 
     def __repr__(self) -> str:
         return f"TextClassifier(classes={self.classes}, encoder={self.encoder.name!r})"
-
-    @property
-    def precision(self) -> str:
-        """The precision that was asked for or stored, if the device has it, and else the device's fastest."""
-        return self.model.encoder_precision
-
-    @precision.setter
-    def precision(self, precision: str) -> None:
-        check_placement(precision, self.encoder.device)
-        self.model.vector_precision, self._store = precision, None
-
-    @property
-    def to_tokens(self) -> Tokenizer:
-        return self.encoder.to_tokens
-
-    @property
-    def _lookup(self) -> VectorStore:
-        if self._store is None:
-            self._store = self.model.new_store(keeps=False)
-            self.model.embed_with(self._store)
-        return self._store
-
-    @contextmanager
-    def reading_from(self, store: VectorStore | None) -> Iterator[None]:
-        """Within the block, use the vectors that a fit still holds."""
-        before = self._store
-        self._store = store or self._store
-        try:
-            yield
-        finally:
-            self._store = before
-
-    def _fetch(self, inputs: Sequence[Text], bar: tqdm | None) -> np.ndarray:
-        with self._lookup.counting(bar):
-            return self._lookup(inputs).numpy()
-
-    @torch.no_grad()
-    def _logits(self, texts: Sequence[Text], vectors: np.ndarray | None, bar: tqdm | None = None) -> np.ndarray:
-        store = self._lookup
-        with (
-            self.model.embedding_with(store if vectors is None else lambda _: torch.from_numpy(vectors)),
-            autocast(self.encoder.device, EXACT if store.precision == INT8 else store.precision),
-            store.counting(bar),
-        ):
-            return self.model(texts).cpu().double().numpy()
 
     def label(
         self,
@@ -156,10 +97,46 @@ class TextClassifier(Predictor):
             f"{option('group_column')} names the key of {option('proportions')}. For the groups' shares, use `shares`.",
         )
         columns = TextColumns(text_column, pair_column, encoding)
-        labelling = Labelling(table, self, columns, min_confidence, explain, unlike)
+        labelling = Labelling(table, self, columns, Additions(min_confidence, explain, unlike))
         if proportions is not None:
             labelling.inform_by(proportions, group_column)
         return with_new_columns(table, labelling.header, list(labelling.rows(self)), len(labelling.added))
+
+    def labeller(
+        self,
+        *,
+        min_confidence: float | None = None,
+        explain: bool = False,
+        unlike: bool = False,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        device: str | None = None,
+    ) -> Labeller:
+        """Return a small, picklable function that adds :meth:`label`'s columns to an Arrow table or record batch.
+
+        Each process loads the model once, from the folder that it was loaded from or saved to. A model without one is
+        saved to a temporary folder, which lasts as long as this process.
+        """
+        additions = Additions(min_confidence, explain, unlike)
+        additions.check(self)
+        source = self.stored_folder()
+        asked = self.model.vector_precision
+        precision = None if asked == source.description.precision else asked
+        check_placement(precision, device)
+        address = ModelAddress(str(source.path.absolute()), source.digest, device, precision)
+        return Labeller(address, TextColumns(text_column, pair_column), additions)
+
+    def stored_folder(self) -> ModelFolder:
+        """Return a folder that holds this model as it is now, which is a temporary one if there is no other."""
+        if (known := self._folder) and known.description.classes == self.classes:
+            # It may have been deleted or replaced since.
+            with suppress(InputError):
+                if ModelFolder.open(known.path).digest == known.digest:
+                    return known
+        temporary = Path(mkdtemp(prefix="llp-lightning-"))
+        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+        self.save(temporary)
+        return ModelFolder.open(temporary)
 
     def shares(
         self,
@@ -226,6 +203,7 @@ class TextClassifier(Predictor):
         target = Path(path).expanduser()
         folder.check_model_path(target, overwrite)
         save_model(self.model, target, self.record, self.attachments, overwrite)
+        self._folder = ModelFolder.open(target.absolute())
 
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write ``model.onnx``, ``tokenizer.json`` and ``classes.json``, which need only onnxruntime and tokenizers."""
@@ -247,22 +225,17 @@ class TextClassifier(Predictor):
         require(revision is None, f"`revision` is for a model on the hub, and {path} is a checkpoint. Remove it.")
         check_placement(precision, device)
         model = load_checkpoint_model(Path(path).expanduser())
-        return cls(_on_best_device(model, device, precision), precision=precision)
+        return cls(on_best_device(model, device, precision), precision=precision)
 
     @classmethod
     def of_folder(
         cls, source: ModelFolder, device: str | torch.device | None = None, precision: Precision | None = None
     ) -> "TextClassifier":
         check_placement(precision, device)
-        model = _on_best_device(load_model(source), device, precision)
+        model = on_best_device(load_model(source), device, precision)
         # An audit gives a report to a model that had none.
         texts = {Path(name).name: source.attachment(name) for name in [*source.attachment_names, REPORT]}
         attachments = {name: text for name, text in texts.items() if text is not None}
-        return cls(model, source.record, attachments, precision)
-
-
-def _on_best_device(model: TextModel, device: str | torch.device | None, precision: Precision | None) -> TextModel:
-    if device is None:
-        # A model stays in the precision that it was fitted in, and so labels alike on every machine.
-        device = "cpu" if (precision or model.vector_precision) == INT8 else best_device()
-    return model.to(usable_device(device))
+        classifier = cls(model, source.record, attachments, precision)
+        classifier._folder = replace(source, path=source.path.absolute())
+        return classifier

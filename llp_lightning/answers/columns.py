@@ -9,7 +9,7 @@ from llp_lightning.common.arrays import Floats
 from llp_lightning.common.texts import Text
 from llp_lightning.model.description import KnownModel, ModelDescription
 from llp_lightning.tables.corrections import CONFIDENCE, PREDICTED, PROBABILITY_OF
-from llp_lightning.tables.table import TableSource, TableStream, folded
+from llp_lightning.tables.table import Heading, TableSource, TableStream, folded
 from llp_lightning.tables.texts import TextTable, stream_texts
 
 
@@ -25,6 +25,14 @@ class TextColumns(NamedTuple):
         trained_on = model.record.get("columns", ())
         pairs = model.description.pairs
         return stream_texts(source, self.text_column, self.pair_column, trained_on, pairs, self.encoding)
+
+    def by_name_in(self, header: list[str], model: KnownModel) -> "TextColumns":
+        """Name the columns from a header alone. A guess from the cells could differ from one batch to the next."""
+        table = Heading("the batch", header)
+        trained_on = [table.find(name) for name in model.record.get("columns", ())] + [None, None]
+        text = self.text_column or trained_on[0] or (header[0] if len(header) == 1 else "text")
+        pair = self.pair_column or trained_on[1] or (table.find("text_pair") if model.description.pairs else None)
+        return TextColumns(table.need(text, "text_column"), pair and table.need(pair, "pair_column"))
 
 
 def text_header(text: Text) -> list[str]:

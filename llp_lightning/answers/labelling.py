@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from tqdm.auto import tqdm
 
 from llp_lightning.answers.audits.sheets import read_sample
 from llp_lightning.answers.columns import (
@@ -29,11 +31,45 @@ from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.messages import progress_bar, say, warn
 from llp_lightning.common.texts import Text, filled_rows
 from llp_lightning.encoders.language import language_warnings
-from llp_lightning.model.description import KnownModel
+from llp_lightning.model.description import KnownModel, ModelDescription
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.tables.table import Hidden, TableSource, names_in
 from llp_lightning.tables.texts import TextTable
 from llp_lightning.tasks.task import LABEL_SEPARATOR
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What a user has asked to be added to a table.
+
+    Attributes:
+        min_confidence: Below it, a text's label is left empty.
+        explain: Whether to add the words that weighed most.
+        unlike: Whether to mark the texts that are unlike those of training, with their themes.
+    """
+
+    min_confidence: float | None = None
+    explain: bool = False
+    unlike: bool = False
+
+    def check(self, model: KnownModel) -> None:
+        least = self.min_confidence
+        require(
+            least is None or (isinstance(least, Real) and 0 <= least <= 1),
+            f"{option('min_confidence')} is a number from 0 to 1, such as 0.8, not {least!r}.",
+        )
+        require(
+            not self.unlike or Statistics.of(model).profile,
+            f"{option('unlike')} needs to know where the training texts lie, and this model does not: it is from a "
+            "checkpoint, a plain Trainer, format 1 or very few texts, or has a forward pass of its own.",
+        )
+
+    def columns(self, model: ModelDescription) -> dict[str, str | None]:
+        """Return the added columns' Arrow types by their headers. None is text."""
+        columns = dict(zip(prediction_header(model), prediction_types(model), strict=True))
+        if self.explain:
+            columns["because"] = None
+        return columns | {"unlike": "bool", "theme": None} if self.unlike else columns
 
 
 class Labelling:
@@ -45,9 +81,8 @@ class Labelling:
         source: The table.
         model: What is known of the model.
         columns: Where the table's texts are.
-        min_confidence: Below it, a text's label is left empty.
-        explain: Whether to add the words that weighed most.
-        unlike: Whether to mark the texts that are unlike those of training, with their themes.
+        additions: What to add beside the usual columns.
+        is_quiet: Whether to spare the checks that could only give a note or a warning.
     """
 
     def __init__(
@@ -55,51 +90,42 @@ class Labelling:
         source: TableSource,
         model: KnownModel,
         columns: TextColumns,
-        min_confidence: float | None = None,
-        explain: bool = False,
-        unlike: bool = False,
+        additions: Additions = Additions(),
+        is_quiet: bool = False,
     ) -> None:
-        require(
-            min_confidence is None or (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1),
-            f"{option('min_confidence')} is a number from 0 to 1, such as 0.8, not {min_confidence!r}.",
-        )
+        additions.check(model)
         self._model = model
+        self._is_quiet = is_quiet
         self._statistics = Statistics.of(model)
         self._stream, self._blocks = columns.stream(source, model)
         self._groups: ShareCounter | None = None
         profile = self._statistics.profile
-        require(
-            profile or not unlike,
-            f"{option('unlike')} needs to know where the training texts lie, and this model does not: it is from a "
-            "checkpoint, a plain Trainer, format 1 or very few texts, or has a forward pass of its own.",
-        )
-        self._novelty = profile and Novelty(profile)
-        self._vectors: list[np.ndarray] | None = [] if unlike else None
+        self._novelty = Novelty(profile) if profile and (additions.unlike or not is_quiet) else None
+        self._vectors: list[np.ndarray] | None = [] if additions.unlike else None
         self._encoding = columns.encoding
-        self._min_confidence = min_confidence or 0
-        self._explain = explain
+        self._min_confidence = additions.min_confidence or 0
+        self._explain = additions.explain
         self._known_bags: Bags | None = None
         #: How many texts have got each label so far. Empty texts have None, and the ``unsure`` ones are apart.
         self.counts: Counter[str | None] = Counter()
         self.unsure = 0
         #: How many unlike texts each theme has.
         self.themes: Counter[str] = Counter()
-        self.added = prediction_header(model.description)
-        added_types = prediction_types(model.description)
-        if explain:
-            self.added.append("because")
-            added_types.append(None)
-        if unlike:
-            self.added += ["unlike", "theme"]
-            added_types += ["bool", None]
+        added = additions.columns(model.description)
+        self.added = list(added)
         own = without_clashes(self._stream.header, self.added)
         schema = self._stream.schema
         if renamed := [name for name in own if name not in self._stream.header]:
             say(f"Renamed to make room for the predictions: {listed(renamed)}.")
         self.header = own + self.added
-        self.types = [*(schema.types if schema else [None] * len(own)), *added_types]
+        self.types = [*(schema.types if schema else [None] * len(own)), *added.values()]
         #: What a workbook hid, by its places in the result. The rows fill up as :meth:`rows` goes.
         self.hidden = Hidden(self._stream.hidden.columns.intersection(range(len(own))))
+
+    def first_block(self) -> TextTable:
+        first = next(self._blocks)
+        self._blocks = chain([first], self._blocks)
+        return first
 
     def count_by(
         self,
@@ -109,8 +135,7 @@ class Labelling:
         audit: TableSource | None = None,
     ) -> ShareCounter:
         """Also sum up the shares of each group and period. They fill up as :meth:`rows` goes."""
-        first = next(self._blocks)
-        self._blocks = chain([first], self._blocks)
+        first = self.first_block()
         columns = [first.table.need(name, "group_column") for name in names_in(group_column)]
         if dates := Dates.find(first.table, period, date_column):
             require(
@@ -149,16 +174,16 @@ class Labelling:
         for _ in self.rows(model):
             pass
 
-    def rows(self, model: Predictor, decimals: int = 8) -> Iterator[list[Any]]:
-        """Give each of the table's rows, followed by its predictions."""
+    def rows(self, model: Predictor, decimals: int = 8, bar: tqdm | None = None) -> Iterator[list[Any]]:
+        """Give each of the table's rows, followed by its predictions. Without a ``bar``, it shows its own."""
         if self._vectors is not None:
             self._read_whole()
         texts, truncated = 0, 0.0
         if self._explain and not model.explains_at_once:
             say("This model does not read a plain mean of tokens, so each word is weighed by a pass without it.")
-        with progress_bar("Labelling", "texts") as bar:
+        with progress_bar("Labelling", "texts") if bar is None else nullcontext(bar) as bar:
             for block in self._blocks:
-                if not texts:
+                if not (texts or self._is_quiet):
                     columns = " and ".join(map(repr, block.columns))
                     say(f"{block.table.name}: labelling column {columns}{block.table.how_read}.")
                     warn(*language_warnings(model.to_tokens, block.texts, "the model's encoder"))
@@ -175,7 +200,7 @@ class Labelling:
         if truncated:
             limit = model.to_tokens.for_text(inputs[0]).most_tokens
             say(f"About {truncated / texts:.1%} of the texts were truncated to {limit} tokens.")
-        if self._novelty:
+        if self._novelty and not self._is_quiet:
             warn(*self._novelty.warnings(self._stream.name, is_marked=self._vectors is not None))
 
     def _watch(self, block: TextTable, places: Integers, probabilities: Floats, vectors: np.ndarray | None) -> None:

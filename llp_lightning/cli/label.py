@@ -1,33 +1,42 @@
 """``lightning label``: a table in, the same table with predictions out."""
 
 import argparse
-from itertools import compress
 from pathlib import Path
 
 from llp_lightning.answers.columns import TextColumns
-from llp_lightning.answers.labelling import Labelling
-from llp_lightning.answers.predictor import Predictor
+from llp_lightning.answers.labeller import ModelAddress
+from llp_lightning.answers.labelling import Additions, Labelling
 from llp_lightning.answers.shares.counting import ShareCounter
 from llp_lightning.cli.models import add_placement, check_outputs, open_model, open_predictor
 from llp_lightning.cli.options import Parser, add_model, add_options, split_names
 from llp_lightning.cli.shares import write_shares
-from llp_lightning.common.errors import counted, listed
-from llp_lightning.common.messages import say
+from llp_lightning.common.errors import InputError, counted, require
+from llp_lightning.common.messages import warn
+from llp_lightning.common.precisions import check_placement
 from llp_lightning.common.staging import KeptElsewhereError
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
-from llp_lightning.tables.formats.reading import file_format
-from llp_lightning.tables.formats.writing import check_table_path, write_table
-from llp_lightning.tables.formats.xlsx_writing import Layout
+from llp_lightning.lakes.files import Outcome, write_labels
+from llp_lightning.lakes.job import in_this_process, label_shards
+from llp_lightning.lakes.on_ray import import_ray, on_ray
+from llp_lightning.model.folder import ModelFolder
+from llp_lightning.tables.formats.paths import WRITABLE, file_format
+from llp_lightning.tables.formats.shards import Shards
+from llp_lightning.tables.formats.writing import check_table_path
 
-_WORKBOOK_DECIMALS = 4
+_LINES_SHOWN = 10
+_ENGINES = ("local", "ray")
 
 
 def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, "Write a table's rows and columns, plus predicted_label, confidence and p_<class>.")
     add_model(parser)
-    parser.add_argument("texts", help="a table of texts, or a .txt with a text a line")
+    parser.add_argument("texts", help="a table of texts, a .txt with a text a line, a folder or a quoted glob")
     parser.add_argument(
-        "--out", type=Path, metavar="FILE", required=True, help="a .csv, .tsv, .jsonl, .xlsx or .parquet"
+        "--out",
+        type=Path,
+        metavar="FILE",
+        required=True,
+        help="a .csv, .tsv, .jsonl, .xlsx or .parquet; for many files, a folder",
     )
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
     parser.add_argument(
@@ -49,10 +58,18 @@ def run(command: str, arguments: list[str]) -> None:
         help="also write each group's estimated shares, with 90%% intervals, to a second file: NAME_groups beside FILE",
     )
     add_placement(parser)
-    _label(parser.parse_args(arguments))
+    parser.add_argument("--engine", choices=_ENGINES, help="what labels many files: this process, or else Ray")
+    flags = parser.parse_args(arguments)
+    columns = TextColumns(flags.text_column, flags.pair_column, flags.encoding)
+    additions = Additions(flags.min_confidence, flags.explain, flags.unlike)
+    if shards := Shards.of(flags.texts):
+        _label_many(flags, shards, columns, additions)
+    else:
+        require(flags.engine != "ray", "--engine ray shares out many files. Name a folder, or remove it.")
+        _label_one(flags, columns, additions)
 
 
-def _label(flags: argparse.Namespace) -> None:
+def _label_one(flags: argparse.Namespace, columns: TextColumns, additions: Additions) -> None:
     out = flags.out.expanduser()
     # Whether it may be replaced is asked below: for an input, --overwrite would be bad advice.
     check_table_path(out, overwrite=True)
@@ -62,51 +79,66 @@ def _label(flags: argparse.Namespace) -> None:
     check_outputs(outputs, source, [flags.texts, flags.proportions])
     for path in outputs:
         check_table_path(path, flags.overwrite)
-    labelling = Labelling(
-        flags.texts,
-        source,
-        TextColumns(flags.text_column, flags.pair_column, flags.encoding),
-        flags.min_confidence,
-        flags.explain,
-        flags.unlike,
-    )
+    labelling = Labelling(flags.texts, source, columns, additions)
     groups = labelling.count_by(names) if names else None
     if flags.proportions is not None:
         labelling.inform_by(flags.proportions)
 
     model = open_predictor(source, flags.device, flags.precision)
     try:
-        _write_labels(out, labelling, model, flags.overwrite)
+        write_labels(out, labelling, model, flags.overwrite)
     except KeptElsewhereError:
         # The groups' shares are finished too.
         _write_groups(outputs[-1], groups, flags.overwrite)
         raise
-    total = labelling.counts.total() + labelling.unsure
-    print(f"Wrote {counted(total, 'row')} to {out}.")
-    unsure = [(f"(less than {flags.min_confidence} sure)", labelling.unsure)] if labelling.unsure else []
-    for name, count in [*labelling.counts.most_common(10), *unsure]:
-        print(f"  {count:>9,}  {count / total:6.1%}  {'(empty text)' if name is None else name or '(no class)'}")
-    if flags.unlike:
-        print(f"Unlike the training texts: {counted(labelling.themes.total(), 'text')}.")
-        for theme, count in labelling.themes.most_common():
-            print(f"  {count:>9,}  {count / total:6.1%}  {theme}")
+    _show(out, Outcome(out, labelling.counts, labelling.themes, labelling.unsure), additions)
     _write_groups(outputs[-1], groups, flags.overwrite)
 
 
-def _write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: bool) -> None:
-    """Write the labelled table. What a workbook hides stays hidden in xlsx, and is left out of other formats."""
-    hidden, header = labelling.hidden, labelling.header
-    can_hide = file_format(out) == ".xlsx"
-    is_written = [can_hide or place not in hidden.columns for place in range(len(header))]
-    if hidden.columns:
-        names = listed(header[place] for place in sorted(hidden.columns))
-        say(f"Hidden in the workbook, and so {'hidden in' if can_hide else 'left out of'} {out}: {names}.")
-    rows = (list(compress(row, is_written)) for row in labelling.rows(model, _WORKBOOK_DECIMALS if can_hide else 8))
-    types = list(compress(labelling.types, is_written))
-    write_table(out, list(compress(header, is_written)), rows, types, overwrite, Layout(hidden=hidden))
-    if hidden.rows:
-        shown = "stay hidden" if can_hide else "show, as only .xlsx can hide them"
-        say(f"The workbook's hidden rows ({len(hidden.rows):,}) are labelled too, and {shown}.")
+def _label_many(flags: argparse.Namespace, shards: Shards, columns: TextColumns, additions: Additions) -> None:
+    require(not flags.group_column, "A group may lie in several files. For its shares, run `lightning shares`.")
+    require(flags.proportions is None, "--proportions needs a group's texts in one file. Label each by itself.")
+    out = flags.out.expanduser()
+    # Spark names its folders like Parquet files.
+    require(
+        out.is_dir() or file_format(out) == ".parquet" or file_format(out) not in WRITABLE,
+        f"Many files are labelled into a folder, and {out} is named like a file. Choose another --out.",
+    )
+    if flags.engine == "ray":
+        import_ray()
+    check_placement(flags.precision, flags.device)
+    source = open_model(flags)
+    known = source if isinstance(source, ModelFolder) else source.stored_folder()
+    require(not out.resolve().is_relative_to(known.path.resolve()), f"{out} is in the model. Choose another --out.")
+    model = ModelAddress(str(known.path.absolute()), known.digest, flags.device, flags.precision)
+    engine = on_ray if flags.engine == "ray" else in_this_process
+    outcomes = label_shards(shards, out, model, columns, additions, engine, flags.overwrite)
+
+    done = [one for one in outcomes if one.error is None]
+    warnings = list(dict.fromkeys(line for one in done for line in one.warnings))
+    warn(*warnings[:3], *([f"{len(warnings) - 3:,} more like these."] if len(warnings) > 3 else []))
+    whole = Outcome(out, unsure=sum(one.unsure for one in done))
+    for one in done:
+        whole.counts.update(one.counts)
+        whole.themes.update(one.themes)
+    _show(f"{counted(len(done), 'file')} in {out}", whole, additions)
+    if errors := [one.error for one in outcomes if one.error]:
+        raise InputError(
+            f"{len(errors):,} of {counted(len(shards.paths), 'file')} failed, and the others are finished. "
+            "Mend or remove these, and run the same command again:\n" + "\n".join(errors)
+        )
+
+
+def _show(place: object, outcome: Outcome, additions: Additions) -> None:
+    total = outcome.counts.total() + outcome.unsure
+    print(f"Wrote {counted(total, 'row')} to {place}.")
+    unsure = [(f"(less than {additions.min_confidence} sure)", outcome.unsure)] if outcome.unsure else []
+    for name, count in [*outcome.counts.most_common(_LINES_SHOWN), *unsure]:
+        print(f"  {count:>9,}  {count / total:6.1%}  {'(empty text)' if name is None else name or '(no class)'}")
+    if additions.unlike:
+        print(f"Unlike the training texts: {counted(outcome.themes.total(), 'text')}.")
+        for theme, count in outcome.themes.most_common(_LINES_SHOWN):
+            print(f"  {count:>9,}  {count / total:6.1%}  {theme}")
 
 
 def _write_groups(out: Path, groups: ShareCounter | None, overwrite: bool) -> None:

@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from llp_lightning.answers.predictor import GraphPredictor, Predictor
-from llp_lightning.cli.options import Parser, files_named
-from llp_lightning.common.precisions import INT8, PRECISIONS, Precision, check_placement, is_cpu
+from llp_lightning.answers import labeller
+from llp_lightning.answers.predictor import Predictor
+from llp_lightning.cli.options import Parser, tables_named
+from llp_lightning.common.precisions import PRECISIONS, Precision
 from llp_lightning.common.staging import check_inputs_stay
 from llp_lightning.model import folder
 from llp_lightning.model.folder import ModelFolder
@@ -32,18 +33,10 @@ def open_model(flags: argparse.Namespace) -> "ModelFolder | TextClassifier":
 def open_predictor(
     source: "ModelFolder | TextClassifier", device: str | None = None, precision: Precision | None = None
 ) -> Predictor:
-    """Open a model to run it. Importing torch takes seconds, so that is done only where the graphs cannot serve."""
-    if not isinstance(source, ModelFolder):
-        return source
-    check_placement(precision, device)
-    if folder.HEAD_GRAPH in source.checksums and is_cpu(device) and precision in (None, INT8):
-        return GraphPredictor(source)
-    from llp_lightning.answers.classifier import TextClassifier
-
-    return TextClassifier.of_folder(source, device, precision)
+    return labeller.open_predictor(source, device, precision) if isinstance(source, ModelFolder) else source
 
 
 def check_outputs(outputs: list[Path], source: "ModelFolder | TextClassifier", inputs: list[object]) -> None:
     """Refuse to replace one of the model's files, or one of the ``inputs``."""
     model_files = folder.own_files(source.path) if isinstance(source, ModelFolder) else []
-    check_inputs_stay(outputs, [*files_named(inputs), *model_files])
+    check_inputs_stay(outputs, [*tables_named(inputs), *model_files])

@@ -15,7 +15,8 @@ from llp_lightning.common.errors import InputError, spelling
 from llp_lightning.config.request import check_one_value
 from llp_lightning.evidence.base import Form, Option
 from llp_lightning.evidence.kinds import INPUTS, checked_inputs
-from llp_lightning.tables.formats.reading import file_and_sheet
+from llp_lightning.tables.formats.paths import file_and_sheet
+from llp_lightning.tables.formats.shards import Shards
 
 # Config keys keep their underscores.
 _KEYS = ("ckpt_path", "save_model", "seed_everything", "self_train")
@@ -29,6 +30,7 @@ _HOW_TO_PARSE: dict[Form, dict[str, Any]] = {
     Form.COLUMNS: _SEVERAL_NAMES,
     Form.SWITCH: {"action": "store_true"},
     Form.ENDS: {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")},
+    Form.COUNT: {"type": int, "metavar": "N"},
 }
 
 
@@ -117,6 +119,11 @@ def files_named(values: Iterable[object]) -> list[Path]:
     paths = [file_and_sheet(word)[0] for word in words if word and isinstance(word, str | Path)]
     # Unlike Path.exists, this takes a word that is too long for a path.
     return list(filter(os.path.exists, paths))
+
+
+def tables_named(sources: Iterable[Any]) -> list[Path]:
+    """List the files of some tables, each of which may be a folder or a glob."""
+    return files_named(shards.paths if (shards := Shards.of(source)) else source for source in sources)
 
 
 def command_line(*words: str) -> str:

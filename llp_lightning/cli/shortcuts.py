@@ -15,7 +15,7 @@ from llp_lightning.config.files import config_files, flattened, short_key
 from llp_lightning.config.request import KEYS, Request, flags_in
 from llp_lightning.evidence.base import Form
 from llp_lightning.evidence.kinds import INPUTS
-from llp_lightning.tables.formats.reading import FORMATS, file_format
+from llp_lightning.tables.formats.paths import FORMATS, file_format
 
 _DESCRIPTIONS = {
     "fit": "Train a classifier, and save it as a model folder.",

@@ -17,6 +17,7 @@ from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.kinds import INPUTS
 from llp_lightning.evidence.reading import check_has_evidence, read_corpus
 from llp_lightning.model import folder
+from llp_lightning.tables.formats.shards import Shards
 
 if TYPE_CHECKING:
     from llp_lightning.answers.classifier import TextClassifier
@@ -61,7 +62,8 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
             print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
         task = run.corpus.task
         print(*task.notes_on_columns(model.classes, were_named=True), *model.record["summary"], sep="\n", flush=True)
-        if out and {"data.texts", "data.proportions"} <= set(request.values):
+        is_one_file = "data.texts" in request.values and not Shards.of(request.values["data.texts"])
+        if out and is_one_file and "data.proportions" in request.values:
             command = _label_command(request.values, out)
             say(f"To label these texts so that the groups' {task.group_numbers} are met:\n  {command}")
         elif out and "data.texts" in request.values:

@@ -13,6 +13,10 @@ class InputError(ValueError):
     """A mistake in a file, a flag or an argument. The command line prints the message and exits with 2."""
 
 
+class WrongModelError(InputError):
+    """A pretrained model is there and cannot be used, so neither its name nor the network is at fault."""
+
+
 def require(condition: object, message: str) -> None:
     """Raise :class:`InputError` unless ``condition`` holds."""
     if not condition:
@@ -58,6 +62,10 @@ def option(name: str, value: object = None) -> str:
     ("recipe='single'", '`lr`')
     """
     return _spelling.get()(name, value)
+
+
+def current_spelling() -> Spelling:
+    return _spelling.get()
 
 
 @contextmanager

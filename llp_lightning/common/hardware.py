@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from llp_lightning.common.cores import usable_cores
 from llp_lightning.common.errors import InputError, option, reason_of, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import TorchPrecision
@@ -96,6 +97,17 @@ def evaluating(model: torch.nn.Module, dropout: bool = False) -> Iterator[None]:
     finally:
         for part, was_training in modes.items():
             part.training = was_training
+
+
+@contextmanager
+def at_most_threads(count: int | None = None) -> Iterator[None]:
+    """Limit torch's threads, by default to the usable cores. It counts the machine's, also in a smaller container."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(before, count or usable_cores()))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def from_all_processes(own: Any, processes: int) -> list[Any]:

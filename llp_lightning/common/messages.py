@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 
 logger = logging.getLogger("llp_lightning")
 _muted = ContextVar("muted", default=False)
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 _log_file: ContextVar[IO[str] | None] = ContextVar("log_file", default=None)
 # tqdm's own turn a slow rate upside down, into "2s/ steps".
 _BAR = "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}, {rate_noinv_fmt}{postfix}]"
@@ -31,6 +32,8 @@ def log(*lines: str) -> None:
 
 
 def warn(*lines: str) -> None:
+    if (collected := _collected.get()) is not None:
+        collected += lines
     _tell(logging.WARNING, "Warning: ", lines)
 
 
@@ -41,6 +44,18 @@ def muted(mute: bool = True) -> Iterator[None]:
         yield
     finally:
         _muted.reset(token)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Within the block nothing is shown, and the warnings go into the list."""
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        with muted():
+            yield collected
+    finally:
+        _collected.reset(token)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import secrets
 import shutil
 import sys
@@ -89,6 +90,13 @@ def _new_scratch_folder(target: Path) -> Path:
     scratch = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}")
     scratch.mkdir()
     return scratch
+
+
+def leftovers_of(names: Iterable[str], folders: Iterable[Path]) -> list[Path]:
+    """List the scratch folders that killed writers of files with these names have left in some folders."""
+    starts = {name[:50] for name in names}
+    found = ((path, re.fullmatch(r"\.(.+)\.[0-9a-f]{8}", path.name)) for folder in folders for path in folder.iterdir())
+    return [path for path, form in found if form and form[1] in starts and path.is_dir()]
 
 
 def _claim(draft: Path, target: Path) -> bool:

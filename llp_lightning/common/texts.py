@@ -1,6 +1,7 @@
 """What counts as a text."""
 
 import datetime
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Number
 from typing import Any
@@ -108,6 +109,8 @@ def why_no_text(value: Any) -> str | None:
     """Say what is wrong with a value that no person could have typed into a cell, to end a message. Else None."""
     if isinstance(value, str):
         return None
+    if isinstance(value, os.PathLike):
+        return "is a path, not a text. To label files, pass them to the model's label."
     is_sequence = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
     if is_sequence and all(isinstance(part, Number) or getattr(part, "ndim", None) == 0 for part in value):
         return "holds a vector, not a text. To learn from vectors, use llp.BagClassifier."

@@ -11,6 +11,7 @@ from lightning.pytorch.utilities.seed import isolate_rng
 
 from llp_lightning.answers.classifier import TextClassifier
 from llp_lightning.common.errors import option, require
+from llp_lightning.common.hardware import at_most_threads
 from llp_lightning.common.messages import log, muted, say
 from llp_lightning.common.precisions import INT8, is_cpu
 from llp_lightning.config.config import Config
@@ -29,7 +30,7 @@ _ENVIRONMENT = ("PL_GLOBAL_SEED", "PL_SEED_WORKERS", "CUBLAS_WORKSPACE_CONFIG")
 @contextmanager
 def started(request: Request, writes_logs: bool) -> Iterator[tuple[Config, Run]]:
     """Give a request's config and its run, within their seed and their settings for torch."""
-    with quiet_lightning(), isolate_rng(), _restoring_settings():
+    with quiet_lightning(), isolate_rng(), _restoring_settings(), at_most_threads():
         config = Config.of(request)
         for flag in request.flags:
             if flag.startswith("--print_config"):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from llp_lightning.common.errors import InputError, option, reason_of, require
-from llp_lightning.tables.formats.reading import file_format
+from llp_lightning.tables.formats.paths import file_format
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 

@@ -1,9 +1,12 @@
 """Data modules for a user's own tables."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from llp_lightning.common.errors import option, require
 from llp_lightning.common.messages import warn
+from llp_lightning.common.texts import Text
 from llp_lightning.data.base import BagDataModule
 from llp_lightning.evidence.corpus import Corpus, LabelledTexts
 from llp_lightning.evidence.kinds import EVIDENCE_OPTIONS, TEXT_OPTIONS, TEXTS, takes_options
@@ -49,6 +52,14 @@ class TextsDataModule(BagDataModule):
 
     def load_corpus(self) -> Corpus:
         return read_corpus(self._inputs)
+
+    def predict_texts(self) -> Sequence[Text]:
+        """Return all the texts, also where the corpus is only a sample of them."""
+        return self._all_texts if self.corpus.is_sample else self.corpus.texts
+
+    @cached_property
+    def _all_texts(self) -> list[Text]:
+        return read_texts(self._inputs["texts"], *(self._inputs[one.name] for one in TEXT_OPTIONS)).texts
 
     def load_test(self) -> LabelledTexts | None:
         if self.test_texts is None:

@@ -132,7 +132,7 @@ class Declarations:
             layout.lower_case = bool(self._json(self._file(_TRANSFORMER)).get("do_lower_case"))
         elif kind == "Normalize":
             layout.layers.append(Normalize())
-        elif kind != "Dropout":
+        elif kind not in ("Dropout", "StaticEmbedding"):
             require(kind in ("Pooling", "Dense"), f"it has a module {kind}")
             config = self._json(self._file(f"{path}/config.json"))
             require(config, f"it lacks {path}/config.json")

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 from llp_lightning.common.errors import listed, option, require
-from llp_lightning.common.hardware import autocast, evaluating, to_device
+from llp_lightning.common.hardware import at_most_threads, autocast, evaluating, to_device
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.declared import Declarations, Dense, Layout, declare
 from llp_lightning.encoders.embedder import Encoded
@@ -179,7 +179,7 @@ class TextEncoder(nn.Module):
         windows = self.windows_of(texts)
         tokens = windows.tokens
         vectors = torch.empty(len(tokens), self.dimension)
-        with evaluating(self), autocast(self.device, precision):
+        with evaluating(self), autocast(self.device, precision), at_most_threads():
             for chunk in self.chunks(tokens):
                 vectors[chunk] = self.encode_chunk([tokens[place] for place in chunk]).cpu()
                 if bar is not None:

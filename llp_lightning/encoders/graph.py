@@ -1,7 +1,6 @@
 """An embedder that runs a traced graph in ONNX Runtime. No torch here."""
 
 import json
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -14,6 +13,7 @@ import tokenizers
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
+from llp_lightning.common.cores import usable_cores
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.embedder import Encoded
 from llp_lightning.encoders.tokens import Tokenizer, Tokens
@@ -100,7 +100,7 @@ class GraphEmbedder:
         def call(places: list[int]) -> tuple[list[int], list[Any]]:
             return places, run_rows(self._session, [tokens[place] for place in places], outputs)
 
-        with ThreadPoolExecutor(_thread_count()) as threads:
+        with ThreadPoolExecutor(usable_cores()) as threads:
             yield from threads.map(call, _calls(tokens))
 
 
@@ -111,9 +111,3 @@ def _calls(tokens: Sequence[Tokens]) -> Iterator[list[int]]:
         places = list(alike)
         count = min(len(places), -(-len(places) * length // _TOKENS_A_CALL))
         yield from (places[start::count] for start in range(count))
-
-
-def _thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(asked)) if asked.isdigit() else cores

@@ -10,21 +10,18 @@ from typing import Any, TypeVar
 
 import torch
 import xxhash
-from huggingface_hub import is_offline_mode
+from huggingface_hub import is_offline_mode, snapshot_download
 from huggingface_hub.utils import enable_progress_bars
-from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING, AutoConfig, AutoTokenizer
+from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING, AutoConfig, AutoTokenizer, PretrainedConfig
 from transformers.utils import logging as transformers_logging
 
-from llp_lightning.common.errors import InputError, listed, option, reason_of, require
+from llp_lightning.common.errors import InputError, WrongModelError, listed, option, reason_of, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.model_folders import ENCODER, is_model_folder
 from llp_lightning.encoders.known_models import REVISIONS
+from llp_lightning.encoders.static import is_model2vec, load_static
 
 _Loaded = TypeVar("_Loaded")
-
-
-class WrongModelError(InputError):
-    """The model is there, so neither its name nor the network is at fault."""
 
 
 def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any]:
@@ -74,6 +71,12 @@ def from_folder_or_hub(name: str, role: str, load: Callable[[str, dict[str, Any]
 
 
 def _load_encoder(name: str, common: dict[str, Any], safetensors_only: bool) -> tuple[Any, Any]:
+    if is_model2vec(PretrainedConfig.get_config_dict(name, **common)[0]):
+        where = {key: common[key] for key in ("revision", "local_files_only")}
+        files = ["*.json", "model.safetensors", "README.md"]
+        return load_static(
+            Path(name if Path(name).is_dir() else snapshot_download(name, allow_patterns=files, **where))
+        )
     config = AutoConfig.from_pretrained(name, **common)
     # Of T5 and its kin, this is the encoder alone.
     has_encoder = type(config) in MODEL_FOR_TEXT_ENCODING_MAPPING

@@ -75,6 +75,9 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Tokens]) -> None:
 
 
 def _measure(model: onnx.ModelProto, names: list[str], samples: Sequence[Tokens]) -> dict[str, _Channels]:
+    if not names:
+        # A static encoder has no layers, and ONNX Runtime takes no names for all the outputs.
+        return {}
     own = len(model.graph.output)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = open_session(model.SerializeToString())

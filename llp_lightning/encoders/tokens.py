@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 import tokenizers
 
-from llp_lightning.common.texts import Text, content_keys, parts_of
+from llp_lightning.common.texts import Text, content_keys, joined, parts_of
 from llp_lightning.encoders.emoji import blanks, spellings
 
 # No tokenizer needs more characters than this a token, so the rest of a very long text is never read.
 _CHARACTERS_A_TOKEN = 64
+# An emoji may become a few words.
+_MOST_TOKENS_A_CHARACTER = 8
 _TEXTS_SAMPLED = 1000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -130,7 +132,9 @@ class Tokenizer:
     def truncated_share(self, texts: Sequence[Text]) -> float:
         """Return the share of the texts that are cut, judged from a sample."""
         sample = sample_of(texts)
-        return sum(tokens.truncated for tokens in self(sample)) / len(sample)
+        most = self.for_text(sample[0]).most_tokens - len(self.prefix)
+        long = [text for text in sample if _MOST_TOKENS_A_CHARACTER * (len(joined(text)) + 1) >= most]
+        return sum(tokens.truncated for tokens in self(long)) / len(sample)
 
 
 def _common_start(first: Sequence[int], second: Sequence[int]) -> int:

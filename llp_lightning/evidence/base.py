@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
 from llp_lightning.common.class_paths import describe
@@ -29,6 +29,7 @@ class Form(Enum):
     MODEL = "name, folder or function"
     SWITCH = "switch"
     ENDS = "lowest, highest"
+    COUNT = "number"
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,10 @@ class Option:
             case Form.MODEL:
                 is_model = isinstance(value, str | os.PathLike) or callable(value)
                 require(is_model, f"{option(self.name)} must be a model's name, its folder or a function.")
+            case Form.COUNT:
+                is_count = isinstance(value, Integral) and int(value) > 0
+                require(is_count, f"{option(self.name)} must be a whole number above 0, not {value!r}.")
+                return int(value)
             case Form.ENDS:
                 return self._checked_ends(describe(value))
         if self.form is Form.TABLES and isinstance(value, list | tuple):

@@ -45,6 +45,7 @@ class Corpus:
     Attributes:
         columns: The headers that the texts were under.
         row_numbers: Each text's row as its owner sees it, if that is not its place counted from 1.
+        is_sample: Whether the table has more texts, which were too many to learn from.
         groups: The table of proportions, as it was read.
         matches: Where keywords occur in the texts.
         descriptions: The sentences that describe some of the classes.
@@ -65,6 +66,7 @@ class Corpus:
 
     columns: tuple[str, ...] = ()
     row_numbers: list[int] | None = None
+    is_sample: bool = False
     groups: Groups | None = None
     matches: Matches | None = None
     descriptions: dict[str, str] = field(default_factory=dict)

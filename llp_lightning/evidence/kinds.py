@@ -24,7 +24,10 @@ KINDS: list[type[Evidence]] = [
     )
 ]
 
-TEXTS = Option("texts", Form.TABLE, "The texts: CSV, TSV, JSONL, a workbook or Parquet.", "files.md#texts")
+MAX_TEXTS = 100_000
+TEXTS = Option(
+    "texts", Form.TABLE, "The texts: CSV, TSV, JSONL, a workbook or Parquet, or a folder of those.", "files.md#texts"
+)
 #: The options that say how any table of texts is read.
 TEXT_OPTIONS = (
     Option("text_column", Form.NAME, "The column of texts, if that is neither `text` nor the only prose."),
@@ -49,6 +52,12 @@ EVIDENCE_OPTIONS = (
         "The proportions are mean ratings on this scale, and the labels are single ratings.",
         "evidence.md#mean-ratings",
     ),
+    Option(
+        "max_texts",
+        Form.COUNT,
+        f"The most texts to learn from, {MAX_TEXTS:,} by default. More are sampled, by whole groups where that can be.",
+        "lakes.md#learning-from-a-lake",
+    ),
 )
 INPUTS = {one.name: one for one in (TEXTS, *EVIDENCE_OPTIONS, *TEXT_OPTIONS)}
 
@@ -61,6 +70,7 @@ _ANNOTATIONS = {
     Form.MODEL: str | Any | None,
     Form.SWITCH: bool,
     Form.ENDS: list[float] | None,
+    Form.COUNT: int | None,
 }
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -7,8 +7,12 @@ from llp_lightning.common.errors import in_prose, listed, option, require
 from llp_lightning.common.texts import are_pairs
 from llp_lightning.evidence.base import Form
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.kinds import KINDS, checked_inputs, kinds_in
-from llp_lightning.tables.texts import read_texts
+from llp_lightning.evidence.kinds import KINDS, MAX_TEXTS, checked_inputs, kinds_in
+from llp_lightning.tables.formats.reading import open_table
+from llp_lightning.tables.proportions import likely_key
+from llp_lightning.tables.sampling import sample_rows
+from llp_lightning.tables.table import Table, TableSource, names_in
+from llp_lightning.tables.texts import TextTable, texts_in
 from llp_lightning.tasks import task_of
 from llp_lightning.tasks.task import Task
 
@@ -17,11 +21,16 @@ def read_corpus(values: Mapping[str, Any]) -> Corpus:
     """Read the texts, and let each kind of evidence add to them. ``values`` are those of the inputs, by name."""
     inputs = checked_inputs(values)
     task = _task_for(inputs)
-    texts = read_texts(values["texts"], inputs["text_column"], inputs["pair_column"], inputs["encoding"])
+    texts, how_sampled = _read_texts(values["texts"], inputs)
     corpus = Corpus(
-        task.own_classes(), texts.texts, task=task, columns=texts.columns, row_numbers=texts.table.row_numbers
+        task.own_classes(),
+        texts.texts,
+        task=task,
+        columns=texts.columns,
+        row_numbers=texts.table.row_numbers,
+        is_sample=bool(how_sampled),
     )
-    corpus = corpus.with_notes(texts.describe(), texts.table.warnings)
+    corpus = corpus.with_notes(texts.describe() + how_sampled, texts.table.warnings)
     evidence = [kind(inputs, texts) for kind in kinds_in(inputs)]
     if not evidence:
         return corpus
@@ -41,6 +50,20 @@ def read_corpus(values: Mapping[str, Any]) -> Corpus:
         f"What a class is called says nothing of how two texts compare. For pairs, add {constraint_options()}.",
     )
     return corpus.with_pseudo_label_bags()
+
+
+def _read_texts(source: TableSource, inputs: Mapping[str, Any]) -> tuple[TextTable, list[str]]:
+    """Read the texts, or a sample if there are too many to learn from, with a note on that."""
+
+    def key_of(texts: Table) -> list[str]:
+        proportions = inputs["proportions"]
+        return [] if proportions is None else likely_key(proportions, inputs["group_column"], encoding, texts)
+
+    text_column, encoding = inputs["text_column"], inputs["encoding"]
+    stream = open_table(source, "texts", ["text", *names_in(text_column)], encoding)
+    table, notes = sample_rows(stream, inputs["max_texts"] or MAX_TEXTS, key_of)
+    table.check_has_rows()
+    return texts_in(table, text_column, inputs["pair_column"]), notes
 
 
 def _task_for(inputs: Mapping[str, Any]) -> Task:

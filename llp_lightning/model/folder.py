@@ -86,6 +86,12 @@ class ModelFolder:
             path, description, stored.get("module"), stored["record"], stored["attachments"], stored["checksums"]
         )
 
+    @property
+    def digest(self) -> str:
+        """Equal digests give equal answers."""
+        parts = [self.description.stored(), self.module, self.checksums]
+        return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True).encode())
+
     def attachment(self, name: str) -> str | None:
         """Return a file's text, or None if the model has none of that name, or its owner has deleted it."""
         file = self.path / name

@@ -80,11 +80,11 @@ def _pairs_by_values(table: Table, texts: Table, free: Sequence[str], are_named:
         The place of each such column, and the header of the texts' column. The best match comes first.
     """
     places = list(range(len(table.header)))
-    values = {own: set(map(_simplified, set(texts.strings(own)))) - {""} for own in free}
+    values = {own: set(map(simplified, set(texts.strings(own)))) - {""} for own in free}
     scores = {}
     for place in dict.fromkeys(places[:_FIRST_COLUMNS] + places[-_LAST_COLUMNS:]):
         header = table.header[place]
-        cells = [_simplified(cell_text(row[place])) for row in table.rows]
+        cells = [simplified(cell_text(row[place])) for row in table.rows]
         theirs = {cell for cell in cells if cell and not names_a_total(cell)}
         if (header and texts.find(header)) or names_classes(header) or not theirs:
             continue
@@ -109,7 +109,7 @@ def _pairs_by_values(table: Table, texts: Table, free: Sequence[str], are_named:
             matches = in_texts == in_table if counts_rows else share > 0.5 or has_row_for_each
             if matches and (is_surely_a_key or not could_be_chance):
                 require(
-                    place or not (_simplified(header) in ours or is_period(header)),
+                    place or not (simplified(header) in ours or is_period(header)),
                     f"{table.name} has no header: it starts with the group {header!r}. Add a first row of names.",
                 )
                 scores[place, own] = (not is_number, share)
@@ -162,7 +162,7 @@ def match_keys(texts: Table, table: Table, columns: Sequence[str]) -> KeyMatch:
     written = [dict.fromkeys(keys_of(side, columns)) for side in (texts, table)]
     forms: list[list[dict[str, str]]] = [[], []]
     for place, column in enumerate(columns):
-        simple = [{part: _simplified(part) for part in dict.fromkeys(key[place] for key in keys)} for keys in written]
+        simple = [{part: simplified(part) for part in dict.fromkeys(key[place] for key in keys)} for keys in written]
         places = (f"{texts.name}, column {column!r}", f"{table.name}, column {column!r}")
         ours, theirs = (dict.fromkeys(side.values()) for side in simple)
         for side, own, periods in zip(forms, simple, shared_periods(ours, theirs, places), strict=True):
@@ -192,12 +192,12 @@ def first_spellings(keys: Iterable[Key]) -> dict[Key, Key]:
     written = list(dict.fromkeys(keys))
     columns = []
     for parts in zip(*written, strict=True):
-        columns.append(same_moments(list(map(_simplified, parts))))
+        columns.append(same_moments(list(map(simplified, parts))))
     first: dict[object, Key] = {}
     return {key: first.setdefault(tuple(form), key) for key, *form in zip(written, *columns, strict=True)}
 
 
-def _simplified(value: str) -> str:
+def simplified(value: str) -> str:
     value = folded(value)
     whole = _WHOLE_NUMBER.fullmatch(value)
     return whole[1] if whole else value

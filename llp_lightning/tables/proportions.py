@@ -1,8 +1,9 @@
 """Read a table of proportions: list the readings that it allows, and take the one that its numbers confirm."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -30,6 +31,8 @@ from llp_lightning.tables.table import Table, TableSource, folded, names_in
 from llp_lightning.tables.texts import TextTable
 from llp_lightning.tables.wording import names_a_share, names_a_time, names_a_total, names_classes, names_times
 from llp_lightning.tasks.task import OneClass, Task
+
+_ROWS_FOR_A_KEY = 5000
 
 
 def read_proportions(
@@ -68,6 +71,23 @@ def read_proportions(
         if not (keyed := table and as_one_group(table, texts)):
             raise
     return _read_groups(*keyed, expected, replace(wanted, key=[ALL_TEXTS]))
+
+
+def likely_key(source: TableSource, named: Sequence[str] | None, encoding: str | None, texts: Table) -> list[str]:
+    """Return the texts' columns by which whole groups can be sampled, from the first rows of both tables.
+
+    A date is left out, as its group may be a longer period. The groups of the other columns are still whole.
+    """
+    expected = {folded(name) for name in named or texts.header if name}
+    grid = open_grid(source, "proportions", expected, encoding).take(_ROWS_FOR_A_KEY)
+    texts = texts.at(range(min(len(texts), _ROWS_FOR_A_KEY)))
+    candidates = [header for name in named or texts.header if (header := texts.find(name))]
+    with suppress(InputError, StopIteration):
+        keys = possible_keys(next(possible_headers(grid, expected)), texts, candidates, bool(named))
+        _, key = next(chain.from_iterable(keys))
+        columns = [texts.need(name, "group_column") for name in key]
+        return [column for column in columns if not any(is_period(folded(cell)) for cell in texts.strings(column))]
+    return []
 
 
 def _read_groups(grid: Table, texts: TextTable, expected: set[str], wanted: Wanted) -> Groups:

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import islice
@@ -18,6 +19,10 @@ NumberedRow = tuple[int, Sequence[Any]]
 #: The header of the column that a dict's keys become.
 DICT_KEY = "dict key"
 _SAVED_INDEX = re.compile(r"|unnamed: \d+(\.\d+)?|index|level_0|__index_level_\d+__")
+
+
+class EmptyTableError(InputError):
+    """A table has no rows. Among many files, that is no fault."""
 
 
 class Percent(float):
@@ -85,6 +90,7 @@ class Heading:
         schema: The columns' types, if the file is Parquet.
         header_is_guessed: Whether the header is only the row that looked most like one, as in CSV.
         other_sheets: For each sheet that was not read, though the user named none, its top rows' folded cells.
+        shard_starts: If it is many files, each one's name, after the number that its rows are counted on from.
     """
 
     name: str
@@ -96,6 +102,7 @@ class Heading:
     header_is_guessed: bool = False
     hidden: Hidden = field(default_factory=Hidden)
     other_sheets: dict[str, list[set[str]]] = field(default_factory=dict)
+    shard_starts: list[tuple[int, str]] = field(default_factory=list)
 
     @property
     def how_read(self) -> str:
@@ -149,7 +156,14 @@ class Table(Heading):
 
     def where(self, row: int, header: str | None = None) -> str:
         """Name the file, the row and perhaps the column, to start a message with."""
-        return f"{self.name}, row {self.row_numbers[row]}" + (f", column {header!r}" if header else "")
+        number = self.row_numbers[row]
+        shard = bisect_left(self.shard_starts, (number, "")) - 1
+        before, name = self.shard_starts[shard] if self.shard_starts else (0, self.name)
+        return f"{name}, row {number - before}" + (f", column {header!r}" if header else "")
+
+    def check_has_rows(self) -> None:
+        if not self.rows:
+            raise EmptyTableError(f"{self.name} has no rows of data. Add some below its header.")
 
 
 @dataclass(frozen=True)
@@ -160,6 +174,9 @@ class TableStream(Heading):
 
     def take(self, count: int | None = None) -> Table:
         """Read the next ``count`` rows, or all that are left."""
-        numbered = list(islice(self.rows, count))
+        return self.table_of(list(islice(self.rows, count)))
+
+    def table_of(self, numbered: Sequence[NumberedRow]) -> Table:
+        """Return some of the rows that were read, as a table."""
         heading = {name: value for name, value in vars(self).items() if name != "rows"}
         return Table(rows=[row for _, row in numbered], row_numbers=[n for n, _ in numbered], **heading)

@@ -98,7 +98,7 @@ def stream_texts(
     """
     stream = open_table(source, "texts", ["text", *names_in(text_column), *usual], encoding)
     first = stream.take(_ROWS_A_BLOCK)
-    require(first.rows, f"{first.name} has no rows of data. Add some below its header.")
+    first.check_has_rows()
     known = [first.find(column) for column in usual] + [None, None]
     columns = _text_columns(first, known[0] if text_column is None else text_column, pair_column or known[1])
     named = option("pair_column")

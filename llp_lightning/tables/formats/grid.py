@@ -11,7 +11,7 @@ from typing import Any
 from llp_lightning.common.errors import InputError, counted, require
 from llp_lightning.common.texts import cell_text
 from llp_lightning.tables.limits import MAX_COLUMNS
-from llp_lightning.tables.table import NumberedRow, TableStream, folded, is_blank
+from llp_lightning.tables.table import EmptyTableError, NumberedRow, TableStream, folded, is_blank
 
 ROWS_SEARCHED = 30
 # In a table of one column, a later 'text' is one of the texts.
@@ -77,7 +77,8 @@ def header_place(name: str, top: Sequence[NumberedRow], expected_headers: Collec
     title.
     """
     rows = {place: cells for place, (_, row) in enumerate(top) if (cells := filled(row))}
-    require(rows, f"{name} is empty. It needs a header row and a row of data.")
+    if not rows:
+        raise EmptyTableError(f"{name} is empty. It needs a header row and a row of data.")
     usual = median_high(map(len, rows.values()))
     fullest = 0
     named = []

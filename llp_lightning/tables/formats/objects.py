@@ -8,7 +8,7 @@ import narwhals.stable.v2 as nw
 from llp_lightning.common.errors import InputError, listed, require
 from llp_lightning.common.texts import as_texts, cell_text
 from llp_lightning.tables.formats.grid import merged_header
-from llp_lightning.tables.formats.records import from_records
+from llp_lightning.tables.formats.records import arrow_rows, from_records
 from llp_lightning.tables.table import DICT_KEY, TableStream
 
 
@@ -32,6 +32,9 @@ def object_table(source: Any, role: str) -> TableStream:
             return _from_rows(name, source, [list(source.values())])
     if nw.dependencies.is_pandas_dataframe(source):
         return _pandas_table(name, source, role)
+    if _is_arrow(source):
+        batches = source.to_batches() if hasattr(source, "to_batches") else [source]
+        return _from_rows(name, source.schema.names, arrow_rows(batches))
     frame = nw.from_native(source, pass_through=True)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
         frame = frame.lazy().collect()
@@ -59,6 +62,20 @@ def object_table(source: Any, role: str) -> TableStream:
     if any(isinstance(text, tuple) for text in texts):
         return _from_rows(name, ["text", "text_pair"], (t if isinstance(t, tuple) else (t, "") for t in texts))
     return _from_rows(name, ["text"], ([text] for text in texts))
+
+
+def _is_arrow(source: Any) -> bool:
+    """Tell whether this is one of Arrow's tables, record batches or data sets."""
+    return type(source).__module__.startswith("pyarrow") and hasattr(source, "schema") and hasattr(source, "filter")
+
+
+def _as_arrow_table(source: Any) -> Any:
+    """Return an Arrow batch or data set as a table, and anything else as it is."""
+    if not _is_arrow(source):
+        return source
+    import pyarrow
+
+    return source.to_table() if hasattr(source, "to_table") else pyarrow.table(source)
 
 
 def _is_sequence(value: Any) -> bool:
@@ -111,7 +128,7 @@ def _from_rows(name: str, header: Iterable[Any], rows: Iterable[Any]) -> TableSt
 
 def as_frame(header: list[str], rows: Iterable[Any], like: Any) -> Any:
     """Build a frame in the library that ``like`` comes from, or in pandas if that is no frame."""
-    frame = nw.from_native(like, pass_through=True)
+    frame = nw.from_native(like.schema.empty_table() if _is_arrow(like) else like, pass_through=True)
     backend: Any = (
         frame.lazy().head(0).collect().implementation if isinstance(frame, nw.DataFrame | nw.LazyFrame) else "pandas"
     )
@@ -124,7 +141,7 @@ def with_new_columns(source: Any, header: list[str], rows: list[Any], added: int
 
     If ``source`` is a frame, the other columns keep their types and its index.
     """
-    frame = nw.from_native(source, pass_through=True)
+    frame = nw.from_native(_as_arrow_table(source), pass_through=True)
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
         made = as_frame(header, rows, source)
         return made.set_axis(source.index) if nw.dependencies.is_pandas_series(source) else made

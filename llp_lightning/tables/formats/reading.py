@@ -1,46 +1,22 @@
 """Open any supported table."""
 
 import os
-import re
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
-from llp_lightning.common.errors import option, require
+from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.tables.formats.delimited import delimited_rows
 from llp_lightning.tables.formats.grid import below_header, check_header
+from llp_lightning.tables.formats.paths import FORMATS, READABLE, existing_file, file_and_sheet, file_format
 from llp_lightning.tables.formats.records import json_lines_table, parquet_table
+from llp_lightning.tables.formats.shards import Shards
 from llp_lightning.tables.formats.text_files import TextFile
 from llp_lightning.tables.formats.workbooks import WORKBOOKS, workbook_grid
-from llp_lightning.tables.table import Table, TableSource, TableStream, folded
-
-FORMATS = ".csv, .tsv, .jsonl (each also .gz), .xlsx or .parquet"
-_WITH_SHEET = re.compile(rf"(?i)(.*(?:{'|'.join(map(re.escape, WORKBOOKS))}))#(.*)")
-
-
-def file_format(path: Path) -> str:
-    """Return the suffix that names a file's format.
-
-    >>> file_format(Path("Reviews.2024.CSV.gz"))
-    '.csv'
-    """
-    return Path(path.name.lower().removesuffix(".gz")).suffix
-
-
-def file_and_sheet(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """Split ``book.xlsx#Sheet`` into the file and the sheet. A plain path has no sheet."""
-    path = os.path.expanduser(source)  # noqa: PTH111
-    named = _WITH_SHEET.fullmatch(path)
-    return (Path(named[1]), named[2]) if named else (Path(path), None)
-
-
-def existing_file(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """Split a path as :func:`file_and_sheet` does, and check that the file can be read."""
-    path, sheet = file_and_sheet(source)
-    require(path.exists(), f"{path} does not exist. Check its name and folder.")
-    require(path.is_file(), f"{path} is a folder, or no ordinary file. Name a file that is saved on a disk.")
-    require(os.access(path, os.R_OK), f"{path} cannot be read. Check its permissions.")
-    return path, sheet
+from llp_lightning.tables.table import EmptyTableError, NumberedRow, Table, TableSource, TableStream, folded
 
 
 def open_table(
@@ -49,12 +25,14 @@ def open_table(
     """Read a table's header now, and its rows on demand.
 
     Args:
-        source: A path or an object.
+        source: A path, an object, or many files with the same columns.
         role: What to call an object in messages. Only a table of ``"keywords"`` may have short rows.
         expected_headers: Names that help to tell the header from title rows.
         encoding: That of a text file, if it is not Unicode and the one that is found is wrong.
     """
     expected = {folded(name) for name in expected_headers if name}
+    if shards := Shards.of(source):
+        return _as_one_table(shards, partial(open_table, role=role, expected_headers=expected, encoding=encoding))
     stream = open_grid(source, role, expected, encoding)
     if not stream.header:
         is_workbook = file_format(file_and_sheet(source)[0]) in WORKBOOKS
@@ -68,8 +46,48 @@ def read_table(
 ) -> Table:
     """Read a whole table; the arguments are those of :func:`open_table`."""
     table = open_table(source, role, expected_headers, encoding).take()
-    require(table.rows, f"{table.name} has no rows of data. Add some below its header.")
+    table.check_has_rows()
     return table
+
+
+def _as_one_table(shards: Shards, open_one: Callable[[Path], TableStream]) -> TableStream:
+    """Read the shards one after another. Their rows are numbered through, and an empty shard is passed over."""
+
+    def filled_shards() -> Iterator[tuple[Path, TableStream]]:
+        for path in shards.paths:
+            with suppress(EmptyTableError):
+                stream = open_one(path)
+                if first := list(islice(stream.rows, 1)):
+                    yield path, replace(stream, rows=chain(first, stream.rows))
+
+    streams = filled_shards()
+    if (found := next(streams, None)) is None:
+        raise EmptyTableError(f"{shards.name} has no rows of data. Add some.")
+    first_path, first = found
+    partitions = [name for name in shards.partitions(first_path) if not first.find(name)]
+
+    def rows() -> Iterator[NumberedRow]:
+        last = 0
+        for path, stream in chain([found], streams):
+            require(
+                sorted(map(folded, stream.header)) == sorted(map(folded, first.header)),
+                f"{path} has the columns {listed(stream.header)}, and {first_path} has {listed(first.header)}. Give "
+                "all the files the same columns, or name only some of them with a pattern such as part-*.parquet.",
+            )
+            places = [stream.header.index(stream.find(name) or name) for name in first.header]
+            stated = [shards.partitions(path).get(name) for name in partitions]
+            before = last
+            whole.shard_starts.append((before, str(path)))
+            for number, row in stream.rows:
+                last = before + number
+                yield last, [*(row[place] for place in places), *stated]
+            whole.warnings.extend(stream.warnings)
+
+    notes = [counted(len(shards.paths), "file"), *first.notes]
+    whole = TableStream(
+        shards.name, first.header + partitions, rows(), notes=notes, header_is_guessed=first.header_is_guessed
+    )
+    return whole
 
 
 def open_grid(source: TableSource, role: str, expected: set[str], encoding: str | None) -> TableStream:
@@ -86,7 +104,7 @@ def open_grid(source: TableSource, role: str, expected: set[str], encoding: str 
             stream.notes.append(f"which needs no {option('encoding')}")
         return stream
     require(
-        suffix in (".csv", ".tsv", ".txt", ".jsonl", ".ndjson"),
+        suffix in READABLE,
         f"{path} is not in a format that can be read. Save it as {FORMATS}, or as .txt with a text a line.",
     )
     file = TextFile(path, encoding)

@@ -10,7 +10,7 @@ from llp_lightning.common.errors import InputError, refusing_damage, require
 from llp_lightning.common.texts import cell_text
 from llp_lightning.tables.formats.text_files import TextFile
 from llp_lightning.tables.limits import BYTES_A_CELL, MAX_CELLS_A_VALUE, MAX_SPARSE_CELLS, check_unpacked, most_unpacked
-from llp_lightning.tables.table import TableStream
+from llp_lightning.tables.table import EmptyTableError, TableStream
 
 _ROWS_A_BATCH = 4096
 _Records = Iterable[tuple[int, Mapping[Any, Any]]]
@@ -38,7 +38,8 @@ def from_records(name: str, records: Callable[[], _Records], notes: list[str]) -
     for _, record in records():
         keys.update(record.keys())
         count += 1
-    require(keys, f"{name} has no rows of data. Add some.")
+    if not keys:
+        raise EmptyTableError(f"{name} has no rows of data. Add some.")
     require(
         count * len(keys) <= max(MAX_SPARSE_CELLS, MAX_CELLS_A_VALUE * keys.total()),
         f"{name} has {len(keys):,} different keys, so its table would be over the limit of {MAX_SPARSE_CELLS:,} "
@@ -57,11 +58,17 @@ def parquet_table(path: Path) -> TableStream:
 
     def rows() -> Iterator[tuple[Any, ...]]:
         with refusing_damage(path, "Write it again."), file:
-            for batch in file.iter_batches(_ROWS_A_BATCH):
-                yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+            yield from arrow_rows(file.iter_batches(_ROWS_A_BATCH))
 
+    if not file.schema_arrow.names:
+        raise EmptyTableError(f"{path} has no columns. Write it again.")
     header = [name.strip() for name in file.schema_arrow.names]
     return TableStream(str(path), header, enumerate(rows(), 1), notes=["Parquet"], schema=file.schema_arrow)
+
+
+def arrow_rows(batches: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    for batch in batches:
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
 def _check_size(path: Path, file: Any) -> None:

@@ -16,7 +16,7 @@ from llp_lightning.common.staging import check_writable, staged
 from llp_lightning.common.texts import cell_text, is_missing
 from llp_lightning.tables.formats.cells import flat, whole
 from llp_lightning.tables.formats.formula_guard import add_formula_guard
-from llp_lightning.tables.formats.reading import FORMATS, file_format
+from llp_lightning.tables.formats.paths import FORMATS, file_format
 from llp_lightning.tables.formats.xlsx_writing import Layout, write_xlsx
 
 Rows = Iterable[Sequence[Any]]

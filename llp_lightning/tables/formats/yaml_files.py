@@ -10,7 +10,7 @@ import yaml
 
 from llp_lightning.common.errors import InputError, require
 from llp_lightning.common.texts import cell_text
-from llp_lightning.tables.formats.reading import existing_file, file_format
+from llp_lightning.tables.formats.paths import existing_file, file_format
 from llp_lightning.tables.formats.text_files import TextFile
 from llp_lightning.tables.limits import MAX_KEYWORD_FILE_CHARACTERS
 

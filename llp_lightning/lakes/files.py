@@ -1,0 +1,88 @@
+"""Label one file into another."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from llp_lightning.answers.columns import TextColumns
+from llp_lightning.answers.labeller import ModelAddress
+from llp_lightning.answers.labelling import Additions, Labelling
+from llp_lightning.answers.predictor import Predictor
+from llp_lightning.common.errors import InputError, listed
+from llp_lightning.common.messages import collected_warnings, say
+from llp_lightning.tables.formats.paths import file_format
+from llp_lightning.tables.formats.writing import write_table
+from llp_lightning.tables.formats.xlsx_writing import Layout
+from llp_lightning.tables.table import EmptyTableError
+
+_DECIMALS, _WORKBOOK_DECIMALS = 8, 4
+
+
+def write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: bool, bar: tqdm | None = None) -> None:
+    """Write the labelled table. What a workbook hides stays hidden in xlsx, and is left out of other formats."""
+    hidden, header = labelling.hidden, labelling.header
+    is_workbook = file_format(out) == ".xlsx"
+    is_written = [is_workbook or place not in hidden.columns for place in range(len(header))]
+    if hidden.columns:
+        names = listed(header[place] for place in sorted(hidden.columns))
+        say(f"Hidden in the workbook, and so {'hidden in' if is_workbook else 'left out of'} {out}: {names}.")
+    rows = labelling.rows(model, _WORKBOOK_DECIMALS if is_workbook else _DECIMALS, bar)
+    written = (list(compress(row, is_written)) for row in rows)
+    types = list(compress(labelling.types, is_written))
+    write_table(out, list(compress(header, is_written)), written, types, overwrite, Layout(hidden=hidden))
+    if hidden.rows:
+        shown = "stay hidden" if is_workbook else "show, as only .xlsx can hide them"
+        say(f"The workbook's hidden rows ({len(hidden.rows):,}) are labelled too, and {shown}.")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one shard: its texts by label and by theme, or else the ``error`` that stopped it."""
+
+    source: Path
+    counts: Counter[str | None] = field(default_factory=Counter)
+    themes: Counter[str] = field(default_factory=Counter)
+    unsure: int = 0
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class ShardLabeller:
+    """What is done to every shard. It is small, so that it can be sent to another process.
+
+    Attributes:
+        model: The model.
+        columns: Where the texts are, which is decided once for all shards.
+        additions: What to add beside the usual columns.
+        usual_types: The columns of a labelled shard, with their Arrow types. An empty shard gets these.
+    """
+
+    model: ModelAddress
+    columns: TextColumns
+    additions: Additions
+    usual_types: dict[str, Any]
+
+    def __call__(self, source: Path, target: Path, bar: tqdm | None = None) -> Outcome:
+        """Write ``target``, whole or not at all. A fault of the shard or of its disk is returned, and not raised."""
+        known, predictor = self.model.open()
+        try:
+            with collected_warnings() as warnings:
+                try:
+                    labelling = Labelling(source, known, self.columns, self.additions)
+                except EmptyTableError:
+                    write_table(target, list(self.usual_types), [], list(self.usual_types.values()), overwrite=True)
+                    return Outcome(source)
+                # A column that is blank throughout has no type of its own.
+                labelling.types = [
+                    self.usual_types.get(name, kind) if str(kind) == "null" else kind
+                    for name, kind in zip(labelling.header, labelling.types, strict=True)
+                ]
+                write_labels(target, labelling, predictor, overwrite=True, bar=bar)
+        except (InputError, OSError) as error:
+            return Outcome(source, error=str(error) if str(source) in str(error) else f"{source}: {error}")
+        return Outcome(source, labelling.counts, labelling.themes, labelling.unsure, warnings)

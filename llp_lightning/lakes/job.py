@@ -1,0 +1,98 @@
+"""Label every shard of a table into a folder, and go on where an earlier run stopped."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from llp_lightning.answers.columns import TextColumns
+from llp_lightning.answers.labeller import ModelAddress
+from llp_lightning.answers.labelling import Additions, Labelling
+from llp_lightning.common.errors import InputError, counted
+from llp_lightning.common.messages import muted, progress_bar, say
+from llp_lightning.lakes import mirror
+from llp_lightning.lakes.files import Outcome, ShardLabeller
+from llp_lightning.model.folder import ModelFolder
+from llp_lightning.tables.formats.paths import file_format
+from llp_lightning.tables.formats.shards import Shards
+from llp_lightning.tables.table import EmptyTableError
+
+#: Labels each shard into its target, in any order, and counts the texts on the bar. The path is the folder of results.
+Engine = Callable[[ShardLabeller, Mapping[Path, Path], Path, tqdm], Iterator[Outcome]]
+
+# The columns' types are taken from this many shards at most.
+_SHARDS_FOR_TYPES = 20
+
+
+def label_shards(
+    shards: Shards,
+    out: Path,
+    model: ModelAddress,
+    columns: TextColumns,
+    additions: Additions,
+    engine: Engine,
+    overwrite: bool,
+) -> list[Outcome]:
+    """Return what became of each shard that was not finished before."""
+    known = ModelFolder.open(model.path)
+    additions.check(known)
+    columns, types = _usual_columns(shards, known, columns, additions)
+    settings = {"model": model.digest, "precision": model.precision, "device": model.device}
+    targets = mirror.begin(out, shards, settings | columns._asdict() | asdict(additions), overwrite)
+    finished = len(shards.paths) - len(targets)
+    resumed = f" Finished before: {finished:,}." if finished else ""
+    names = " and ".join(repr(name) for name in columns[:2] if name)
+    say(f"{shards.name}: labelling column {names} in {counted(len(shards.paths), 'file')}.{resumed}")
+    outcomes = []
+    texts_a_row = 2 if known.description.pairs_apart else 1
+    with progress_bar("Labelling", "texts", total=texts_a_row * _row_count(list(targets))) as bar:
+        for outcome in engine(ShardLabeller(model, columns, additions, types), targets, out, bar) if targets else ():
+            outcomes.append(outcome)
+            bar.set_postfix_str(f"{len(outcomes):,} of {counted(len(targets), 'file')}", refresh=False)
+    return sorted(outcomes, key=lambda outcome: outcome.source)
+
+
+def in_this_process(label: ShardLabeller, targets: Mapping[Path, Path], out: Path, bar: tqdm) -> Iterator[Outcome]:
+    """The usual engine. The encoder's calls run side by side, and so use all the cores."""
+    return (label(source, target, bar) for source, target in targets.items())
+
+
+def _usual_columns(
+    shards: Shards, model: ModelFolder, asked: TextColumns, additions: Additions
+) -> tuple[TextColumns, dict[str, Any]]:
+    """Find the texts' columns, and the types of a labelled shard's columns, in the first shards that can be read."""
+    columns, types = None, dict[str, Any]()
+    errors = []
+    read = 0
+    for path in shards.paths:
+        try:
+            with muted():
+                labelling = Labelling(path, model, columns or asked, additions, is_quiet=True)
+        except InputError as error:
+            errors.append(error)
+            continue
+        columns = columns or TextColumns(*labelling.first_block().columns)._replace(encoding=asked.encoding)
+        own = dict(zip(labelling.header, labelling.types, strict=True))
+        types = {name: own.get(name, kind) if str(kind) == "null" else kind for name, kind in (types or own).items()}
+        read += 1
+        if read == _SHARDS_FOR_TYPES or "null" not in map(str, types.values()):
+            break
+    if columns is None:
+        raise min(errors, key=lambda error: isinstance(error, EmptyTableError))
+    return columns, types
+
+
+def _row_count(paths: list[Path]) -> int:
+    """Return how many rows the files have, or 0 if it would take reading them to know."""
+    if any(file_format(path) != ".parquet" for path in paths):
+        return 0
+    import pyarrow.parquet
+
+    count = 0
+    for path in paths:
+        with suppress(OSError, pyarrow.ArrowException):
+            count += pyarrow.parquet.read_metadata(path).num_rows
+    return count

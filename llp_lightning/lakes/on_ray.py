@@ -1,0 +1,121 @@
+"""The engine that labels each shard in a task of Ray's, which schedules them and runs a lost one again."""
+
+import atexit
+import logging
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from llp_lightning.common.errors import InputError, Spelling, current_spelling, option, reason_of, require, spelling
+from llp_lightning.common.messages import say
+from llp_lightning.common.precisions import INT8
+from llp_lightning.lakes.files import Outcome, ShardLabeller
+from llp_lightning.model import folder
+from llp_lightning.tables.formats.shards import MANIFEST
+
+# By the model's digest, where this worker has put its files.
+_UNPACKED: dict[str, Path] = {}
+
+
+def import_ray() -> Any:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if not os.environ.get("RAY_ADDRESS") and "ray" not in sys.modules:
+        # An instance listens on the network, where anyone could else run code in it.
+        os.environ.setdefault("RAY_AUTH_MODE", "token")
+    try:
+        import ray
+    except ImportError as error:
+        raise InputError(f'{option("engine", "ray")} needs Ray. Run: pip install "llp-lightning[ray]"') from error
+    return ray
+
+
+def on_ray(label: ShardLabeller, targets: Mapping[Path, Path], out: Path, bar: tqdm) -> Iterator[Outcome]:
+    """Run on the cluster that ``$RAY_ADDRESS`` names, or else on this machine."""
+    ray = import_ray()
+    is_ours = not ray.is_initialized()
+    if is_ours:
+        _start(ray)
+    try:
+        resources = _resources_of_a_task(ray, label, len(targets))
+        path = Path(label.model.path)
+        own = [file for one in folder.own_files(path) for file in (one, *one.rglob("*")) if file.is_file()]
+        files = ray.put({file.relative_to(path): file.read_bytes() for file in set(own)})
+        task = ray.remote(max_calls=0, **resources)(_label_on_a_worker)
+        # In a list, the files are only fetched by a worker that asks for them.
+        common = (ray.put(label), [files], (out / MANIFEST).absolute(), current_spelling(), resources)
+        waiting = {task.remote(*common, one.absolute(), target.absolute()): one for one, target in targets.items()}
+        while waiting:
+            (done,), _ = ray.wait(list(waiting))
+            source = waiting.pop(done)
+            try:
+                outcome = replace(ray.get(done), source=source)
+            except ray.exceptions.RayTaskError as error:
+                raise error.cause from None
+            except ray.exceptions.RayError as error:
+                outcome = Outcome(source, error=f"{source}: its workers died each time. {reason_of(error)}.")
+            bar.update(outcome.counts.total() + outcome.unsure)
+            yield outcome
+    finally:
+        if is_ours:
+            ray.shutdown()
+
+
+def _start(ray: Any) -> None:
+    address = os.environ.get("RAY_ADDRESS") or "local"
+    try:
+        ray.init(address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(f"Cannot start or join Ray: {reason_of(error)}. Check RAY_ADDRESS, or unset it.") from error
+
+
+def _resources_of_a_task(ray: Any, label: ShardLabeller, shards: int) -> dict[str, int]:
+    """Give a task a GPU where there are any. Else it gets a core, or several if the shards are too few for all."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1] or [1]
+    gpus = int(sum(node.get("GPU", 0) for node in nodes))
+    device = label.model.device
+    require(device in (None, "cpu", "cuda"), f"Ray chooses each task's GPU. Pass {option('device', 'cuda')}, or cpu.")
+    say(f"Running on Ray, which has {sum(cores):,} cores and {gpus:,} GPUs.")
+    if device == "cuda" or (gpus and device is None and label.model.precision != INT8):
+        require(gpus, f"Ray has no GPU. Remove {option('device')}.")
+        return {"num_cpus": 1, "num_gpus": 1}
+    return {"num_cpus": max(1, min(*cores, sum(cores) // shards)), "num_gpus": 0}
+
+
+def _label_on_a_worker(
+    label: ShardLabeller,
+    files: list[Any],
+    manifest: Path,
+    spell: Spelling,
+    resources: dict[str, int],
+    source: Path,
+    target: Path,
+) -> Outcome:
+    # Each library would else take all of the machine's cores.
+    os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS"), str(resources["num_cpus"]))
+    digest = label.model.digest
+    if digest not in _UNPACKED:
+        _UNPACKED[digest] = _unpack(import_ray().get(files[0]))
+    model = replace(label.model, path=str(_UNPACKED[digest]), device="cuda" if resources["num_gpus"] else "cpu")
+    with spelling(spell):
+        require(
+            manifest.exists(),
+            f"A worker cannot see {manifest.parent}. Put the texts and {option('out')} on a disk that all share.",
+        )
+        return replace(label, model=model)(source, target)
+
+
+def _unpack(files: Mapping[Path, bytes]) -> Path:
+    root = Path(mkdtemp(prefix="llp-lightning-"))
+    atexit.register(shutil.rmtree, root, ignore_errors=True)
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content)
+    return root

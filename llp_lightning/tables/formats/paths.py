@@ -1,0 +1,38 @@
+"""What a file's name says of it."""
+
+import os
+import re
+from pathlib import Path
+
+from llp_lightning.common.errors import require
+from llp_lightning.tables.formats.workbooks import WORKBOOKS
+
+FORMATS = ".csv, .tsv, .jsonl (each also .gz), .xlsx or .parquet"
+READABLE = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", *WORKBOOKS)
+WRITABLE = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
+_WITH_SHEET = re.compile(rf"(?i)(.*(?:{'|'.join(map(re.escape, WORKBOOKS))}))#(.*)")
+
+
+def file_format(path: Path) -> str:
+    """Return the suffix that names a file's format.
+
+    >>> file_format(Path("Reviews.2024.CSV.gz"))
+    '.csv'
+    """
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def file_and_sheet(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Split ``book.xlsx#Sheet`` into the file and the sheet. A plain path has no sheet."""
+    path = os.path.expanduser(source)  # noqa: PTH111
+    named = _WITH_SHEET.fullmatch(path)
+    return (Path(named[1]), named[2]) if named else (Path(path), None)
+
+
+def existing_file(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Split a path as :func:`file_and_sheet` does, and check that the file can be read."""
+    path, sheet = file_and_sheet(source)
+    require(path.exists(), f"{path} does not exist. Check its name and folder.")
+    require(path.is_file(), f"{path} is a folder, or no ordinary file. Name a file that is saved on a disk.")
+    require(os.access(path, os.R_OK), f"{path} cannot be read. Check its permissions.")
+    return path, sheet
