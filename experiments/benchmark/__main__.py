@@ -12,7 +12,19 @@ from pathlib import Path
 from experiments.benchmark.settings import Settings
 from llp_lightning.common.precisions import PRECISIONS
 
-PARTS = ("finetuning", "labelling", "encoders", "cache", "scaling", "tables", "accuracy", "answers", "evidence", "loop")
+PARTS = (
+    "finetuning",
+    "labelling",
+    "encoders",
+    "cache",
+    "scaling",
+    "tables",
+    "accuracy",
+    "answers",
+    "evidence",
+    "loop",
+    "lake",
+)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -32,7 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
         "--sets",
         nargs="+",
         metavar="NAME",
-        help="for accuracy, answers and finetuning: only these data sets; for evidence and loop, these kinds",
+        help="for accuracy, answers and finetuning: only these data sets; for evidence, loop and lake, these kinds",
     )
     parser.add_argument("--bags", nargs="+", type=int, default=Settings.bags, metavar="N", help="for accuracy")
     flags = vars(parser.parse_args(arguments))

@@ -1,8 +1,9 @@
 """``lightning fit``. It refuses what it can before it imports Lightning, which takes seconds."""
 
+import gc
 import sys
-from collections.abc import Mapping
-from contextlib import nullcontext, redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -45,8 +46,9 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
         folder.check_model_path(Path(request.values["out"]).expanduser(), overwrite)
     corpus = _read_early(request)
 
-    from llp_lightning.config.start import started, train
-    from llp_lightning.model.storage import save_model
+    with _importing():
+        from llp_lightning.config.start import started, train
+        from llp_lightning.model.storage import save_model
 
     # Only results go to standard output, whatever a callback or a logger prints.
     with started(request, writes_logs=True) as (config, run), redirect_stdout(sys.stderr):
@@ -70,6 +72,20 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
             command = command_line("lightning", "audit", str(out), request.values["data.texts"], "--out", "audit.xlsx")
             say(f"To measure how often it is right, label the 100 texts that this draws:\n  {command}")
     return model, run
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Keep the garbage collector off what Lightning's first import makes. It would walk all that again and again."""
+    if "lightning" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _read_early(request: Request) -> Corpus | None:

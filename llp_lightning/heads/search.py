@@ -1,15 +1,21 @@
 """Choose a head's regularisation on held-out bags, and measure the result on bags that had no say in the choice."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
+import torch
 from scipy.special import expit, logsumexp
 from tqdm.auto import tqdm
 
 from llp_lightning.common.arrays import Floats
+from llp_lightning.common.cores import usable_cores
 from llp_lightning.common.errors import listed, option, require
+from llp_lightning.common.hardware import at_most_threads
 from llp_lightning.common.messages import progress_bar
 from llp_lightning.heads.candidates import Candidates, PenaltyPath
 from llp_lightning.heads.features import Basis
@@ -30,7 +36,12 @@ _ENOUGH_BAGS = 400
 # How much likelier the second stage is to help than not, before the bags have their say.
 _LOG_ODDS_OF_REFINING = 3.0
 
+# Python's lock holds back more fits than this, and those of fewer numbers than this.
+_MOST_SIDE_BY_SIDE = 4
+_LEAST_FOR_SIDE_BY_SIDE = 1_000_000
+
 Refine = Callable[[Linear, Bags], Linear]
+Map = Callable[..., Iterator[list[Linear]]]
 
 
 @dataclass(frozen=True)
@@ -69,11 +80,14 @@ def search(
     alone, with heads that were fitted without the judging fold and without the choosing one. Of a very large corpus,
     a sample of the bags chooses and judges, and only the final heads are fitted to all.
     """
-    with progress_bar("Fitting the head", "paths") as bar:
-        split = _Folds(candidates, refine, bags, folds, generator, bar, always)
+    # Each path is fitted to all folds, to all but one, and to judge also to all but two.
+    fits = (1 + folds + judge * math.comb(folds, 2)) * (len(candidates.centers) + len(candidates.bases) - 1)
+    with progress_bar("Fitting the head", "fits", total=fits) as bar, _mapping_for(candidates) as each:
+        split = _Folds(candidates, refine, bags, folds, generator, bar, always, each)
         choice = split.choose(frozenset())
         bags = split.bags
         if len(split.parts) < 2 or not judge:
+            bar.total = bar.n
             return choice, None
         shares, constant_shares = np.zeros((2, *bags.lower.shape))
         probabilities = np.zeros((len(bags.rows), shares.shape[1]))
@@ -84,7 +98,22 @@ def search(
             shares[own] = predicted.predicted_shares.cpu()
             constant_shares[own] = split.without(unseen).average_shares
             probabilities[own[bags.index]] = predicted.probabilities.cpu()
+        bar.total = bar.n
     return choice, HeldOut(bags, shares, constant_shares, probabilities)
+
+
+@contextmanager
+def _mapping_for(candidates: Candidates) -> Iterator[Map]:
+    """Give the ``map`` for some fits. Small products only lose by threads, so those fits get one each, side by side."""
+    features = candidates.features
+    if features.device.type != "cpu" or features.shape[0] > _ENOUGH_TEXTS:
+        yield map
+        return
+    # A user's loss may keep a state.
+    is_ours = all(type(part).__module__.startswith("llp_lightning.") for part in candidates.loss.modules())
+    threads = min(torch.get_num_threads(), usable_cores(), _MOST_SIDE_BY_SIDE) if is_ours else 1
+    with at_most_threads(1), ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=[1]) as pool:
+        yield pool.map if threads > 1 and math.prod(features.shape) >= _LEAST_FOR_SIDE_BY_SIDE else map
 
 
 class _Folds:
@@ -99,7 +128,9 @@ class _Folds:
         generator: np.random.Generator,
         bar: tqdm,
         always: Bags | None,
+        each: Map,
     ) -> None:
+        self.each = each
         self.candidates = candidates
         self.refine = refine
         self.bar = bar
@@ -125,7 +156,7 @@ class _Folds:
         weights = self._weigh_paths(unseen, judges)
 
         def averaged(omitted: frozenset[int]) -> Linear:
-            heads = [head for path in weights for head in self._heads(path, omitted)]
+            heads = [head for path in weights for head in self._fitted[path, omitted]]
             return Linear.average(heads, np.concatenate(list(weights.values())).tolist())
 
         of_folds = {fold: averaged(unseen | {fold}) for fold in judges}
@@ -149,21 +180,25 @@ class _Folds:
         losses: dict[PenaltyPath, Floats] = {}
         paths = self.candidates.first_paths()
         while paths:
+            self._fit([(path, omitted) for path in paths for omitted in (unseen, *(unseen | {f} for f in judges))])
             for path in paths:
                 losses[path] = np.zeros(len(path.strengths))
                 for fold in judges:
-                    heads = self._heads(path, unseen | {fold})
+                    heads = self._fitted[path, unseen | {fold}]
                     losses[path] += [self._losses(head, fold).sum() / _TEMPERATURE for head in heads]
             paths = self.candidates.more_paths(losses) if judges else []
         scores = {path: self.candidates.log_prior(path) - loss for path, loss in losses.items()}
         total = logsumexp(np.concatenate(list(scores.values())))
         return {path: np.exp(score - total) for path, score in scores.items()}
 
-    def _heads(self, path: PenaltyPath, omitted: frozenset[int]) -> list[Linear]:
-        if (path, omitted) not in self._fitted:
-            self._fitted[path, omitted] = self.candidates.fit(path, self.without(omitted))
+    def _fit(self, wanted: list[tuple[PenaltyPath, frozenset[int]]]) -> None:
+        """Fit each of these paths without its folds, unless that has been done."""
+        new = [one for one in wanted if one not in self._fitted]
+        self.bar.total = max(self.bar.total, self.bar.n + len(new))
+        fitted = self.each(lambda one: self.candidates.fit(one[0], self.without(one[1])), new)
+        for one, heads in zip(new, fitted, strict=True):
+            self._fitted[one] = heads
             self.bar.update()
-        return self._fitted[path, omitted]
 
     def _losses(self, head: Linear, fold: int) -> Floats:
         return CountLoss()(predict_bags(head, self.candidates.features, self.parts[fold])).cpu().double().numpy()
