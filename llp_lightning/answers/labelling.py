@@ -136,7 +136,7 @@ class Labelling:
     ) -> ShareCounter:
         """Also sum up the shares of each group and period. They fill up as :meth:`rows` goes."""
         first = self.first_block()
-        columns = [first.table.need(name, "group_column") for name in names_in(group_column)]
+        columns = list(dict.fromkeys(first.table.need(name, "group_column") for name in names_in(group_column)))
         if dates := Dates.find(first.table, period, date_column):
             require(
                 dates.column not in columns,

@@ -10,7 +10,7 @@ from llp_lightning.answers.shares.table import SharesTable
 from llp_lightning.answers.shares.workbook import layout_of
 from llp_lightning.cli.models import add_placement, check_outputs, open_model, open_predictor
 from llp_lightning.cli.options import Parser, add_model, add_options, split_names
-from llp_lightning.common.errors import counted
+from llp_lightning.common.errors import counted, require
 from llp_lightning.common.staging import staged
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
 from llp_lightning.tables.formats.writing import check_table_path, write_table
@@ -40,6 +40,11 @@ def run(command: str, arguments: list[str]) -> None:
     out = flags.out.expanduser()
     source = open_model(flags)
     check_outputs([out], source, [flags.texts, flags.audit])
+    lake = Path(flags.texts).expanduser()
+    require(
+        not (lake.is_dir() and out.resolve().is_relative_to(lake.resolve()) and out.suffix != ".html"),
+        f"{out} would be read as one of the tables in {lake} next time. Choose another --out.",
+    )
     check_table_path(out, flags.overwrite, as_page=True)
     labelling = Labelling(flags.texts, source, TextColumns(flags.text_column, flags.pair_column, flags.encoding))
     counter = labelling.count_by(split_names(flags.group_column), flags.period, flags.date_column, flags.audit)
@@ -48,6 +53,8 @@ def run(command: str, arguments: list[str]) -> None:
     write_shares(out, table, flags.overwrite)
     for line in panels.real_changes(table, _LINES_SHOWN) if table.key_columns else _one_row(table):
         print(f"  {line}")
+    if not table.has_intervals:
+        print("For intervals, label a sample that `lightning audit` draws from these texts, and pass it as --audit.")
 
 
 def write_shares(out: Path, table: SharesTable, overwrite: bool) -> None:

@@ -45,7 +45,7 @@ def label_shards(
     finished = len(shards.paths) - len(targets)
     resumed = f" Finished before: {finished:,}." if finished else ""
     names = " and ".join(repr(name) for name in columns[:2] if name)
-    say(f"{shards.name}: labelling column {names} in {counted(len(shards.paths), 'file')}.{resumed}")
+    say(f"{shards.name}: labelling column {names} in {shards.count}.{resumed}")
     outcomes = []
     texts_a_row = 2 if known.description.pairs_apart else 1
     with progress_bar("Labelling", "texts", total=texts_a_row * _row_count(list(targets))) as bar:

@@ -6,10 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.staging import check_writable, leftovers_of, staged
 from llp_lightning.tables.formats.paths import WRITABLE, file_format
 from llp_lightning.tables.formats.shards import MANIFEST, Shards
+
+_BYTES_READ = 1 << 20
 
 
 def begin(out: Path, shards: Shards, settings: Mapping[str, Any], overwrite: bool) -> dict[Path, Path]:
@@ -26,18 +30,29 @@ def begin(out: Path, shards: Shards, settings: Mapping[str, Any], overwrite: boo
     check_writable(out / MANIFEST)
     _clear_scratch([out / MANIFEST, *targets.values()])
     stored = _read_manifest(out)
-    files = {target.relative_to(out).as_posix() for target in targets.values()} | set(stored.get("files", ()))
-    if stored.get("settings") != settings:
-        another = f"Choose another {option('out')}, or pass {option('overwrite', True)}."
-        require(overwrite or not stored, f"{out} was begun by another model, or with other options. {another}")
-        require(overwrite or not (out.exists() and any(out.iterdir())), f"{out} is not empty. {another}")
+    names = {source: target.relative_to(out).as_posix() for source, target in targets.items()}
+    stamps = {name: _stamp(source) for source, name in names.items()}
+    earlier: dict[str, str] = stored.get("files", {})
+    if overwrite:
         # Before the manifest changes, so that no stop can leave an old result that passes for a new one.
-        old = [out / name for name in files if (out / name).resolve().is_relative_to(out.resolve())]
-        for path in filter(Path.is_file, old):
-            path.unlink()
+        for path in (out / name for name in earlier | stamps):
+            if path.is_file() and path.parent.resolve().is_relative_to(out.resolve()):
+                path.unlink()
+        earlier = {}
+    else:
+        another = f"Choose another {option('out')}, or pass {option('overwrite', True)} to start anew."
+        require(stored or not (out.exists() and any(out.glob("[!.]*"))), f"{out} is not empty. {another}")
+        is_same = stored.get("settings", settings) == settings
+        require(is_same, f"{out} was begun by another model, or with other options. {another}")
+        for source, name in names.items():
+            require(
+                earlier.get(name) == stamps[name] or not _is_written(out / name),
+                f"{out / name} is no result of {source} as that is now. Delete it to have only that written again. "
+                f"{another}",
+            )
     with staged(out / MANIFEST, keeps=False) as draft:
-        draft.write_text(json.dumps({"settings": settings, "files": sorted(files)}, indent=2), encoding="utf-8")
-    return {source: target for source, target in targets.items() if not _is_finished(source, target)}
+        draft.write_text(json.dumps({"settings": settings, "files": earlier | stamps}, indent=2), encoding="utf-8")
+    return {source: target for source, target in targets.items() if not _is_written(target)}
 
 
 def _writable(path: Path) -> Path:
@@ -54,12 +69,19 @@ def _read_manifest(out: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged. Delete it, and pass {option('overwrite', True)}.") from error
 
 
-def _is_finished(source: Path, target: Path) -> bool:
-    """A shard that has changed since is not. Nor is one with an empty result, which may only be a claim on the name."""
-    if not (source.exists() and target.is_file()):
-        return False
-    written = target.stat()
-    return written.st_size > 0 and written.st_mtime >= source.stat().st_mtime
+def _stamp(source: Path) -> str:
+    """Return what changes when a shard does. A large one is not read through, and so its time counts too."""
+    try:
+        with source.open("rb") as file:
+            start, status = file.read(_BYTES_READ), source.stat()
+    except OSError:
+        return "unreadable"
+    return xxhash.xxh3_64_hexdigest(start) + (f"-{status.st_size}-{status.st_mtime_ns}" * (status.st_size > len(start)))
+
+
+def _is_written(target: Path) -> bool:
+    """An empty file may only be a claim on its name, by a run that was killed."""
+    return target.is_file() and target.stat().st_size > 0
 
 
 def _clear_scratch(targets: list[Path]) -> None:

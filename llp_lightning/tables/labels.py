@@ -4,11 +4,12 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import xxhash
 
 from llp_lightning.common.errors import InputError, counted, listed, require
 from llp_lightning.common.texts import Text, cell_text, parts_of
-from llp_lightning.tables.corrections import PREDICTED, PROBABILITY_OF, edits_in
+from llp_lightning.tables.corrections import CONFIDENCE, LABEL, PREDICTED, PROBABILITY_OF, edits_in
 from llp_lightning.tables.formats.formula_guard import remove_formula_guard
 from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.label_cells import Label
@@ -21,8 +22,6 @@ from llp_lightning.tasks.task import Task
 ROW = "row"
 #: The column that says how the texts were drawn, if not at random.
 DRAWN = "drawn"
-#: The column that a person fills in.
-LABEL = "your_label"
 # A sheet holds only the start of a very long text.
 _CHARACTERS_COMPARED = 10_000
 
@@ -39,8 +38,8 @@ class LabelSheet:
 def read_labels(source: TableSource, columns: Sequence[str], encoding: str | None, task: Task) -> LabelSheet:
     """Read a table of labelled texts. ``columns`` are the headers that the texts may stand under."""
     table = read_table(source, "labels", ["text", "label", LABEL, PREDICTED, *columns], encoding)
-    predicted = table.find(PREDICTED)
-    has_own_column = _label_column(table) is not None
+    predicted = _predicted_column(table)
+    has_own_column = _label_column(table) not in (None, predicted)
     # Without its probabilities, a table of predictions can only have labels in a column of their own.
     if not predicted or (has_own_column and not any(h.startswith(PROBABILITY_OF) for h in table.header)):
         return labels_in(table, columns)
@@ -48,16 +47,31 @@ def read_labels(source: TableSource, columns: Sequence[str], encoding: str | Non
     edits = edits_in(table, list(predictions.values()), list(predictions), task)
     if not edits and has_own_column:
         return labels_in(table, columns)
+    answers = next(iter(task.extra_columns(np.zeros((0, 2)))), predicted)
     require(
         edits,
         f"{table.name} holds only the model's own guesses, which teach it nothing. Change the wrong ones in "
-        f"{predicted!r}, or add a column {LABEL!r} for your own labels, and save the file.",
+        f"{answers!r}, or add a column {LABEL!r} for your own labels, and save the file.",
     )
     own = table.find(LABEL)
-    typed = [label for label in _cells_of(table, own, columns).values() if label.written] if own else []
-    by_row = {label.row: label for label in edits + typed}
+    typed = list(_cells_of(table, own, columns).values()) if own else []
+    # A placeholder such as ? gives way to an edit.
+    in_order = [*(one for one in typed if one.written), *edits, *(one for one in typed if one.is_filled(()))]
+    by_row = {label.row: label for label in in_order}
+    if has_own_column and not own:
+        table.warnings.append(
+            f"{table.name}: only your edits are read. For its column 'label' too, head that {LABEL!r}."
+        )
     note = f"{counted(len(predictions) - len(by_row), 'row')} left out as the model's own guesses"
-    return LabelSheet(replace(table, notes=[*table.notes, note]), predicted, [by_row[row] for row in sorted(by_row)])
+    return LabelSheet(replace(table, notes=[*table.notes, note]), answers, [by_row[row] for row in sorted(by_row)])
+
+
+def _predicted_column(table: Table) -> str | None:
+    """Find the column that holds a model's guesses, also where it has been renamed."""
+    for before, header, after in zip(table.header, table.header[1:], table.header[2:], strict=False):
+        if header == CONFIDENCE and after.startswith(PROBABILITY_OF) and before == _label_column(table) != LABEL:
+            return table.find(PREDICTED) or before
+    return table.find(PREDICTED)
 
 
 def labels_in(table: Table, columns: Sequence[str]) -> LabelSheet:

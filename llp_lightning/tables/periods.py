@@ -12,7 +12,7 @@ from dateutil import parser as date_parser
 from llp_lightning.common.errors import InputError
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = r"([ t,]+(?P<time>\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?) ?(z|utc|gmt|[+-]\d\d:?\d\d)?)?"
+_TIME = r"([ t,]+(?P<time>\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?) ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)?)?"
 _DAY = re.compile(
     rf"(?P<day>\d{{4}}[-/.]\d\d?[-/.]\d\d?|(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)\d\d(\d\d)?"
     rf"|([a-z]+,? )?(\d\d?(\.|st|nd|rd|th)?[ /-]?{_MONTH}[ ,/-]*\d\d(\d\d)?"
@@ -68,6 +68,8 @@ def is_within(value: str, grain: str) -> bool:
 
 def first_days(values: Collection[str], grain: str, place: str) -> dict[str, date]:
     """Map dates in lower case to the first day of the period that holds each. ``place`` starts a message."""
+    if short := next(filter(re.compile(r"\d\d-\d\d-\d\d").fullmatch, values), None):
+        raise InputError(f"{place}: in {short!r}, the year could come first or last. Write the dates as YYYY-MM-DD.")
     periods = _periods(values, _order_of(values, _day_first(values), place))
     if unread := [value for value in values if value not in periods]:
         raise InputError(f"{place}: {unread[0]!r} is not written as the other dates are. Write all as YYYY-MM-DD.")

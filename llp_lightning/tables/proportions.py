@@ -76,7 +76,7 @@ def read_proportions(
 def likely_key(source: TableSource, named: Sequence[str] | None, encoding: str | None, texts: Table) -> list[str]:
     """Return the texts' columns by which whole groups can be sampled, from the first rows of both tables.
 
-    A date is left out, as its group may be a longer period. The groups of the other columns are still whole.
+    A date is left out where its group is a longer period. The groups of the other columns are still whole.
     """
     expected = {folded(name) for name in named or texts.header if name}
     grid = open_grid(source, "proportions", expected, encoding).take(_ROWS_FOR_A_KEY)
@@ -84,9 +84,13 @@ def likely_key(source: TableSource, named: Sequence[str] | None, encoding: str |
     candidates = [header for name in named or texts.header if (header := texts.find(name))]
     with suppress(InputError, StopIteration):
         keys = possible_keys(next(possible_headers(grid, expected)), texts, candidates, bool(named))
-        _, key = next(chain.from_iterable(keys))
-        columns = [texts.need(name, "group_column") for name in key]
-        return [column for column in columns if not any(is_period(folded(cell)) for cell in texts.strings(column))]
+        table, key = next(chain.from_iterable(keys))
+
+        def is_finer(name: str) -> bool:
+            own = set(texts.strings(texts.need(name, "group_column")))
+            return any(map(is_period, map(folded, own))) and 2 * len(own & set(table.strings(name))) <= len(own)
+
+        return [texts.need(name, "group_column") for name in key if not is_finer(name)]
     return []
 
 

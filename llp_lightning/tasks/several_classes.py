@@ -124,7 +124,7 @@ class SeveralClasses(Task):
         return name.strip().casefold() == _NO_CLASS
 
     def label_hint(self, classes: Sequence[str]) -> str:
-        return f"{listed(classes)}, joined by ';', or {_NO_CLASS!r}"
+        return f"{listed(classes, 30)}, joined by ';', or {_NO_CLASS!r}"
 
     def chosen(self, probabilities: Floats) -> Mask:
         return probabilities >= np.array(self.thresholds or 0.5)

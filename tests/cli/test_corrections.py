@@ -2,8 +2,12 @@
 
 import csv
 
+import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import llp_lightning as llp
 from llp_lightning.evidence.reading import read_corpus
@@ -77,3 +81,24 @@ def test_an_edited_rating_is_a_label(fit, lightning, reviews):
     book.active["G3"], book.active["C9"] = 2.5, 4
     book.save("rated.xlsx")
     assert labels_read("rated.xlsx", scale=[1, 5]) == {1: [0.625, 0.375], 7: [0.25, 0.75]}
+    rounded = pd.read_excel("rated.xlsx").round({"predicted_rating": 1, "p_low": 2, "p_high": 2})
+    assert labels_read(rounded, scale=[1, 5]) == {1: [0.625, 0.375], 7: [0.25, 0.75]}
+
+
+@given(st.integers(0, 1000), st.sampled_from([2, 3, 8]))
+def test_guessed_tags_are_never_labels_however_the_numbers_are_rounded_or_cut(seed, decimals):
+    generator = np.random.default_rng(seed)
+    chances = generator.beta(0.3, 1, (30, 4))
+    chosen = chances >= generator.uniform(0.05, 0.8, 4)
+    table = pd.DataFrame({"text": [f"text number {n}" for n in range(30)]}).assign(
+        predicted_label=["; ".join(np.array(list("abcd"))[own]) for own in chosen],
+        confidence=np.where(chosen, chances, 1 - chances).prod(1),
+        **{f"p_{name}": own for name, own in zip("abcd", chances.T, strict=True)},
+    )
+    renamed = table.rename(columns={"predicted_label": "category"})
+    for untouched in (table.round(decimals), table.drop(columns="p_b"), renamed):
+        with pytest.raises(llp.InputError, match="guesses"):
+            llp.check(table[["text"]], labels=untouched, multi_label=True)
+    assert (
+        llp.check(table[["text"]], labels=table[:3].assign(predicted_label="a; new"), multi_label=True)["labels"] == 3
+    )

@@ -61,6 +61,7 @@ def test_a_change_is_from_the_same_groups_row_and_without_groups_there_is_one_ro
     [
         (["03/02/2026", "13/02/2026", ""], "week", ["2026-02-02", "2026-02-09"]),
         (["02/03/2026 9:15 PM", "04/13/2026 1:00 AM", "04/14/2026 1:00 AM"], "quarter", ["2026-01-01", "2026-04-01"]),
+        (["2026-01-15 10:00:00+00", "2026-01-31T23:00:00Z", ""], "month", ["2026-01-01"]),
         (["Feb-26", "Jan-25", "Mar-26"], "year", ["2025-01-01", "2026-01-01"]),
         (["46056.75", "46056.25", "46057"], "day", ["2026-02-03", "2026-02-04"]),
     ],
@@ -75,7 +76,8 @@ def test_dates_are_read_as_people_write_them(model, dates, period, starts):
     [
         ({"a": ["03/02/2026", "04/05/2026"]}, {}, "either the day or the month could come first"),
         ({"a": ["2026-01-01", "soon"]}, {"date_column": "a"}, "row 1, column 'a': 'soon' is no date"),
-        ({"a": ["2026-01", "2026-02"]}, {"period": "week"}, "no date within a week"),
+        ({"a": ["2026-01", "2026-02"]}, {"period": "week"}, "is longer than a week"),
+        ({"a": ["26-01-15", "26-02-17"]}, {}, "the year could come first or last"),
         ({"a": ["2026-01-01"] * 2, "b": ["2026-01-02"] * 2}, {}, "several columns of dates, 'a', 'b'"),
         ({"a": [1, 2]}, {}, "no column of dates"),
         ({"a": ["", ""]}, {"date_column": "a"}, "no text to count"),

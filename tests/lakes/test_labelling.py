@@ -69,7 +69,21 @@ def test_a_damaged_shard_is_named_and_only_that_is_done_again(model, lake, light
     assert "Finished before: 3" in lightning("label", "model", "lake", "--out=out").err
     assert list(results("out")) == lake and before.items() < written_at("out").items()
     pq.write_table(read(Path("lake", lake[1]))[:7], Path("lake", lake[1]))
+    assert f"out/{lake[1]} is no result of" in lightning("label", "model", "lake", "--out=out", code=2).err
+    Path("out", lake[1]).unlink()
     assert "Wrote 7 rows" in lightning("label", "model", "lake", "--out=out").out
+    assert "Wrote 187 rows" in lightning("label", "model", "lake", "--out=out", "--overwrite").out
+
+
+def test_other_files_of_the_same_names_neither_pass_for_finished_nor_replace_the_results(model, lake, lightning):
+    lightning("label", "model", "lake/month=2026-01", "--out=out")
+    before = written_at("out")
+    assert "is no result of" in lightning("label", "model", "lake/month=2026-02", "--out=out", code=2).err
+    assert written_at("out") == before
+    Path("linked").mkdir()
+    Path("linked/january").symlink_to(Path("lake/month=2026-01").absolute())
+    Path("linked/more.json").write_text("{}")
+    assert "in 2 files, without 'more.json'" in lightning("label", "model", "linked", "--out=other").err
 
 
 def test_another_model_or_other_flags_need_overwrite_which_leaves_nothing_old(model, lake, lightning):

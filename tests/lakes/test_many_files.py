@@ -29,7 +29,7 @@ def test_many_files_read_as_the_one_that_they_were_cut_from(lake, lightning):
 
     for texts in ("lake", "lake/*/part-*.parquet", "lake/**", paths, list(map(str, paths)), ds.dataset(paths)):
         assert counts(texts) == counts("texts.csv")
-    assert "lake: 240 texts in column 'text' (5 files" in lightning("check", "--texts=lake").out
+    assert "lake: 240 texts in column 'text' (5 files, without 'README.txt'" in lightning("check", "--texts=lake").out
     assert "holds no table" in lightning("check", "--texts=lake/*.csv", code=2).err
 
 
@@ -80,6 +80,14 @@ def test_a_sample_is_of_whole_groups_whatever_the_rows_order(seed, most):
     assert first.train.sizes.tolist() == [8] * (most // 8)
     assert sorted(first.texts) == sorted(second.texts) and not first.warnings
     assert [shuffled[number]["text"] for number in second.row_numbers] == second.texts
+
+
+@pytest.mark.parametrize(("day", "are_whole"), [("2026-01-{:02}", True), ("2026-01-{:02} 10:30", False)])
+def test_groups_by_date_are_whole_where_the_texts_have_the_tables_own_dates(reviews, day, are_whole):
+    rows = [row | {"film": int(row["film"][5:]) + 1} for row in reviews]
+    texts = [{"film": day.format(row["film"]), "text": row["text"]} for row in rows]
+    shares = [row | {"film": f"2026-01-{row['film']:02}"} for row in samples.shares(rows)]
+    assert ("20 whole groups" in "".join(llp.check(texts, shares, max_texts=160)["notes"])) == are_whole
 
 
 def test_groups_that_are_too_large_are_sampled_within_and_their_counts_still_serve():

@@ -49,9 +49,10 @@ class Dates:
         days = [without_time(folded(cell)) for cell in written]
         for row, day in enumerate(days):
             if day and not _is_within(day, self.period):
+                fault = f"is longer than a {self.period}" if _is_within(day, "year") else "is no date"
                 raise InputError(
-                    f"{table.where(row, self.column)}: {written[row][:60]!r} is no date within a {self.period}. "
-                    "Write it as YYYY-MM-DD, or leave it empty."
+                    f"{table.where(row, self.column)}: {written[row][:60]!r} {fault}. Write it as YYYY-MM-DD, or leave "
+                    "it empty."
                 )
         return days
 

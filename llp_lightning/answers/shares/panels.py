@@ -100,7 +100,8 @@ def real_changes(table: SharesTable, most: int) -> list[str]:
         where = ", ".join([period_name(table, row), *([group_name(table, row)] if table.groups[row] else [])])
         sentences.append(
             f"{where}: {names[number]} {'rose' if change > 0 else 'fell'} from {task.shown_share(now - change)} to "
-            f"{task.shown_share(now)}, by {task.shown_gap(least)} to {task.shown_gap(largest)} points."
+            f"{task.shown_share(now)}. The true change is between {task.shown_gap(least)} and "
+            f"{task.shown_gap(largest)} points."
         )
     more = [f"The table has {len(found) - most:,} more."] if len(found) > most else []
     return [*sentences, *more] or [f"No change from one {table.period} to the next is beyond chance."]

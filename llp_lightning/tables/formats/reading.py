@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from llp_lightning.common.errors import counted, listed, option, require
+from llp_lightning.common.errors import listed, option, require
 from llp_lightning.tables.formats.delimited import delimited_rows
 from llp_lightning.tables.formats.grid import below_header, check_header
 from llp_lightning.tables.formats.paths import FORMATS, READABLE, existing_file, file_and_sheet, file_format
@@ -83,7 +83,7 @@ def _as_one_table(shards: Shards, open_one: Callable[[Path], TableStream]) -> Ta
                 yield last, [*(row[place] for place in places), *stated]
             whole.warnings.extend(stream.warnings)
 
-    notes = [counted(len(shards.paths), "file"), *first.notes]
+    notes = [shards.count, *first.notes]
     whole = TableStream(
         shards.name, first.header + partitions, rows(), notes=notes, header_is_guessed=first.header_is_guessed
     )

@@ -3,13 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-from llp_lightning.common.errors import require
+from llp_lightning.common.errors import counted, listed, require
 from llp_lightning.tables.formats.paths import FORMATS, READABLE, file_and_sheet, file_format
 from llp_lightning.tables.table import TableSource
 
@@ -21,11 +21,12 @@ _NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 @dataclass(frozen=True)
 class Shards:
-    """The files of one table, in the order of their names. All lie below ``root``."""
+    """The files of one table below ``root``, in the order of their names. The ``others`` there are no tables."""
 
     name: str
     root: Path
     paths: list[Path]
+    others: Sequence[Path] = ()
 
     @classmethod
     def of(cls, source: TableSource) -> "Shards | None":
@@ -40,22 +41,30 @@ class Shards:
             return None
         path = file_and_sheet(source)[0]
         if path.is_dir():
-            root, paths = path, _tables_among(path.rglob("*"), path)
+            root, found = path, _files_in([path], path)
         elif not path.exists() and _WILDCARD.search(str(path)):
             root = Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
-            matches = map(Path, glob.iglob(str(path), recursive=True))  # noqa: PTH207
-            paths = _tables_among((one for match in matches for one in (match, *match.rglob("*"))), root)
+            found = _files_in(_matches(str(path)), root)
         else:
             return None
+        tables = [one for one in found if file_format(one) in READABLE]
+        # Beside tables, a .txt is a note on them.
+        paths = [one for one in tables if file_format(one) != ".txt"] or tables
         require(paths, f"{source} holds no table. Check its name, and save the tables as {FORMATS}.")
-        return cls(os.fspath(source), root, paths)
+        return cls(os.fspath(source), root, paths, sorted(set(found) - set(paths)))
+
+    @property
+    def count(self) -> str:
+        """Say how many files there are, and which are not read."""
+        others = f", without {listed(map(str, map(self.relative, self.others)), 3)}" if self.others else ""
+        return counted(len(self.paths), "file") + others
 
     def relative(self, path: Path) -> Path:
         return path.absolute().relative_to(self.root.absolute())
 
     def partitions(self, path: Path) -> dict[str, str]:
         """Return the columns that a file's folders state, as in ``month=2026-01/part-0.parquet``."""
-        pairs = (unquote(folder).split("=", 1) for folder in self.relative(path).parent.parts if "=" in folder)
+        pairs = (unquote(folder).split("=", 1) for folder in path.parent.parts if "=" in folder)
         return {name: "" if value == _NO_PARTITION_VALUE else value for name, value in pairs}
 
 
@@ -67,16 +76,19 @@ def _is_path_of_table(item: object) -> bool:
     return has_suffix and (len(item.split()) == 1 or os.path.isfile(os.path.expanduser(item)))  # noqa: PTH111, PTH113
 
 
-def _tables_among(paths: Iterator[Path], root: Path) -> list[Path]:
-    """Leave out what engines and editors put beside tables, such as ``_SUCCESS``, and what ``label`` has written."""
+def _matches(pattern: str) -> Iterator[Path]:
+    # Unlike Path.glob, this follows links to folders.
+    return map(Path, glob.iglob(pattern, recursive=True))  # noqa: PTH207
 
-    def is_table(path: Path) -> bool:
+
+def _files_in(places: Iterable[Path], root: Path) -> list[Path]:
+    """List these files, and those in these folders, but for such as ``_SUCCESS`` and what ``label`` has written."""
+
+    def counts(path: Path) -> bool:
         below = path.relative_to(root)
-        is_hidden = any(part.startswith((".", "_", "~$")) and "=" not in part for part in below.parts)
-        if is_hidden or file_format(path) not in READABLE or path.is_dir():
+        if path.is_dir() or any(part.startswith((".", "_", "~$")) and "=" not in part for part in below.parts):
             return False
         return not any((root / folder / MANIFEST).exists() for folder in below.parents[:-1])
 
-    tables = sorted(set(filter(is_table, paths)))
-    # Beside tables, a .txt is a note on them.
-    return [path for path in tables if file_format(path) != ".txt"] or tables
+    found = (one for place in places for one in (place, *_matches(f"{glob.escape(str(place))}/**")))
+    return sorted(set(filter(counts, found)))
