@@ -154,6 +154,10 @@ def record(model_folder):
     return json.loads((Path(model_folder) / "model.json").read_text())["record"]
 
 
+def details(model_folder):
+    return " ".join(record(model_folder)["details"])
+
+
 def weights(model_folder):
     """Every tensor in a model folder."""
     files = sorted(Path(model_folder).rglob("*.safetensors"))

@@ -64,7 +64,7 @@ def test_my_selector(example):
         "my_selector", "--self_train.selector.epoch", 3, "--self_train.rounds", 2, "--model.lr", 0.02, "--out", "model"
     )
     assert accuracy("model") > 0.9
-    assert "NeverForgotten kept" in samples.record("model")["summary"][0]
+    assert "NeverForgotten kept" in samples.details("model")
 
 
 USES_PATTERNS = """
@@ -93,6 +93,6 @@ def test_a_kind_of_evidence_is_one_file_and_one_line(reviews, encoder):
     )
     assert "--scale and --patterns do not go together" in done.stderr.splitlines()[-1], done.stderr
     assert done.stdout.splitlines()[-2:] == ["['a', 'b']", "True True"]
-    assert samples.record("alone")["summary"][0].startswith("Patterns labelled") and accuracy("alone") > 0.9
+    assert samples.details("alone").startswith("Patterns labelled") and accuracy("alone") > 0.9
     assert samples.record("beside")["metrics"]["pattern_trust"] > 0.5
     assert samples.same_weights("alone", "again")

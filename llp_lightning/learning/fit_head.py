@@ -161,7 +161,7 @@ def _sources(run: Run, problem: _Problem) -> str:
     """Name what the head learns from."""
     counts = {"group": len(problem.groups), "label": len(problem.labels)}
     sources = [counted(count, kind) for kind, count in counts.items() if count]
-    return in_prose(sources or [f"the {opinion.plural}" for opinion in run.corpus.opinions])
+    return in_prose([*sources, *(f"the {opinion.plural}" for opinion in run.corpus.opinions)])
 
 
 def _note_choice(run: Run, problem: _Problem, fitted: BagClassifier, bags: Bags) -> None:

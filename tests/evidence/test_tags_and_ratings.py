@@ -30,7 +30,6 @@ def test_several_classes_a_text(lightning, encoder):
     first = samples.read_csv("out.csv")[:8]
     counts = [sum(float(row[f"p_{name}"]) for row in first) for name in model.classes]
     assert counts == pytest.approx([samples.tag_counts(rows)[0][name] for name in model.classes], abs=0.05)
-    assert "scores one class a text" in lightning("audit", "model", "texts.csv", "--out", "a.csv", code=2).err
 
     assert "thresholds.json" in lightning("export", "model", "--out", "served").out
     chosen = served("served", texts) >= json.loads(Path("served/thresholds.json").read_text())

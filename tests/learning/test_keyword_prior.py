@@ -23,7 +23,7 @@ def test_keywords_rescue_a_table_that_says_nothing(fit, reviews, keywords):
     Path("k.yaml").write_text(keywords)
     result = fit("--keywords", "k.yaml", "--out", "model")
     assert accuracy("model") > 0.85
-    assert "A fixed rule put the trust" in result.out
+    assert "Learnt from 4 groups and the keywords." in result.out and "A fixed rule" in samples.details("model")
     assert len(samples.read_csv("model/pseudo_labels.csv")) == 240
 
 

@@ -36,7 +36,7 @@ def test_a_recipe_a_selector_and_a_pooling_give_the_commands_model(lightning, en
     lightning("fit", "--texts=texts.csv", "--keywords=keywords.yaml", "--encoder", encoder, *flags, "--out=command")
     llp.fit(config="python/config.yaml").save("config")
     assert samples.same_weights("python", "command") and samples.same_weights("python", "config")
-    assert "Stability kept" in samples.record("python")["summary"][0]
+    assert "Stability kept" in samples.details("python")
     assert llp.TextClassifier.load("python").encoder.settings["pooling"] == "max"
 
 

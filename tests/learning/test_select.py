@@ -89,9 +89,7 @@ def test_shuffled_shares_are_no_better_than_the_average(fit, reviews):
     assert metrics["held_out_share_error"] > 0.9 * metrics["constant_share_error"]
 
 
-@pytest.mark.parametrize(
-    ("films", "message"), [(1, "none can be held out"), (2, "by a fixed rule"), (4, "by a fixed rule")]
-)
+@pytest.mark.parametrize(("films", "message"), [(1, "none can be held out"), (2, "A fixed rule"), (4, "A fixed rule")])
 def test_too_few_groups_get_a_fixed_rule_and_are_told(fit, reviews, films, message):
     samples.write_csv("shares.csv", samples.shares(reviews)[:films])
     assert message in fit().out
@@ -178,8 +176,10 @@ def renamed_accuracy(folder, fresh):
 @pytest.mark.parametrize("names", [("great_film", "dull_film"), ("VeryGreat", "VeryDull")])
 def test_the_classes_names_rescue_a_table_that_says_nothing(fit, names):
     rename_classes([{"film": f"film {n}", "fresh": 0.5, "rotten": 0.5} for n in range(4)], *names)
-    assert "trust in the class names" in fit("--out", "named").out
-    assert "class names" not in fit("--select.class_names", "false", "--out", "unnamed").out
+    result = fit("--out", "named")
+    assert not any(word in result.out + result.err for word in ("trust in", "penalty", "recipe", "head", "by day"))
+    fit("--select.class_names", "false", "--out", "unnamed")
+    assert "trust in the class names" in samples.details("named") and "class names" not in samples.details("unnamed")
     assert renamed_accuracy("named", names[0]) > 0.85
     assert not samples.same_weights("named", "unnamed")
 

@@ -30,11 +30,11 @@ def simulated(path="labelled.csv"):
 
 @pytest.mark.real_defaults
 def test_keywords_alone_give_a_model_a_line_a_round_and_each_texts_fate(fit, reviews):
-    result = fit("--out", "model")
+    fit("--out", "model")
     assert samples.accuracy(llp.TextClassifier.load("model"), UNSEEN) > 0.95
-    assert [line[:12] for line in result.err.splitlines() if ": kept" in line] == [
-        f"Round {n} of 5" for n in range(1, 6)
-    ]
+    assert [
+        line[:12] for line in Path("lightning_logs/version_0/fit.log").read_text().splitlines() if ": kept" in line
+    ] == [f"Round {n} of 5" for n in range(1, 6)]
     assert len(list(Path("lightning_logs").iterdir())) == 1
     fates = samples.read_csv("model/pseudo_labels.csv")
     assert [int(fate["row"]) for fate in fates] == list(range(2, 242))
@@ -120,7 +120,7 @@ def test_the_same_command_resumes_after_the_last_finished_round(fit, monkeypatch
         fit(*flags, "--out", "resumed", code=130)
     result = fit(*flags, "--out", "resumed")
     assert "Resuming after round 2" in result.err
-    assert "Round 1" not in result.err
+    assert "Round 1" not in max(Path("lightning_logs").glob("*/fit.log")).read_text()
     assert samples.same_weights("whole", "resumed")
     assert samples.read_csv("whole/pseudo_labels.csv") == samples.read_csv("resumed/pseudo_labels.csv")
     assert not list(Path("cache").glob("rounds*"))
