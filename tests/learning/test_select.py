@@ -92,7 +92,8 @@ def test_shuffled_shares_are_no_better_than_the_average(fit, reviews):
 @pytest.mark.parametrize(("films", "message"), [(1, "none can be held out"), (2, "A fixed rule"), (4, "A fixed rule")])
 def test_too_few_groups_get_a_fixed_rule_and_are_told(fit, reviews, films, message):
     samples.write_csv("shares.csv", samples.shares(reviews)[:films])
-    assert message in fit().out
+    fit()
+    assert message in Path("lightning_logs/version_0/fit.log").read_text()
 
 
 def test_fine_tuning_that_hurts_is_thrown_away(fit, encoder):
