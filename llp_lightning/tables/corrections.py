@@ -26,7 +26,7 @@ _MOST_DECIMALS = 8
 def edits_in(table: Table, predictions: list[Label], rows: list[int], task: Task) -> list[Label]:
     """Return those of the ``predictions`` that a person has changed. They stand in these ``rows`` of the table."""
     columns = _probability_columns(table)
-    classes = [column.removeprefix(PROBABILITY_OF) for column in columns]
+    classes = [column[len(PROBABILITY_OF) :] for column in columns]
     probabilities = np.column_stack([_numbers(table, column, rows) for column in columns])
     # A row without probabilities was added by hand.
     is_added = np.isnan(probabilities).all(1)
@@ -42,11 +42,13 @@ def edits_in(table: Table, predictions: list[Label], rows: list[int], task: Task
     return [edits[place] for place in sorted(edits)]
 
 
+def heads_probabilities(header: str) -> bool:
+    return header.lower().replace(" ", "_").startswith(PROBABILITY_OF)
+
+
 def _probability_columns(table: Table) -> list[str]:
     """Return the last run of such headers, as the table may have had a ``p_value`` of its own."""
-    runs = groupby(
-        [header for header in table.header if folded(header) != LABEL], lambda header: header.startswith(PROBABILITY_OF)
-    )
+    runs = groupby([header for header in table.header if folded(header) != LABEL], heads_probabilities)
     found = [list(headers) for are_probabilities, headers in runs if are_probabilities]
     require(found and len(found[-1]) > 1, _cannot_tell(table, "has no probabilities"))
     return found[-1]

@@ -9,11 +9,11 @@ import xxhash
 
 from llp_lightning.common.errors import InputError, counted, listed, require
 from llp_lightning.common.texts import Text, cell_text, parts_of
-from llp_lightning.tables.corrections import CONFIDENCE, LABEL, PREDICTED, PROBABILITY_OF, edits_in
+from llp_lightning.tables.corrections import CONFIDENCE, LABEL, PREDICTED, edits_in, heads_probabilities
 from llp_lightning.tables.formats.formula_guard import remove_formula_guard
 from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.label_cells import Label
-from llp_lightning.tables.table import Table, TableSource
+from llp_lightning.tables.table import Table, TableSource, folded
 from llp_lightning.tables.texts import texts_in
 from llp_lightning.tables.wording import names_classes
 from llp_lightning.tasks.task import Task
@@ -41,7 +41,7 @@ def read_labels(source: TableSource, columns: Sequence[str], encoding: str | Non
     predicted = _predicted_column(table)
     has_own_column = _label_column(table) not in (None, predicted)
     # Without its probabilities, a table of predictions can only have labels in a column of their own.
-    if not predicted or (has_own_column and not any(h.startswith(PROBABILITY_OF) for h in table.header)):
+    if not predicted or (has_own_column and not any(map(heads_probabilities, table.header))):
         return labels_in(table, columns)
     predictions = _cells_of(table, predicted, columns)
     edits = edits_in(table, list(predictions.values()), list(predictions), task)
@@ -69,7 +69,7 @@ def read_labels(source: TableSource, columns: Sequence[str], encoding: str | Non
 def _predicted_column(table: Table) -> str | None:
     """Find the column that holds a model's guesses, also where it has been renamed."""
     for before, header, after in zip(table.header, table.header[1:], table.header[2:], strict=False):
-        if header == CONFIDENCE and after.startswith(PROBABILITY_OF) and before == _label_column(table) != LABEL:
+        if folded(header) == CONFIDENCE and heads_probabilities(after) and before == _label_column(table) != LABEL:
             return table.find(PREDICTED) or before
     return table.find(PREDICTED)
 

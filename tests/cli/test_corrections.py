@@ -96,7 +96,7 @@ def test_guessed_tags_are_never_labels_however_the_numbers_are_rounded_or_cut(se
         **{f"p_{name}": own for name, own in zip("abcd", chances.T, strict=True)},
     )
     renamed = table.rename(columns={"predicted_label": "category"})
-    for untouched in (table.round(decimals), table.drop(columns="p_b"), renamed):
+    for untouched in (table.round(decimals), table.drop(columns="p_b"), renamed, renamed.rename(columns=str.title)):
         with pytest.raises(llp.InputError, match="guesses"):
             llp.check(table[["text"]], labels=untouched, multi_label=True)
     assert (
