@@ -1,4 +1,4 @@
-"""An analyst's four questions, on the sets with real groups, through the public interface."""
+"""Known counts, the expected accuracy and the reasons, on the sets with real groups, through the public interface."""
 
 from functools import partial
 
@@ -10,17 +10,12 @@ import llp_lightning as llp
 from experiments.benchmark.accuracy_report import TITLES
 from experiments.benchmark.sets import NATURAL_BAGS, counts_of, seen_and_unseen
 from experiments.benchmark.settings import Settings, kept_result
-from experiments.benchmark.shares import share_scores
 from llp_lightning.answers.reasons import texts_without_each_word
 from llp_lightning.common.markdown import markdown_table
 
 _TEXTS_EXPLAINED = 200
 _TABLES = {
     "Known counts: weighted F1 on the training texts": ("label", "with counts", "majority"),
-    "Error of the shares, in points": tuple(
-        f"{groups}: {who}" for groups in ("unseen", "redrawn") for who in ("mean", "ours", "QuaPy")
-    ),
-    "90% intervals": tuple(f"{groups}: {what}" for groups in ("unseen", "redrawn") for what in ("cover", "width")),
     "Accuracy on unseen groups": ("expected", "true", "at 0.8: kept", "at 0.8: expected", "at 0.8: true"),
     "Fall in the label's probability, without three words": ("its reasons", "other words"),
 }
@@ -63,7 +58,7 @@ def _scores(settings: Settings, name: str, seed: int) -> dict[str, float | None]
         "majority": seen["group"].map(counts.set_index("group").idxmax(axis=1)),
     }
     scores = {key: 100 * f1_score(seen["label"], guess, average="weighted") for key, guess in guesses.items()}
-    return scores | share_scores(model, seen, unseen, seed) | _accuracy(model, unseen) | _deletions(model, unseen)
+    return scores | _accuracy(model, unseen) | _deletions(model, unseen)
 
 
 def _accuracy(model: llp.TextClassifier, unseen: pd.DataFrame) -> dict[str, float | None]:

@@ -11,7 +11,7 @@ import pandas as pd
 import llp_lightning as llp
 from experiments.benchmark.sets import counts_of, seen_and_unseen, whole_table
 from experiments.benchmark.settings import Kinds, Settings, tables_of
-from experiments.benchmark.shares import redrawn
+from experiments.benchmark.shares import redrawn, share_scores
 
 Scores = dict[str, float]
 # The constants of the intervals were chosen on the first four. The others only judge them.
@@ -33,6 +33,7 @@ def run(settings: Settings) -> str:
     held_out = [("ag_news", number) for number in range(4)] + [("banking77", number) for number in range(4)]
     kinds: Kinds = {
         "unlike": (_unlike, held_out),
+        "shares": (_shares, [(name,) for name in _SETS[:5]]),
         "coverage": (_coverage, [(name,) for name in _SETS]),
         "changes": (_changes, [(name,) for name in _SETS[:5]]),
         "audit": (_audit, [(name, evidence) for name in _SETS[:3] for evidence in ("groups", "names")]),
@@ -95,6 +96,11 @@ def _covered(model: llp.TextClassifier, table: pd.DataFrame, audit: pd.DataFrame
     found = model.shares(table[["group", "text"]], "group", audit=audit).set_index("group").loc[true.index]
     low, high = (found[[f"share_{name}_{end}" for name in model.classes]].to_numpy() for end in ("low", "high"))
     return 100 * ((low - 1e-4 <= true) & (true <= high + 1e-4)).to_numpy().mean(), 50 * (high - low).mean()
+
+
+def _shares(settings: Settings, name: str) -> Scores:
+    model, _ = _fitted(settings, name)
+    return share_scores(model, *seen_and_unseen(name, settings.out, 0), 0)
 
 
 def _coverage(settings: Settings, name: str) -> Scores:

@@ -7,12 +7,13 @@ from llp_lightning.common.markdown import markdown_table
 from llp_lightning.encoders.encoder import TextEncoder
 
 COUNTS = (10_000, 100_000, 1_000_000)
+_ALL = f"--max-texts={max(COUNTS)}"
 
 
 def run(settings: Settings) -> str:
     encoder, folder = TextEncoder(settings.encoder or TWO_LAYERS), settings.scratch
     commands = [
-        ("fit", "--texts=texts.csv", "--proportions=counts.csv", f"--encoder={encoder.name}", "--out=model"),
+        ("fit", "--texts=texts.csv", "--proportions=counts.csv", f"--encoder={encoder.name}", "--out=model", _ALL),
         ("label", "model", "texts.csv", "--out=labelled.csv"),
     ]
     rows = []
