@@ -90,7 +90,7 @@ def _ray(settings: Settings, count: int) -> Scores:
         (settings.scratch / name).mkdir()
         for part in range(8):
             own[part::8].to_parquet(settings.scratch / name / f"part-{part}.parquet")
-    scores = {}
+    scores: Scores = {}
     for engine in ("local", "ray"):
         whole, start = (
             command(settings.scratch, "label", "model", name, f"--out={name}-{engine}", f"--engine={engine}").seconds

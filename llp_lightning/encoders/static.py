@@ -70,7 +70,7 @@ def load_static(folder: Path) -> tuple[StaticModel, PreTrainedTokenizerFast]:
         vectors[source.unk_token_id] = 0
     backend.no_padding()
     backend.add_special_tokens([_START])
-    start = backend.token_to_id(_START)
+    start = backend.get_vocab()[_START]
     backend.post_processor = TemplateProcessing(f"{_START} $A", f"{_START} $A {_START}:1 $B:1", [(_START, start)])
     with torch.random.fork_rng(devices=[]):
         model = StaticModel(StaticConfig(max(start + 1, len(vectors)), vectors.shape[1]))

@@ -112,7 +112,7 @@ def _mapping_for(candidates: Candidates) -> Iterator[Map]:
     # A user's loss may keep a state.
     is_ours = all(type(part).__module__.startswith("llp_lightning.") for part in candidates.loss.modules())
     threads = min(torch.get_num_threads(), usable_cores(), _MOST_SIDE_BY_SIDE) if is_ours else 1
-    with at_most_threads(1), ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=[1]) as pool:
+    with at_most_threads(1), ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         yield pool.map if threads > 1 and math.prod(features.shape) >= _LEAST_FOR_SIDE_BY_SIDE else map
 
 
