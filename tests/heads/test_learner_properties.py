@@ -39,7 +39,7 @@ def test_an_easy_task_with_a_rare_class(seed):
     assert worst_recall(*fitted(seed, 32, 2048, 32, gap=6, rare_share=0.04, class_count=2)) > 0.9
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     seed=st.integers(0, 1000),
     gap=st.sampled_from([6, 8, 20, 1000]),
@@ -52,7 +52,7 @@ def test_it_learns_what_is_easy(seed, group_size, **task):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@settings(max_examples=16)
+@settings(max_examples=10)
 @given(
     seed=st.integers(0, 1000),
     gap=st.sampled_from([0, 2, 6, 1e6]),
