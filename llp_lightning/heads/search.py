@@ -38,7 +38,7 @@ _LOG_ODDS_OF_REFINING = 3.0
 
 # Python's lock holds back more fits than this, and those of fewer numbers than this.
 _MOST_SIDE_BY_SIDE = 4
-_LEAST_FOR_SIDE_BY_SIDE = 1_000_000
+_LEAST_FOR_SIDE_BY_SIDE = 2_000_000
 
 Refine = Callable[[Linear, Bags], Linear]
 Map = Callable[..., Iterator[list[Linear]]]
