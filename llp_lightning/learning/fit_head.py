@@ -11,6 +11,7 @@ import torch
 from llp_lightning.common.arrays import Integers
 from llp_lightning.common.errors import counted, in_prose, option
 from llp_lightning.common.randomness import Stream
+from llp_lightning.evidence.class_names import CLASS_NAME
 from llp_lightning.evidence.opinions import Votes
 from llp_lightning.heads.bag_classifier import BagClassifier, Center
 from llp_lightning.heads.candidates import STRENGTHS
@@ -161,7 +162,9 @@ def _sources(run: Run, problem: _Problem) -> str:
     """Name what the head learns from."""
     counts = {"group": len(problem.groups), "label": len(problem.labels)}
     sources = [counted(count, kind) for kind, count in counts.items() if count]
-    return in_prose([*sources, *(f"the {opinion.plural}" for opinion in run.corpus.opinions)])
+    # Beside constraints, the classes' names are at most a starting point.
+    opinions = [opinion for opinion in run.corpus.opinions if opinion.name != CLASS_NAME or not sources]
+    return in_prose([*sources, *(f"the {opinion.plural}" for opinion in opinions)])
 
 
 def _note_choice(run: Run, problem: _Problem, fitted: BagClassifier, bags: Bags) -> None:
