@@ -193,8 +193,9 @@ class Labelling:
                     if source_row in block.table.hidden.rows:
                         self.hidden.rows.add(number)
                 texts += len(block.texts)
-                inputs = model.inputs(block.texts)
-                truncated += model.to_tokens.truncated_share(inputs) * len(block.texts)
+                if not self._is_quiet:
+                    inputs = model.inputs(block.texts)
+                    truncated += model.to_tokens.truncated_share(inputs) * len(block.texts)
                 parts = zip(block.table.rows, self._cells(answers, decimals), self._marks(block.texts), strict=True)
                 yield from ([*row, *cells, *marks] for row, cells, marks in parts)
         if truncated:

@@ -9,7 +9,9 @@ from llp_lightning.tables.formats.workbooks import WORKBOOKS
 
 FORMATS = ".csv, .tsv, .jsonl (each also .gz), .xlsx or .parquet"
 READABLE = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", *WORKBOOKS)
-WRITABLE = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
+#: These may also be written as .gz.
+PACKABLE = (".csv", ".tsv", ".jsonl")
+WRITABLE = (*PACKABLE, ".parquet", ".xlsx")
 _WITH_SHEET = re.compile(rf"(?i)(.*(?:{'|'.join(map(re.escape, WORKBOOKS))}))#(.*)")
 
 

@@ -16,7 +16,7 @@ from llp_lightning.common.staging import check_writable, staged
 from llp_lightning.common.texts import cell_text, is_missing
 from llp_lightning.tables.formats.cells import flat, whole
 from llp_lightning.tables.formats.formula_guard import add_formula_guard
-from llp_lightning.tables.formats.paths import FORMATS, file_format
+from llp_lightning.tables.formats.paths import FORMATS, PACKABLE, WRITABLE, file_format
 from llp_lightning.tables.formats.xlsx_writing import Layout, write_xlsx
 
 Rows = Iterable[Sequence[Any]]
@@ -24,9 +24,8 @@ Rows = Iterable[Sequence[Any]]
 
 def check_table_path(path: Path, overwrite: bool, as_page: bool = False) -> None:
     """Fail now, rather than after the work, if a table cannot be written here. ``as_page`` allows .html too."""
-    allowed = [".csv", ".tsv", ".jsonl"]
-    if path.suffix.lower() != ".gz":
-        allowed += [".xlsx", ".parquet", *([".html"] if as_page else [])]
+    is_packed = path.suffix.lower() == ".gz"
+    allowed = PACKABLE if is_packed else [*WRITABLE, *([".html"] if as_page else [])]
     require(not path.is_dir(), f"{path} is a folder. Name a file for {option('out')}.")
     require(file_format(path) in allowed, f"Cannot write {path}. End its name in {'.html, ' * as_page}{FORMATS}.")
     require(
