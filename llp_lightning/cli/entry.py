@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 from types import FrameType
 
 from llp_lightning import __version__
@@ -47,6 +48,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A console's encoding may lack the letters of a class's name.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if Path("/sys/kernel/mm/transparent_hugepage").is_dir():
+        # torch then takes large tensors in huge pages, which spares a step of fine-tuning most of its page faults.
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         with on_the_command_line():

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from llp_lightning.common.hardware import evaluating
+from llp_lightning.common.messages import progress_bar
 from llp_lightning.common.texts import Text
 from llp_lightning.data import BagBatch, BagDataModule
 from llp_lightning.heads.head import Head
@@ -22,6 +23,7 @@ from llp_lightning.modules.encoding import EncodingModule
 BAGS_A_STEP = 4
 # The mean of this many texts is off by a sixteenth of their spread.
 _TEXTS_FOR_THE_CENTER = 256
+_TEXTS_A_CALL = 32
 
 
 class StepCentering:
@@ -34,7 +36,6 @@ class StepCentering:
 
     Attributes:
         batch: The batch that is being trained on.
-        is_settled: Whether the fixed centre is still that of the encoder.
     """
 
     def __init__(self, module: EncodingModule, head: Head, texts: Sequence[Text]) -> None:
@@ -43,15 +44,15 @@ class StepCentering:
         self._texts = [texts[row] for row in np.random.default_rng(0).permutation(len(texts))[:_TEXTS_FOR_THE_CENTER]]
         self._hook = head.register_forward_pre_hook(self._shift)
         self._has_shifted = False
+        self._settled_sums: list[float] = []
         self.batch: BagBatch | None = None
-        self.is_settled = True
 
     def _shift(self, head: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor | None:
         """Move a step's vectors so that their mean, over all processes, lies at the head's centre."""
         # A subclass may call its head on a part of the step, or to predict.
         if not (self.batch and head.training and torch.is_grad_enabled() and len(inputs[0]) == len(self.batch.texts)):
             return None
-        self._has_shifted, self.is_settled = True, False
+        self._has_shifted = True
         vectors = inputs[0].float()
         # The last entry counts the texts.
         totals = torch.cat([vectors.sum(0), vectors.new_full((1,), len(vectors))])
@@ -62,18 +63,25 @@ class StepCentering:
 
     def settle(self) -> None:
         """Give the head the centre of the encoder as it is now, before anything is predicted or saved."""
-        if not self._has_shifted:
-            # The head has then learnt with the centre that it has.
+        # If no step was shifted, the head has learnt with the centre that it has.
+        if not self._has_shifted or self._weight_sums() == self._settled_sums:
             return
         vectors: list[Tensor] = []
         with (
             evaluating(self._module),
             self._module.trainer.precision_plugin.forward_context(),
             self._head.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs)),
+            progress_bar("Centring", "texts", total=len(self._texts), leave=False) as bar,
         ):
-            self._module.forward(self._texts)
+            for start in range(0, len(self._texts), _TEXTS_A_CALL):
+                bar.update(len(self._module.forward(self._texts[start : start + _TEXTS_A_CALL])))
         self._head.center.copy_(torch.cat(vectors).float().mean(0))
-        self.is_settled = True
+        self._settled_sums = self._weight_sums()
+
+    def _weight_sums(self) -> list[float]:
+        """Sum each tensor, to tell if any has changed. Not only a step does that: a callback may swap in others."""
+        tensors = [self._head.center, *self._module.parameters()]
+        return torch.stack([tensor.detach().sum() for tensor in tensors]).tolist()
 
     def end(self) -> None:
         self.settle()

@@ -286,14 +286,14 @@ class LLPModule(StoredModule):
         self._centering = None
 
     def _calibrate_if_needed(self) -> None:
-        if self._centering and not self._centering.is_settled:
+        if self._centering:
             self._centering.settle()
         if self._needs_calibration and isinstance(self.data, BagDataModule):
             self.calibrate_task(self.data)
         self._needs_calibration = False
 
     def on_validation_start(self) -> None:
-        # Even if it was settled, as a callback may just have swapped in other weights.
+        # A callback may just have swapped in other weights.
         if self._centering:
             self._centering.settle()
         if self.trainer.state.fn == "validate" and not self.finetune and isinstance(self.data, BagDataModule):

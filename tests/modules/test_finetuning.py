@@ -62,6 +62,22 @@ def test_the_saved_centre_is_that_of_the_trained_encoder_and_no_label_depends_on
     assert_close(module(texts[:1]), module(texts)[:1], atol=1e-4, rtol=0)
 
 
+class CountsWhatItPredicts(LLPModule):
+    predicted = 0
+
+    def forward(self, texts):
+        self.predicted += 0 if self.training else len(texts)
+        return super().forward(texts)
+
+
+def test_the_centre_is_measured_once_an_epoch_and_not_again_while_the_weights_stay(encoder, reviews):
+    module = CountsWhatItPredicts(encoder=encoder, finetune=True)
+    module.if_unsaveable = None
+    saving = ModelCheckpoint("saved", save_last=True)
+    trained(lambda: module, callbacks=[saving], max_epochs=2, limit_val_batches=0)
+    assert module.predicted == 2 * len(reviews)
+
+
 def test_the_centre_does_not_follow_the_order_of_the_rows(encoder):
     rows = sorted(samples.reviews(films=256, per_film=4), key=lambda row: (row["film"], row["label"]))
     samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
