@@ -171,11 +171,23 @@ class Labelling:
 
     def run(self, model: Predictor) -> None:
         """Go through the table only to count it."""
-        for _ in self.rows(model):
+        for _ in self._answered_blocks(model):
             pass
 
     def rows(self, model: Predictor, decimals: int = 8, bar: tqdm | None = None) -> Iterator[list[Any]]:
         """Give each of the table's rows, followed by its predictions. Without a ``bar``, it shows its own."""
+        # What is written has its header in row 1.
+        number = 1
+        for block, answers in self._answered_blocks(model, bar):
+            table, added = block.table, (self._cells(answers, decimals), self._marks(block.texts))
+            for row, source_row, cells, marks in zip(table.rows, table.row_numbers, *added, strict=True):
+                number += 1
+                if source_row in table.hidden.rows:
+                    self.hidden.rows.add(number)
+                yield [*row, *cells, *marks]
+
+    def _answered_blocks(self, model: Predictor, bar: tqdm | None = None) -> Iterator[tuple[TextTable, Answers]]:
+        """Run the model on each block of texts, and at last tell the user what was unusual about them."""
         if self._vectors is not None:
             self._read_whole()
         texts, truncated = 0, 0.0
@@ -187,17 +199,11 @@ class Labelling:
                     columns = " and ".join(map(repr, block.columns))
                     say(f"{block.table.name}: labelling column {columns}{block.table.how_read}.")
                     warn(*language_warnings(model.to_tokens, block.texts, "the model's encoder"))
-                answers = model.answers(block.texts, bar, self._explain, partial(self._watch, block))
-                # What is written has its header in row 1.
-                for number, source_row in enumerate(block.table.row_numbers, texts + 2):
-                    if source_row in block.table.hidden.rows:
-                        self.hidden.rows.add(number)
+                yield block, model.answers(block.texts, bar, self._explain, partial(self._watch, block))
                 texts += len(block.texts)
                 if not self._is_quiet:
                     inputs = model.inputs(block.texts)
                     truncated += model.to_tokens.truncated_share(inputs) * len(block.texts)
-                parts = zip(block.table.rows, self._cells(answers, decimals), self._marks(block.texts), strict=True)
-                yield from ([*row, *cells, *marks] for row, cells, marks in parts)
         if truncated:
             limit = model.to_tokens.for_text(inputs[0]).most_tokens
             say(f"About {truncated / texts:.1%} of the texts were truncated to {limit} tokens.")
@@ -235,7 +241,7 @@ class Labelling:
         for place, (label, confidence, *rest) in enumerate(cells):
             if confidence is not None and confidence < self._min_confidence:
                 label = None
-                self.unsure = self.unsure + 1
+                self.unsure += 1
             else:
                 self.counts[label] += 1
             if self._explain:

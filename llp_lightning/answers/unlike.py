@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from llp_lightning.answers.statistics.profile import BEYOND_REACH, Profile
-from llp_lightning.answers.statistics.topics import distinct
+from llp_lightning.answers.statistics.topics import Topics, distinct
 from llp_lightning.common.arrays import NO_LABEL, Integers
 from llp_lightning.common.errors import option
 from llp_lightning.common.texts import Text, joined
@@ -41,18 +42,24 @@ class Novelty:
         kept = lots.argsort()[:_SAMPLE]
         self._sample, self._lots = np.concatenate([self._sample, vectors])[kept], lots[kept]
 
+    @cached_property
+    def _new_topics(self) -> list[tuple[Topics, np.ndarray]]:
+        """Each new topic's centre, after the known topics that it was found beside. Ask once all texts are added."""
+        sample = distinct(self._profile.directions(self._sample))
+        found = []
+        for topics in self._profile.topics:
+            for center in topics.new_among(sample):
+                found.append((topics, center))
+                sample = sample[~topics.belong_to(center, sample)]
+        return found
+
     def themes_of(self, vectors: np.ndarray) -> Integers:
         """Return the number of each text's new topic. It is 0 for other unlike texts, and NO_LABEL for the rest."""
         profile = self._profile
         themes = np.full(len(vectors), NO_LABEL)
         directions = profile.directions(vectors)
-        sample = distinct(profile.directions(self._sample))
-        number = 0
-        for topics in profile.topics:
-            for center in topics.new_among(sample):
-                number += 1
-                themes[(themes == NO_LABEL) & topics.belong_to(center, directions)] = number
-                sample = sample[~topics.belong_to(center, sample)]
+        for number, (topics, center) in enumerate(self._new_topics, 1):
+            themes[(themes == NO_LABEL) & topics.belong_to(center, directions)] = number
         is_far = profile.lie_beyond(vectors) if self._is_far_off() else profile.lie_beyond(vectors, _FAR)
         themes[(themes == NO_LABEL) & is_far] = 0
         return themes

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from importlib.metadata import version
 
 import regex
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from llp_lightning.common.errors import in_prose, option
 from llp_lightning.common.texts import Text, joined
+from llp_lightning.encoders.cache import DiskCache, key_of
 from llp_lightning.encoders.known_models import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from llp_lightning.encoders.tokens import Tokenizer, sample_of
 
@@ -35,6 +37,7 @@ _MOST_FOREIGN = 0.1
 _ODDS_OF_FOREIGN = 30
 # English jargon passes for Latin, and slang for Nigerian Pidgin. The last is the code for no language at all.
 _TAKEN_FOR_ENGLISH = {"la", "pcm", "zxx"}
+_ENGLISH = "en"
 _CHARACTERS_IDENTIFIED = 400
 _LANGUAGES_NAMED = 3
 
@@ -46,20 +49,34 @@ def _identifier() -> LanguageIdentifier:
     return identifier
 
 
-def foreign_languages(texts: Sequence[Text]) -> str | None:
+def _language_of(text: str) -> str:
+    ranked = _identifier().rank(text)
+    code, probability = ranked[0]
+    return code if probability > _ODDS_OF_FOREIGN * dict(ranked)[_ENGLISH] else _ENGLISH
+
+
+def _languages_of(texts: Sequence[str], keeps: bool) -> list[str]:
+    """Return each text's language. Loading the identifier takes a second, so a fit ``keeps`` them in the cache."""
+    if not keeps:
+        return list(map(_language_of, texts))
+    disk = DiskCache(f"{key_of(version('py3langid')).hex()}-languages")
+    keys = {key_of(text): text for text in texts}
+    known = dict(disk.read(list(keys)))
+    if new := [(key, _language_of(text).encode()) for key, text in keys.items() if key not in known]:
+        disk.write(new)
+        known.update(new)
+    return [known[key_of(text)].decode() for text in texts]
+
+
+def foreign_languages(texts: Sequence[Text], keeps: bool = False) -> str | None:
     """Say how many of the texts are in which other languages, or return None if nearly all are English.
 
     >>> foreign_languages(["The food was cold.", "Das Essen war kalt und die Bedienung unfreundlich."])
     '50% of the texts are not in English (mostly de)'
     """
-    found = Counter[str]()
     sample = [_NO_WORDS.sub(" ", joined(text)[:_CHARACTERS_IDENTIFIED]) for text in sample_of(texts)]
     sample = [text for text in sample if _WORD.search(text)]
-    for text in sample:
-        ranked = _identifier().rank(text)
-        code, probability = ranked[0]
-        if probability > _ODDS_OF_FOREIGN * dict(ranked)["en"]:
-            found[code] += 1
+    found = Counter(code for code in _languages_of(sample, keeps) if code != _ENGLISH)
     if not found or found.total() < _MOST_FOREIGN * len(sample):
         return None
     common = [code for code, count in found.most_common(_LANGUAGES_NAMED) if count >= max(found.values()) / 4]
@@ -68,7 +85,7 @@ def foreign_languages(texts: Sequence[Text]) -> str | None:
 
 def encoder_for(texts: Sequence[Text]) -> tuple[str, str]:
     """Return the default encoder for these texts, and a sentence on why it is that one."""
-    foreign = foreign_languages(texts)
+    foreign = foreign_languages(texts, keeps=True)
     name = MULTILINGUAL_ENCODER if foreign else DEFAULT_ENCODER
     reason = f"about {foreign}" if foreign else "the texts are in English"
     return name, f"The encoder is {name}, as {reason}. {option('encoder')} chooses another."
@@ -78,15 +95,15 @@ def language_warnings(tokenizer: Tokenizer, texts: Sequence[Text], name: str) ->
     """Return a warning if a sample of the texts' words does not fit the vocabulary of the encoder ``name``."""
     found = (_WORD.findall(_NO_WORDS.sub(" ", joined(text)[:1000])) for text in sample_of(texts))
     words = [word for own in found for word in own[:_WORDS_A_TEXT]]
-    words = [word.lower() if tokenizer.lower_case or word.isupper() else word for word in words]
+    uses = Counter(word.lower() if tokenizer.lower_case or word.isupper() else word for word in words)
     backend = getattr(tokenizer.backend, "backend_tokenizer", tokenizer.backend)
     if not hasattr(backend, "encode_batch") or sum(map(len, words)) < _FEWEST_LETTERS:
         return []
-    pieces = [one.ids for one in backend.encode_batch_fast([f" {word}" for word in words], add_special_tokens=False)]
+    encoded = backend.encode_batch_fast([f" {word}" for word in uses], add_special_tokens=False)
+    pieces = [piece for one, count in zip(encoded, uses.values(), strict=True) for piece in one.ids * count]
     unknown = {backend.token_to_id(token) for token in ("[UNK]", "<unk>")}
-    unknown_share = sum(piece in unknown for own in pieces for piece in own) / max(1, sum(map(len, pieces)))
-    expected = sum(len(word) if _UNSPACED.search(word) else 1 for word in words)
-    pieces_a_word = sum(map(len, pieces)) / expected
+    unknown_share = sum(piece in unknown for piece in pieces) / max(1, len(pieces))
+    pieces_a_word = len(pieces) / sum(len(word) if _UNSPACED.search(word) else 1 for word in words)
     is_multilingual = backend.get_vocab_size() > _MULTILINGUAL_VOCABULARY
     if unknown_share > _MOST_UNKNOWN:
         sign = f"{unknown_share:.0%} of their tokens are unknown to it"

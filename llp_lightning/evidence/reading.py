@@ -28,7 +28,7 @@ def read_corpus(values: Mapping[str, Any]) -> Corpus:
         task=task,
         columns=texts.columns,
         row_numbers=texts.table.row_numbers,
-        is_sample=bool(how_sampled),
+        is_sample=texts.table.is_sample,
     )
     corpus = corpus.with_notes(texts.describe() + how_sampled, texts.table.warnings)
     evidence = [kind(inputs, texts) for kind in kinds_in(inputs)]

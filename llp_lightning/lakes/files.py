@@ -39,6 +39,11 @@ def write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: b
         say(f"The workbook's hidden rows ({len(hidden.rows):,}) are labelled too, and {shown}.")
 
 
+def with_blanks_typed(types: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
+    """A column that is blank throughout a shard has no type of its own. Give it the one that it has in another."""
+    return {name: others.get(name, kind) if str(kind) == "null" else kind for name, kind in types.items()}
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What became of one shard: its texts by label and by theme, or else the ``error`` that stopped it."""
@@ -77,11 +82,8 @@ class ShardLabeller:
                 except EmptyTableError:
                     write_table(target, list(self.usual_types), [], list(self.usual_types.values()), overwrite=True)
                     return Outcome(source)
-                # A column that is blank throughout has no type of its own.
-                labelling.types = [
-                    self.usual_types.get(name, kind) if str(kind) == "null" else kind
-                    for name, kind in zip(labelling.header, labelling.types, strict=True)
-                ]
+                own = dict(zip(labelling.header, labelling.types, strict=True))
+                labelling.types = list(with_blanks_typed(own, self.usual_types).values())
                 write_labels(target, labelling, predictor, overwrite=True, bar=bar)
         except (InputError, OSError) as error:
             return Outcome(source, error=str(error) if str(source) in str(error) else f"{source}: {error}")

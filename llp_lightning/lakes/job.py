@@ -14,7 +14,7 @@ from llp_lightning.answers.labelling import Additions, Labelling
 from llp_lightning.common.errors import InputError, counted
 from llp_lightning.common.messages import muted, progress_bar, say
 from llp_lightning.lakes import mirror
-from llp_lightning.lakes.files import Outcome, ShardLabeller
+from llp_lightning.lakes.files import Outcome, ShardLabeller, with_blanks_typed
 from llp_lightning.model.folder import ModelFolder
 from llp_lightning.tables.formats.paths import file_format
 from llp_lightning.tables.formats.shards import Shards
@@ -76,7 +76,7 @@ def _usual_columns(
             continue
         columns = columns or TextColumns(*labelling.first_block().columns)._replace(encoding=asked.encoding)
         own = dict(zip(labelling.header, labelling.types, strict=True))
-        types = {name: own.get(name, kind) if str(kind) == "null" else kind for name, kind in (types or own).items()}
+        types = with_blanks_typed(types or own, own)
         read += 1
         if read == _SHARDS_FOR_TYPES or "null" not in map(str, types.values()):
             break

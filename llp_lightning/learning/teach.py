@@ -36,7 +36,7 @@ def teach(run: Run) -> None:
     if corpus.teacher is None:
         return
     model = corpus.teacher.model
-    if model is None and foreign_languages(corpus.texts):
+    if model is None and foreign_languages(corpus.texts, keeps=True):
         say(f"No teacher is asked, as the default one reads English. {option('teacher')} names another.")
         return
     # Not by the seed: the cached answers then serve every run, also when a few texts are added.

@@ -72,7 +72,7 @@ class Join:
                     continue
                 reason = "given twice"
             else:
-                reason = "of totals" if any(map(names_a_total, form)) or not any(form) else "without texts"
+                reason = "of totals" if any(map(names_a_total, form)) or not any(form) else self._no_texts
             skipped[reason].append(key_text(self._row_keys[rows[0]])[:60])
         require(
             groups,
@@ -81,6 +81,10 @@ class Join:
             f"Spell the groups alike, or pass another {option('group_column')}.",
         )
         return groups, skipped
+
+    @property
+    def _no_texts(self) -> str:
+        return "without texts in the sample" if self.texts.table.is_sample else "without texts"
 
     @property
     def _group_rows(self) -> dict[Key, list[int]]:
@@ -179,7 +183,7 @@ class Join:
         key = self.layout.key
         share = np.mean(self.group_of_text >= 0)
         require(
-            share >= 0.5 or (len(key) == 1 and len(skipped.get("without texts", ())) <= len(groups)),
+            share >= 0.5 or (len(key) == 1 and len(skipped.get(self._no_texts, ())) <= len(groups)),
             f"By {listed(key)}, only {share:.0%} of the texts in {self.texts.table.name} find a row in "
             f"{self.table.name}. Spell the groups alike, or name their columns with {option('group_column')}.",
         )

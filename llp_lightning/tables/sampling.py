@@ -3,7 +3,7 @@
 import heapq
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 import xxhash
@@ -48,7 +48,7 @@ def sample_rows(stream: TableStream, most: int, key_of: Callable[[Table], Sequen
     else:
         kept, how = [row for _, row in singles], "at random"
     note = f"  These are a sample of its {total:,} rows, drawn {how}. {option('max_texts')} sets how many."
-    return stream.table_of(sorted(kept, key=lambda row: row[0])), [note]
+    return replace(stream, is_sample=True).table_of(sorted(kept, key=lambda row: row[0])), [note]
 
 
 @dataclass

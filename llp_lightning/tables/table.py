@@ -90,6 +90,7 @@ class Heading:
         schema: The columns' types, if the file is Parquet.
         header_is_guessed: Whether the header is only the row that looked most like one, as in CSV.
         other_sheets: For each sheet that was not read, though the user named none, its top rows' folded cells.
+        is_sample: Whether the source has more rows, which were too many to keep.
         shard_starts: If it is many files, each one's name, after the number that its rows are counted on from.
     """
 
@@ -102,6 +103,7 @@ class Heading:
     header_is_guessed: bool = False
     hidden: Hidden = field(default_factory=Hidden)
     other_sheets: dict[str, list[set[str]]] = field(default_factory=dict)
+    is_sample: bool = False
     shard_starts: list[tuple[int, str]] = field(default_factory=list)
 
     @property

@@ -2,11 +2,13 @@ import shutil
 
 import pytest
 from lightning import Trainer
+from py3langid.langid import LanguageIdentifier
 from tokenizers import Tokenizer as Backend
 from tokenizers import models, pre_tokenizers
 
 import llp_lightning as llp
 from llp_lightning.data import ProportionsDataModule
+from llp_lightning.encoders.cache import cache_folder
 from llp_lightning.encoders.known_models import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from llp_lightning.encoders.language import encoder_for, language_warnings
 from llp_lightning.encoders.tokens import Tokenizer
@@ -82,6 +84,14 @@ FOREIGN = ["Het pakket kwam veel te laat aan.", "Barangnya bagus dan pengiriman 
 )
 def test_the_default_encoder_follows_the_texts(texts, is_english):
     assert encoder_for(texts)[0] == (DEFAULT_ENCODER if is_english else MULTILINGUAL_ENCODER)
+
+
+def test_a_second_choice_identifies_no_text_again_and_the_cache_holds_none(monkeypatch):
+    first = encoder_for(ENGLISH + FOREIGN)
+    monkeypatch.setattr(LanguageIdentifier, "rank", None)
+    assert encoder_for(FOREIGN + ENGLISH) == first and encoder_for(ENGLISH)[0] == DEFAULT_ENCODER != first[0]
+    stored = b"".join(file.read_bytes() for file in cache_folder().glob("*-languages.sqlite"))
+    assert stored and not any(text[:12].encode() in stored for text in ENGLISH + FOREIGN)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

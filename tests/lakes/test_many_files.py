@@ -106,5 +106,6 @@ def test_groups_that_are_too_large_are_sampled_within_and_their_counts_still_ser
 def test_fit_says_that_it_samples_and_predict_labels_all(fit, lightning, lake):
     result = fit("--texts=lake", "--max-texts=120", "--out=model")
     assert "a sample of its 240 rows, drawn in 15 whole groups" in result.err and "Learnt from 15 groups" in result.out
+    assert "Left out: 15 rows without texts in the sample" in result.err
     lightning("predict", "--config=model/config.yaml", "--ckpt_path=model", "--out=all.csv")
     assert len(samples.read_csv("all.csv")) == 240

@@ -27,7 +27,8 @@ def answers(model):
 
 
 def make(folder):
-    reviews, tagged = samples.reviews(films=12), samples.tagged(films=12)
+    # Enough texts for the statistics to have topics.
+    reviews, tagged = samples.reviews(films=16), samples.tagged(films=16)
     tasks = {
         "statistics": (reviews, samples.shares(reviews), {}),
         "tags": (tagged, samples.tag_counts(tagged), {"multi_label": True}),

@@ -108,10 +108,10 @@ def test_a_newer_checkpoint_is_refused_before_its_settings_are_read(expected, li
         LLPModule.load_from_checkpoint("newer.ckpt")
 
 
-@pytest.fixture
-def task_examples():
+@pytest.fixture(params=["format2_tasks", "format3_tasks"])
+def task_examples(request):
     """Copies here a model of each task. The configs and checkpoints name an encoder in the folder `encoder`."""
-    shutil.copytree(Path(__file__).parent / "format2_tasks", ".", dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parent / request.param, ".", dirs_exist_ok=True)
     shutil.copytree("tags/encoder", "encoder")
     return json.loads(Path("expected.json").read_text())
 

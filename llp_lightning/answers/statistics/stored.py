@@ -3,6 +3,7 @@
 import base64
 import json
 from dataclasses import asdict, dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,8 +36,7 @@ class Statistics:
             if text is None:
                 # Folders from before this file have their intervals in the record.
                 return cls(None, _read_estimator({"intervals": model.record.get("share_intervals")}))
-            stored = json.loads(text)
-            return cls(stored["profile"] and _read_profile(stored["profile"]), _read_estimator(stored["estimator"]))
+            return _read_statistics(text)
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"The model's {STATISTICS} is damaged. Copy the model folder again.") from error
 
@@ -63,6 +63,13 @@ def _encoded(array: np.ndarray) -> str:
 
 def _decoded(text: str) -> np.ndarray:
     return np.frombuffer(base64.b64decode(text), "<f4")
+
+
+# Every file of a lake, and every batch of a labeller, asks for the same ones.
+@lru_cache(1)
+def _read_statistics(text: str) -> Statistics:
+    stored = json.loads(text)
+    return Statistics(stored["profile"] and _read_profile(stored["profile"]), _read_estimator(stored["estimator"]))
 
 
 def _read_profile(stored: dict[str, Any]) -> Profile:

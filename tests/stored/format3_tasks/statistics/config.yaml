@@ -1,0 +1,110 @@
+seed_everything: 0
+recipe: select
+out: null
+save_model: true
+report_texts: false
+precision: 32-true
+tf32: false
+wandb: null
+wandb_texts: false
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: null
+  logger: null
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: null
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: 10
+  enable_checkpointing: false
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: 1.0
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: false
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 0
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  class_path: llp_lightning.modules.LLPModule
+  init_args:
+    loss: null
+    lambda_: 0.0
+    lr: null
+    weight_decay: 0.01
+    warmup_fraction: 0.1
+    schedule: linear
+    head_lr: 0.001
+    layer_decay: 1.0
+    standardize: true
+    encoder: encoder
+    classes: null
+    finetune: false
+    pooling: null
+    max_length: null
+    prefix: null
+    token_budget: null
+    dropout: 0.0
+    activation_checkpointing: false
+    freeze_word_embeddings: false
+    pairs_apart: null
+    frozen_layers: 0
+    lora_rank: 0
+data:
+  class_path: llp_lightning.data.EvidenceDataModule
+  init_args:
+    texts: statistics_texts.csv
+    proportions: statistics_proportions.csv
+    classes: null
+    descriptions: null
+    keywords: null
+    labels: null
+    other: null
+    teacher: null
+    group_column: null
+    multi_label: false
+    scale: null
+    max_texts: null
+    text_column: null
+    pair_column: null
+    test_texts: null
+    label_column: label
+    encoding: null
+    batch_size: null
+    validation_fraction: 0.0
+    seed: null
+select:
+  strengths:
+  - 20.0
+  - 6.0
+  - 2.0
+  - 0.6
+  - 0.2
+  folds: 4
+  class_names: true
+  basis: null
+  refine: true
