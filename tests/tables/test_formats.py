@@ -44,9 +44,18 @@ def test_a_named_encoding_overrules_the_one_found():
         assert read_texts("t.csv", encoding=encoding).texts == [f"Price was {sign}5"]
 
 
-def test_an_accent_after_megabytes_of_ascii():
-    Path("t.csv").write_text("text\n" + f"{LONG}\n" * 30_000 + "café\n", encoding="utf-8")
+@pytest.mark.parametrize("megabytes", [1, 35])
+def test_an_accent_after_megabytes_of_ascii(megabytes):
+    Path("t.csv").write_text("text\n" + f"{LONG * 2700}\n" * 10 * megabytes + "café\n", encoding="utf-8")
     assert read_texts("t.csv").texts[-1] == "café"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "utf-16"])
+def test_a_file_of_many_blocks_is_read_in_its_encoding(monkeypatch, encoding):
+    monkeypatch.setattr("llp_lightning.tables.formats.text_files._BYTES_A_BLOCK", 1001)
+    texts = [LONG] * 100 + ["这家餐厅的服务很好，菜也非常好吃，我们下次还会再来"] * 100
+    Path("t.csv").write_text("\n".join(["text", *texts]), encoding=encoding)
+    assert read_texts("t.csv").texts == texts
 
 
 @pytest.mark.parametrize("text", ["Naïve café", "Очень хорошо", "很好吃"])

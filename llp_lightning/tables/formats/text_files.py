@@ -16,6 +16,7 @@ from llp_lightning.tables.limits import MAX_LINE_CHARACTERS, check_unpacked, mos
 
 # How Python's "surrogateescape" spells a byte that the encoding lacks.
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_BYTES_A_BLOCK = 16_000_000
 
 
 class TextFile:
@@ -27,7 +28,7 @@ class TextFile:
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         self.path = path
-        data = _read_bytes(path)
+        data = _telling_bytes(path)
         # By default chardet reads only the start, and the first accent may stand in the last line.
         found = chardet.detect(
             data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True, max_bytes=len(data) + 1
@@ -74,14 +75,16 @@ def _is_mostly_utf8(data: bytes) -> bool:
     return accents >= len(data) - len(readable.encode())
 
 
-def _read_bytes(path: Path) -> bytes:
+def _telling_bytes(path: Path) -> bytes:
+    """Return a file's first block of lines, and the next one that is not plain ASCII. Most files are one block."""
     try:
         with _opened(path) as file:
             # Seeking unpacks without keeping anything.
             file.seek(most_unpacked(path))
             check_unpacked(path, most_unpacked(path) + len(file.read(1)), "Unzip it first.")
             file.seek(0)
-            return file.read()
+            blocks = iter(lambda: file.read(_BYTES_A_BLOCK) + file.readline(_BYTES_A_BLOCK), b"")
+            return next(blocks, b"") + next((block for block in blocks if not block.isascii()), b"")
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is not a whole gzip file ({error}). Copy or zip it again.") from error
 
