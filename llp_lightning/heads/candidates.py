@@ -9,7 +9,7 @@ from torch import Tensor
 
 from llp_lightning.common.arrays import Floats
 from llp_lightning.heads.features import Basis
-from llp_lightning.heads.linear import Linear, Rows, fit_path
+from llp_lightning.heads.linear import Linear, Rows, fit_paths
 from llp_lightning.losses import BagLoss
 from llp_lightning.supervision.bags import Bags
 
@@ -49,6 +49,11 @@ class Candidates:
     centers: Sequence[tuple[Tensor | None, float]]
     strengths: tuple[float, ...]
 
+    @property
+    def has_plain_loss(self) -> bool:
+        """Whether the loss is ours. A user's may keep a state, and so is given one problem at a time."""
+        return all(type(part).__module__.startswith("llp_lightning.") for part in self.loss.modules())
+
     def first_paths(self) -> list[PenaltyPath]:
         """Return what is always tried: each centre, in the usual basis."""
         return [PenaltyPath(next(iter(self.bases)), center, self.strengths) for center in range(len(self.centers))]
@@ -75,7 +80,9 @@ class Candidates:
             distance**2 / _DEGREES_OF_FREEDOM
         )
 
-    def fit(self, path: PenaltyPath, bags: Bags) -> list[Linear]:
-        divisor = bags.task.penalty_divisor(bags.lower.shape[1])
+    def fit(self, path: PenaltyPath, problems: Sequence[Bags]) -> list[list[Linear]]:
+        """Return a path's heads for each of these sets of bags."""
+        divisor = problems[0].task.penalty_divisor(problems[0].lower.shape[1])
         penalties = [strength / divisor for strength in path.strengths]
-        return fit_path(self.features, bags, self.loss, penalties, self.centers[path.center][0], self.bases[path.basis])
+        center, basis = self.centers[path.center][0], self.bases[path.basis]
+        return fit_paths(self.features, problems, self.loss, penalties, center, basis)

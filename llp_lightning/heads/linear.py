@@ -1,14 +1,19 @@
 """Fit a linear head to bags by L-BFGS, along a path of penalties."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from llp_lightning.common.arrays import Floats
+from llp_lightning.heads.minimizing import minimize_rows
 from llp_lightning.losses import BagLoss, CountRanges, PredictedBags
+from llp_lightning.losses.functional import bag_sum
 from llp_lightning.supervision import Bags
 
 
@@ -46,7 +51,6 @@ class _Product(torch.autograd.Function):
 
 Rows = Tensor | SparseRows
 
-_MOST_ITERATIONS = 25
 _ROWS_A_COPY = 256
 # Weights are optimised in this unit, which makes a step in them about as strong as one in the bias.
 _WEIGHT_UNIT = 10.0
@@ -98,32 +102,73 @@ def fit_path(
     A head's weight is ``center + u @ basis``, so the penalty pulls it toward ``center``. Features should have about
     unit length. Each fit starts from the one before, so give the strongest penalty first.
     """
+    return fit_paths(features, [bags], loss, penalties, center, basis)[0]
+
+
+def fit_paths(
+    features: Rows,
+    problems: Sequence[Bags],
+    loss: BagLoss,
+    penalties: Sequence[float],
+    center: Tensor | None,
+    basis: Tensor | None,
+) -> list[list[Linear]]:
+    """Do :func:`fit_path` for several sets of bags. They share each pass over the features, which is far faster."""
     device = features.device
-    rows, index = (torch.from_numpy(array).to(device) for array in (bags.rows, bags.index))
-    features = _take_rows(features, rows)
-    ranges = CountRanges.of(bags).to(device)
-    bag_weights = torch.ones(len(bags)) if loss.is_likelihood else torch.from_numpy(bags.sizes).float()
-    bag_weights = bag_weights.to(device)
-    bias = bags.task.starting_bias(bags.counts.sum(0) + 0.5, len(rows))
-    zero = torch.zeros(len(bias), features.shape[1], device=device)
-    origin = zero if center is None else center
+    width = features.shape[1]
+    losses_of = _SummedLosses(features, problems, loss)
+    bag_counts = torch.tensor([len(bags) for bags in problems], device=device)
 
-    def head_of(change: Linear) -> Linear:
-        return Linear(origin + (change.weight if basis is None else change.weight @ basis), change.bias)
+    def changes_in(points: Tensor) -> tuple[Tensor, Tensor]:
+        """Each problem's point holds a row for each class: its u, and then its bias."""
+        rows = points.view(len(problems), -1, width + 1)
+        return _WEIGHT_UNIT * rows[..., :-1], rows[..., -1]
 
-    def minimum(start: Linear, penalty: float) -> Linear:
-        def objective(change: Linear) -> Tensor:
-            losses = loss(PredictedBags(head_of(change)(features), index, ranges, rows=rows))
-            return (losses @ bag_weights + penalty / 2 * change.weight.square().sum()) / len(bags)
+    def weights_of(changes: Tensor) -> Tensor:
+        weights = changes if basis is None else changes @ basis
+        return weights if center is None else center + weights
 
-        return _minimize(objective, start)
+    def objective(penalty: float, points: Tensor) -> Tensor:
+        changes, biases = changes_in(points)
+        return (losses_of(weights_of(changes), biases) + penalty / 2 * changes.square().sum((1, 2))) / bag_counts
 
-    path = []
-    change = Linear(zero, torch.from_numpy(bias).float().to(device))
+    starts = np.stack([bags.task.starting_bias(bags.counts.sum(0) + 0.5, len(bags.rows)) for bags in problems])
+    points = pad(torch.from_numpy(starts).float()[..., None], (width, 0)).flatten(1).to(device)
+    paths: list[list[Linear]] = [[] for _ in problems]
     for penalty in penalties:
-        change = minimum(change, penalty)
-        path.append(head_of(change))
-    return path
+        points = minimize_rows(partial(objective, penalty), points)
+        changes, biases = changes_in(points)
+        for path, weight, bias in zip(paths, weights_of(changes), biases, strict=True):
+            path.append(Linear(weight, bias.contiguous()))
+    return paths
+
+
+class _SummedLosses:
+    """Maps a head for each problem to the summed loss of that problem's bags. The loss is called once for all."""
+
+    def __init__(self, features: Rows, problems: Sequence[Bags], loss: BagLoss) -> None:
+        def tensor(array: np.ndarray) -> Tensor:
+            return torch.from_numpy(array).to(features.device)
+
+        bags = reduce(Bags.joined, problems)
+        owners = np.repeat(range(len(problems)), [len(own) for own in problems])
+        used, places = np.unique(bags.rows, return_inverse=True)
+        self._features = _take_rows(features, tensor(used))
+        # Every head predicts every text that is used. These are the predictions that the problems need.
+        self._needed = tensor(owners[bags.index] * len(used) + places)
+        self._owners, self._index, self._rows = map(tensor, (owners, bags.index, bags.rows))
+        self._bag_weights = 1 if loss.is_likelihood else tensor(bags.sizes)
+        self._ranges = CountRanges.of(bags).to(features.device)
+        self._loss = loss
+
+    def __call__(self, weights: Tensor, biases: Tensor) -> Tensor:
+        """``weights`` has the shape [problems, classes, dimensions], and ``biases`` [problems, classes]."""
+        count, class_count = biases.shape
+        # A row for each class, as a CPU is many times slower along a short last axis.
+        all_heads = Linear(weights.transpose(0, 1).flatten(0, 1), biases.T.flatten())
+        logits = all_heads(self._features).T.reshape(class_count, -1).gather(1, self._needed.expand(class_count, -1))
+        losses = self._loss(PredictedBags(logits.T, self._index, self._ranges, rows=self._rows))
+        return bag_sum(losses * self._bag_weights, self._owners, count)
 
 
 def _take_rows(features: Rows, rows: Tensor) -> Rows:
@@ -134,25 +179,3 @@ def _take_rows(features: Rows, rows: Tensor) -> Rows:
     for part, own in zip(taken.split(_ROWS_A_COPY), rows.split(_ROWS_A_COPY), strict=True):
         part.copy_(features[own])
     return taken
-
-
-def _minimize(objective: Callable[[Linear], Tensor], start: Linear) -> Linear:
-    scaled = (start.weight / _WEIGHT_UNIT).contiguous().requires_grad_()
-    bias = start.bias.clone().requires_grad_()
-    optimizer = torch.optim.LBFGS(
-        [scaled, bias],
-        max_iter=_MOST_ITERATIONS,
-        history_size=10,
-        tolerance_grad=1e-4,
-        tolerance_change=1e-5,
-        line_search_fn="strong_wolfe",
-    )
-
-    def evaluate() -> Tensor:
-        optimizer.zero_grad()
-        value = objective(Linear(scaled * _WEIGHT_UNIT, bias))
-        value.backward()
-        return value
-
-    optimizer.step(evaluate)
-    return Linear(scaled.detach() * _WEIGHT_UNIT, bias.detach())

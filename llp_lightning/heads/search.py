@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import combinations
 from typing import get_args
 
 import numpy as np
@@ -38,10 +39,12 @@ _LOG_ODDS_OF_REFINING = 3.0
 
 # Python's lock holds back more fits than this, and those of fewer numbers than this.
 _MOST_SIDE_BY_SIDE = 4
-_LEAST_FOR_SIDE_BY_SIDE = 2_000_000
+_LEAST_FOR_SIDE_BY_SIDE = 1_000_000
+# Fits are made together until their logits or their weights are this many. More would outgrow a core's cache.
+_NUMBERS_A_BATCH = 500_000
 
 Refine = Callable[[Linear, Bags], Linear]
-Map = Callable[..., Iterator[list[Linear]]]
+Map = Callable[..., Iterator[list[list[Linear]]]]
 
 
 @dataclass(frozen=True)
@@ -80,13 +83,20 @@ def search(
     alone, with heads that were fitted without the judging fold and without the choosing one. Of a very large corpus,
     a sample of the bags chooses and judges, and only the final heads are fitted to all.
     """
-    # Each path is fitted to all folds, to all but one, and to judge also to all but two.
-    fits = (1 + folds + judge * math.comb(folds, 2)) * (len(candidates.centers) + len(candidates.bases) - 1)
-    with progress_bar("Fitting the head", "fits", total=fits) as bar, _mapping_for(candidates) as each:
+    with progress_bar("Fitting the head", "fits", total=1) as bar, _mapping_for(candidates) as each:
         split = _Folds(candidates, refine, bags, folds, generator, bar, always, each)
+        judge = judge and len(split.parts) > 1
+        # A path is fitted to all folds. To choose or to judge, one is left out in turn, and to do both, two are.
+        omissions = [
+            frozenset(omitted)
+            for count in range(1 + split.can_choose + judge)
+            for omitted in combinations(range(len(split.parts)), count)
+        ]
+        bar.total = len(omissions) * (len(candidates.centers) + len(candidates.bases) - 1)
+        split.fit(candidates.first_paths(), omissions)
         choice = split.choose(frozenset())
         bags = split.bags
-        if len(split.parts) < 2 or not judge:
+        if not judge:
             bar.total = bar.n
             return choice, None
         shares, constant_shares = np.zeros((2, *bags.lower.shape))
@@ -109,9 +119,7 @@ def _mapping_for(candidates: Candidates) -> Iterator[Map]:
     if features.device.type != "cpu" or features.shape[0] > _ENOUGH_TEXTS:
         yield map
         return
-    # A user's loss may keep a state.
-    is_ours = all(type(part).__module__.startswith("llp_lightning.") for part in candidates.loss.modules())
-    threads = min(torch.get_num_threads(), usable_cores(), _MOST_SIDE_BY_SIDE) if is_ours else 1
+    threads = min(torch.get_num_threads(), usable_cores(), _MOST_SIDE_BY_SIDE) if candidates.has_plain_loss else 1
     with at_most_threads(1), ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
         yield pool.map if threads > 1 and math.prod(features.shape) >= _LEAST_FOR_SIDE_BY_SIDE else map
 
@@ -142,6 +150,9 @@ class _Folds:
         ranks = generator.permutation(len(self.bags)) + len(self.bags) * (self.bags.sizes == 1)
         self.fold_of = ranks.argsort().argsort() % folds
         self.parts = [self.bags.take(np.flatnonzero(self.fold_of == fold)) for fold in range(folds)]
+        self.can_choose = len(self.bags) >= FEWEST_TO_CHOOSE and folds >= 3
+        numbers_a_fit = max(candidates.features.shape) * bags.lower.shape[1]
+        self.batch_size = max(1, _NUMBERS_A_BATCH // numbers_a_fit) if candidates.has_plain_loss else 1
         self._fitted: dict[tuple[PenaltyPath, frozenset[int]], list[Linear]] = {}
 
     def without(self, omitted: frozenset[int]) -> Bags:
@@ -151,8 +162,7 @@ class _Folds:
 
     def choose(self, unseen: frozenset[int]) -> Choice:
         """Make the whole choice without the ``unseen`` folds. Each other fold in turn scores the rest's heads."""
-        can_choose = len(self.bags) >= FEWEST_TO_CHOOSE and len(self.parts) >= 3
-        judges = [fold for fold in range(len(self.parts)) if can_choose and fold not in unseen]
+        judges = [fold for fold in range(len(self.parts)) if self.can_choose and fold not in unseen]
         weights = self._weigh_paths(unseen, judges)
 
         def averaged(omitted: frozenset[int]) -> Linear:
@@ -180,7 +190,7 @@ class _Folds:
         losses: dict[PenaltyPath, Floats] = {}
         paths = self.candidates.first_paths()
         while paths:
-            self._fit([(path, omitted) for path in paths for omitted in (unseen, *(unseen | {f} for f in judges))])
+            self.fit(paths, [unseen, *(unseen | {fold} for fold in judges)])
             for path in paths:
                 losses[path] = np.zeros(len(path.strengths))
                 for fold in judges:
@@ -191,14 +201,17 @@ class _Folds:
         total = logsumexp(np.concatenate(list(scores.values())))
         return {path: np.exp(score - total) for path, score in scores.items()}
 
-    def _fit(self, wanted: list[tuple[PenaltyPath, frozenset[int]]]) -> None:
-        """Fit each of these paths without its folds, unless that has been done."""
-        new = [one for one in wanted if one not in self._fitted]
-        self.bar.total = max(self.bar.total, self.bar.n + len(new))
-        fitted = self.each(lambda one: self.candidates.fit(one[0], self.without(one[1])), new)
-        for one, heads in zip(new, fitted, strict=True):
-            self._fitted[one] = heads
-            self.bar.update()
+    def fit(self, paths: Sequence[PenaltyPath], omissions: Sequence[frozenset[int]]) -> None:
+        """Fit each of these paths without each of these sets of folds, unless that has been done."""
+        batches = []
+        for path in paths:
+            new = [omitted for omitted in omissions if (path, omitted) not in self._fitted]
+            batches += [(path, new[start : start + self.batch_size]) for start in range(0, len(new), self.batch_size)]
+        self.bar.total = max(self.bar.total, self.bar.n + sum(len(own) for _, own in batches))
+        fitted = self.each(lambda batch: self.candidates.fit(batch[0], list(map(self.without, batch[1]))), batches)
+        for (path, own), heads in zip(batches, fitted, strict=True):
+            self._fitted.update(zip(((path, omitted) for omitted in own), heads, strict=True))
+            self.bar.update(len(own))
 
     def _losses(self, head: Linear, fold: int) -> Floats:
         return CountLoss()(predict_bags(head, self.candidates.features, self.parts[fold])).cpu().double().numpy()

@@ -149,7 +149,7 @@ def test_a_corpus_too_large_to_search_is_still_fitted_whole():
 
     class Watched(Candidates):
         def fit(self, path, some):
-            sizes.append(len(some))
+            sizes.extend(map(len, some))
             return super().fit(path, some)
 
     choice, held_out = searched(features, bags, (1e6, 2.0), kind=Watched)
