@@ -8,6 +8,7 @@ from typing import Any
 from llp_lightning.answers.columns import TextColumns, without_clashes
 from llp_lightning.answers.labelling import Additions, Labelling
 from llp_lightning.answers.predictor import GraphPredictor, Predictor
+from llp_lightning.answers.statistics.stored import STATISTICS
 from llp_lightning.common.errors import require
 from llp_lightning.common.messages import muted
 from llp_lightning.common.precisions import INT8, check_placement, is_cpu
@@ -40,12 +41,13 @@ class ModelAddress:
     precision: str | None = None
 
     def open(self) -> tuple[ModelFolder, Predictor]:
-        """Load the model, once in each process."""
+        """Load the model, once in each process. After that, labelling needs its folder no more."""
         # A forked process inherits the parent's sessions, but not their threads.
         key = (os.getpid(), self)
         if key not in _OPENED:
             source = ModelFolder.open(self.path)
             require(source.digest == self.digest, f"{self.path} holds another model now. Start again.")
+            source.attachment(STATISTICS)
             _OPENED[key] = source, open_predictor(source, self.device, self.precision)
         return _OPENED[key]
 

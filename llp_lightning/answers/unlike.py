@@ -11,8 +11,8 @@ from llp_lightning.answers.statistics.profile import BEYOND_REACH, Profile
 from llp_lightning.answers.statistics.topics import Topics, distinct
 from llp_lightning.common.arrays import NO_LABEL, Integers
 from llp_lightning.common.errors import option
-from llp_lightning.common.texts import Text, joined
-from llp_lightning.supervision.words import word_spans
+from llp_lightning.common.texts import Text
+from llp_lightning.supervision.words import first_words
 
 #: The theme of the unlike texts that have little in common.
 SCATTERED = "(scattered)"
@@ -24,7 +24,6 @@ _STANDARD_ERRORS = 3.5
 # Elsewhere, a text is unlike by itself only from this many times the reach.
 _FAR = 1.15
 _WORDS_A_THEME = 4
-_CHARACTERS_READ = 1000
 _TEXTS_READ = 20_000
 
 
@@ -101,6 +100,4 @@ def theme_names(texts: Sequence[Text], themes: Integers) -> dict[int, str]:
 
 
 def _words(text: Text) -> set[str]:
-    start = joined(text)[:_CHARACTERS_READ].lower()
-    words = (start[first:last] for first, last in word_spans(start))
-    return {word for word in words if len(word) < 30 and not word.isdigit()}
+    return {word for word in first_words(text) if not word.isdigit()}

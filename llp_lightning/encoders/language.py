@@ -13,12 +13,13 @@ from llp_lightning.common.texts import Text, joined
 from llp_lightning.encoders.cache import DiskCache, key_of
 from llp_lightning.encoders.known_models import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 from llp_lightning.encoders.tokens import Tokenizer, sample_of
+from llp_lightning.supervision.words import UNSPACED
 
 # Links, handles and hashtags fall into many pieces in any language.
 _NO_WORDS = regex.compile(r"\S*(?:://|www\.|[@#\d_])\S*")
 _WORD = regex.compile(r"[\p{L}\p{M}]{2,}")
 # These scripts put no spaces between words, so each letter counts as one.
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
+_UNSPACED = regex.compile(f"[{UNSPACED}]")
 # Only each text's first words are read, so that one long text cannot decide.
 _WORDS_A_TEXT = 40
 # With fewer letters than this in all, nothing is said.

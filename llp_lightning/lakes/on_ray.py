@@ -1,18 +1,17 @@
 """The engine that labels each shard in a task of Ray's, which schedules them and runs a lost one again."""
 
-import atexit
 import logging
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from tqdm.auto import tqdm
 
+from llp_lightning.answers.labeller import ModelAddress
 from llp_lightning.common.errors import InputError, Spelling, current_spelling, option, reason_of, require, spelling
 from llp_lightning.common.messages import say
 from llp_lightning.common.precisions import INT8
@@ -20,8 +19,8 @@ from llp_lightning.lakes.files import Outcome, ShardLabeller
 from llp_lightning.model import folder
 from llp_lightning.tables.formats.shards import MANIFEST
 
-# By the model's digest, where this worker has put its files.
-_UNPACKED: dict[str, Path] = {}
+# For each model that this worker has loaded, the address that it was loaded from.
+_LOADED: dict[ModelAddress, ModelAddress] = {}
 
 
 def import_ray() -> Any:
@@ -100,22 +99,23 @@ def _label_on_a_worker(
 ) -> Outcome:
     # Each library would else take all of the machine's cores.
     os.environ |= dict.fromkeys(("OMP_NUM_THREADS", "RAYON_NUM_THREADS"), str(resources["num_cpus"]))
-    digest = label.model.digest
-    if digest not in _UNPACKED:
-        _UNPACKED[digest] = _unpack(import_ray().get(files[0]))
-    model = replace(label.model, path=str(_UNPACKED[digest]), device="cuda" if resources["num_gpus"] else "cpu")
+    model = replace(label.model, device="cuda" if resources["num_gpus"] else "cpu")
     with spelling(spell):
         require(
             manifest.exists(),
             f"A worker cannot see {manifest.parent}. Put the texts and {option('out')} on a disk that all share.",
         )
-        return replace(label, model=model)(source, target)
+        if model not in _LOADED:
+            _LOADED[model] = _load(model, import_ray().get(files[0]))
+        return replace(label, model=_LOADED[model])(source, target)
 
 
-def _unpack(files: Mapping[Path, bytes]) -> Path:
-    root = Path(mkdtemp(prefix="llp-lightning-"))
-    atexit.register(shutil.rmtree, root, ignore_errors=True)
-    for name, content in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content)
-    return root
+def _load(model: ModelAddress, files: Mapping[Path, bytes]) -> ModelAddress:
+    """Load a model from its files' contents. They are deleted at once, as Ray ends a worker without any clean-up."""
+    with TemporaryDirectory(prefix="llp-lightning-") as root:
+        for name, content in files.items():
+            Path(root, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(root, name).write_bytes(content)
+        local = replace(model, path=root)
+        local.open()
+    return local

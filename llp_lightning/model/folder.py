@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -61,6 +61,7 @@ class ModelFolder:
     record: dict[str, Any]
     attachment_names: list[str]
     checksums: dict[str, str]
+    _attachments: dict[str, str | None] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def open(cls, name: str | os.PathLike[str], revision: str | None = None) -> "ModelFolder":
@@ -93,9 +94,11 @@ class ModelFolder:
         return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True).encode())
 
     def attachment(self, name: str) -> str | None:
-        """Return a file's text, or None if the model has none of that name, or its owner has deleted it."""
-        file = self.path / name
-        return file.read_bytes().decode(errors="replace") if file.is_file() else None
+        """Return a file's text, or None if the model has none of that name or it was deleted. It is read only once."""
+        if name not in self._attachments:
+            file = self.path / name
+            self._attachments[name] = file.read_bytes().decode(errors="replace") if file.is_file() else None
+        return self._attachments[name]
 
     def check_whole(self, name: str) -> None:
         if not (self.path / name).is_file() or _checksum(self.path / name) != self.checksums.get(name):

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import regex
 
+from llp_lightning.common.texts import Text, joined
+
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 #: A character of a word, in a script that puts spaces between words.
 WORD_CHARACTER = rf"[[\p{{L}}\p{{N}}\p{{M}}_]--[{UNSPACED}]]"
@@ -16,6 +18,9 @@ _FUNCTION_WORDS = regex.compile(
     "a|an|the|and|or|of|to|in|on|at|by|for|from|with|as|is|are|was|were|be|been|am|has|have|had|it|its|it['’]s|this|that|"
     "i|i['’]m|i['’]ve|my|me|we|our|you|your|he|his|she|her|they|their|them"
 )
+# Where many texts are summed up, only their starts are read. Anything longer than a word is a link or a code.
+_CHARACTERS_READ = 1000
+_LONGEST_WORD = 29
 
 
 def word_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -25,3 +30,9 @@ def word_spans(text: str) -> Iterator[tuple[int, int]]:
     [(3, 8), (9, 11)]
     """
     return (found.span() for found in _WORD.finditer(text) if not _FUNCTION_WORDS.fullmatch(found[0].lower()))
+
+
+def first_words(text: Text) -> list[str]:
+    """Return the words at a text's start, in lower case."""
+    start = joined(text)[:_CHARACTERS_READ].lower()
+    return [start[first:last] for first, last in word_spans(start) if last - first <= _LONGEST_WORD]

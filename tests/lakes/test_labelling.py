@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -197,9 +198,13 @@ def test_ray_gives_the_same_files_though_a_worker_dies_and_the_model_is_gone(mod
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     lightning("label", "model", "lake", "--out=here")
     Path("lake/broken.parquet").write_text("no table")
+    Path("scratch").mkdir()
+    # Ray's sockets need a short path.
+    monkeypatch.setenv("RAY_TMPDIR", tempfile.gettempdir())
+    monkeypatch.setenv("TMPDIR", str(Path("scratch").absolute()))
     done = subprocess.run(
         [sys.executable, "-c", ON_RAY_WITH_A_WORKER_KILLED], capture_output=True, text=True, check=False
     )
     assert done.returncode == 2 and "broken.parquet is damaged" in done.stderr, done.stderr
-    assert Path("killed").exists() and not Path("model").exists()
+    assert Path("killed").exists() and not Path("model").exists() and not any(Path("scratch").glob("llp-lightning-*"))
     assert results("out") == results("here") and "Wrote 240 rows to 4 files" in done.stdout

@@ -9,13 +9,11 @@ from sklearn.linear_model import ridge_regression
 
 from llp_lightning.answers.report.findings import Findings
 from llp_lightning.common.arrays import Integers
-from llp_lightning.common.texts import Text, joined
-from llp_lightning.supervision.words import word_spans
+from llp_lightning.supervision.words import first_words
 from llp_lightning.tables.keys import key_text
 
 # The words come from the starts of a sample of the texts.
 _TEXTS_READ = 20_000
-_CHARACTERS_READ = 1000
 # Only the most common words are considered, and only those that several texts have.
 _VOCABULARY = 5000
 _FEWEST_TEXTS = 5
@@ -48,7 +46,9 @@ def telling_words(findings: Findings, classes: list[int]) -> dict[int, list[Tell
     """
     places = np.random.default_rng(0).permutation(len(findings.rows))[:_TEXTS_READ]
     rows = findings.rows[places]
-    counter = CountVectorizer(analyzer=_words, binary=True, min_df=_FEWEST_TEXTS, max_features=_VOCABULARY, dtype=float)
+    counter = CountVectorizer(
+        analyzer=first_words, binary=True, min_df=_FEWEST_TEXTS, max_features=_VOCABULARY, dtype=float
+    )
     try:
         present = counter.fit_transform([findings.corpus.texts[row] for row in rows]).tocsc()
     except ValueError:
@@ -70,11 +70,6 @@ def telling_words(findings: Findings, classes: list[int]) -> dict[int, list[Tell
     }
 
 
-def _words(text: Text) -> list[str]:
-    start = joined(text)[:_CHARACTERS_READ].lower()
-    return [start[first:last] for first, last in word_spans(start) if last - first < 30]
-
-
 def _groups(findings: Findings) -> tuple[Integers, list[str]]:
     """Return each text's group, or −1 for none, and the groups' names."""
     corpus = findings.corpus
@@ -93,7 +88,7 @@ def _judge_word(word: str, its_groups: Integers, groups: Integers, names: list[s
     """
     uses, sizes = (np.bincount(own[own >= 0], minlength=len(names)) for own in (its_groups, groups))
     bare = word.lstrip("@#")
-    named = [bare in (*_words(name.replace("_", " ")), "".join(name.lower().split())) for name in names]
+    named = [bare in (*first_words(name.replace("_", " ")), "".join(name.lower().split())) for name in names]
     suspects: dict[Literal["name", "topic"], tuple[np.ndarray, float, float]] = {
         "name": (np.array(named, bool), _TIMES_ELSEWHERE / 2, _OF_ITS_USES / 2),
         "topic": ((uses >= _FEWEST_TEXTS) & (uses >= _IN_ITS_GROUPS * sizes), _TIMES_ELSEWHERE, _OF_ITS_USES),
