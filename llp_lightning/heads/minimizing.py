@@ -49,10 +49,12 @@ def minimize_rows(objective: Callable[[Tensor], Tensor], start: Tensor) -> Tenso
         curves_upward = curvature > 1e-10
         steps.append(_Step(move, change, (1 / curvature).where(curves_upward, 0)))
         scale = (curvature / _dot(change, change)).where(curves_upward, scale)
-        # In place of a line search: a step that fails is not taken, and the next is shorter.
+        # In place of a line search: a step that fails is not taken, and the next is shorter. The length grows back
+        # slowly, as a whole step would fail in the same way again.
         gains = values - new_values
         is_taken = gains >= 0
-        length = torch.where(is_taken, torch.where(curves_upward, 1, 4 * length), length / 2)
+        longer = torch.where(curves_upward, (2 * length).clamp(max=1), 4 * length)
+        length = torch.where(is_taken, longer, length / 4)
         points = (points + move).where(is_taken, points)
         values, gradients = new_values.where(is_taken, values), new_gradients.where(is_taken, gradients)
         # The first step only finds the scale.

@@ -1,13 +1,15 @@
 """Heads that are fitted together, against scikit-learn's and against each fitted alone."""
 
 import numpy as np
+import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
 import llp_lightning as llp
-from llp_lightning.heads.linear import fit_path, fit_paths
+from llp_lightning.heads.linear import Linear, fit_path, fit_paths, predict_bags
 from llp_lightning.losses import BagLoss, CountLoss, DLLPLoss
 from llp_lightning.supervision import Bags
 
@@ -38,6 +40,26 @@ def test_a_head_does_not_depend_on_the_counts_of_another_problem():
     first, second = (fit_paths(points, [own, rest], CountLoss(), [3, 1], None, None)[0][1] for rest in (true, other))
     assert torch.equal(first.weight, second.weight)
     torch.testing.assert_close(first.weight, fit_path(points, own, CountLoss(), [3, 1])[1].weight, atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fit_that_starts_sure_and_wrong_ends_where_scipys_does(seed):
+    generator = np.random.default_rng(seed)
+    labels = (generator.random((30, 8)) < generator.random((30, 1))).astype(int).ravel()
+    points = torch.from_numpy(0.03 * generator.normal(size=(240, 6)))
+    points[:, 0] += torch.from_numpy(1.6 * labels - 0.8)
+    bags = Bags.from_labels(np.arange(240) // 8, labels, 2)
+    wrong = torch.zeros(2, 6)
+    wrong[:, 0] = torch.tensor([5.0, -5.0])
+
+    def objective(numbers):
+        rows = torch.as_tensor(numbers).double().view(2, 7)
+        head = Linear(rows[:, :6], rows[:, 6])
+        return (CountLoss()(predict_bags(head, points, bags)).sum() + 0.1 * (head.weight - wrong).square().sum()).item()
+
+    head = fit_path(points.float(), bags, CountLoss(), [0.2], wrong)[0]
+    least = minimize(objective, np.zeros(14), options={"eps": 1e-3}).fun
+    assert objective(torch.column_stack([head.weight, head.bias])) == pytest.approx(least, rel=0.02)
 
 
 def test_a_users_loss_never_sees_a_row_twice_in_one_call():
