@@ -6,6 +6,7 @@ from functools import cache
 from importlib.metadata import version
 
 import regex
+from babel import Locale
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from llp_lightning.common.errors import in_prose, option
@@ -73,7 +74,7 @@ def foreign_languages(texts: Sequence[Text], keeps: bool = False) -> str | None:
     """Say how many of the texts are in which other languages, or return None if nearly all are English.
 
     >>> foreign_languages(["The food was cold.", "Das Essen war kalt und die Bedienung unfreundlich."])
-    '50% of the texts are not in English (mostly de)'
+    '50% of the texts are not in English (mostly German)'
     """
     sample = [_NO_WORDS.sub(" ", joined(text)[:_CHARACTERS_IDENTIFIED]) for text in sample_of(texts)]
     sample = [text for text in sample if _WORD.search(text)]
@@ -81,7 +82,8 @@ def foreign_languages(texts: Sequence[Text], keeps: bool = False) -> str | None:
     if not found or found.total() < _MOST_FOREIGN * len(sample):
         return None
     common = [code for code, count in found.most_common(_LANGUAGES_NAMED) if count >= max(found.values()) / 4]
-    return f"{found.total() / len(sample):.0%} of the texts are not in English (mostly {in_prose(common)})"
+    names = [Locale(_ENGLISH).languages.get(code, code) for code in common]
+    return f"{found.total() / len(sample):.0%} of the texts are not in English (mostly {in_prose(names)})"
 
 
 def encoder_for(texts: Sequence[Text]) -> tuple[str, str]:

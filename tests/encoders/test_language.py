@@ -101,7 +101,7 @@ def test_a_fit_says_which_encoder_it_took_and_a_checkpoint_keeps_that(lightning,
     german = "Das Essen war kalt und die Bedienung war sehr unfreundlich, wir kommen nicht wieder. "
     samples.write_csv("texts.csv", [{"film": row["film"], "text": german + row["text"]} for row in reviews])
     said = lightning("fit", "--texts=texts.csv", "--proportions=shares.csv", "--out=model").err
-    assert f"The encoder is {MULTILINGUAL_ENCODER}, as about 100% of the texts are not in English (mostly de)" in said
+    assert f"is {MULTILINGUAL_ENCODER}, as about 100% of the texts are not in English (mostly German)" in said
 
     trainer = Trainer(max_epochs=1, logger=False, enable_checkpointing=False, accelerator="cpu")
     trainer.fit(LLPModule(), datamodule=ProportionsDataModule("texts.csv", "shares.csv"))
