@@ -40,7 +40,7 @@ def run(settings: Settings) -> str:
         "teacher_languages": (teaching.with_names, [(name,) for name in _FOREIGN]),
         "teacher_few_groups": (teaching.beside_few_groups, [(name,) for name in (*_NAMED[2:], _RATED[0])]),
         "teacher_descriptions": (teaching.with_descriptions, [("airline_tweets",), ("topic_tweets",)]),
-        "teacher_tags": (teaching.with_tags, [("unfair_terms",)]),
+        "teacher_tags": (teaching.with_tags, [(name,) for name in teaching.TAGGED_TABLES]),
         "setfit": (beside_setfit, [("airline_tweets", 8), ("financial_phrasebank", 8), ("airline_tweets", 64)]),
         "ratings": (_ratings, [(name,) for name in _RATED]),
         "nli": (beside_nli, [(name,) for name in ("airline_tweets", "topic_tweets", *_RATED)]),

@@ -1,5 +1,6 @@
 """What the default teacher gains where it is off by default, and with descriptions and tags."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -44,10 +45,23 @@ def beside_few_groups(settings: Settings, name: str) -> dict[str, float]:
     return _gain(settings, table, proportions=counts_of(table))
 
 
+def _joined_news() -> pd.DataFrame:
+    """Each text is the start of one news item or of two, and has their topics as its tags."""
+    news, generator = some_of("ag_news"), np.random.default_rng(0)
+    items = [news[start : start + 1 + generator.integers(2)] for start in range(0, 2400, 2)]
+    return pd.DataFrame({"text": " ".join(own["text"].str[:150]), "labels": set(own["label"])} for own in items)
+
+
+TAGGED_TABLES: dict[str, Callable[[], pd.DataFrame]] = {
+    "unfair_clauses": lambda: whole_table("unfair_terms").loc[lambda table: table["labels"].map(len) > 0],
+    "all_clauses": lambda: some_of("unfair_terms"),
+    "joined_news": _joined_news,
+}
+
+
 def with_tags(settings: Settings, name: str) -> dict[str, float]:
-    """Micro-F1 from the tags' names, on the texts that have any."""
-    table = whole_table(name)
-    table = table[table["labels"].map(len) > 0]
+    """Micro-F1 from the tags' names."""
+    table = TAGGED_TABLES[name]()
     tags = MultiLabelBinarizer().fit(table["labels"])
     scores = {}
     for key, teacher in _TEACHERS.items():
