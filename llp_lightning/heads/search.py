@@ -87,18 +87,17 @@ def search(
         split = _Folds(candidates, refine, bags, folds, generator, bar, always, each)
         judge = judge and len(split.parts) > 1
         # A path is fitted to all folds. To choose or to judge, one is left out in turn, and to do both, two are.
-        omissions = [
-            frozenset(omitted)
-            for count in range(1 + split.can_choose + judge)
-            for omitted in combinations(range(len(split.parts)), count)
-        ]
-        bar.total = len(omissions) * (len(candidates.centers) + len(candidates.bases) - 1)
-        split.fit(candidates.first_paths(), omissions)
+        for_choosing = split.omissions(0) + (split.omissions(1) if split.can_choose else [])
+        for_judging = split.omissions(1 + split.can_choose) if judge else []
+        bar.total = len(for_choosing + for_judging) * (len(candidates.centers) + len(candidates.bases) - 1)
+        split.fit(candidates.first_paths(), for_choosing)
         choice = split.choose(frozenset())
         bags = split.bags
         if not judge:
             bar.total = bar.n
             return choice, None
+        # These are fitted apart, as the size of a batch changes how some CPUs round, and so would change the head.
+        split.fit(candidates.first_paths(), for_judging)
         shares, constant_shares = np.zeros((2, *bags.lower.shape))
         probabilities = np.zeros((len(bags.rows), shares.shape[1]))
         for fold, part in enumerate(split.parts):
@@ -154,6 +153,10 @@ class _Folds:
         numbers_a_fit = max(candidates.features.shape) * bags.lower.shape[1]
         self.batch_size = max(1, _NUMBERS_A_BATCH // numbers_a_fit) if candidates.has_plain_loss else 1
         self._fitted: dict[tuple[PenaltyPath, frozenset[int]], list[Linear]] = {}
+
+    def omissions(self, count: int) -> list[frozenset[int]]:
+        """Return every way to leave out this many folds."""
+        return [frozenset(omitted) for omitted in combinations(range(len(self.parts)), count)]
 
     def without(self, omitted: frozenset[int]) -> Bags:
         """Return the bags to learn from when these folds are left out."""

@@ -164,6 +164,18 @@ def test_the_head_is_the_same_whether_or_not_it_is_judged():
     assert plain[1] is None
 
 
+def test_the_heads_that_only_judge_share_no_batch_with_the_others():
+    batches = []
+
+    class Watched(Candidates):
+        def fit(self, path, some):
+            batches.append(list(map(len, some)))
+            return super().fit(path, some)
+
+    searched(*gaussian_bags(count=40), (20.0, 2.0), kind=Watched)
+    assert batches == [[40] + [30] * 4, [20] * 6]
+
+
 def rename_classes(rows, fresh, rotten):
     samples.write_csv("shares.csv", [{"film": r["film"], fresh: r["fresh"], rotten: r["rotten"]} for r in rows])
 
