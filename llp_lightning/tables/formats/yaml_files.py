@@ -77,11 +77,11 @@ def _document_entries(file: TextFile, example: str, has_sentences: bool) -> Entr
 
 def _check_comments(path: Path, document: str, has_sentences: bool) -> None:
     """Refuse a # that cuts off unquoted words. After a sentence, only two spaces before it show that it is meant."""
+    token: Any  # The stubs allow a token without its place, and the scanner makes none.
     for token in yaml.scan(document, yaml.BaseLoader):
         is_unquoted = getattr(token, "plain", False)
-        comment = (_AFTER_A_SENTENCE if is_unquoted and has_sentences else _HASH_IN_WORDS).match(
-            document, token.end_mark.index
-        )
+        pattern = _AFTER_A_SENTENCE if is_unquoted and has_sentences else _HASH_IN_WORDS
+        comment = pattern.match(document, token.end_mark.index)
         if comment and (is_unquoted or isinstance(token, _SEPARATORS)):
             raise InputError(
                 f"{_place_of(token, path)}: YAML takes {comment[1][:40].strip()} for a comment. Put it all in quotes."
