@@ -6,7 +6,7 @@ TORCH ?= torch==2.13.0
 BIN := $(VENV)/bin
 STAMP := $(VENV)/.installed
 
-.PHONY: install demo test lint gpu-check
+.PHONY: install demo test lint gpu-check gpu-bundle
 
 install: $(STAMP)
 
@@ -22,8 +22,13 @@ demo: $(STAMP)
 test: $(STAMP)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-gpu-check: $(STAMP)
-	$(BIN)/python -m experiments.gpu_check $(FLAGS)
+# With a bundle and no .venv, nothing is downloaded: the machine's own Python and torch are checked.
+IS_OFFLINE := $(and $(wildcard gpu-bundle),$(if $(wildcard $(STAMP)),,yes))
+gpu-check: $(if $(wildcard gpu-bundle),,$(STAMP))
+	$(if $(IS_OFFLINE),$(PYTHON),$(BIN)/python) -m experiments.gpu_check $(FLAGS)
+
+gpu-bundle: $(STAMP)
+	$(BIN)/python -m experiments.gpu_check.bundle $(FLAGS)
 
 lint: $(STAMP)
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import transformers
 from hypothesis import HealthCheck, settings
 
 import llp_lightning as llp
@@ -88,6 +89,17 @@ def naming_encoder(tmp_path_factory, encoder):
 def steady_encoder(tmp_path_factory):
     """A small BERT without dropout."""
     return str(samples.save_encoder("bert", tmp_path_factory.mktemp("steady"), dropout=0.0))
+
+
+@pytest.fixture(scope="session")
+def nli(tmp_path_factory, encoder):
+    """A small entailment model with random answers."""
+    folder = tmp_path_factory.mktemp("nli")
+    labels = dict(enumerate(["contradiction", "Entailment", "neutral"]))
+    torch.manual_seed(0)
+    transformers.AutoModelForSequenceClassification.from_pretrained(encoder, id2label=labels).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
+    return str(folder)
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from experiments import gpu_check, longformer_from_roberta
+from experiments import longformer_from_roberta
 from experiments.benchmark.__main__ import main
 from experiments.benchmark.scores import calibration_error
 from experiments.benchmark.timing import Finished, command, seconds
@@ -81,17 +81,6 @@ def test_fine_tuning_is_timed_beside_the_trainer(measure, encoders, monkeypatch)
     )
     ours, theirs, ratio = (float(cell.split()[0]) for cell in rows[0][1:4])
     assert ratio == pytest.approx(ours / theirs, abs=0.01)
-
-
-def test_the_gpu_check_writes_its_figures_and_can_fail(measure, encoders):
-    Path("test_failing.py").write_text("def test_it():\n    assert False\n")
-    with pytest.raises(SystemExit, match="A check failed"):
-        gpu_check.main(
-            ["--scale=0.1", f"--encoder={encoders['distilbert']}", "--tests", str(Path("test_failing.py").absolute())]
-        )
-    rows = Path("results/gpu-check.md").read_text().splitlines()[4:]
-    assert ["FAILED" in row for row in rows] == [False] * (len(rows) - 1) + [True]
-    assert all(word in "".join(rows) for word in ("float32", "padded", "Trainer's", "weighted F1", "1 failed"))
 
 
 def test_a_longformer_from_roberta_reads_short_texts_alike_and_longer_ones_too(encoders):

@@ -139,7 +139,7 @@ def _theirs(settings: Settings, encoder: TextEncoder, batches: Sequence[BagBatch
     pad = transformers.DataCollatorWithPadding(encoder.tokenizer)
     with quiet_transformers(), redirect_stdout(None):
         model = transformers.AutoModelForSequenceClassification.from_pretrained(
-            encoder.name, num_labels=len(_names(batches))
+            encoder.name, num_labels=len(_names(batches)), use_kernels=False
         )
         arguments = transformers.TrainingArguments(
             str(settings.scratch),
@@ -148,7 +148,7 @@ def _theirs(settings: Settings, encoder: TextEncoder, batches: Sequence[BagBatch
             train_sampling_strategy="sequential",
             bf16=PRECISION == "bf16-mixed",
             fp16=PRECISION == "16-mixed",
-            use_cpu=DEVICE.type == "cpu",
+            use_cpu=DEVICE.type == "cpu" or not torch.accelerator.is_available(),
             save_strategy="no",
             remove_unused_columns=False,
             disable_tqdm=True,

@@ -29,8 +29,8 @@ sys.exit(code)"""
 
 
 def now() -> float:
-    if DEVICE.type != "cpu":
-        torch.accelerator.synchronize()
+    if DEVICE.type == "cuda":
+        torch.cuda.synchronize()
     return time.perf_counter()
 
 

@@ -1,6 +1,7 @@
 """How a model runs: on which device, in which precision, and in which mode."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -16,12 +17,27 @@ _AUTOCAST_TYPES = {"32-true": None, "bf16-mixed": torch.bfloat16, "16-mixed": to
 
 
 def best_device() -> torch.device:
-    """Return a CUDA GPU if there is one that this torch can run, else the CPU."""
-    if torch.cuda.is_available():
-        if lack := _missing_kernels(0):
-            warn(f"{lack} The CPU is used.")
-        return torch.device("cpu" if lack else "cuda")
-    return torch.device("cpu")
+    """Return a CUDA GPU if there is one that this torch can run, else the CPU. A GPU that it cannot run is named."""
+    if fault := gpu_fault():
+        warn(f"{fault} The CPU is used.")
+    return torch.device("cuda" if not fault and torch.cuda.is_available() else "cpu")
+
+
+def gpu_fault(number: int | None = 0) -> str | None:
+    """Say why this machine's GPU cannot be used. Return None if it can, or if torch sees none."""
+    # torch gives its reason as a warning, once in a process. It can count the GPUs even with a driver that is too old.
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        is_available = torch.cuda.is_available()
+        count = torch.cuda.device_count()
+    if is_available:
+        return _missing_kernels(number) if (number or 0) < count else None
+    reasons = [str(one.message).partition(". ")[0] for one in caught if "CUDA initialization" in str(one.message)]
+    if not (reasons or count):
+        return None
+    return (
+        f"torch {torch.__version__} cannot start this machine's GPU: {(reasons or ['its driver may be too old'])[0]}. "
+        "Update the NVIDIA driver, or install a build of torch for an older CUDA."
+    )
 
 
 def _missing_kernels(number: int | None) -> str | None:
@@ -38,10 +54,10 @@ def _missing_kernels(number: int | None) -> str | None:
     )
 
 
-def check_kernels(device: torch.device) -> None:
-    if device.type == "cuda" and torch.cuda.is_available() and (device.index or 0) < torch.cuda.device_count():
-        lack = _missing_kernels(device.index)
-        require(not lack, str(lack))
+def check_gpu(device: torch.device) -> None:
+    """Refuse a GPU that was asked for, if its driver or this build of torch cannot run it."""
+    if device.type == "cuda" and (fault := gpu_fault(device.index)):
+        raise InputError(fault)
 
 
 def to_device(tensor: torch.Tensor, device: torch.device, dtype: torch.dtype | None = None) -> torch.Tensor:
@@ -51,7 +67,7 @@ def to_device(tensor: torch.Tensor, device: torch.device, dtype: torch.dtype | N
 
 def usable_device(name: str | torch.device) -> torch.device:
     try:
-        check_kernels(torch.device(name))
+        check_gpu(torch.device(name))
         return torch.zeros(1, device=name).cpu().new_empty(0, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(

@@ -10,6 +10,7 @@ from lightning import seed_everything
 from lightning.pytorch.utilities.seed import isolate_rng
 
 from llp_lightning.answers.classifier import TextClassifier
+from llp_lightning.common.environment import environment
 from llp_lightning.common.errors import option, require
 from llp_lightning.common.hardware import at_most_threads
 from llp_lightning.common.messages import log, muted, say
@@ -59,19 +60,16 @@ def train(config: Config, run: Run, will_be_saved: bool = False) -> TextClassifi
 
 @contextmanager
 def _restoring_settings() -> Iterator[None]:
-    environment = {name: os.environ[name] for name in _ENVIRONMENT if name in os.environ}
     precision = torch.get_float32_matmul_precision()
     benchmark = torch.backends.cudnn.benchmark
     determinism = torch.get_deterministic_debug_mode()
     try:
-        yield
+        with environment(**{name: os.environ.get(name) for name in _ENVIRONMENT}):
+            yield
     finally:
         torch.set_float32_matmul_precision(precision)
         torch.set_deterministic_debug_mode(determinism)
         torch.backends.cudnn.benchmark = benchmark
-        for name in _ENVIRONMENT:
-            os.environ.pop(name, None)
-        os.environ.update(environment)
 
 
 def _seed(values: Namespace) -> None:

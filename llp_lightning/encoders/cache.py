@@ -1,6 +1,7 @@
 """Vectors on disk, by the digest of their text. It holds no texts, and a fault in it never stops a run."""
 
 import json
+import math
 import os
 import re
 import sqlite3
@@ -9,8 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import platformdirs
 import xxhash
+from numpy.typing import NDArray
 
 from llp_lightning.common.errors import require
 from llp_lightning.common.messages import say, warn
@@ -65,6 +68,11 @@ class DiskCache:
             for key, value, checksum in rows:
                 if isinstance(key, bytes) and isinstance(value, bytes) and checksum == _checksum(key, value):
                     yield key, value
+
+    def read_numbers(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, NDArray[np.float32]]]:
+        """Yield the stored vectors. One with a NaN, which an earlier release may have cached, counts as missing."""
+        vectors = ((key, np.frombuffer(value, np.float32)) for key, value in self.read(keys))
+        return ((key, vector) for key, vector in vectors if math.isfinite(vector.dot(vector)))
 
     def write(self, entries: Sequence[tuple[bytes, bytes]]) -> None:
         if not self._make_room(sum(len(value) for _, value in entries)):

@@ -16,6 +16,7 @@ from tqdm.auto import tqdm
 
 from llp_lightning.common.errors import listed, option, require
 from llp_lightning.common.hardware import at_most_threads, autocast, evaluating, to_device
+from llp_lightning.common.precisions import EXACT
 from llp_lightning.common.texts import Text
 from llp_lightning.encoders.declared import Declarations, Dense, Layout, declare
 from llp_lightning.encoders.embedder import Encoded
@@ -29,6 +30,7 @@ from llp_lightning.encoders.pretrained import (
     load_pretrained,
     most_tokens,
     quiet_transformers,
+    without_overflow,
 )
 from llp_lightning.encoders.tokens import Tokenizer, Tokens, chunks_by_length, padded_length
 from llp_lightning.encoders.two_pass import in_two_passes
@@ -184,6 +186,7 @@ class TextEncoder(nn.Module):
                 vectors[chunk] = self.encode_chunk([tokens[place] for place in chunk]).cpu()
                 if bar is not None:
                     bar.update(windows.texts_begun(chunk))
+        self._check_finite(vectors, precision)
         return windows.text_vectors(vectors, torch.stack)
 
     def encode_tokens(self, texts: Sequence[Text], precision: str) -> Iterator[Encoded]:
@@ -196,8 +199,15 @@ class TextEncoder(nn.Module):
             lengths = torch.tensor([len(text.ids) for text in own])
             with evaluating(self), autocast(self.device, precision):
                 states = self._states(own, lengths, None).cpu()
+            self._check_finite(states, precision)
             vectors = pool(states, lengths, "mean", self.skipped_tokens).numpy()
             yield from map(Encoded, chunk, vectors, (part.numpy() for part in states.split(lengths.tolist())))
+
+    def _check_finite(self, values: Tensor, precision: str) -> None:
+        """Refuse vectors that are no numbers, before they are cached or become blank labels."""
+        damage = "Its weights are damaged, or its training has diverged."
+        advice = damage if precision == EXACT else f"Pass {option('precision', EXACT)}."
+        require(values.isfinite().all(), f"In {precision}, the encoder {self.name} gives NaN or infinity. {advice}")
 
     def encode_chunk(self, tokens: Sequence[Tokens]) -> Tensor:
         """Call the model once, and return a vector in float32 for each text."""
@@ -259,7 +269,7 @@ class TextEncoder(nn.Module):
             inputs["token_type_ids"] = pad_sequence([torch.tensor(text.types) for text in tokens], batch_first=True)
         if self.transformer.config.model_type == "longformer":
             inputs["global_attention_mask"] = (torch.arange(ids.shape[1]) == 0).long().expand_as(ids)
-        with quiet_transformers():
+        with quiet_transformers(), without_overflow(self.transformer):
             states = self.transformer(**{name: self._on_device(tensor) for name, tensor in inputs.items()})
         places = self._on_device(present.flatten().nonzero()[:, 0])
         return states.last_hidden_state.flatten(0, 1).index_select(0, places if kept is None else places[kept])

@@ -11,12 +11,13 @@ import xxhash
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from llp_lightning.common.arrays import Floats
-from llp_lightning.common.errors import option
+from llp_lightning.common.errors import WrongModelError, option, require
 from llp_lightning.common.hardware import autocast, best_precision, evaluating
 from llp_lightning.common.messages import progress_bar
+from llp_lightning.common.precisions import EXACT
 from llp_lightning.encoders.cache import DiskCache, key_of
 from llp_lightning.encoders.known_models import REVISIONS
-from llp_lightning.encoders.pretrained import WrongModelError, from_folder_or_hub, most_tokens
+from llp_lightning.encoders.pretrained import from_folder_or_hub, load_weights, most_tokens
 
 #: A text, and a statement about it.
 Question = tuple[str, str]
@@ -30,7 +31,7 @@ def entailment_log_odds(name: str, questions: Sequence[Question], device: torch.
     """Return the log odds that each text entails its statement. The model is loaded only for new questions."""
     cache = DiskCache(f"{_fingerprint(name)}-teacher")
     keys = {question: key_of(question) for question in questions}
-    answers = dict(cache.read(list(keys.values())))
+    answers = dict(cache.read_numbers(list(keys.values())))
     # In order of length, so that little is padded.
     pending = sorted((one for one, key in keys.items() if key not in answers), key=lambda one: len("".join(one)))
     if pending:
@@ -39,11 +40,11 @@ def entailment_log_odds(name: str, questions: Sequence[Question], device: torch.
             for start in range(0, len(pending), _QUESTIONS_A_CALL):
                 asked = pending[start : start + _QUESTIONS_A_CALL]
                 log_odds = _ask(model.to(device), tokenizer, asked)
-                found = [(keys[one], value.tobytes()) for one, value in zip(asked, log_odds, strict=True)]
-                cache.write(found)
-                answers.update(found)
+                found = {keys[one]: value for one, value in zip(asked, log_odds[:, None], strict=True)}
+                cache.write([(key, value.tobytes()) for key, value in found.items()])
+                answers |= found
                 bar.update(len(asked))
-    return np.frombuffer(b"".join(answers[keys[one]] for one in questions), np.float32).astype(np.float64)
+    return np.array([answers[keys[one]][0] for one in questions], np.float64)
 
 
 def _fingerprint(name: str) -> str:
@@ -58,7 +59,7 @@ def _load(name: str, common: dict[str, Any]) -> tuple[Any, Any]:
     config = AutoConfig.from_pretrained(name, **common)
     if _entailment_output(config) is None:
         raise WrongModelError(f"{name} has no label for entailment. Give {option('teacher')} a zero-shot NLI model.")
-    model = AutoModelForSequenceClassification.from_pretrained(name, config=config, dtype=torch.float32, **common)
+    model = load_weights(AutoModelForSequenceClassification, name, config=config, **common)
     return model, AutoTokenizer.from_pretrained(name, **common)
 
 
@@ -69,7 +70,12 @@ def _entailment_output(config: Any) -> int | None:
 def _ask(model: Any, tokenizer: Any, questions: Sequence[Question]) -> np.ndarray:
     limit = min(_MOST_TOKENS, most_tokens(model.base_model, tokenizer))
     inputs = tokenizer(list(questions), padding=True, truncation=True, max_length=limit, return_tensors="pt")
-    with evaluating(model), autocast(model.device, best_precision(model.device)):
-        logits = model(**inputs.to(model.device)).logits.float().cpu()
+    # The user has no say in a teacher's precision, so where the fastest overflows, the exact one takes over.
+    for precision in (best_precision(model.device), EXACT):
+        with evaluating(model), autocast(model.device, precision):
+            logits = model(**inputs.to(model.device)).logits.float().cpu()
+        if logits.isfinite().all():
+            break
+    require(logits.isfinite().all(), f"The teacher's answers are no numbers. Choose another {option('teacher')}.")
     is_entailment = torch.arange(logits.shape[1]) == _entailment_output(model.config)
     return (logits[:, is_entailment][:, 0] - logits[:, ~is_entailment].logsumexp(1)).numpy()

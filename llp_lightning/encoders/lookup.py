@@ -38,8 +38,8 @@ class Lookup:
         missing = dict(first)
         # Reading would create the file, and labelling must leave no trace.
         if self.keeps or self._disk.path.exists():
-            for key, value in self._disk.read(list(first)):
-                vectors[missing.pop(key)] = np.frombuffer(value, np.float32)
+            for key, vector in self._disk.read_numbers(list(first)):
+                vectors[missing.pop(key)] = vector
         if bar is not None:
             bar.update(len(texts) - len(missing))
         pending = list(missing.values())

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,6 +15,7 @@ from huggingface_hub.utils import enable_progress_bars
 from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING, AutoConfig, AutoTokenizer, PretrainedConfig
 from transformers.utils import logging as transformers_logging
 
+from llp_lightning.common.environment import environment
 from llp_lightning.common.errors import InputError, WrongModelError, listed, option, reason_of, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.model_folders import ENCODER, is_model_folder
@@ -22,6 +23,7 @@ from llp_lightning.encoders.known_models import REVISIONS
 from llp_lightning.encoders.static import is_model2vec, load_static
 
 _Loaded = TypeVar("_Loaded")
+_T5_FAMILY = frozenset({"t5", "mt5", "umt5", "longt5", "t5gemma"})
 
 
 def load_pretrained(name: str, safetensors_only: bool = False) -> tuple[Any, Any]:
@@ -93,14 +95,22 @@ def _load_encoder(name: str, common: dict[str, Any], safetensors_only: bool) -> 
     model_class: Any = (MODEL_FOR_TEXT_ENCODING_MAPPING if has_encoder else MODEL_MAPPING)[type(config)]
     if "add_pooling_layer" in inspect.signature(model_class).parameters:
         options["add_pooling_layer"] = False
-    model, report = model_class.from_pretrained(
-        name, config=config, dtype=torch.float32, output_loading_info=True, **common, **options
-    )
+    return load_weights(model_class, name, config=config, **common, **options), tokenizer
+
+
+def load_weights(model_class: Any, name: str, **arguments: Any) -> Any:
+    """Load a model on the CPU, in float32. It never fetches code, and calls the hub no more once it is loaded."""
+    # For weights in a pickle, transformers would start a thread that asks the hub to convert them.
+    with torch.device("cpu"), environment(DISABLE_SAFETENSORS_CONVERSION="1"):
+        # On CUDA, it would download kernels and run them.
+        model, report = model_class.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True, use_kernels=False, **arguments
+        )
     require(not report["missing_keys"], f"its weights lack {listed(sorted(report['missing_keys']), 2)}")
     # The weights are still mapped to their file, and the process would die if that were rewritten.
     for tensor in chain(model.parameters(), model.buffers()):
         tensor.data = tensor.data.clone()
-    return model, tokenizer
+    return model
 
 
 @contextmanager
@@ -123,7 +133,14 @@ def quiet_transformers(download_bars: bool = False) -> Iterator[None]:
 
 def embeddings_digest(model: Any) -> str:
     """Return a digest of the first weights, in BERT the word embeddings. It tells pretrained models apart."""
-    return xxhash.xxh3_64_hexdigest(next(model.parameters()).detach().numpy().tobytes())
+    return xxhash.xxh3_64_hexdigest(next(model.parameters()).numpy(force=True).tobytes())
+
+
+def without_overflow(model: Any) -> AbstractContextManager[object]:
+    """Leave float16 for float32 while a model of T5's family runs. Its activations are beyond float16's range."""
+    kind = model.device.type
+    overflows = model.config.model_type in _T5_FAMILY and torch.get_autocast_dtype(kind) == torch.float16
+    return torch.autocast(kind, enabled=False) if overflows else nullcontext()
 
 
 def first_position(model: Any) -> int:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from llp_lightning.common.arrays import NO_LABEL
-from llp_lightning.common.errors import counted
+from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.hardware import evaluating
 from llp_lightning.evidence.opinions import Votes, covers_all_classes, one_hot, pool_votes
 from llp_lightning.heads.head import Head, is_linear
@@ -77,6 +77,11 @@ def self_train(run: Run) -> None:
     corpus, options = run.corpus, run.settings.self_train
     votes = pool_votes([opinion for opinion in run.opinions if isinstance(opinion, Votes)])
     labels = votes.labels.copy()
+    require(
+        (labels != NO_LABEL).any(),
+        f"The {votes.plural} tie on every text, as the encoder cannot tell them apart. Reword them, or add "
+        f"{option('keywords')}.",
+    )
     if corpus.validation is not None:
         labels[corpus.validation.rows] = NO_LABEL
     steps = Steps(run.data, run.trainers, run.new_module, run.module, run.data.batch_size)

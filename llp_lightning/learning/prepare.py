@@ -57,6 +57,7 @@ def prepare_for_head(run: Run) -> None:
         module.pairs_apart = True
         del module.head
         module.configure_model()
+        module.to(run.trainers.device)
     _check_head_is_linear(module)
     run.opinions = [opinion for opinion in run.corpus.opinions if opinion.name != CLASS_NAME]
     for opinion in run.opinions:

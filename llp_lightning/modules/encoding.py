@@ -174,11 +174,13 @@ class EncodingModule(Described, TextModel, LightningModule):
         if self.pairs_apart:
             # A recipe or a folder may have decided it.
             self.hparams["pairs_apart"] = True
-        transformer = self.encoder.transformer
+        # A Trainer makes its own device the default here. On the CPU, a seed gives the same weights for every device.
+        with torch.device("cpu"):
+            transformer = self.encoder.transformer
+            self.head = self.build_head().to(self.encoder.device)
+            self._dropout_seed = int(torch.randint(2**31, ()))
         if self.activation_checkpointing:
             transformer.activation_checkpointing_enable()
-        self.head = self.build_head()
-        self._dropout_seed = int(torch.randint(2**31, ()))
 
     def _attach_encoder(self, encoder: TextEncoder) -> None:
         self.encoder = encoder

@@ -87,7 +87,9 @@ def test_dense_layers_train_and_travel_with_the_model(reviews, encoder, finetune
     recipe = "single" if finetune else "select"
     peer = saved(encoder, layers=DENSE, **PROMPT)
     model = llp.fit("texts.csv", "shares.csv", encoder=peer, finetune=finetune, recipe=recipe, settings=settings)
-    assert torch.equal(model.encoder.layers[0].linear.weight, TextEncoder(peer).layers[0].linear.weight) != finetune
+    assert (
+        torch.equal(model.encoder.layers[0].linear.weight.cpu(), TextEncoder(peer).layers[0].linear.weight) != finetune
+    )
     model.save("model")
     shutil.rmtree(peer)
     assert llp.TextClassifier.load("model").predict_proba(TEXTS) == pytest.approx(model.predict_proba(TEXTS), abs=1e-5)

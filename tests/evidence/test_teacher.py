@@ -16,17 +16,6 @@ CPU = torch.device("cpu")
 CLASSES = list(samples.WORDS)
 
 
-@pytest.fixture(scope="module")
-def nli(tmp_path_factory, encoder):
-    """A small entailment model with random answers."""
-    folder = tmp_path_factory.mktemp("nli")
-    labels = dict(enumerate(["contradiction", "Entailment", "neutral"]))
-    torch.manual_seed(0)
-    transformers.AutoModelForSequenceClassification.from_pretrained(encoder, id2label=labels).save_pretrained(folder)
-    transformers.AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
-    return str(folder)
-
-
 def test_its_answers_are_the_models_and_are_cached(nli, monkeypatch):
     monkeypatch.setattr("llp_lightning.encoders.entailment.best_precision", lambda _: "32-true")
     questions = [("the plot is very dull and flat", "great"), ("funny", "the film is lovely")]
@@ -83,7 +72,8 @@ def test_its_work_is_bounded_whatever_the_classes_and_the_texts(encoder, monkeyp
 
     monkeypatch.setattr("llp_lightning.learning.teach.entailment_log_odds", log_odds)
     texts = [f"{row['text']} " * 20 for row in samples.reviews(films=60)]
-    llp.fit(texts, classes=[f"class {number}" for number in range(40)], encoder=encoder)
+    classes = [f"{first} {second}" for first in samples.FILLER for second in samples.WORDS["fresh"]]
+    llp.fit(texts, classes=classes, encoder=encoder)
     assert 100_000 < sum(len(text) + len(statement) for text, statement in asked) <= 130_000
     assert len(asked) == 4 * len({text for text, _ in asked})
 

@@ -14,7 +14,7 @@ from lightning.pytorch.loggers import WandbLogger
 
 from llp_lightning.callbacks.progress import Progress
 from llp_lightning.common.errors import InputError, option, require
-from llp_lightning.common.hardware import best_device, best_precision, check_kernels, check_precision
+from llp_lightning.common.hardware import best_device, best_precision, check_gpu, check_precision
 from llp_lightning.common.precisions import EXACT, INT8, check_placement, is_cpu
 from llp_lightning.learning.runtime.loggers import make_loggers
 from llp_lightning.modules.unofficial import start_ddp
@@ -57,8 +57,12 @@ class Trainers:
         self.loggers = make_loggers(self.settings.pop("logger", None), self.root, wandb)
         if precision not in (None, INT8):
             self.settings["precision"] = precision
-        self.device = best_device() if self.settings["accelerator"] == "auto" else torch.device("cpu")
-        if self.settings["accelerator"] == "auto" and is_cpu(self.device):
+        is_open = self.settings["accelerator"] == "auto"
+        self.device = best_device() if is_open and precision != INT8 else torch.device("cpu")
+        if self.settings["accelerator"] in ("gpu", "cuda"):
+            # Lightning would only say that it finds none.
+            check_gpu(torch.device("cuda"))
+        if is_open and is_cpu(self.device):
             # Lightning would take any GPU, even one that torch cannot run.
             self.settings["accelerator"] = "cpu"
         given = self.settings.get("precision")
@@ -68,7 +72,7 @@ class Trainers:
             self._leader = self.make()
             # Lightning takes several spellings, such as 32 and bf16.
             self.device, given = self._leader.strategy.root_device, given and str(self._leader.precision)
-        check_kernels(self.device)
+        check_gpu(self.device)
         check_placement(precision, self.device)
         self.settings["precision"] = given or best_precision(self.device)
         check_precision(self.settings["precision"])

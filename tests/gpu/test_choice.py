@@ -1,23 +1,21 @@
-"""Which device is chosen, and what must hold on a GPU. `make gpu-check` runs these."""
+"""Which device is chosen, and what is said of one that cannot be used."""
 
+import warnings
 from itertools import pairwise
 
 import pytest
 import torch
 
 import llp_lightning as llp
-from llp_lightning import TextClassifier
 from llp_lightning.common import hardware
 from llp_lightning.encoders.encoder import TextEncoder
 from llp_lightning.learning.runtime.trainers import Trainers
 from llp_lightning.modules import LLPModule
 from tests import samples, subclasses
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
 
 @pytest.fixture
-def gpu(monkeypatch):
+def card(monkeypatch):
     """Pretends that there is a GPU of this compute capability, and that torch is built as for CUDA 13."""
 
     def pretend(*capability):
@@ -32,16 +30,37 @@ def gpu(monkeypatch):
 @pytest.mark.parametrize(
     ("capability", "kind"), [((7, 0), "cpu"), ((7, 5), "cuda"), ((8, 9), "cuda"), ((10, 0), "cpu"), ((13, 1), "cuda")]
 )
-def test_a_gpu_is_chosen_only_if_torch_has_kernels_for_it(gpu, capsys, capability, kind):
-    gpu(*capability)
+def test_a_gpu_is_chosen_only_if_torch_has_kernels_for_it(card, capsys, capability, kind):
+    card(*capability)
     assert hardware.best_device().type == kind
     assert ("no kernels for the Old GPU" in capsys.readouterr().err) == (kind == "cpu")
 
 
-def test_a_gpu_without_kernels_is_refused_by_name(gpu, lightning, model):
-    gpu(7, 0)
+def test_a_gpu_without_kernels_is_refused_by_name(card, lightning, model):
+    card(7, 0)
     refusal = lightning("label", "model", "texts.csv", "--out=o.csv", "--device=cuda", code=2).err
     assert "torch for compute capability 7.0" in refusal
+
+
+@pytest.mark.parametrize("is_first_to_ask", [True, False])
+def test_an_old_driver_is_named(fit, lightning, monkeypatch, is_first_to_ask):
+    def is_available():
+        if is_first_to_ask:
+            message = "CUDA initialization: The NVIDIA driver on your system is too old (found version 12020). Please"
+            warnings.warn(message, stacklevel=1)
+        return False
+
+    monkeypatch.setattr(torch.cuda, "is_available", is_available)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: int(not is_first_to_ask))
+    told = fit("--out=model").err
+    assert told.count("too old") == 1 and "Update the NVIDIA driver" in told and "The CPU is used" in told
+    assert "too old" in fit("--trainer.accelerator=gpu", code=2).err
+    assert "too old" in lightning("label", "model", "texts.csv", "--out=o.csv", "--device=cuda", code=2).err
+
+
+@pytest.mark.cpu_only
+def test_a_machine_without_a_gpu_hears_nothing_of_one(fit):
+    assert "GPU" not in fit("--out=model").err
 
 
 def test_longformers_padding_counts_toward_the_token_budget(encoders):
@@ -54,39 +73,9 @@ def test_longformers_padding_counts_toward_the_token_budget(encoders):
     assert sum(held) == 32 and len(held) == 5
 
 
-@needs_gpu
-@pytest.mark.parametrize("kind", samples.ARCHITECTURES)
-def test_a_gpu_gives_the_vectors_of_a_cpu(encoders, kind):
-    texts, encoder = [row["text"] for row in samples.reviews()], TextEncoder(encoders[kind]).eval()
-    expected = encoder(texts)
-    torch.testing.assert_close(encoder.cuda()(texts).cpu(), expected, atol=1e-3, rtol=1e-3)
-
-
-@needs_gpu
-@pytest.mark.parametrize("mode", [(), ("--finetune", "--model.lr=1e-3")], ids=["frozen", "fine-tuned"])
-@pytest.mark.parametrize("supervision", ["--proportions=shares.csv", "--keywords=keywords.yaml"])
-def test_the_a100_config_trains_a_model_that_runs_on_a_cpu(lightning, reviews, encoder, supervision, mode):
-    samples.write_keywords()
-    recipe = "select" if "proportions" in supervision else "self_train"
-    a100 = samples.REPOSITORY / "experiments/a100.yaml"
-    lightning(
-        "fit",
-        "--texts=texts.csv",
-        supervision,
-        "--encoder",
-        encoder,
-        "--config",
-        a100,
-        "--recipe",
-        recipe,
-        *mode,
-        "--out=model",
-    )
-    assert samples.accuracy(TextClassifier.load("model", "cpu"), samples.reviews(seed=1)) > 0.9
-
-
 def test_an_apple_gpu_is_not_the_default(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     assert hardware.best_device().type == Trainers({"logger": False}).device.type == "cpu"
 

@@ -1,33 +1,34 @@
-"""What only a GPU can show, in under ten minutes: python -m experiments.gpu_check. It also runs on a CPU, slowly.
+"""The checks themselves. Import this once the GPU is there, as the benchmark's clocks choose their device then."""
 
-It needs DistilBERT and Financial PhraseBank, and no network once those are at hand.
-"""
-
-import argparse
 import subprocess
 import sys
 import time
+import traceback
 from collections.abc import Callable, Sequence
+from functools import partial
+from importlib import metadata
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 import torch
-import transformers
 from torch.nn.functional import cosine_similarity
 
 import llp_lightning as llp
 from experiments.benchmark.finetuning import timed_rounds
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION, describe_machine, seconds, spread
+from llp_lightning.common.errors import reason_of
 from llp_lightning.common.hardware import autocast
 from llp_lightning.common.markdown import markdown_table
 from llp_lightning.common.texts import Text
 from llp_lightning.data import FinancialPhraseBank
 from llp_lightning.encoders.encoder import TextEncoder
 
-_REPOSITORY = Path(__file__).parent.parent
-_DEVICE_TESTS = ["tests/test_devices.py", "tests/encoders/test_encoder.py", "tests/callbacks"]
+#: On a simulated GPU, times and sizes are the CPU's. Their code still runs, but they are not reported.
+IS_SIMULATED = "simulated" in torch.cuda.get_device_name()
+
+_REPOSITORY = Path(__file__).parents[2]
+_LIBRARIES = ("torch", "transformers", "lightning")
 _TEXTS, _BAG_SIZES = 512, (16, 256)
 # Beyond these, two results differ by more than rounding.
 _LEAST_COSINE, _MOST_DIFFERENCE = 0.999, 1e-3
@@ -36,29 +37,36 @@ _LEAST_COSINE, _MOST_DIFFERENCE = 0.999, 1e-3
 Figure = tuple[str, str, bool]
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("results/gpu-check.md"), help="where the figures go")
-    parser.add_argument("--encoder", default="distilbert/distilbert-base-uncased", help="a name or a folder")
-    parser.add_argument("--scale", type=float, default=1.0, help="of the texts, steps and epochs")
-    parser.add_argument("--tests", nargs="+", default=_DEVICE_TESTS, help="for pytest")
-    flags = parser.parse_args(arguments)
-    heading = f"{describe_machine()} torch {torch.__version__}, transformers {transformers.__version__}."
+def run(encoder: str, scale: float, tests: Sequence[str], scratch: Path, out: Path) -> bool:
+    """Run every check, also after one has crashed, and write the figures to ``out``. Tell whether all have passed."""
+    settings = Settings(scratch, encoder=encoder, repeats=max(1, round(3 * scale)), scale=scale)
+    machine = "On a simulated GPU, which shows neither speed nor memory." if IS_SIMULATED else describe_machine()
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in _LIBRARIES)
+    heading = f"{machine} {versions}. Encoder {encoder}, at scale {scale:g}."
+    parts: dict[str, Callable[[], list[Figure]]] = {
+        "the device tests": partial(_tests, tests),
+        "half precision": partial(_precisions, settings),
+        "packing": partial(_packing, settings),
+        "fine-tuning beside transformers' Trainer": partial(_beside_the_trainer, settings),
+        "a cell of the LLP paper": partial(_paper_cell, settings),
+    }
     figures: list[Figure] = []
-    with TemporaryDirectory() as scratch:
-        settings = Settings(
-            Path(scratch), encoder=flags.encoder, repeats=max(1, round(3 * flags.scale)), scale=flags.scale
-        )
-        parts: list[Callable[[Settings], list[Figure]]] = [_precisions, _packing, _beside_the_trainer, _paper_cell]
-        for part in [*parts, lambda _: _tests(flags.tests)]:
-            figures += part(settings)
-            # After each part, so that a job that is cut short leaves its figures.
-            rows = [[name, value + " FAILED" * (not passed)] for name, value, passed in figures]
-            flags.out.parent.mkdir(parents=True, exist_ok=True)
-            flags.out.write_text(f"{heading}\n\n{markdown_table(['figure', 'value'], rows)}\n", encoding="utf-8")
-    print(flags.out.read_text(encoding="utf-8"))
-    if not all(passed for *_, passed in figures):
-        sys.exit("A check failed.")
+    for name, part in parts.items():
+        print(f"Checking {name}.", file=sys.stderr, flush=True)
+        try:
+            figures += part()
+        except Exception as error:
+            traceback.print_exc()
+            figures.append((name, reason_of(error), False))
+        # After each part, so that a job that is cut short leaves its figures.
+        rows = [[name, value + " FAILED" * (not passed)] for name, value, passed in figures]
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(f"{heading}\n\n{markdown_table(['figure', 'value'], rows)}\n", encoding="utf-8")
+    return all(passed for *_, passed in figures)
+
+
+def _measured(name: str, value: str) -> Figure:
+    return name, "not on a simulated GPU" if IS_SIMULATED else value, True
 
 
 def _encoder(settings: Settings, pack: bool = True) -> TextEncoder:
@@ -80,7 +88,7 @@ def _precisions(settings: Settings) -> list[Figure]:
     ]
     return [
         (f"{half} against float32: the least cosine of two vectors", f"{cosine:.5f}", cosine > _LEAST_COSINE),
-        ("its lead in encoding", spread(leads), True),
+        _measured("its lead in encoding", spread(leads)),
     ]
 
 
@@ -107,7 +115,7 @@ def _packing(settings: Settings) -> list[Figure]:
             (f"packed against padded: relative difference of the {name}", f"{value:.1e}", value < _MOST_DIFFERENCE)
             for name, value in differences.items()
         ),
-        (f"its lead in a step on {len(texts)} texts", spread(leads[1:]), True),
+        _measured(f"its lead in a step on {len(texts)} texts", spread(leads[1:])),
     ]
 
 
@@ -116,11 +124,11 @@ def _beside_the_trainer(settings: Settings) -> list[Figure]:
     for size in _BAG_SIZES:
         rounds = timed_rounds(settings, TextEncoder(str(settings.encoder), "cls"), FinancialPhraseBank, size)
         ours, theirs = median(r.texts / r.ours for r in rounds), median(r.texts / r.theirs for r in rounds)
-        figures.append((f"bags of {size}: our texts/s, and the Trainer's", f"{ours:,.0f} and {theirs:,.0f}", True))
-        figures.append(("our lead", spread([r.theirs / r.ours for r in rounds]), True))
+        figures.append(_measured(f"bags of {size}: our texts/s, and the Trainer's", f"{ours:,.0f} and {theirs:,.0f}"))
+        figures.append(_measured("our lead", spread([r.theirs / r.ours for r in rounds])))
         if rounds[0].peaks:
             peaks = (f"{max(r.peaks[name] for r in rounds) / 1e9:.1f}" for name in ("ours", "theirs"))
-            figures.append(("our peak memory in GB, and the Trainer's", " and ".join(peaks), True))
+            figures.append(_measured("our peak memory in GB, and the Trainer's", " and ".join(peaks)))
     return figures
 
 
@@ -131,18 +139,15 @@ def _paper_cell(settings: Settings) -> list[Figure]:
         config=_REPOSITORY / "experiments/distilbert_phrasebank.yaml", encoder=settings.encoder, settings=own
     )
     metrics = model.record["metrics"]
-    value = f"{100 * metrics['test_f1']:.1f}, in {time.perf_counter() - started:.0f} s"
     name = f"Financial PhraseBank, TV* + SSC, {epochs} of 10 epochs: weighted F1"
-    return [(name, value, metrics["test_top_class_share"] < 1 or settings.scale < 1)]
+    return [
+        (name, f"{100 * metrics['test_f1']:.1f}", metrics["test_top_class_share"] < 1),
+        _measured("its seconds", f"{time.perf_counter() - started:.0f}"),
+    ]
 
 
 def _tests(paths: Sequence[str]) -> list[Figure]:
     line = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", *paths]
     done = subprocess.run(line, cwd=_REPOSITORY, capture_output=True, text=True, check=False)
-    if done.returncode:
-        print(done.stdout, done.stderr, file=sys.stderr)
+    print(done.stdout, done.stderr, file=sys.stderr)
     return [("the device tests", "".join(done.stdout.splitlines()[-1:]), done.returncode == 0)]
-
-
-if __name__ == "__main__":
-    main()
