@@ -111,6 +111,9 @@ class Labelling:
         self.unsure = 0
         #: How many unlike texts each theme has.
         self.themes: Counter[str] = Counter()
+        names = " and ".join(map(repr, self.first_block().columns))
+        #: Says which column is labelled, and how the file is read.
+        self.headline = f"{self._stream.name}: labelling column {names}{self._stream.how_read}."
         added = additions.columns(model.description)
         self.added = list(added)
         own = without_clashes(self._stream.header, self.added)
@@ -139,7 +142,7 @@ class Labelling:
         columns = list(dict.fromkeys(first.table.need(name, "group_column") for name in names_in(group_column)))
         if dates := Dates.find(first.table, period, date_column):
             require(
-                dates.column not in columns,
+                dates.column.header not in columns,
                 f"{dates.place} gives the periods. Leave it out of {option('group_column')}.",
             )
             dates.days_in(first.table.at(filled_rows(first.texts)))
@@ -174,7 +177,9 @@ class Labelling:
         for _ in self._answered_blocks(model):
             pass
 
-    def rows(self, model: Predictor, decimals: int = 8, bar: tqdm | None = None) -> Iterator[list[Any]]:
+    def rows(
+        self, model: Predictor, decimals: int = 8, bar: tqdm | None = None, with_hidden: bool = True
+    ) -> Iterator[list[Any]]:
         """Give each of the table's rows, followed by its predictions. Without a ``bar``, it shows its own."""
         # What is written has its header in row 1.
         number = 1
@@ -184,6 +189,12 @@ class Labelling:
                 number += 1
                 if source_row in table.hidden.rows:
                     self.hidden.rows.add(number)
+                    if not with_hidden:
+                        continue
+                if cells[0] is None and cells[1] is not None:
+                    self.unsure += 1
+                else:
+                    self.counts[cells[0]] += 1
                 yield [*row, *cells, *marks]
 
     def _answered_blocks(self, model: Predictor, bar: tqdm | None = None) -> Iterator[tuple[TextTable, Answers]]:
@@ -196,8 +207,7 @@ class Labelling:
         with progress_bar("Labelling", "texts") if bar is None else nullcontext(bar) as bar:
             for block in self._blocks:
                 if not (texts or self._is_quiet):
-                    columns = " and ".join(map(repr, block.columns))
-                    say(f"{block.table.name}: labelling column {columns}{block.table.how_read}.")
+                    say(self.headline)
                     warn(*language_warnings(model.to_tokens, block.texts, "the model's encoder"))
                 yield block, model.answers(block.texts, bar, self._explain, partial(self._watch, block))
                 texts += len(block.texts)
@@ -241,9 +251,6 @@ class Labelling:
         for place, (label, confidence, *rest) in enumerate(cells):
             if confidence is not None and confidence < self._min_confidence:
                 label = None
-                self.unsure += 1
-            else:
-                self.counts[label] += 1
             if self._explain:
                 chosen = np.flatnonzero(description.task.chosen(probabilities[[place]])[0]).tolist()
                 rest.append(label and LABEL_SEPARATOR.join(answers.reasons[place].get(number, "") for number in chosen))

@@ -11,9 +11,9 @@ from llp_lightning.cli.models import add_placement, check_outputs, open_model, o
 from llp_lightning.cli.options import Parser, add_model, add_options, split_names
 from llp_lightning.cli.shares import write_shares
 from llp_lightning.common.errors import InputError, counted, require
-from llp_lightning.common.messages import warn
 from llp_lightning.common.precisions import check_placement
 from llp_lightning.common.staging import KeptElsewhereError
+from llp_lightning.common.urls import refuse_url
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
 from llp_lightning.lakes.files import Outcome, write_labels
 from llp_lightning.lakes.job import in_this_process, label_shards
@@ -60,6 +60,7 @@ def run(command: str, arguments: list[str]) -> None:
     add_placement(parser)
     parser.add_argument("--engine", choices=_ENGINES, help="what labels many files: this process, or else Ray")
     flags = parser.parse_args(arguments)
+    refuse_url(flags.out)
     columns = TextColumns(flags.text_column, flags.pair_column, flags.encoding)
     additions = Additions(flags.min_confidence, flags.explain, flags.unlike)
     if shards := Shards.of(flags.texts):
@@ -115,8 +116,6 @@ def _label_many(flags: argparse.Namespace, shards: Shards, columns: TextColumns,
     outcomes = label_shards(shards, out, model, columns, additions, engine, flags.overwrite)
 
     done = [one for one in outcomes if one.error is None]
-    warnings = list(dict.fromkeys(line for one in done for line in one.warnings))
-    warn(*warnings[:3], *([f"{len(warnings) - 3:,} more like these."] if len(warnings) > 3 else []))
     whole = Outcome(out, unsure=sum(one.unsure for one in done))
     for one in done:
         whole.counts.update(one.counts)

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 
 logger = logging.getLogger("llp_lightning")
 _muted = ContextVar("muted", default=False)
-_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+_collected: ContextVar[list[tuple[int, str]] | None] = ContextVar("collected", default=None)
 _log_file: ContextVar[IO[str] | None] = ContextVar("log_file", default=None)
 # tqdm's own turn a slow rate upside down, into "2s/ steps".
 _BAR = "{l_bar}{bar}| {n_fmt}/{total_fmt} [{elapsed}<{remaining}, {rate_noinv_fmt}{postfix}]"
@@ -32,8 +32,6 @@ def log(*lines: str) -> None:
 
 
 def warn(*lines: str) -> None:
-    if (collected := _collected.get()) is not None:
-        collected += lines
     _tell(logging.WARNING, "Warning: ", lines)
 
 
@@ -47,9 +45,9 @@ def muted(mute: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def collected_warnings() -> Iterator[list[str]]:
-    """Within the block nothing is shown, and the warnings go into the list."""
-    collected: list[str] = []
+def collected_messages() -> Iterator[list[tuple[int, str]]]:
+    """Within the block nothing is shown, and each note or warning goes into the list, after its level of logging."""
+    collected: list[tuple[int, str]] = []
     token = _collected.set(collected)
     try:
         with muted():
@@ -93,6 +91,8 @@ def _keep(start: str, lines: tuple[str, ...]) -> None:
 
 def _tell(level: int, start: str, lines: tuple[str, ...]) -> None:
     _keep(start, lines)
+    if (collected := _collected.get()) is not None:
+        collected += ((level, line) for line in lines)
     if not _is_heard(level):
         return
     handlers = [*logger.handlers, *(logger.root.handlers if logger.propagate else ())]

@@ -12,6 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from llp_lightning.common.errors import InputError, option, reason_of, require
+from llp_lightning.common.urls import refuse_url
 
 
 class KeptElsewhereError(InputError):
@@ -20,6 +21,7 @@ class KeptElsewhereError(InputError):
 
 def check_writable(path: Path) -> None:
     """Fail now, rather than after the work, if nothing can be written at ``path``."""
+    refuse_url(path)
     existing = next(parent for parent in path.absolute().parents if parent.exists())
     try:
         _new_scratch_folder(existing / path.name).rmdir()
@@ -53,6 +55,7 @@ def staged(path: Path, may_replace: Callable[[Path], bool] = lambda found: True,
         keeps: Whether a result that cannot take its place is kept under another name, which a
             :class:`KeptElsewhereError` gives. Turn it off for what the program can make again by itself.
     """
+    refuse_url(path)
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = _new_scratch_folder(target)

@@ -98,23 +98,36 @@ def cell_text(cell: Any) -> str:
         cell = cell.astype("datetime64[us]").item()
     if is_missing(cell):
         return ""
+    if isinstance(cell, bytes) and _is_utf8(cell):
+        # Impala and older Spark write strings as binary.
+        return cell.decode()
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time() and not cell.tzinfo:
         return cell.date().isoformat()
     return str(cell)
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
 
 
 def why_no_text(value: Any) -> str | None:
     """Say what is wrong with a value that no person could have typed into a cell, to end a message. Else None."""
     if isinstance(value, str):
         return None
+    if isinstance(value, bytes):
+        return None if _is_utf8(value) else "holds bytes that are not UTF-8. Decode them, and save them as a string."
     if isinstance(value, os.PathLike):
         return "is a path, not a text. To label files, pass them to the model's label."
     is_sequence = isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
     if is_sequence and all(isinstance(part, Number) or getattr(part, "ndim", None) == 0 for part in value):
         return "holds a vector, not a text. To learn from vectors, use llp.BagClassifier."
-    is_container = is_sequence or isinstance(value, bytes | set | Mapping)
+    is_container = is_sequence or isinstance(value, set | Mapping)
     return f"holds a {type(value).__name__}. Make it a string." if is_container else None
 
 

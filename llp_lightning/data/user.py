@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from llp_lightning.common.errors import option, require
+from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import warn
 from llp_lightning.common.texts import Text
 from llp_lightning.data.base import BagDataModule
@@ -54,12 +54,17 @@ class TextsDataModule(BagDataModule):
         return read_corpus(self._inputs)
 
     def predict_texts(self) -> Sequence[Text]:
-        """Return all the texts, also where the corpus is only a sample of them."""
-        return self._all_texts if self.corpus.is_sample else self.corpus.texts
+        """Return all the texts, also where the corpus is only a sample of them. A hidden row's is empty."""
+        return self._all_texts if self.corpus.is_sample or self.corpus.has_hidden_rows else self.corpus.texts
 
     @cached_property
     def _all_texts(self) -> list[Text]:
-        return read_texts(self._inputs["texts"], *(self._inputs[one.name] for one in TEXT_OPTIONS)).texts
+        read = read_texts(self._inputs["texts"], *(self._inputs[one.name] for one in TEXT_OPTIONS))
+        are_hidden = [number in read.table.hidden.rows for number in read.table.row_numbers]
+        if any(are_hidden):
+            warn(f"{read.table.name} hides {counted(sum(are_hidden), 'row')}, whose texts and labels are left empty.")
+        empty: Text = "" if len(read.columns) == 1 else ("", "")
+        return [empty if is_hidden else text for text, is_hidden in zip(read.texts, are_hidden, strict=True)]
 
     def load_test(self) -> LabelledTexts | None:
         if self.test_texts is None:

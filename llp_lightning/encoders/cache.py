@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from llp_lightning.common.errors import require
 from llp_lightning.common.messages import say, warn
 from llp_lightning.common.texts import Text
+from llp_lightning.common.urls import refuse_url
 
 _KEYS_A_QUERY = 500
 # SQLite's pages are not quite full.
@@ -29,7 +30,9 @@ _OUR_FILES = "[0-9a-f]" * 32 + "-*.sqlite"
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("LLP_LIGHTNING_CACHE") or platformdirs.user_cache_dir("llp-lightning"))
+    folder = os.environ.get("LLP_LIGHTNING_CACHE") or platformdirs.user_cache_dir("llp-lightning")
+    refuse_url(folder)
+    return Path(folder)
 
 
 def key_of(text: Text) -> bytes:

@@ -46,6 +46,7 @@ class Corpus:
         columns: The headers that the texts were under.
         row_numbers: Each text's row as its owner sees it, if that is not its place counted from 1.
         is_sample: Whether the table has more texts, which were too many to learn from.
+        has_hidden_rows: Whether the table is a workbook that hides some of them.
         groups: The table of proportions, as it was read.
         matches: Where keywords occur in the texts.
         descriptions: The sentences that describe some of the classes.
@@ -67,6 +68,7 @@ class Corpus:
     columns: tuple[str, ...] = ()
     row_numbers: list[int] | None = None
     is_sample: bool = False
+    has_hidden_rows: bool = False
     groups: Groups | None = None
     matches: Matches | None = None
     descriptions: dict[str, str] = field(default_factory=dict)

@@ -18,7 +18,7 @@ from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.shares import without_labelled
 from llp_lightning.tables.groups import Groups
-from llp_lightning.tables.keys import key_text
+from llp_lightning.tables.keys import with_keys
 from llp_lightning.tables.label_cells import Label
 from llp_lightning.tables.labels import LabelSheet, digest_of, read_labels
 from llp_lightning.tables.table import TableSource, folded
@@ -44,7 +44,8 @@ class Labels(Evidence):
 
     def add_texts(self, corpus: Corpus) -> Corpus:
         tables = _tables_in(self.value)
-        self.sheets = [read_labels(table, corpus.columns, self.encoding, corpus.task) for table in tables]
+        classes = self.inputs["classes"] or ()
+        self.sheets = [read_labels(table, corpus.columns, self.encoding, corpus.task, classes) for table in tables]
         for sheet in self.sheets:
             corpus = _with_texts_of(sheet, corpus)
         return corpus
@@ -62,8 +63,8 @@ class Labels(Evidence):
         if corpus.classes:
             return corpus
         written = [name for own in names for name in own if not corpus.task.means_no_class(name)]
-        _check_none_is_joined(self.labels, set(map(folded, written)), expects_several=self.inputs["multi_label"])
-        classes, warnings = _classes_among(written)
+        _check_none_is_joined(self.labels, names, expects_several=self.inputs["multi_label"])
+        classes, warnings = _classes_among([*written, *(name for sheet in self.sheets for name in sheet.classes)])
         note = f"The labels name the classes {listed(classes, _CLASSES_SHOWN)}."
         return replace(corpus, classes=classes).with_notes([note], warnings)
 
@@ -135,13 +136,20 @@ def _labels_that_count(sheets: Sequence[LabelSheet], classes: Sequence[str]) -> 
     return labels, notes
 
 
-def _check_none_is_joined(labels: Sequence[Label], names: set[str], expects_several: bool) -> None:
-    """Refuse a label such as ``late, rude``, which would become a class of its own."""
+def _check_none_is_joined(labels: Sequence[Label], names_by_label: list[list[str]], expects_several: bool) -> None:
+    """Refuse a label such as ``late, rude``, which would become a class of its own.
+
+    Where other labels show how classes are joined, a comma is part of a name, unless what it joins are classes too.
+    """
+    names = {folded(name) for own in names_by_label for name in own}
+    listed_names = {folded(name) for own in names_by_label if len(own) > 1 for name in own}
+    expects_several = expects_several and not listed_names
+    lone_names = names - listed_names
     for label in labels:
         parts = [folded(part) for part in re.split(r"[,|\n]", label.written)]
         is_joined = len(parts) > 1 and (expects_several or any(part in names for part in parts))
         require(
-            not (is_joined and folded(label.written) in names),
+            not (is_joined and folded(label.written) in lone_names),
             f"{label.place}: {label.written!r} seems to name several classes. Join them by ';'. If it is one "
             f"class, name all the classes with {option('classes')}.",
         )
@@ -170,10 +178,11 @@ def _contradictions(labels: Sequence[Label], bags: Bags, groups: Groups) -> list
     label = labels[at_odds[0]]
     group = groups.bags.index[groups.bags.rows == bags.rows[at_odds[0]]][0]
     more = f", as do {len(at_odds) - 1:,} more labels for their groups" if len(at_odds) > 1 else ""
-    return [
-        f"{label.place}: {label.written!r} contradicts the counts of the group {key_text(groups.keys[group])!r} in "
+    warning = (
+        f"{label.place}: {label.written!r} contradicts the counts in row {groups.row_numbers[group]} of "
         f"{groups.table_name}{more}. The labels are believed. Check both."
-    ]
+    )
+    return [with_keys(warning, [groups.keys[group]])]
 
 
 def _rows_in_corpus(labels: Sequence[Label], counts: Floats, corpus: Corpus) -> tuple[Integers, list[str]]:

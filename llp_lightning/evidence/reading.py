@@ -1,6 +1,7 @@
 """Read a user's files into a corpus."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from llp_lightning.common.errors import in_prose, listed, option, require
@@ -28,9 +29,10 @@ def read_corpus(values: Mapping[str, Any]) -> Corpus:
         task=task,
         columns=texts.columns,
         row_numbers=texts.table.row_numbers,
-        is_sample=texts.table.is_sample,
+        is_sample=texts.table.open_whole is not None,
+        has_hidden_rows=bool(texts.table.hidden.rows),
     )
-    corpus = corpus.with_notes(texts.describe() + how_sampled, texts.table.warnings)
+    corpus = corpus.with_notes(texts.describe() + how_sampled, texts.table.warnings + texts.lost_letters())
     evidence = [kind(inputs, texts) for kind in kinds_in(inputs)]
     if not evidence:
         return corpus
@@ -60,8 +62,10 @@ def _read_texts(source: TableSource, inputs: Mapping[str, Any]) -> tuple[TextTab
         return [] if proportions is None else likely_key(proportions, inputs["group_column"], encoding, texts)
 
     text_column, encoding = inputs["text_column"], inputs["encoding"]
-    stream = open_table(source, "texts", ["text", *names_in(text_column)], encoding)
-    table, notes = sample_rows(stream, inputs["max_texts"] or MAX_TEXTS, key_of)
+    # A sample's table is read twice.
+    source = list(source) if isinstance(source, Iterator) else source
+    open_whole = partial(open_table, source, "texts", ["text", *names_in(text_column)], encoding)
+    table, notes = sample_rows(open_whole, inputs["max_texts"] or MAX_TEXTS, key_of)
     table.check_has_rows()
     return texts_in(table, text_column, inputs["pair_column"]), notes
 

@@ -12,8 +12,8 @@ from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.labeller import ModelAddress
 from llp_lightning.answers.labelling import Additions, Labelling
 from llp_lightning.answers.predictor import Predictor
-from llp_lightning.common.errors import InputError, listed
-from llp_lightning.common.messages import collected_warnings, say
+from llp_lightning.common.errors import InputError, listed, reason_of
+from llp_lightning.common.messages import collected_messages, say, warn
 from llp_lightning.tables.formats.paths import file_format
 from llp_lightning.tables.formats.writing import write_table
 from llp_lightning.tables.formats.xlsx_writing import Layout
@@ -22,7 +22,9 @@ from llp_lightning.tables.table import EmptyTableError
 _DECIMALS, _WORKBOOK_DECIMALS = 8, 4
 
 
-def write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: bool, bar: tqdm | None = None) -> None:
+def write_labels(
+    out: Path, labelling: Labelling, model: Predictor, overwrite: bool, bar: tqdm | None = None, keeps: bool = True
+) -> None:
     """Write the labelled table. What a workbook hides stays hidden in xlsx, and is left out of other formats."""
     hidden, header = labelling.hidden, labelling.header
     is_workbook = file_format(out) == ".xlsx"
@@ -30,13 +32,16 @@ def write_labels(out: Path, labelling: Labelling, model: Predictor, overwrite: b
     if hidden.columns:
         names = listed(header[place] for place in sorted(hidden.columns))
         say(f"Hidden in the workbook, and so {'hidden in' if is_workbook else 'left out of'} {out}: {names}.")
-    rows = labelling.rows(model, _WORKBOOK_DECIMALS if is_workbook else _DECIMALS, bar)
+    rows = labelling.rows(model, _WORKBOOK_DECIMALS if is_workbook else _DECIMALS, bar, with_hidden=is_workbook)
     written = (list(compress(row, is_written)) for row in rows)
     types = list(compress(labelling.types, is_written))
-    write_table(out, list(compress(header, is_written)), written, types, overwrite, Layout(hidden=hidden))
+    write_table(out, list(compress(header, is_written)), written, types, overwrite, Layout(hidden=hidden), keeps)
     if hidden.rows:
-        shown = "stay hidden" if is_workbook else "show, as only .xlsx can hide them"
-        say(f"The workbook's hidden rows ({len(hidden.rows):,}) are labelled too, and {shown}.")
+        rows_hidden = f"The workbook's hidden rows ({len(hidden.rows):,})"
+        if is_workbook:
+            say(f"{rows_hidden} are labelled too, and stay hidden.")
+        else:
+            warn(f"{rows_hidden} are left out of {out}. To keep them, unhide them, or write .xlsx.")
 
 
 def with_blanks_typed(types: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
@@ -52,7 +57,8 @@ class Outcome:
     counts: Counter[str | None] = field(default_factory=Counter)
     themes: Counter[str] = field(default_factory=Counter)
     unsure: int = 0
-    warnings: list[str] = field(default_factory=list)
+    #: Its notes and warnings, each after its level of logging.
+    messages: list[tuple[int, str]] = field(default_factory=list)
     error: str | None = None
 
 
@@ -73,18 +79,26 @@ class ShardLabeller:
     usual_types: dict[str, Any]
 
     def __call__(self, source: Path, target: Path, bar: tqdm | None = None) -> Outcome:
-        """Write ``target``, whole or not at all. A fault of the shard or of its disk is returned, and not raised."""
+        """Write ``target``, whole or not at all. A fault of the shard is returned. One of the disk stops the job."""
         known, predictor = self.model.open()
         try:
-            with collected_warnings() as warnings:
+            with collected_messages() as messages:
                 try:
                     labelling = Labelling(source, known, self.columns, self.additions)
                 except EmptyTableError:
-                    write_table(target, list(self.usual_types), [], list(self.usual_types.values()), overwrite=True)
+                    types = self.usual_types
+                    write_table(target, list(types), [], list(types.values()), overwrite=True, keeps=False)
                     return Outcome(source)
                 own = dict(zip(labelling.header, labelling.types, strict=True))
                 labelling.types = list(with_blanks_typed(own, self.usual_types).values())
-                write_labels(target, labelling, predictor, overwrite=True, bar=bar)
-        except (InputError, OSError) as error:
+                # A result that was kept under another name would double its rows in the folder.
+                write_labels(target, labelling, predictor, overwrite=True, bar=bar, keeps=False)
+        except InputError as error:
             return Outcome(source, error=str(error) if str(source) in str(error) else f"{source}: {error}")
-        return Outcome(source, labelling.counts, labelling.themes, labelling.unsure, warnings)
+        except OSError as error:
+            raise OSError(
+                f"Cannot write {target}: {error.strerror or reason_of(error)}. The finished files are kept, and the "
+                "same command goes on from there."
+            ) from error
+        messages = [message for message in messages if message[1] != labelling.headline]
+        return Outcome(source, labelling.counts, labelling.themes, labelling.unsure, messages)

@@ -1,6 +1,9 @@
 """Label every shard of a table into a folder, and go on where an earlier run stopped."""
 
-from collections.abc import Callable, Iterator, Mapping
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -12,11 +15,11 @@ from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.labeller import ModelAddress
 from llp_lightning.answers.labelling import Additions, Labelling
 from llp_lightning.common.errors import InputError, counted
-from llp_lightning.common.messages import muted, progress_bar, say
+from llp_lightning.common.messages import muted, progress_bar, say, warn
 from llp_lightning.lakes import mirror
 from llp_lightning.lakes.files import Outcome, ShardLabeller, with_blanks_typed
 from llp_lightning.model.folder import ModelFolder
-from llp_lightning.tables.formats.paths import file_format
+from llp_lightning.tables.formats.paths import stored_format
 from llp_lightning.tables.formats.shards import Shards
 from llp_lightning.tables.table import EmptyTableError
 
@@ -25,6 +28,7 @@ Engine = Callable[[ShardLabeller, Mapping[Path, Path], Path, tqdm], Iterator[Out
 
 # The columns' types are taken from this many shards at most.
 _SHARDS_FOR_TYPES = 20
+_MESSAGES_A_KIND = 3
 
 
 def label_shards(
@@ -41,18 +45,39 @@ def label_shards(
     additions.check(known)
     columns, types = _usual_columns(shards, known, columns, additions)
     settings = {"model": model.digest, "precision": model.precision, "device": model.device}
-    targets = mirror.begin(out, shards, settings | columns._asdict() | asdict(additions), overwrite)
-    finished = len(shards.paths) - len(targets)
-    resumed = f" Finished before: {finished:,}." if finished else ""
     names = " and ".join(repr(name) for name in columns[:2] if name)
-    say(f"{shards.name}: labelling column {names} in {shards.count}.{resumed}")
-    outcomes = []
     texts_a_row = 2 if known.description.pairs_apart else 1
-    with progress_bar("Labelling", "texts", total=texts_a_row * _row_count(list(targets))) as bar:
-        for outcome in engine(ShardLabeller(model, columns, additions, types), targets, out, bar) if targets else ():
-            outcomes.append(outcome)
-            bar.set_postfix_str(f"{len(outcomes):,} of {counted(len(targets), 'file')}", refresh=False)
-    return sorted(outcomes, key=lambda outcome: outcome.source)
+    outcomes: list[Outcome] = []
+    with mirror.claimed(out, shards, settings | columns._asdict() | asdict(additions), overwrite) as targets:
+        finished = len(shards.paths) - len(targets)
+        resumed = f" Finished before: {finished:,}." if finished else ""
+        say(f"{shards.name}: labelling column {names} in {shards.count}.{resumed}")
+        warn(*shards.warnings)
+        label = ShardLabeller(model, columns, additions, types)
+        try:
+            with progress_bar("Labelling", "texts", total=texts_a_row * _row_count(list(targets))) as bar:
+                for outcome in engine(label, targets, out, bar) if targets else ():
+                    outcomes.append(outcome)
+                    bar.set_postfix_str(f"{len(outcomes):,} of {counted(len(targets), 'file')}", refresh=False)
+        finally:
+            # Also if the job is stopped, as the finished files are not read again.
+            outcomes.sort(key=lambda outcome: outcome.source)
+            _pass_on_messages(outcomes)
+    return outcomes
+
+
+def _pass_on_messages(outcomes: Sequence[Outcome]) -> None:
+    """Show what was said of the shards. Of messages that differ only in their files and numbers, show the first few."""
+    by_kind = defaultdict(list)
+    for outcome in outcomes:
+        for level, line in outcome.messages:
+            kind = re.sub(r"\S*[/\\]\S*|(?<![\w-])[\d.,]+", "", line.replace(str(outcome.source), ""))
+            by_kind[level, kind].append(line if str(outcome.source) in line else f"{outcome.source}: {line}")
+    for (level, _), lines in by_kind.items():
+        more = [f"So it is with {counted(len(lines) - _MESSAGES_A_KIND, 'more file')}."] * (
+            len(lines) > _MESSAGES_A_KIND
+        )
+        (warn if level >= logging.WARNING else say)(*lines[:_MESSAGES_A_KIND], *more)
 
 
 def in_this_process(label: ShardLabeller, targets: Mapping[Path, Path], out: Path, bar: tqdm) -> Iterator[Outcome]:
@@ -87,7 +112,7 @@ def _usual_columns(
 
 def _row_count(paths: list[Path]) -> int:
     """Return how many rows the files have, or 0 if it would take reading them to know."""
-    if any(file_format(path) != ".parquet" for path in paths):
+    if any(stored_format(path) != ".parquet" for path in paths):
         return 0
     import pyarrow.parquet
 

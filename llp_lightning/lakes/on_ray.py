@@ -3,35 +3,45 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest import mock
 
 from tqdm.auto import tqdm
 
 from llp_lightning.answers.labeller import ModelAddress
 from llp_lightning.common.errors import InputError, Spelling, current_spelling, option, reason_of, require, spelling
-from llp_lightning.common.messages import say
+from llp_lightning.common.messages import say, warn
 from llp_lightning.common.precisions import INT8
 from llp_lightning.lakes.files import Outcome, ShardLabeller
 from llp_lightning.model import folder
 from llp_lightning.tables.formats.shards import MANIFEST
 
+_THIS_MACHINE = "local"
+_OLDEST_WITH_A_TOKEN = (2, 52)
 # For each model that this worker has loaded, the address that it was loaded from.
 _LOADED: dict[ModelAddress, ModelAddress] = {}
 
 
 def import_ray() -> Any:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    if not os.environ.get("RAY_ADDRESS") and "ray" not in sys.modules:
-        # An instance listens on the network, where anyone could else run code in it.
+    if _address() == _THIS_MACHINE and "ray" not in sys.modules:
+        # Anyone who can reach an instance could else run code in it.
         os.environ.setdefault("RAY_AUTH_MODE", "token")
+        # Despite its name, this holds on Linux too. Ray then uses loopback, and seeks no route to the internet.
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     try:
         import ray
     except ImportError as error:
         raise InputError(f'{option("engine", "ray")} needs Ray. Run: pip install "llp-lightning[ray]"') from error
+    version = tuple(map(int, ray.__version__.split(".")[:2]))
+    require(
+        version >= _OLDEST_WITH_A_TOKEN,
+        f'Ray {ray.__version__} lets anyone connect to it. Run: pip install -U "llp-lightning[ray]"',
+    )
     return ray
 
 
@@ -66,26 +76,51 @@ def on_ray(label: ShardLabeller, targets: Mapping[Path, Path], out: Path, bar: t
             ray.shutdown()
 
 
+def _address() -> str:
+    return os.environ.get("RAY_ADDRESS") or _THIS_MACHINE
+
+
 def _start(ray: Any) -> None:
-    address = os.environ.get("RAY_ADDRESS") or "local"
+    # Without a dashboard, Ray's API server only gathers usage statistics. It asks the clouds' metadata addresses where
+    # it runs even if those are off, and has no switch. Should Ray rename this method, patching it fails aloud.
     try:
-        ray.init(address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
+        with mock.patch("ray._private.node.Node.start_api_server"):
+            ray.init(_address(), include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise InputError(f"Cannot start or join Ray: {reason_of(error)}. Check RAY_ADDRESS, or unset it.") from error
 
 
 def _resources_of_a_task(ray: Any, label: ShardLabeller, shards: int) -> dict[str, int]:
-    """Give a task a GPU where there are any. Else it gets a core, or several if the shards are too few for all."""
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    cores = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1] or [1]
-    gpus = int(sum(node.get("GPU", 0) for node in nodes))
+    """Give a task a GPU where torch can run them. Else it gets a core, or several if the shards are too few for all."""
+    nodes = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+    cores = [int(node["CPU"]) for node in nodes.values() if node.get("CPU", 0) >= 1] or [1]
+    gpus = {name: int(node["GPU"]) for name, node in nodes.items() if node.get("GPU", 0) >= 1}
     device = label.model.device
     require(device in (None, "cpu", "cuda"), f"Ray chooses each task's GPU. Pass {option('device', 'cuda')}, or cpu.")
-    say(f"Running on Ray, which has {sum(cores):,} cores and {gpus:,} GPUs.")
+    say(f"Running on Ray, which has {sum(cores):,} cores and {sum(gpus.values()):,} GPUs.")
     if device == "cuda" or (gpus and device is None and label.model.precision != INT8):
         require(gpus, f"Ray has no GPU. Remove {option('device')}.")
-        return {"num_cpus": 1, "num_gpus": 1}
+        if not (fault := _gpu_fault_among(ray, gpus)):
+            return {"num_cpus": 1, "num_gpus": 1}
+        require(device is None, f"On a node of Ray's, {fault}")
+        warn(f"On a node of Ray's, {fault} The CPUs are used.")
     return {"num_cpus": max(1, min(*cores, sum(cores) // shards)), "num_gpus": 0}
+
+
+def _gpu_fault_among(ray: Any, nodes: Iterable[str]) -> str | None:
+    """Try a GPU of each node. Ray also counts an Apple's, and one that torch has no kernels or no driver for."""
+    pinned_to = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+    trial = ray.remote(num_cpus=0, num_gpus=1)(_gpu_fault)
+    faults = ray.get([trial.options(scheduling_strategy=pinned_to(node, soft=False)).remote() for node in nodes])
+    return next(filter(None, faults), None)
+
+
+def _gpu_fault() -> str | None:
+    import torch
+
+    from llp_lightning.common.hardware import gpu_fault
+
+    return gpu_fault() or (None if torch.cuda.is_available() else f"torch {torch.__version__} finds no CUDA GPU.")
 
 
 def _label_on_a_worker(

@@ -23,6 +23,7 @@ from llp_lightning.encoders.language import language_warnings
 from llp_lightning.heads.held_out import HeldOut
 from llp_lightning.learning.run import Run
 from llp_lightning.model import folder
+from llp_lightning.tables.keys import without_keys
 from llp_lightning.tables.labels import digest_of
 
 _FEWEST_FOR_A_PROFILE = 20
@@ -165,6 +166,7 @@ def _log_predictions(run: Run, model: TextClassifier) -> None:
 
 def _record(run: Run, recipe: str, findings: Findings) -> dict[str, Any]:
     corpus = run.corpus
+    warnings = corpus.warnings + findings.warnings
     return {
         "recipe": recipe,
         "supervision": run.data.supervision,
@@ -174,7 +176,7 @@ def _record(run: Run, recipe: str, findings: Findings) -> dict[str, Any]:
         "labelled_texts": sorted({digest_of(corpus.texts[row]) for row in corpus.labelled_rows}),
         "summary": run.summary,
         "details": run.details,
-        "warnings": corpus.warnings + findings.warnings,
+        "warnings": warnings if run.settings.report_texts else list(map(without_keys, warnings)),
         "verdict": findings.verdict,
         "accuracy_curve": list(map(asdict, findings.accuracy.curve)),
         "metrics": run.metrics,

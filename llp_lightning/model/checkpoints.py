@@ -9,6 +9,7 @@ import torch
 
 from llp_lightning.common.class_paths import build
 from llp_lightning.common.errors import InputError, require
+from llp_lightning.common.urls import refuse_url
 from llp_lightning.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.model.text_model import TextModel
 
@@ -23,6 +24,7 @@ class UnreadableError(InputError):
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Open a checkpoint. That runs no code from the file, and reads its weights only when they are used."""
+    refuse_url(path)
     require(path.is_file(), f"{path} does not exist. Check its name and folder.")
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)

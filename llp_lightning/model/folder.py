@@ -18,6 +18,7 @@ from llp_lightning.common.class_paths import is_description
 from llp_lightning.common.errors import InputError, option, reason_of, require
 from llp_lightning.common.model_folders import DESCRIPTION, ENCODER, FORMAT, is_model_folder
 from llp_lightning.common.staging import check_writable
+from llp_lightning.common.urls import refuse_url
 from llp_lightning.model.description import ModelDescription
 
 FORMAT_VERSION = 3
@@ -181,6 +182,7 @@ def carry_over(old: Path, new: Path, replaced: Collection[str]) -> None:
 
 def _locate(name: str | os.PathLike[str], revision: str | None = None) -> Path:
     """Return the folder of that name. Failing that, ``owner/name`` is a model on the hub, which is downloaded once."""
+    refuse_url(name)
     path = Path(name).expanduser()
     if not isinstance(name, str) or not _HUB_ID.fullmatch(name) or path.exists():
         require(revision is None, f"{option('revision')} is for a model on the hub, and {name} is a path. Remove it.")

@@ -69,6 +69,18 @@ def counts_in_sample(least: Floats, most: Floats, totals: Floats, sizes: Integer
     )
 
 
+def in_sample(targets: Targets, sizes: Integers, drawn: Integers) -> Targets:
+    """Return the targets for the ``drawn`` texts of bags of these ``sizes``. A bag that is whole keeps its own.
+
+    >>> counts = np.array([[6.0, 3.0]])
+    >>> in_sample(Targets(counts, counts, np.zeros(1)), np.array([9]), np.array([3]))[1:]
+    (array([[2., 1.]]), array([0.75]))
+    """
+    part = (drawn / sizes)[:, None]
+    sampling = np.where(drawn < sizes, 1 - (1 - targets.sampling) * (drawn - 1) / (sizes - 1).clip(1), targets.sampling)
+    return Targets(targets.lower * part, targets.upper * part, sampling)
+
+
 def without_texts(targets: Targets, sizes: Integers, removed: Integers) -> Targets:
     """Return the targets after ``removed`` texts of unknown class have left each bag."""
     left = (sizes - removed)[:, None]

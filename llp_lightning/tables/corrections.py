@@ -25,9 +25,8 @@ _MOST_DECIMALS = 8
 
 def edits_in(table: Table, predictions: list[Label], rows: list[int], task: Task) -> list[Label]:
     """Return those of the ``predictions`` that a person has changed. They stand in these ``rows`` of the table."""
-    columns = _probability_columns(table)
-    classes = [column[len(PROBABILITY_OF) :] for column in columns]
-    probabilities = np.column_stack([_numbers(table, column, rows) for column in columns])
+    classes = probability_classes(table)
+    probabilities = np.column_stack([_numbers(table, column, rows) for column in _probability_columns(table)])
     # A row without probabilities was added by hand.
     is_added = np.isnan(probabilities).all(1)
     slack = min(0.1, 0.02 + len(classes) * min(0.005, _rounding(probabilities)))
@@ -46,9 +45,13 @@ def heads_probabilities(header: str) -> bool:
     return header.lower().replace(" ", "_").startswith(PROBABILITY_OF)
 
 
+def probability_classes(table: Table) -> list[str]:
+    return [column[len(PROBABILITY_OF) :] for column in _probability_columns(table)]
+
+
 def _probability_columns(table: Table) -> list[str]:
     """Return the last run of such headers, as the table may have had a ``p_value`` of its own."""
-    runs = groupby([header for header in table.header if folded(header) != LABEL], heads_probabilities)
+    runs = groupby([header for header in table.header if header != table.find(LABEL)], heads_probabilities)
     found = [list(headers) for are_probabilities, headers in runs if are_probabilities]
     require(found and len(found[-1]) > 1, _cannot_tell(table, "has no probabilities"))
     return found[-1]

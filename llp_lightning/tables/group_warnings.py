@@ -7,14 +7,22 @@ import numpy as np
 from llp_lightning.common.errors import counted, listed, option
 from llp_lightning.common.texts import Text, joined
 from llp_lightning.supervision.bags import Bags
+from llp_lightning.tables.keys import Key, with_keys
 
 _MOST_DUPLICATES = 0.05
 _SMALL_GROUP = 3
 _ENOUGH_GROUPS = 10
 
 
-def group_warnings(classes: Sequence[str], bags: Bags, names: Sequence[str], texts: Sequence[Text]) -> list[str]:
-    return [*_too_little(classes, bags), *_duplicates(bags, names, texts), *_exposure(bags, names)]
+def group_warnings(
+    classes: Sequence[str], bags: Bags, keys: Sequence[Key], row_numbers: Sequence[int], texts: Sequence[Text]
+) -> list[str]:
+    """Return the warnings on some groups, each of which has a key and a row in the table of proportions."""
+    warnings = list(_too_little(classes, bags))
+    for warning, groups in (*_duplicates(bags, texts), *_exposure(bags)):
+        rows = f"See {'row' if len(groups) == 1 else 'rows'} {listed((row_numbers[group] for group in groups), 3)}."
+        warnings.append(with_keys(f"{warning} {rows}", (keys[group] for group in groups)))
+    return warnings
 
 
 def _too_little(classes: Sequence[str], bags: Bags) -> Iterator[str]:
@@ -31,29 +39,31 @@ def _too_little(classes: Sequence[str], bags: Bags) -> Iterator[str]:
         yield f"No group has any {listed(absent)}. The class is kept, but the model cannot learn it."
 
 
-def _duplicates(bags: Bags, names: Sequence[str], texts: Sequence[Text]) -> Iterator[str]:
+def _duplicates(bags: Bags, texts: Sequence[Text]) -> Iterator[tuple[str, list[int]]]:
     first_bag: dict[int, int] = {}
     pairs = []
     for row, bag in zip(bags.rows.tolist(), bags.index.tolist(), strict=True):
         first = first_bag.setdefault(hash(" ".join(joined(texts[row]).casefold().split())), bag)
         if first != bag:
-            pairs.append((names[first], names[bag]))
+            pairs.append([first, bag])
     if len(pairs) >= _MOST_DUPLICATES * len(bags.rows):
         yield (
-            f"{len(pairs) / len(bags.rows):.0%} of the texts are duplicates of a text in another group, as in "
-            f"{listed(pairs[0])}. Held-out groups are then not wholly new, and the error may look too low."
+            f"{len(pairs) / len(bags.rows):.0%} of the texts are duplicates of a text in another group. Held-out "
+            "groups are then not wholly new, and the error may look too low.",
+            pairs[0],
         )
 
 
-def _exposure(bags: Bags, names: Sequence[str]) -> Iterator[str]:
+def _exposure(bags: Bags) -> Iterator[tuple[str, list[int]]]:
     pure = bags.lower.max(1) >= bags.sizes - 1e-6
     small = (bags.sizes <= _SMALL_GROUP) & (bags.sampling == 0) & (bags.lower == bags.upper).all(1)
     exposed = np.flatnonzero(pure | small).tolist()
     if exposed:
         yield (
             f"The table gives away the labels of {counted(int(bags.sizes[exposed].sum()), 'text')}, in "
-            f"{counted(len(exposed), 'group')} of one class or of up to {_SMALL_GROUP} texts: "
-            f"{listed((names[bag] for bag in exposed), 3)}. If labels are private, merge such groups."
+            f"{counted(len(exposed), 'group')} of one class or of up to {_SMALL_GROUP} texts. If labels are private, "
+            "merge such groups.",
+            exposed,
         )
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from llp_lightning.common.arrays import Floats
-from llp_lightning.common.errors import counted, listed
+from llp_lightning.common.errors import counted, listed, option, require
 from llp_lightning.common.texts import cell_text
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.supervision.shares import with_unknown_texts
+from llp_lightning.supervision.shares import Targets, in_sample, with_unknown_texts
+from llp_lightning.tables.dates import is_period
 from llp_lightning.tables.group_warnings import group_warnings
 from llp_lightning.tables.joining import Join
-from llp_lightning.tables.keys import Key, key_text
+from llp_lightning.tables.keys import Key
 from llp_lightning.tables.overall import ALL_TEXTS
-from llp_lightning.tables.periods import is_period
 from llp_lightning.tables.readings import (
     Block,
     Reading,
@@ -26,9 +26,6 @@ from llp_lightning.tables.wording import names_no_value
 from llp_lightning.tasks.task import Task
 
 _PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
-_STACKED_UNIT = re.compile(
-    r"(?i)^(n|%|count|percent\w*) |( (row|col|column))?( n)? (n|\(?%\)?|count|freq\w*|share|percent\w*|pct|value)$"
-)
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,7 @@ class Groups:
 
     Attributes:
         keys: Each group's key, as the proportions spell it.
+        row_numbers: Each group's first row in the proportions, by which a model's folder names it.
         shares: ``[B, C]``, with NaN where a share is not stated exactly.
         bags: The groups' texts, as rows of their table, and the counts that the numbers allow.
         notes: How the file was read.
@@ -49,6 +47,7 @@ class Groups:
     classes: list[str]
     key_columns: list[str]
     keys: list[Key]
+    row_numbers: list[int]
     shares: Floats
     bags: Bags
     notes: list[str]
@@ -86,7 +85,18 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
         names = [name for name in names if name not in unknown]
         shares = np.where((targets.lower < targets.upper).any(1, keepdims=True), np.nan, shares[:, is_class])
     bag_of_text = np.where(join.texts.empty, -1, join.group_of_text)
+    sampled = int((targets.sampling > 0).sum())
+    drawn = np.bincount(bag_of_text[bag_of_text >= 0], minlength=len(shares))
+    kept = np.flatnonzero(drawn)
+    require(len(kept), f"The sample has no text of any group in {table.name}. Raise {option('max_texts')}.")
+    if join.texts.table.open_whole:
+        targets = in_sample(Targets(*(part[kept] for part in targets)), block.filled[kept], drawn[kept])
+        bag_of_text = np.where(bag_of_text < 0, -1, kept.searchsorted(bag_of_text))
+        shares = shares[kept]
     bags = Bags.grouping(bag_of_text, *targets, task)
+    all_keys = join.keys
+    keys = [all_keys[group] for group in kept]
+    row_numbers = [block.row_numbers[group] for group in kept.tolist()]
 
     if layout.class_column:
         table = replace(
@@ -101,7 +111,6 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     read = {*layout.key, *used, *size, layout.class_column, layout.class_column and layout.numeric[0]}
     unused = [h for h in dict.fromkeys(table.header + block.headers) if h not in read and not is_saved_index(h)]
     amounts = block.columns(reading.columns)
-    sampled = int((targets.sampling > 0).sum())
     inexact = int((amounts.least != amounts.most).sum())
     notes = {
         f"The groups hold {counted(len(bags.rows), 'text')}, {span} each.": not is_overall,
@@ -112,6 +121,8 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
         f"In {counted(sampled, 'group')} the numbers are of more texts than are here; their shares are used.": sampled,
     }
     join_notes, warnings = join.notes()
+    if missed := [join.first_rows[group] for group in np.flatnonzero(drawn == 0)]:
+        join_notes.append(join.note_on_skipped(missed, "without texts in the sample"))
     lines = [
         f"{headline}{table.how_read}.",
         *(
@@ -122,17 +133,16 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     doubts = [f"{table.name}: {reading.doubt}"] if reading.doubt else []
     warnings = table.warnings + doubts + warnings
     warnings += _ignored_periods(join) if sampled or reading.unit != "counts" else []
-    weak = [] if is_overall else group_warnings(names, bags, list(map(key_text, join.keys)), join.texts.texts)
+    weak = [] if is_overall else group_warnings(names, bags, keys, row_numbers, join.texts.texts)
     lone = used[0] if len(used) == 1 and (reading.unit == "means" or not reading.worked_out) else None
     key = [] if is_overall else layout.key
-    return Groups(names, key, join.keys, shares, bags, lines, warnings + weak, table.name, lone, warnings)
+    return Groups(names, key, keys, row_numbers, shares, bags, lines, warnings + weak, table.name, lone, warnings)
 
 
 def _class_names(found: Found, used: list[str], classes: list[str]) -> list[str]:
     worked_out = found.reading.worked_out
-    is_stacked = any(n.startswith("a header of") for n in found.join.table.notes)
     if worked_out or len(used) > 1:
-        headers = [] if found.reading.unit == "means" else _without_units(used, is_stacked)
+        headers = [] if found.reading.unit == "means" else _without_units(_without_measure(used, found.join.table))
         return [*headers, *(worked_out.classes if worked_out else ())]
     names = classes or [used[0], "rest" if folded(used[0]) == "other" else "other"]
     return names[::-1] if classes and folded(classes[1]) == folded(used[0]) else names
@@ -158,14 +168,22 @@ def _ignored_periods(join: Join) -> list[str]:
     ]
 
 
-def _without_units(headers: list[str], is_stacked: bool = False) -> list[str]:
-    """Remove a sign that all the headers have, as it is their unit and no part of a class's name.
+def _without_measure(headers: list[str], table: Table) -> list[str]:
+    """In a header of two rows, a name that all the classes have above or below them says what is measured."""
+    parts = [table.header_parts[header] for header in headers if header in table.header_parts]
+    differing = [row for row in zip(*parts, strict=True) if len(set(map(folded, row))) > 1]
+    if len(differing) != 1:
+        return headers
+    names = iter(differing[0])
+    return [next(names) if header in table.header_parts else header for header in headers]
 
-    In a header of several rows, the same goes for a word such as 'Count'.
+
+def _without_units(headers: list[str]) -> list[str]:
+    """Remove a sign that all the headers have, as it is their unit and no part of a class's name.
 
     >>> _without_units(["Good %", "Bad (%)"]), _without_units(["0-50%", "51-100%"])
     (['Good', 'Bad'], ['0-50%', '51-100%'])
     """
-    names = [(_STACKED_UNIT if is_stacked else _PERCENT_SIGN).sub("", header) for header in headers]
+    names = [_PERCENT_SIGN.sub("", header) for header in headers]
     all_signed = all(name and name != header for name, header in zip(names, headers, strict=True))
     return names if all_signed and len(set(map(folded, names))) == len(names) else headers

@@ -1,6 +1,6 @@
 """Join a table's rows to the texts, and make of them a block of numbers with a row for each group."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,8 +10,9 @@ import numpy as np
 
 from llp_lightning.common.arrays import Integers
 from llp_lightning.common.errors import counted, listed, option, require
+from llp_lightning.tables.census import Census, take_census
 from llp_lightning.tables.formats.grid import filled, wrong_width
-from llp_lightning.tables.keys import Key, KeyMatch, key_text, keys_of, match_keys
+from llp_lightning.tables.keys import Key, KeyMatch, key_text, keys_of, match_keys, with_keys
 from llp_lightning.tables.layouts import Layout
 from llp_lightning.tables.limits import MAX_CLASSES
 from llp_lightning.tables.numbers import Amounts, comparable, is_number, possible_amounts, states_nothing
@@ -20,10 +21,15 @@ from llp_lightning.tables.table import Table, Uncomputed, folded
 from llp_lightning.tables.texts import TextTable
 from llp_lightning.tables.wording import names_a_size, names_a_total
 
+_NO_TEXTS = "without texts"
+
 
 @dataclass(frozen=True)
 class Join:
-    """A table of proportions in one layout, and the texts that its keys lead to."""
+    """A table of proportions in one layout, and the texts that its keys lead to.
+
+    Where the texts are a sample, the groups and their sizes are those of their whole table, as the numbers are.
+    """
 
     table: Table
     texts: TextTable
@@ -32,6 +38,10 @@ class Join:
     @cached_property
     def match(self) -> KeyMatch:
         return match_keys(self.texts.table, self.table, self.layout.key)
+
+    @cached_property
+    def _census(self) -> Census:
+        return take_census(self.texts, self.layout.key, self.match)
 
     @cached_property
     def _text_keys(self) -> list[Key]:
@@ -47,20 +57,19 @@ class Join:
         return [[row[places[header]] for header in self.layout.numeric] for row in self.table.rows]
 
     @cached_property
-    def _used_and_skipped(self) -> tuple[dict[Key, list[int]], dict[str, list[str]]]:
-        """The rows of each group that has texts and numbers, and the keys of the others, by why they are skipped."""
+    def _used_and_skipped(self) -> tuple[dict[Key, list[int]], dict[str, list[int]]]:
+        """The rows of each group that has texts and numbers, and the others' first rows, by why they are skipped."""
         table = self.table
         forms = [self.match.in_table[key] for key in self._row_keys]
-        with_texts = {
-            self.match.in_texts[k] for k, empty in zip(self._text_keys, self.texts.empty, strict=True) if not empty
-        }
+        # A key that finds none of the texts at hand is not worth counting by.
+        finds_texts = not set(forms).isdisjoint(self.match.in_texts.values())
         rows_of = defaultdict(list)
         groups = {}
-        skipped = defaultdict[str, list[str]](list)
+        skipped = defaultdict[str, list[int]](list)
         for row, form in enumerate(forms):
             rows_of[form].append(row)
         for form, rows in rows_of.items():
-            has_texts = form in with_texts and any(form)
+            has_texts = finds_texts and self._census.filled[form] and any(form)
             if has_texts:
                 for row in rows:
                     self._check_cells(row)
@@ -72,8 +81,8 @@ class Join:
                     continue
                 reason = "given twice"
             else:
-                reason = "of totals" if any(map(names_a_total, form)) or not any(form) else self._no_texts
-            skipped[reason].append(key_text(self._row_keys[rows[0]])[:60])
+                reason = "of totals" if any(map(names_a_total, form)) or not any(form) else _NO_TEXTS
+            skipped[reason].append(rows[0])
         require(
             groups,
             f"No group in {table.name} has both numbers and texts. By {listed(self.layout.key)}, it has "
@@ -81,10 +90,6 @@ class Join:
             f"Spell the groups alike, or pass another {option('group_column')}.",
         )
         return groups, skipped
-
-    @property
-    def _no_texts(self) -> str:
-        return "without texts in the sample" if self.texts.table.is_sample else "without texts"
 
     @property
     def _group_rows(self) -> dict[Key, list[int]]:
@@ -122,7 +127,6 @@ class Join:
         beside = f"{self.table.name} has no column of numbers beside {listed(self.layout.key)}"
         require(self.layout.numeric, f"{beside}. Add a column for each class.")
         table = self.table
-        groups = self.group_of_text
         long = self.layout.class_column is not None
         headers, cells = self._long_cells() if long else (self.layout.numeric, {})
         if len(headers) > MAX_CLASSES:
@@ -132,8 +136,8 @@ class Join:
                 for row in others:
                     self._check_same(first, row, "the group")
         rows = list(cells.values()) if long else self.first_rows
-        sizes = np.bincount(groups[groups >= 0])
-        with_text = np.bincount(groups[(groups >= 0) & ~np.array(self.texts.empty)], minlength=len(sizes))
+        census = self._census
+        sizes, with_text = (np.array([own[form] for form in self._group_rows]) for own in (census.sizes, census.filled))
         numbers = [table.row_numbers[row] for row in self.first_rows]
         for amounts in possible_amounts(
             [self._numbers[row] for row in rows], lambda r, c: table.where(rows[r], self.layout.numeric[c])
@@ -174,6 +178,11 @@ class Join:
                 "column that tells them apart."
             )
 
+    @property
+    def _stray_count(self) -> int:
+        """How many texts have no group."""
+        return self._census.total - sum(self._census.sizes[form] for form in self._group_rows)
+
     def check_key_is_no_chance(self) -> None:
         """Refuse a key that finds under half of the texts, unless the table is plainly about those alone.
 
@@ -181,9 +190,9 @@ class Join:
         """
         groups, skipped = self._used_and_skipped
         key = self.layout.key
-        share = np.mean(self.group_of_text >= 0)
+        share = 1 - self._stray_count / self._census.total
         require(
-            share >= 0.5 or (len(key) == 1 and len(skipped.get(self._no_texts, ())) <= len(groups)),
+            share >= 0.5 or (len(key) == 1 and len(skipped.get(_NO_TEXTS, ())) <= len(groups)),
             f"By {listed(key)}, only {share:.0%} of the texts in {self.texts.table.name} find a row in "
             f"{self.table.name}. Spell the groups alike, or name their columns with {option('group_column')}.",
         )
@@ -192,22 +201,24 @@ class Join:
         """Return notes on what was left out or matched despite its spelling, and a warning if much was left out."""
         groups, skipped = self._used_and_skipped
         match = self.match
-        notes = [
-            f"Left out: {counted(len(keys), 'row')} {reason}, {listed(keys, 3)}." for reason, keys in skipped.items()
-        ]
+        notes = [self.note_on_skipped(rows, reason) for reason, rows in skipped.items()]
         pairs = ((ours, self._row_keys[groups[form][0]]) for ours, form in match.in_texts.items() if form in groups)
-        if respelled := [(key_text(ours), key_text(theirs)) for ours, theirs in pairs if ours != theirs]:
-            example = f"such as {respelled[0][0]!r} to {respelled[0][1]!r}"
-            notes.append(
-                f"Matched despite the spelling, or by the period: {counted(len(respelled), 'key')}, {example}."
-            )
-        strays = Counter(key_text(self._text_keys[row]) for row in np.flatnonzero(self.group_of_text < 0))
-        line = f"Left out: {counted(strays.total(), 'text')} with no proportions, in {listed(strays, 3)}."
-        if (share := strays.total() / len(self._text_keys)) <= 0.1:
-            return [*notes, line] if strays else notes, []
-        return notes, [
-            f"{line} That is {share:.0%} of the texts. Check that {self.table.name} spells its groups alike."
-        ]
+        if respelled := [pair for pair in pairs if pair[0] != pair[1]]:
+            note = f"Matched despite the spelling, or by the period: {counted(len(respelled), 'key')}."
+            notes.append(with_keys(note, respelled[0]))
+        if not self._stray_count:
+            return notes, []
+        strays = {key: None for key, form in match.in_texts.items() if form not in groups} | self._census.strays
+        line = f"Left out: {counted(self._stray_count, 'text')} with no proportions."
+        if (share := self._stray_count / self._census.total) <= 0.1:
+            return [*notes, with_keys(line, strays)], []
+        advice = f"That is {share:.0%} of the texts. Check that {self.table.name} spells its groups alike."
+        return notes, [with_keys(f"{line} {advice}", strays)]
+
+    def note_on_skipped(self, rows: list[int], reason: str) -> str:
+        numbers = listed((self.table.row_numbers[row] for row in rows), 3)
+        note = f"Left out: {counted(len(rows), 'row')} {reason} ({'row' if len(rows) == 1 else 'rows'} {numbers})."
+        return with_keys(note, (self._row_keys[row] for row in rows))
 
 
 def _widened(amounts: Amounts, places: list[tuple[int, int]], shape: tuple[int, int]) -> Amounts:

@@ -2,18 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.texts import cell_text
-from llp_lightning.tables.periods import is_period, same_moments, shared_periods
+from llp_lightning.tables.dates import Where, is_period
+from llp_lightning.tables.periods import DateColumn, same_moments, shared_calendars
 from llp_lightning.tables.table import DICT_KEY, Table, folded, is_saved_index
 from llp_lightning.tables.wording import names_a_total, names_classes, names_labels, names_notes
 
 Key = tuple[str, ...]
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
+_BEFORE_KEYS = " Keys: "
 # Keys stand to the left of the numbers, or now and then at the right end.
 _FIRST_COLUMNS = 5
 _LAST_COLUMNS = 2
@@ -26,6 +29,21 @@ def keys_of(table: Table, columns: Sequence[str]) -> list[Key]:
 
 def key_text(key: Key) -> str:
     return " / ".join(part for part in key if part.strip())
+
+
+def with_keys(note: str, keys: Iterable[Key], most: int = 3) -> str:
+    """End a note with some groups' keys. They may be people's addresses, so that is the only place for them.
+
+    >>> note = with_keys("Row 2 has no texts.", [("Up", "May")])
+    >>> note, without_keys(note)
+    ("Row 2 has no texts. Keys: 'Up / May'.", 'Row 2 has no texts.')
+    """
+    return f"{note}{_BEFORE_KEYS}{listed((key_text(key)[:60] for key in keys), most)}."
+
+
+def without_keys(note: str) -> str:
+    """Return a note as a model's folder may keep it."""
+    return note.partition(_BEFORE_KEYS)[0]
 
 
 def possible_keys(
@@ -91,11 +109,11 @@ def _pairs_by_values(table: Table, texts: Table, free: Sequence[str], are_named:
         counts_rows = is_saved_index(header) and cells[:2] in (["0", "1"], ["1", "2"])
         for own, ours in values.items():
             try:
-                our_periods, their_periods = shared_periods(ours, theirs, ("", ""))
+                our_form, their_form = shared_calendars(ours, theirs, (str, str), own) or (str, str)
             except InputError:
                 continue
-            in_texts = {our_periods.get(value, value) for value in ours}
-            in_table = {their_periods.get(value, value) for value in theirs}
+            in_texts = set(map(our_form, ours))
+            in_table = set(map(their_form, theirs))
             in_both = len(in_texts & in_table)
             # Small numbers meet by chance, and a row's number with any id.
             is_number = sum(value.isdigit() and len(value) < 4 for value in in_table) > len(in_table) / 2
@@ -151,26 +169,28 @@ def _no_key(table: Table, texts: Table, shared: list[str], missing: list[str]) -
 
 @dataclass(frozen=True)
 class KeyMatch:
-    """For each of the two tables, a map from its keys as they are written to the form in which they are compared."""
+    """For each of the two tables, a map from its keys as they are written to the form in which they are compared.
+
+    ``form_of`` also gives that form for a key of the texts' table which is not in their sample.
+    """
 
     in_texts: dict[Key, Key]
     in_table: dict[Key, Key]
+    form_of: Callable[[Key], Key]
 
 
 def match_keys(texts: Table, table: Table, columns: Sequence[str]) -> KeyMatch:
     """Give keys that differ only in letter case, spaces or ``.0`` one form, and a text's date that of its period."""
     written = [dict.fromkeys(keys_of(side, columns)) for side in (texts, table)]
-    forms: list[list[dict[str, str]]] = [[], []]
-    for place, column in enumerate(columns):
-        simple = [{part: simplified(part) for part in dict.fromkeys(key[place] for key in keys)} for keys in written]
-        places = (f"{texts.name}, column {column!r}", f"{table.name}, column {column!r}")
-        ours, theirs = (dict.fromkeys(side.values()) for side in simple)
-        for side, own, periods in zip(forms, simple, shared_periods(ours, theirs, places), strict=True):
-            side.append({part: periods.get(form, form) for part, form in own.items()})
-    in_texts, in_table = (
-        {key: tuple(mapping[part] for mapping, part in zip(side, key, strict=True)) for key in keys}
-        for side, keys in zip(forms, written, strict=True)
-    )
+    by_column = [
+        _spellers(texts, table, column, [[key[place] for key in keys] for keys in written])
+        for place, column in enumerate(columns)
+    ]
+
+    def respelled(key: Key, side: int) -> Key:
+        return tuple(spellers[side](part) for spellers, part in zip(by_column, key, strict=True))
+
+    in_texts, in_table = ({key: respelled(key, side) for key in keys} for side, keys in enumerate(written))
     # Keys such as 'Heat' and 'HEAT' stay two groups if both tables tell them apart.
     spellings = defaultdict(list)
     for key, form in in_table.items():
@@ -184,19 +204,39 @@ def match_keys(texts: Table, table: Table, columns: Sequence[str]) -> KeyMatch:
             )
     for mapping in (in_texts, in_table):
         mapping.update({key: key for key, form in mapping.items() if form in distinct})
-    return KeyMatch(in_texts, in_table)
+    return KeyMatch(in_texts, in_table, lambda key: key if (form := respelled(key, 0)) in distinct else form)
 
 
-def first_spellings(keys: Iterable[Key]) -> dict[Key, Key]:
+def _spellers(texts: Table, table: Table, column: str, values: list[list[str]]) -> list[Callable[[str], str]]:
+    """Return, for each of the two tables, what gives a column's ``values`` the form in which they are compared."""
+
+    def where_in(side: Table) -> Where:
+        header = side.need(column, "group_column")
+        return lambda value: side.where(list(map(simplified, side.strings(header))).index(value), header)
+
+    ours, theirs = (dict.fromkeys(map(simplified, dict.fromkeys(own))) for own in values)
+    calendars = shared_calendars(ours, theirs, (where_in(texts), where_in(table)), f"{texts.name}, column {column!r}")
+    if not calendars:
+        return [simplified, simplified]
+    for side in (texts, table):
+        dates = DateColumn(side.need(column, "group_column"))
+        dates.note(side)
+        dates.check_files()
+    return [lambda value: calendars[0](simplified(value)), lambda value: calendars[1](simplified(value))]
+
+
+def first_spellings(keys: Iterable[Key], headers: Sequence[str]) -> dict[Key, Key]:
     """Map each of a table's keys to the first one that differs from it only in its spelling."""
     written = list(dict.fromkeys(keys))
-    columns = []
-    for parts in zip(*written, strict=True):
-        columns.append(same_moments(list(map(simplified, parts))))
+    columns = [
+        same_moments([simplified(key[place]) for key in written], f"Column {header!r}")
+        for place, header in enumerate(headers)
+    ]
     first: dict[object, Key] = {}
     return {key: first.setdefault(tuple(form), key) for key, *form in zip(written, *columns, strict=True)}
 
 
+@lru_cache(100_000)
 def simplified(value: str) -> str:
     value = folded(value)
     whole = _WHOLE_NUMBER.fullmatch(value)

@@ -9,13 +9,21 @@ import xxhash
 
 from llp_lightning.common.errors import InputError, counted, listed, require
 from llp_lightning.common.texts import Text, cell_text, parts_of
-from llp_lightning.tables.corrections import CONFIDENCE, LABEL, PREDICTED, edits_in, heads_probabilities
+from llp_lightning.tables.class_columns import class_columns, ticked_classes
+from llp_lightning.tables.corrections import (
+    CONFIDENCE,
+    LABEL,
+    PREDICTED,
+    edits_in,
+    heads_probabilities,
+    probability_classes,
+)
 from llp_lightning.tables.formats.formula_guard import remove_formula_guard
 from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.label_cells import Label
 from llp_lightning.tables.table import Table, TableSource, folded
-from llp_lightning.tables.texts import texts_in
-from llp_lightning.tables.wording import names_classes
+from llp_lightning.tables.texts import TextTable, texts_in
+from llp_lightning.tables.wording import names_classes, names_corrections
 from llp_lightning.tasks.task import Task
 
 #: The column of an audit sheet that has a text's row in its own table.
@@ -28,23 +36,29 @@ _CHARACTERS_COMPARED = 10_000
 
 @dataclass(frozen=True)
 class LabelSheet:
-    """A row for each text of ``table``, with what stands in its ``column``."""
+    """A row for each text of ``table``, with what stands in its ``column``, or in its columns of ``classes``."""
 
     table: Table
     column: str
     rows: list[Label]
+    classes: Sequence[str] = ()
 
 
-def read_labels(source: TableSource, columns: Sequence[str], encoding: str | None, task: Task) -> LabelSheet:
-    """Read a table of labelled texts. ``columns`` are the headers that the texts may stand under."""
+def read_labels(
+    source: TableSource, columns: Sequence[str], encoding: str | None, task: Task, classes: Sequence[str]
+) -> LabelSheet:
+    """Read a table of labelled texts, which may stand under these ``columns``. The user may have named ``classes``."""
     table = read_table(source, "labels", ["text", "label", LABEL, PREDICTED, *columns], encoding)
     predicted = _predicted_column(table)
+    if not predicted and (ticked := _ticked_in(table, columns, task, classes)):
+        return ticked
     has_own_column = _label_column(table) not in (None, predicted)
     # Without its probabilities, a table of predictions can only have labels in a column of their own.
     if not predicted or (has_own_column and not any(map(heads_probabilities, table.header))):
         return labels_in(table, columns)
     predictions = _cells_of(table, predicted, columns)
     edits = edits_in(table, list(predictions.values()), list(predictions), task)
+    _check_no_unread_labels(table, predicted, list(predictions.values()), list(predictions), task)
     if not edits and has_own_column:
         return labels_in(table, columns)
     answers = next(iter(task.extra_columns(np.zeros((0, 2)))), predicted)
@@ -66,10 +80,57 @@ def read_labels(source: TableSource, columns: Sequence[str], encoding: str | Non
     return LabelSheet(replace(table, notes=[*table.notes, note]), answers, [by_row[row] for row in sorted(by_row)])
 
 
+def _ticked_in(table: Table, columns: Sequence[str], task: Task, classes: Sequence[str]) -> LabelSheet | None:
+    """Read labels that have a column for each class, unless the table has one column of them."""
+    if table.find(LABEL) or table.find("label"):
+        return None
+    read = texts_in(table, *(table.find(name) for name in columns))
+    found = class_columns(table, read.columns, classes)
+    if len(found) < 2 or _label_column(table) not in (None, *found):
+        return None
+    written = ticked_classes(table, found, allows_none=not task.picks_one_class)
+    column = f"{found[0]} … {found[-1]}"
+    rows = list(_labels_of(read, column, written).values())
+    return LabelSheet(replace(table, notes=[*table.notes, "a column for each class"]), column, rows, found)
+
+
+def _check_no_unread_labels(table: Table, predicted: str, guesses: list[Label], rows: list[int], task: Task) -> None:
+    """Refuse a column of labels that a person has added to a model's guesses, under a header that we do not know.
+
+    It is not simply read, as true labels that came with the texts must not reach training unasked.
+    """
+    classes = probability_classes(table)
+    ours = {table.find(name) for name in (LABEL, "label", CONFIDENCE, "because", "theme", "unlike", predicted)}
+    ours |= {table.find(name) for name in task.extra_columns(np.zeros((0, 2)))}
+    for place, header in enumerate(table.header):
+        if header in ours or heads_probabilities(header):
+            continue
+        written = zip(guesses, map(str.strip, table.at(rows).strings(header)), strict=True)
+        cells = [label for guess, cell in written if (label := guess._replace(written=cell)).is_filled(classes)]
+        is_added = place > table.header.index(predicted) or names_corrections(header)
+        if is_added and sum(_is_label(cell, classes, task) for cell in cells[:100]) > len(cells[:100]) / 2:
+            raise InputError(
+                f"{table.name} has labels in its column {header or place + 1!r}. If those are yours, head it "
+                f"{LABEL!r}. If not, delete it."
+            )
+
+
+def _is_label(cell: Label, classes: Sequence[str], task: Task) -> bool:
+    try:
+        task.read_label(cell, classes)
+    except InputError:
+        return False
+    return True
+
+
 def _predicted_column(table: Table) -> str | None:
     """Find the column that holds a model's guesses, also where it has been renamed."""
     for before, header, after in zip(table.header, table.header[1:], table.header[2:], strict=False):
-        if folded(header) == CONFIDENCE and heads_probabilities(after) and before == _label_column(table) != LABEL:
+        if (
+            folded(header) == CONFIDENCE
+            and heads_probabilities(after)
+            and before == _label_column(table) != table.find(LABEL)
+        ):
             return table.find(PREDICTED) or before
     return table.find(PREDICTED)
 
@@ -100,6 +161,13 @@ def _cells_of(table: Table, column: str, columns: Sequence[str]) -> dict[int, La
     require(column not in read.columns, f"{table.name} has labels and no texts. Add those, in a column 'text'.")
     # A frame holds a list of classes as an array.
     written = [cell_text(cell.tolist() if hasattr(cell, "tolist") else cell).strip() for cell in table.column(column)]
+    return _labels_of(read, column, written)
+
+
+def _labels_of(read: TextTable, column: str, written: list[str]) -> dict[int, Label]:
+    table = read.table
+    for fault in read.lost_letters(row for row, cell in enumerate(written) if cell):
+        raise InputError(fault)
     sources = table.strings(ROW) if ROW in table.header else list(map(str, table.row_numbers))
     return {
         row: Label(text, written[row], table.where(row, column), table.row_numbers[row], sources[row])

@@ -1,11 +1,14 @@
 """A table without a key, which has the shares of all the texts. It is read as one group's."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from llp_lightning.common.texts import cell_text
 from llp_lightning.tables.formats.grid import filled
 from llp_lightning.tables.numbers import is_number, states_nothing
-from llp_lightning.tables.table import Table, is_saved_index
+from llp_lightning.tables.table import Table, TableStream, is_saved_index
 from llp_lightning.tables.texts import TextTable
 from llp_lightning.tables.wording import names_a_total, names_classes, names_notes
 
@@ -33,8 +36,25 @@ def as_one_group(table: Table, texts: TextTable) -> tuple[Table, TextTable] | No
         return None
     if not all(is_number(cell) or states_nothing(cell) or names_a_total(cell_text(cell)) for cell in rows[0]):
         return None
-    keyed = [[ALL_TEXTS, *cells] for cells in zip(*map(texts.table.column, texts.columns), strict=True)]
     return (
         replace(table, header=[ALL_TEXTS, *header], rows=[[ALL_TEXTS, *rows[0]]], row_numbers=table.row_numbers[:1]),
-        TextTable(replace(texts.table, header=[ALL_TEXTS, *texts.columns], rows=list(keyed)), texts.columns),
+        _with_one_key(texts),
     )
+
+
+def _with_one_key(texts: TextTable) -> TextTable:
+    """Return only the texts' own columns, after a key that all of them share."""
+    table = texts.table
+    header = [ALL_TEXTS, *texts.columns]
+    places = list(map(table.header.index, texts.columns))
+
+    def keyed(row: Sequence[Any]) -> list[Any]:
+        return [ALL_TEXTS, *(row[place] for place in places)]
+
+    def open_keyed(open_whole: Callable[[], TableStream]) -> TableStream:
+        stream = open_whole()
+        return replace(stream, header=header, rows=((number, keyed(row)) for number, row in stream.rows))
+
+    open_whole = table.open_whole and partial(open_keyed, table.open_whole)
+    rows: list[Sequence[Any]] = list(map(keyed, table.rows))
+    return TextTable(replace(table, header=header, rows=rows, open_whole=open_whole), texts.columns)

@@ -1,29 +1,27 @@
-"""Keys that are dates: their spellings, and the period that holds a text's moment."""
+"""Columns of dates, and the period that holds each: to count texts by, or to join them to a table of periods."""
 
-import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from contextlib import suppress
-from datetime import date, datetime, timedelta
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
-from typing import NamedTuple
-
-from dateutil import parser as date_parser
 
 from llp_lightning.common.errors import InputError
-
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = r"([ t,]+(?P<time>\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?) ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)?)?"
-_DAY = re.compile(
-    rf"(?P<day>\d{{4}}[-/.]\d\d?[-/.]\d\d?|(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)\d\d(\d\d)?"
-    rf"|([a-z]+,? )?(\d\d?(\.|st|nd|rd|th)?[ /-]?{_MONTH}[ ,/-]*\d\d(\d\d)?"
-    rf"|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}})){_TIME}"
+from llp_lightning.common.messages import say
+from llp_lightning.tables.dates import (
+    Period,
+    Where,
+    check_none_was_swapped,
+    check_year_is_last,
+    has_day_first,
+    is_period,
+    is_two_way,
+    period_of,
+    shown_order,
+    without_time,
 )
-_QUARTER = re.compile(r"(\d{4})[ /-]?q([1-4])|q([1-4])[ /-]?(\d{4})")
-_WEEK = re.compile(r"(\d{4})-?w(\d\d?)")
-# A spreadsheet turns a typed month into its first day, and saves that as 'Feb-15'.
-_MONTH_FORMS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m.%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y")
-_MAYBE_MONTH = re.compile(rf"\d{{4}}[-/]\d\d|\d\d?[/.]\d{{4}}|{_MONTH}[ -]\d+")
-_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+from llp_lightning.tables.table import Table, folded
+from llp_lightning.tables.zones import ZonedDay, counting_zone
 
 #: From the finest to the widest, each with the start of the one that holds a moment.
 _GRAINS: dict[str, Callable[[datetime], datetime]] = {
@@ -39,157 +37,126 @@ _WIDTH = list(_GRAINS).index
 #: Those that texts can be counted by.
 PERIODS = tuple(_GRAINS)[_WIDTH("day") :]
 
-
-class _Period(NamedTuple):
-    start: datetime
-    grain: str
+#: A file's name, and a day as that file writes it.
+WrittenDay = tuple[str, str]
 
 
-def is_period(value: str) -> bool:
-    """Tell whether a value in lower case is a date or a period. A plain number is not, though it may stand for one."""
-    return any(form.fullmatch(value) for form in (_DAY, _QUARTER, _WEEK)) or _month(value) is not None
-
-
-def without_time(value: str) -> str:
-    """Return a date in lower case without its time of day, so that one day's texts share a key.
-
-    >>> without_time("2015-02-17 11:35:52 -0800"), without_time("42052.5"), without_time("feb-15")
-    ('2015-02-17', '42052', 'feb-15')
-    """
-    form = _DAY.fullmatch(value)
-    return form["day"] if form else re.sub(r"(?<=^\d{5})[.,]\d+$", "", value)
-
-
+@lru_cache(10_000)
 def is_within(value: str, grain: str) -> bool:
     """Tell whether a value in lower case is a date, or a period that lies in one of this grain."""
-    readings = (period for order in (False, True) for period in _periods([value], order).values())
+    readings = filter(None, (period_of(value, day_first) for day_first in (False, True)))
     return any(_WIDTH(period.grain) <= _WIDTH(grain) for period in readings)
 
 
-def first_days(values: Collection[str], grain: str, place: str) -> dict[str, date]:
-    """Map dates in lower case to the first day of the period that holds each. ``place`` starts a message."""
-    if short := next(filter(re.compile(r"\d\d-\d\d-\d\d").fullmatch, values), None):
-        raise InputError(f"{place}: in {short!r}, the year could come first or last. Write the dates as YYYY-MM-DD.")
-    periods = _periods(values, _order_of(values, _day_first(values), place))
-    if unread := [value for value in values if value not in periods]:
-        raise InputError(f"{place}: {unread[0]!r} is not written as the other dates are. Write all as YYYY-MM-DD.")
-    return {value: _GRAINS[grain](period.start).date() for value, period in periods.items()}
+class DateColumn:
+    """The days of one column, noted as its rows go by. Only all of a file's show how it writes them."""
+
+    def __init__(self, header: str) -> None:
+        self.header = header
+        self._places: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def note(self, table: Table) -> list[WrittenDay]:
+        """Return each row's file and day. The day is empty where the cell is."""
+        days = [(table.file_of(row), without_time(folded(cell))) for row, cell in enumerate(table.strings(self.header))]
+        for row, (file, day) in enumerate(days):
+            if day and day not in self._places[file]:
+                self._places[file][day] = table.where(row, self.header)
+        return days
+
+    def check_files(self) -> None:
+        """Refuse dates that are half swapped, or that only another file shows the order of day and month for."""
+        for places in self._places.values():
+            check_none_was_swapped(places, places.__getitem__)
+            if len(self._places) > 1:
+                has_day_first(places, places.__getitem__)
+
+    def first_days(self, grain: str, name: str) -> dict[WrittenDay, date]:
+        """Map each day to the first one of the period that holds it. ``name`` is what a message calls the column."""
+        self.check_files()
+        periods = {}
+        for file, places in self._places.items():
+            check_year_is_last(places, places.__getitem__)
+            day_first = has_day_first(places, places.__getitem__)
+            for day, place in places.items():
+                if not (period := period_of(day, day_first)):
+                    raise InputError(
+                        f"{place}: {day!r} is not written as the other dates are. Write all as YYYY-MM-DD."
+                    )
+                periods[file, day] = period
+        if zone := counting_zone(_zoned_days(periods.values()), name):
+            say(f"{name} has times of several zones, so all are counted in {zone}.")
+        return {day: _GRAINS[grain](period.moved_to(zone).start).date() for day, period in periods.items()}
 
 
-def same_moments(values: Collection[str]) -> list[object]:
+def same_moments(values: Collection[str], name: str) -> list[object]:
     """Return the values, with each date in a form that its other spellings share.
 
     Dates stay as they are if it is unclear whether the day or the month comes first.
     """
-    day_first = _day_first(values)
-    periods = {} if day_first is None else _periods(filter(is_period, values), day_first)
-    return [periods.get(value, value) for value in values]
+    day_first = shown_order(values)
+    dates = [] if day_first is None else list(filter(is_period, values))
+    periods = {value: period for value in dates if (period := period_of(value, bool(day_first)))}
+    zone = counting_zone(_zoned_days(periods.values()), name)
+    return [periods[value].moved_to(zone) if value in periods else value for value in values]
 
 
-def shared_periods(
-    in_texts: Collection[str], in_table: Collection[str], places: tuple[str, str]
-) -> tuple[dict[str, str], dict[str, str]]:
-    """Map the dates on both sides to the table's periods that hold them.
+@dataclass(frozen=True)
+class Calendar:
+    """Names the period of one ``grain`` that holds a date. Any other value, or one wider than ``widest``, stays."""
+
+    day_first: bool
+    zone: tzinfo | None
+    grain: str
+    widest: str
+
+    def __call__(self, value: str) -> str:
+        period = period_of(value, self.day_first)
+        if not period or _WIDTH(period.grain) > _WIDTH(self.widest):
+            return value
+        return f"{self.grain} {_GRAINS[self.grain](period.moved_to(self.zone).start)}"
+
+
+def shared_calendars(
+    in_texts: Collection[str], in_table: Collection[str], wheres: tuple[Where, Where], name: str
+) -> tuple[Calendar, Calendar] | None:
+    """Find how to map the dates on both sides to the table's periods that hold them.
 
     A table whose dates are all the first of a month, and more than one, is taken for a table of months.
 
     Args:
-        in_texts: The values of a column of the texts.
+        in_texts: The values of a column of the texts, in lower case.
         in_table: Those of the table of proportions.
-        places: For each side, how a message about it starts.
+        wheres: For each side, what names a value's place in a message.
+        name: What a message calls the texts' column.
 
     Returns:
-        A map for each side. Both are empty if the keys are no dates.
+        A calendar for each side, or None if the keys are no dates or are spelled alike.
     """
     sides = (in_texts, in_table)
     if set(in_texts) - {""} <= set(in_table) or not any(is_period(value) for side in sides for value in side):
-        return {}, {}
-    orders = [_day_first(side) for side in sides]
-    if None in orders and all(any(_two_way(value) for value in side) for side in sides):
-        # Dates that are spelled alike are in the same order, whichever it is.
-        orders = [any(orders)] * 2
+        return None
+    shown = [shown_order(side) for side in sides]
+    # Dates that are spelled alike are in the same order, whichever it is.
+    are_alike = None in shown and all(any(map(is_two_way, side)) for side in sides)
+    orders = [any(shown)] * 2 if are_alike else list(map(has_day_first, sides, wheres))
     ours, theirs = (
-        _periods(side, _order_of(side, order, place)) for side, order, place in zip(sides, orders, places, strict=True)
+        [period for value in side if (period := period_of(value, order))]
+        for side, order in zip(sides, orders, strict=True)
     )
     if not (ours and theirs):
-        return {}, {}
-    grain = max((period.grain for period in theirs.values()), key=_WIDTH)
-    are_months = any(period.grain == "month" for period in ours.values()) or len(theirs) > 1
-    for wider in ("hour", "day", "month") if are_months else ("hour", "day"):
-        if _WIDTH(wider) > _WIDTH(grain) and all(_GRAINS[wider](start) == start for start, _ in theirs.values()):
-            grain = wider
-
-    def held(periods: dict[str, _Period], widest: str) -> dict[str, str]:
-        within = ((value, start) for value, (start, own) in periods.items() if _WIDTH(own) <= _WIDTH(widest))
-        return {value: f"{grain} {_GRAINS[grain](start)}" for value, start in within}
-
-    # A date without its time is that day's first moment.
-    return held(ours, max(grain, "day", key=_WIDTH)), held(theirs, "year")
-
-
-def _order_of(values: Collection[str], day_first: bool | None, place: str) -> bool:
-    """Return ``day_first``, or refuse the dates if it is not known."""
-    if day_first is None:
-        unclear = next(value for value in values if (form := _two_way(value)) and form[0] != form[1])
-        raise InputError(
-            f"{place}: in {unclear!r}, either the day or the month could come first. Write the dates as YYYY-MM-DD."
-        )
-    return day_first
-
-
-def _two_way(value: str) -> tuple[int, int, str] | None:
-    form = _DAY.fullmatch(value)
-    return (int(form["first"]), int(form["second"]), form["mark"]) if form and form["first"] else None
-
-
-def _day_first(values: Collection[str]) -> bool | None:
-    """Tell whether these dates have the day before the month. Return None if it matters and nothing shows it."""
-    forms = set(filter(None, map(_two_way, values)))
-    day_first = any(a > 12 or mark == "." for a, _, mark in forms)
-    month_first = any(b > 12 for _, b, _ in forms)
-    return None if day_first == month_first and any(a != b for a, b, _ in forms) else day_first
-
-
-def _periods(values: Iterable[str], day_first: bool) -> dict[str, _Period]:
-    found = {}
-    for value in values:
-        with suppress(ValueError, OverflowError):
-            if period := _period(value, day_first):
-                found[value] = period
-    return found
-
-
-def _period(value: str, day_first: bool) -> _Period | None:
-    if form := _DAY.fullmatch(value):
-        day = _parsed(form["day"], day_first and bool(form["first"]))
-        if form["time"]:
-            return _Period(datetime.combine(day, _parsed(form["time"]).time()), "moment")
-        return _Period(day, "day")
-    if form := _QUARTER.fullmatch(value):
-        return _Period(datetime(int(form[1] or form[4]), 3 * int(form[2] or form[3]) - 2, 1), "quarter")
-    if form := _WEEK.fullmatch(value):
-        return _Period(datetime.fromisocalendar(int(form[1]), int(form[2]), 1), "week")
-    if re.fullmatch(r"[2-7]\d{4}([.,]\d+)?", value):
-        seconds = round(float(value.replace(",", ".")) * 86_400)
-        return _Period(_SPREADSHEET_EPOCH + timedelta(seconds=seconds), "day" if value.isdigit() else "moment")
-    if re.fullmatch(r"(19|20)\d\d(\d\d){0,2}", value):
-        return _Period(
-            datetime(int(value[:4]), int(value[4:6] or 1), int(value[6:] or 1)),
-            ("year", "month", "day")[len(value) // 2 - 2],
-        )
-    return _month(value)
-
-
-def _month(value: str) -> _Period | None:
-    if not _MAYBE_MONTH.fullmatch(value):
         return None
-    for form in _MONTH_FORMS:
-        with suppress(ValueError):
-            return _Period(datetime.strptime(value, form), "month")
-    return None
+    for side, where, others in zip(sides, wheres, (theirs, ours), strict=True):
+        check_year_is_last(side, where, {period.start.year for period in others})
+    zone = counting_zone(_zoned_days(ours + theirs), name, preferred=_zoned_days(theirs))
+    grain = max((period.grain for period in theirs), key=_WIDTH)
+    starts = [period.moved_to(zone).start for period in theirs]
+    are_months = any(period.grain == "month" for period in ours) or len(theirs) > 1
+    for wider in ("hour", "day", "month") if are_months else ("hour", "day"):
+        if _WIDTH(wider) > _WIDTH(grain) and all(_GRAINS[wider](start) == start for start in starts):
+            grain = wider
+    # A date without its time is that day's first moment.
+    return Calendar(orders[0], zone, grain, max(grain, "day", key=_WIDTH)), Calendar(orders[1], zone, grain, "year")
 
 
-@lru_cache(100_000)
-def _parsed(part: str, day_first: bool = False) -> datetime:
-    """Parse a day or a time. They are parsed apart because each recurs often, and so comes from the cache."""
-    return date_parser.parse(part.upper(), dayfirst=day_first)
+def _zoned_days(periods: Iterable[Period]) -> set[ZonedDay]:
+    return {(period.start.date(), period.zone) for period in periods if period.zone}

@@ -1,5 +1,6 @@
 """Read a table of proportions: list the readings that it allows, and take the one that its numbers confirm."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ from itertools import chain, groupby
 import numpy as np
 
 from llp_lightning.common.errors import InputError, option, require
+from llp_lightning.tables.dates import is_period
 from llp_lightning.tables.formats.grid import check_header, filled
 from llp_lightning.tables.formats.reading import open_grid
 from llp_lightning.tables.groups import Found, Groups, groups_of
@@ -16,7 +18,6 @@ from llp_lightning.tables.keys import possible_keys
 from llp_lightning.tables.layouts import Layout, filled_down, possible_headers, possible_layouts
 from llp_lightning.tables.numbers import is_numeric
 from llp_lightning.tables.overall import ALL_TEXTS, as_one_group
-from llp_lightning.tables.periods import is_period
 from llp_lightning.tables.readings import (
     Block,
     Reading,
@@ -126,6 +127,7 @@ def _try_headers_and_keys(
 ) -> Iterator[list[Found | InputError]]:
     """Yield the readings, or the reasons against them, for each possible header and key. The plainest come first."""
     for table in possible_headers(grid, expected):
+        table = _headed_by_classes(table, wanted.classes)
         try:
             check_header(table.name, table.header)
             # The user may have named the key as either table does.
@@ -142,6 +144,18 @@ def _try_headers_and_keys(
                 yield [one for renamed, key in keyed for one in _try_layouts(renamed, texts, key, wanted)]
         except InputError as error:
             yield [error]
+
+
+def _headed_by_classes(table: Table, classes: Sequence[str]) -> Table:
+    """In a header of two rows, let a class's name stand for its column under the first measure that all have."""
+    wanted = set(map(folded, classes))
+    by_measure = defaultdict[str, dict[str, str]](dict)
+    for header, parts in table.header_parts.items():
+        for name, measure in (parts, parts[::-1]):
+            if folded(name) in wanted and not table.find(name):
+                by_measure[measure][header] = name
+    names = max(by_measure.values(), key=len, default={})
+    return replace(table, header=[names.get(header, header) for header in table.header])
 
 
 def _try_layouts(table: Table, texts: TextTable, key: list[str], wanted: Wanted) -> list[Found | InputError]:

@@ -17,14 +17,20 @@ from llp_lightning.tables.table import NumberedRow, Table, TableStream
 # A few large groups teach less than samples of many do.
 _FEWEST_WHOLE_GROUPS = 10
 _LARGEST_MEAN_SIZE = 500
+# One huge group can crowd out all that are drawn after it. Whole groups must fill this much of the sample.
+_LEAST_FILLED = 0.9
 _ROWS_A_BLOCK = 16_384
+_NO_LIMIT = 2**64
 
 
-def sample_rows(stream: TableStream, most: int, key_of: Callable[[Table], Sequence[str]]) -> tuple[Table, list[str]]:
+def sample_rows(
+    open_whole: Callable[[], TableStream], most: int, key_of: Callable[[Table], Sequence[str]]
+) -> tuple[Table, list[str]]:
     """Read a table, or at ``most`` so many of its rows, with a note if that is a sample.
 
     ``key_of`` is shown the table's first rows, and returns the columns that name a group, if any.
     """
+    stream = open_whole()
     first = list(islice(stream.rows, most + 1))
     if len(first) <= most:
         return stream.table_of(first), []
@@ -43,12 +49,13 @@ def sample_rows(stream: TableStream, most: int, key_of: Callable[[Table], Sequen
             groups.add(block)
             total += len(block)
             bar.update(len(block))
-    if len(groups.kept) >= max(_FEWEST_WHOLE_GROUPS, groups.count / _LARGEST_MEAN_SIZE):
+    is_full = groups.count >= _LEAST_FILLED * most or groups.limit == _NO_LIMIT
+    if is_full and len(groups.kept) >= max(_FEWEST_WHOLE_GROUPS, groups.count / _LARGEST_MEAN_SIZE):
         kept, how = list(chain.from_iterable(groups.kept.values())), f"in {counted(len(groups.kept), 'whole group')}"
     else:
         kept, how = [row for _, row in singles], "at random"
     note = f"  These are a sample of its {total:,} rows, drawn {how}. {option('max_texts')} sets how many."
-    return replace(stream, is_sample=True).table_of(sorted(kept, key=lambda row: row[0])), [note]
+    return replace(stream, open_whole=open_whole).table_of(sorted(kept, key=lambda row: row[0])), [note]
 
 
 @dataclass
@@ -60,7 +67,7 @@ class _WholeGroups:
     kept: dict[int, list[NumberedRow]] = field(default_factory=dict)
     count: int = 0
     #: A group that has been dropped must not come back with its later rows, and so none with a higher lot may.
-    limit: int = 2**64
+    limit: int = _NO_LIMIT
 
     def add(self, rows: Sequence[NumberedRow]) -> None:
         if not self.places:

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import islice
 from typing import Any
@@ -90,7 +90,8 @@ class Heading:
         schema: The columns' types, if the file is Parquet.
         header_is_guessed: Whether the header is only the row that looked most like one, as in CSV.
         other_sheets: For each sheet that was not read, though the user named none, its top rows' folded cells.
-        is_sample: Whether the source has more rows, which were too many to keep.
+        open_whole: If the rows are a sample, as the source has too many to keep, this reads all of them again.
+        header_parts: For each name that was joined from two rows of a header, the upper part and the lower one.
         shard_starts: If it is many files, each one's name, after the number that its rows are counted on from.
     """
 
@@ -103,7 +104,8 @@ class Heading:
     header_is_guessed: bool = False
     hidden: Hidden = field(default_factory=Hidden)
     other_sheets: dict[str, list[set[str]]] = field(default_factory=dict)
-    is_sample: bool = False
+    open_whole: "Callable[[], TableStream] | None" = None
+    header_parts: dict[str, tuple[str, str]] = field(default_factory=dict)
     shard_starts: list[tuple[int, str]] = field(default_factory=list)
 
     @property
@@ -121,8 +123,11 @@ class Heading:
             )
 
     def find(self, name: str) -> str | None:
-        """Return the header that spells ``name``, ignoring letter case and spaces, or None."""
-        return name if name in self.header else next((h for h in self.header if folded(h) == folded(name)), None)
+        """Return the header that spells ``name``, or None. Case does not count, and an underscore is a space."""
+        for spelt in (str, folded, lambda one: folded(one.replace("_", " "))):
+            if found := [header for header in self.header if spelt(header) == spelt(name)]:
+                return found[0]
+        return None
 
     def need(self, name: str, setting: str) -> str:
         """Return the header of a column that the user named in the option ``setting``, or refuse the name."""
@@ -158,10 +163,15 @@ class Table(Heading):
 
     def where(self, row: int, header: str | None = None) -> str:
         """Name the file, the row and perhaps the column, to start a message with."""
-        number = self.row_numbers[row]
-        shard = bisect_left(self.shard_starts, (number, "")) - 1
-        before, name = self.shard_starts[shard] if self.shard_starts else (0, self.name)
-        return f"{name}, row {number - before}" + (f", column {header!r}" if header else "")
+        before, name = self._shard_of(row)
+        return f"{name}, row {self.row_numbers[row] - before}" + (f", column {header!r}" if header else "")
+
+    def file_of(self, row: int) -> str:
+        return self._shard_of(row)[1]
+
+    def _shard_of(self, row: int) -> tuple[int, str]:
+        starts = self.shard_starts
+        return starts[bisect_left(starts, (self.row_numbers[row], "")) - 1] if starts else (0, self.name)
 
     def check_has_rows(self) -> None:
         if not self.rows:

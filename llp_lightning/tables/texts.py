@@ -1,10 +1,11 @@
 """The table of texts: which column holds them, and what they are."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
+from typing import Any
 
 import regex
 
@@ -14,6 +15,7 @@ from llp_lightning.common.texts import Text, is_empty, why_no_text
 from llp_lightning.tables.formats.grid import filled
 from llp_lightning.tables.formats.reading import open_table, read_table
 from llp_lightning.tables.limits import MAX_TEXT_CHARACTERS
+from llp_lightning.tables.lost_letters import lost_letters
 from llp_lightning.tables.table import Table, TableSource, TableStream, Uncomputed, is_saved_index, names_in
 from llp_lightning.tables.wording import names_texts
 
@@ -32,6 +34,8 @@ class TextTable:
 
     table: Table
     columns: tuple[str, ...]
+    #: What ``take_census`` has counted so far.
+    censuses: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def texts(self) -> list[Text]:
@@ -60,7 +64,14 @@ class TextTable:
         if any(self.empty):
             first = self.table.row_numbers[self.empty.index(True)]
             lines.append(f"  Not trained on: {counted(sum(self.empty), 'empty text')}, the first in row {first}.")
+        if hidden := len(self.table.hidden.rows.intersection(self.table.row_numbers)):
+            lines.append(f"  Hidden in the workbook, and read too: {counted(hidden, 'row')}.")
         return lines
+
+    def lost_letters(self, rows: Iterable[int] | None = None) -> list[str]:
+        """Return a sentence if the texts, or those in these rows, were saved in an encoding that lacks letters."""
+        texts = dict(enumerate(self.texts)) if rows is None else {row: self.texts[row] for row in rows}
+        return lost_letters(self.table, self.columns[0], texts)
 
 
 def read_texts(
@@ -110,10 +121,12 @@ def stream_texts(
     columns = columns[:1] if pairs is False else columns
 
     def chunks(table: Table) -> Iterator[TextTable]:
+        lost: list[str] = []
         while table.rows:
-            yield TextTable(table, columns)
+            yield (block := TextTable(table, columns))
+            lost = lost or block.lost_letters()
             table = stream.take(_ROWS_A_BLOCK)
-        warn(*stream.warnings)
+        warn(*stream.warnings, *lost)
 
     return stream, chunks(first)
 

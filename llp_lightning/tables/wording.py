@@ -38,6 +38,7 @@ names_no_value = _matching(
     r"\((blanks?|empty|null|missing|leer|vide|vuoto|vazio|e[nm] b[lr]anco|leeg|tom|puste|пусто|空白)\)"
     r"|nan|null|<na>|#n/a"
 )
+names_corrections = _matching(r".*(correct|fix|revis|review|manual|human).*|(my|new|own|final)[ _-].*")
 names_notes = _matching(r"notes?|remarks?")
 names_a_count = _matching(_COUNT)
 names_percent = _matching(_PERCENT)
@@ -45,6 +46,7 @@ names_a_share = _matching(rf".*(rate|share|ratio(?!n)|proportion|fraction).*|{_P
 names_a_value = _matching(rf"{_COUNT}|(.*[ _])?(share|proportion|fraction|percent(age)?|pct|value)|%")
 names_a_rating = _matching(r"(.*[ _])?(rating|stars?|score|mean|average|avg)([ _].*)?")
 names_times = _matching(r"(.*[ _])?(period|date|day|week|month|quarter|year|season|wave|monat|quartal|jahr)")
+names_moments = _matching(r".*(time|date|epoch|created|updated|posted|sent|utc).*|(.*[ _])?(ts|at|ms)")
 #: A year, or a quarter, month, week or weekday without its year. No class is called so.
 names_a_time = _matching(
     r"[qh][1-4]|(19|20)\d\d|(week|quarter|wave|fy|[kc]?w) ?\d+|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"

@@ -121,3 +121,24 @@ def test_keywords_are_judged_and_new_ones_suggested(lightning, reviews, encoder)
     assert f"plot {len(with_plot)} {np.mean(judged):.0%}" in text
     suggested = [set(part.replace(",", "").split()[:3]) for part in text.split("if they fit: ")[1:]]
     assert suggested == [{"superb", "moving", "funny"}, {"boring", "messy", "flat"}]
+
+
+@pytest.mark.parametrize("report_texts", [False, True])
+def test_the_folder_names_a_group_by_its_row_unless_asked(lightning, encoder, report_texts):
+    rows = [row | {"film": f"{row['film'][5:]}@example.org"} for row in samples.reviews()]
+    # A group of one class, one without numbers, one without texts, another spelling, copies, and a contradiction.
+    rows += [row | {"film": "pure@example.org", "label": "fresh"} for row in rows[:16]]
+    counts = samples.tag_counts(rows)
+    samples.write_csv("shares.csv", [*counts, counts[0] | {"film": "absent@example.org"}])
+    rows[0]["film"] = rows[0]["film"].upper()
+    samples.write_csv(
+        "texts.csv",
+        [{"film": row["film"], "text": row["text"]} for row in [*rows, rows[1] | {"film": "stray@example.org"}]],
+    )
+    samples.write_csv("labels.csv", [{"text": row["text"], "label": "fresh"} for row in rows[16:24]])
+    files = ("--texts=texts.csv", "--proportions=shares.csv", "--labels=labels.csv", f"--encoder={encoder}")
+    told = lightning("fit", *files, *["--report-texts"] * report_texts, "--out=model").err
+    assert told.count("Keys: ") == 6 and "pure@example.org" in told
+    stored = b"".join(path.read_bytes() for path in Path("model").rglob("*") if path.is_file())
+    assert (b"@example.org" in stored.lower()) == report_texts
+    assert bool(re.search(r"<td>row \d+</td>", Path("model/report.html").read_text())) != report_texts

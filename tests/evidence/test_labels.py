@@ -71,7 +71,7 @@ def test_a_labelled_text_counts_once(rows):
 @pytest.mark.parametrize(
     ("known", "warning"),
     [
-        (labels(good=[0, 1]), "'good' contradicts the counts of the group 'A'"),
+        (labels(good=[0, 1]), "'good' contradicts the counts in row 0 of the proportions table"),
         (labels(good=[0, 4], bad=[0]), "labels that text otherwise. Both are left out"),
     ],
 )

@@ -1,8 +1,21 @@
+import os
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+
+from tests import samples
+
+
+@pytest.fixture
+def loopback_only(monkeypatch):
+    """Keeps the Python processes that a test starts to loopback. Gives the file that lists the hosts they tried."""
+    folder = samples.REPOSITORY / "tests/loopback_only"
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")])))
+    monkeypatch.setenv("REFUSED_HOSTS", str(refused := Path("refused_hosts.txt").absolute()))
+    refused.touch()
+    return refused
 
 
 @pytest.fixture

@@ -19,11 +19,12 @@ SLOW = pytest.mark.skipif(
 
 
 @pytest.mark.parametrize("engine", [pytest.param("ray", marks=SLOW), pytest.param("pyspark", marks=SLOW), "dask"])
-def test_an_engine_labels_as_one_process_does(model, lake, reviews, engine):
+def test_an_engine_labels_as_one_process_does(model, lake, reviews, loopback_only, engine):
     for name in ("README.txt", ".part-0.parquet", "_SUCCESS"):
         Path("lake", name).unlink()
     (code,) = (MAKING + snippet for snippet in SNIPPETS if engine in snippet)
     settings = {"PYSPARK_PYTHON": sys.executable, "RAY_USAGE_STATS_ENABLED": "0"}
+    settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     subprocess.run([sys.executable, "-c", code], env=os.environ | settings, check=True)
     found = ds.dataset("labelled").to_table().sort_by("id")
     expected = model.label([row["text"] for row in reviews], min_confidence=0.6)

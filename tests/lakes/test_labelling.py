@@ -1,6 +1,5 @@
 """`label` on a folder, and the labeller in other engines."""
 
-import os
 import pickle
 import shutil
 import signal
@@ -55,7 +54,7 @@ def test_each_file_keeps_its_format(model, lightning):
     Path("parts/c.ndjson").write_text('{"film": "x", "text": "a dull film"}\n')
     for _ in range(2):
         printed = lightning("label", "model", "parts/*", "--out=parts/labelled").out
-    assert sorted(os.listdir("parts/labelled")) == [".llp-lightning.json", "a.csv", "b.jsonl", "c.ndjson.csv"]  # noqa: PTH208
+    assert sorted(path.name for path in Path("parts/labelled").glob("[!.]*")) == ["a.csv", "b.jsonl", "c.ndjson.csv"]
     assert samples.read_csv("parts/labelled/c.ndjson.csv")[0]["predicted_label"] == "rotten" and "0 rows" in printed
 
 
@@ -84,7 +83,7 @@ def test_other_files_of_the_same_names_neither_pass_for_finished_nor_replace_the
     Path("linked").mkdir()
     Path("linked/january").symlink_to(Path("lake/month=2026-01").absolute())
     Path("linked/more.json").write_text("{}")
-    assert "in 2 files, without 'more.json'" in lightning("label", "model", "linked", "--out=other").err
+    assert "without 1 file: 'more.json'" in lightning("label", "model", "linked", "--out=other").err
 
 
 def test_another_model_or_other_flags_need_overwrite_which_leaves_nothing_old(model, lake, lightning):
@@ -134,7 +133,7 @@ def test_after_a_kill_no_file_is_partial_and_the_job_goes_on(model, lake, lightn
     assert "Finished before: 2" in lightning("label", "model", "lake", "--out=out").err
     lightning("label", "model", "lake", "--out=unbroken")
     assert results("out") == results("unbroken")
-    assert [path.name for path in Path("out").rglob(".*")] == [".llp-lightning.json"]
+    assert {path.name for path in Path("out").rglob(".*")} == {".llp-lightning.json", ".llp-lightning.lock"}
 
 
 def test_a_labeller_is_small_keeps_the_kind_and_has_one_schema(model, reviews):
@@ -177,7 +176,7 @@ def die_once():
     write = files.write_labels
     def write_or_die(*arguments, **options):
         shutil.rmtree("model", ignore_errors=True)
-        assert os.environ["OMP_NUM_THREADS"] == "1" and "torch" not in sys.modules
+        assert os.environ["OMP_NUM_THREADS"] == "1"
         assert (os.environ["RAY_AUTH_MODE"], os.environ["RAY_USAGE_STATS_ENABLED"]) == ("token", "0")
         if not Path("killed").exists():
             Path("killed").touch()
@@ -187,12 +186,17 @@ def die_once():
 
 ray = import_ray()
 init = ray.init
-ray.init = lambda at, **options: init(at, num_cpus=2, runtime_env={"worker_process_setup_hook": die_once}, **options)
+ray.init = lambda at, **options: init(
+    at, num_cpus=2, num_gpus=1, runtime_env={"worker_process_setup_hook": die_once}, **options
+)
 main(["label", "model", "lake", "--out=out", "--engine=ray"])
 """
 
 
-def test_ray_gives_the_same_files_though_a_worker_dies_and_the_model_is_gone(model, lake, lightning, monkeypatch):
+@pytest.mark.cpu_only
+def test_ray_gives_the_same_files_though_a_worker_dies_and_the_model_is_gone(
+    model, lake, lightning, monkeypatch, loopback_only
+):
     # Ray keeps its token there.
     monkeypatch.setenv("HOME", str(Path.cwd()))
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
@@ -208,3 +212,5 @@ def test_ray_gives_the_same_files_though_a_worker_dies_and_the_model_is_gone(mod
     assert done.returncode == 2 and "broken.parquet is damaged" in done.stderr, done.stderr
     assert Path("killed").exists() and not Path("model").exists() and not any(Path("scratch").glob("llp-lightning-*"))
     assert results("out") == results("here") and "Wrote 240 rows to 4 files" in done.stdout
+    assert "finds no CUDA GPU. The CPUs are used" in done.stderr
+    assert loopback_only.read_text() == ""

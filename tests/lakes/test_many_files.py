@@ -29,7 +29,9 @@ def test_many_files_read_as_the_one_that_they_were_cut_from(lake, lightning):
 
     for texts in ("lake", "lake/*/part-*.parquet", "lake/**", paths, list(map(str, paths)), ds.dataset(paths)):
         assert counts(texts) == counts("texts.csv")
-    assert "lake: 240 texts in column 'text' (5 files, without 'README.txt'" in lightning("check", "--texts=lake").out
+    told = lightning("check", "--texts=lake")
+    assert "lake: 240 texts in column 'text' (5 files" in told.out
+    assert "lake is read without 1 file: 'README.txt'" in told.err
     assert "holds no table" in lightning("check", "--texts=lake/*.csv", code=2).err
 
 

@@ -1,5 +1,6 @@
 """Bytes and cells: what is read, and what is written."""
 
+import re
 from pathlib import Path
 
 import openpyxl
@@ -160,3 +161,25 @@ def test_label_says_what_a_spreadsheet_will_show_otherwise(model, lightning):
     assert all(part in said("@you great", "out.csv") for part in ("apostrophe keeps 1 cell", ".xlsx"))
     assert Path("out.csv").read_bytes().split(b"\r\n")[1].startswith(b"1,'@you great,fresh,")
     assert "apostrophe" not in said("great", "out.csv") + said("@you café", "out.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("typed", "encoding"),
+    [
+        (["Je recommande voilà", "Parfait"], "cp1252"),
+        (["Tack", "Helt okej på"], "cp1252"),
+        (["Only £5"], "cp1252"),
+        (["Das Essen war schön, aber viel zu süß"], "mac_roman"),
+        (["Le café était très bon, et la crème brûlée à tomber"], "cp850"),
+        (["とても美味しかったです。また来たいと思います。"] * 5 + [LONG] * 500, "cp932"),
+    ],
+)
+def test_a_text_is_read_as_typed_or_its_encoding_is_asked_for(typed, encoding):
+    Path("t.csv").write_text("id;text\n" + "".join(f"{n};{text}\n" for n, text in enumerate(typed)), encoding)
+    try:
+        found = read_texts("t.csv").texts
+    except InputError as error:
+        readings = re.search(r"has '(.+)' if it is .*, or '(.+)' if it is .* `encoding`", str(error)).groups()
+        assert readings[0] != readings[1] and any(word in "".join(typed) for word in readings)
+        found = read_texts("t.csv", encoding=encoding).texts
+    assert found == typed

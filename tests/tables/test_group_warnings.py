@@ -23,7 +23,8 @@ def test_a_good_table_gets_none():
     ("case", "message"),
     [
         ({"sizes": (8,) * 9}, "9 groups are too few"),
-        ({"copies": 12}, "12% of the texts are duplicates of a text in another group, as in 's0', 's10'"),
+        ({"copies": 12}, "12% of the texts are duplicates of a text in another group"),
+        ({"copies": 12}, "See rows 0, 10. Keys: 's0', 's10'."),
         ({"positives": [8] + [2] * 11}, "gives away the labels of 8 texts, in 1 group"),
         ({"sizes": (2,) + (8,) * 11}, "gives away the labels of 2 texts, in 1 group"),
     ],

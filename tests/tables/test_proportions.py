@@ -143,9 +143,9 @@ def test_a_faulty_table_is_refused_with_its_place(table, message):
 def test_what_is_left_out_is_reported():
     groups = read("film,a,b,n,notes|A,1,3,4,x|B,6,4,10,|Z,1,1,2,|Total,8,8,16,")
     notes = "\n".join(groups.notes)
-    for part in ("'n' is a total", "'notes'", "1 row without texts, 'Z'", "1 row of totals"):
+    for part in ("'n' is a total", "'notes'", "1 row without texts (row 4). Keys: 'Z'", "1 row of totals"):
         assert part in notes
-    assert "20 texts with no proportions, in 'C'. That is 59%" in groups.warnings[0]
+    assert "20 texts with no proportions. That is 59%" in groups.warnings[0] and "Keys: 'C'" in groups.warnings[0]
     few = read("film,a,b|A,1,3|B,6,4", {"A": 4, "B": 10, "C": 1})
     assert "1 text with no proportions" in few.notes[-1] and "no proportions" not in "".join(few.warnings)
     assert groups.keys == [("A",), ("B",)]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 from llp_lightning import InputError
@@ -125,3 +126,23 @@ def test_a_key_column_that_group_column_leaves_out_is_named():
     table = {"film": list("AABB"), "shop": list("xyxy"), "a": [1, 0, 1, 0], "b": [0, 1, 0, 1], "reviews": [1] * 4}
     with pytest.raises(InputError, match="Add it to `group_column`"):
         read_proportions(table, texts, "film")
+
+
+@pytest.mark.parametrize("measure", ["Count", "Anzahl", "Sum of tweets", "no. of reviews"])
+@pytest.mark.parametrize("named", [None, ["very good", "very bad"]])
+def test_the_measure_in_a_header_of_two_rows_is_no_part_of_a_class(measure, named):
+    below = f",very good,very bad|film,{measure},{measure}|A,1,3|B,6,4|C,10,10"
+    above = f",{measure},,Row %,|film,very good,very bad,very good,very bad|A,1,3,25,75|B,6,4,60,40|C,10,10,50,50"
+    for table in (below, above):
+        groups = read(table, classes=named)
+        assert groups.classes == ["very good", "very bad"]
+        assert groups.shares == pytest.approx(np.array(SHARES))
+
+
+def test_nor_is_it_in_a_frame_with_two_levels_of_columns():
+    columns = pd.MultiIndex.from_product([["good", "bad"], ["tweets"]])
+    frame = pd.DataFrame([[1, 3], [2, 2]], pd.Index(["A", "B"], name="film"), columns)
+    assert read_proportions(frame, read_texts({"film": list("AAAABBBB"), "text": ["Fine."] * 8})).classes == [
+        "good",
+        "bad",
+    ]

@@ -3,6 +3,7 @@
 import datetime
 import json
 import re
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -20,6 +21,7 @@ from llp_lightning import InputError
 from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.formats.writing import write_table
 from tests import faults, samples
+from tests.tables import binary_books
 
 ANSWERS = [f"The parcel came {n} days too late." for n in range(2, 10)]
 
@@ -115,10 +117,14 @@ def test_strict_xlsx():
     assert read_table("t.xlsx").strings("text") == ANSWERS
 
 
-@pytest.fixture(params=["t.xlsx", "t.ods"])
+@pytest.fixture(params=["t.xlsx", "t.ods", "t.xls", "t.xlsb"])
 def hiding(request):
     """A workbook whose second column and whose second row of data are hidden."""
     columns = {"id": [1, 2, 3], "salary": ["secret"] * 3, "text": ["great", "dull", "lovely"]}
+    if request.param in ("t.xls", "t.xlsb"):
+        rows = [list(columns), *zip(*columns.values(), strict=True)]
+        (binary_books.write_xls if request.param == "t.xls" else binary_books.write_xlsb)(request.param, rows, 1, 2)
+        return request.param
     save_sheets(request.param, Texts=columns)
     if request.param == "t.xlsx":
         book = openpyxl.load_workbook("t.xlsx")
@@ -140,10 +146,26 @@ def test_what_a_workbook_hides_stays_hidden(model, lightning, hiding):
 
 
 @pytest.mark.parametrize("out", ["out.csv", "out.parquet"])
-def test_a_format_that_cannot_hide_a_column_leaves_it_out(model, lightning, hiding, out):
-    assert f"left out of {out}: 'salary'" in lightning("label", "model", hiding, "--out", out).err
+def test_a_format_that_cannot_hide_leaves_out_what_was_hidden(model, lightning, hiding, out):
+    told = lightning("label", "model", hiding, "--out", out)
+    assert f"left out of {out}: 'salary'" in told.err and f"hidden rows (1) are left out of {out}" in told.err
     table = read_table(out)
-    assert (table.header[:3], len(table)) == (["id", "text", "predicted_label"], 3)
+    assert (table.header[:3], table.strings("id")) == (["id", "text", "predicted_label"], ["1", "3"])
+    assert "Wrote 2 rows" in told.out
+
+
+def test_a_hidden_row_is_counted_aloud_and_never_shown(model, lightning, hiding):
+    Path("lake").mkdir()
+    Path("lake/a.csv").write_text("id,salary,text\n0,,superb\n")
+    shutil.copy(hiding, "lake")
+    for source, shown in ((hiding, set()), ("lake", {"superb"})):
+        told = lightning("audit", "model", source, "--out=sheet.xlsx", "--overwrite").err
+        assert set(read_table("sheet.xlsx").strings("text")) == {"great", "lovely", *shown}
+        assert "not drawn from: 1 row" in told
+        assert "and counted too: 1 row" in lightning("shares", "model", source, "--out=s.csv", "--overwrite").err
+    assert "and read too: 1 row" in lightning("check", "--texts", hiding).out
+    predicted = lightning("predict", "--texts", hiding, "--ckpt_path=model").out
+    assert "lovely" in predicted and "dull" not in predicted
 
 
 def test_a_hidden_column_is_never_taken_for_the_texts():

@@ -10,7 +10,7 @@ import numpy as np
 from llp_lightning.answers.audits.sheets import LEAST_SURE, learnt_texts
 from llp_lightning.answers.columns import TextColumns, text_header
 from llp_lightning.answers.predictor import Predictor
-from llp_lightning.common.errors import option, require
+from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.texts import Text, joined, parts_of
 from llp_lightning.model.description import KnownModel
@@ -53,13 +53,18 @@ def draw_sample(
     say(f"Drawing from {stream.name}{stream.how_read}.")
     # Each text stands here once, by its digest: a second label would neither teach nor measure anything.
     best: dict[str, _Candidate] = {}
+    hidden = 0
     for block in blocks:
         margins = task.margins(least_sure_of.predict_proba(block.texts)) if least_sure_of else None
         for place, (row, text) in enumerate(zip(block.table.row_numbers, block.texts, strict=True)):
-            if not block.empty[place] and (digest := digest_of(text)) not in learnt:
+            if row in block.table.hidden.rows:
+                hidden += 1
+            elif not block.empty[place] and (digest := digest_of(text)) not in learnt:
                 candidate = _Candidate(generator.random() if margins is None else margins[place], row, text)
                 best[digest] = min(candidate, best.get(digest, candidate))
         best = dict(heapq.nsmallest(kept, best.items(), key=lambda item: item[1]))
+    if hidden:
+        say(f"Hidden in the workbook, and so not drawn from: {counted(hidden, 'row')}.")
     require(
         best, f"{stream.name} holds no texts that have no label yet. Name their column with {option('text_column')}."
     )

@@ -15,15 +15,19 @@ _MOST_DOTS = 600
 _WORST_SHOWN = 8
 
 
-def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int]) -> dict[str, Any]:
+def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int], with_keys: bool) -> dict[str, Any]:
     bags = held_out.bags
     groups = corpus.groups
     task = corpus.task
     group_of = dict(zip(groups.bags.rows.tolist(), groups.bags.index.tolist(), strict=True)) if groups else {}
-    names = [
-        key_text(groups.keys[group_of[row]]) if groups else f"from row {corpus.row_number(row)}"
-        for row in bags.first_rows.tolist()
-    ]
+
+    def name_of(first_row: int) -> str:
+        if not groups:
+            return f"from row {corpus.row_number(first_row)}"
+        group = group_of[first_row]
+        return key_text(groups.keys[group]) if with_keys else f"row {groups.row_numbers[group]}"
+
+    names = list(map(name_of, bags.first_rows.tolist()))
     gaps = np.abs(held_out.shares - held_out.stated_shares)
     # Chance alone puts small groups far off, so a gap counts by the root of its group's size.
     worst = np.argsort(-held_out.errors * np.sqrt(bags.sizes), kind="stable")[:_WORST_SHOWN]

@@ -11,6 +11,7 @@ from llp_lightning.answers.report.groups import group_section
 from llp_lightning.answers.report.keywords import keyword_section
 from llp_lightning.answers.report.templating import render
 from llp_lightning.answers.report.words import telling_words
+from llp_lightning.tables.keys import without_keys
 
 _CLASSES_SHOWN = 20
 _EXAMPLES = 3
@@ -28,12 +29,13 @@ def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, wit
         corpus=findings.corpus,
         task=findings.corpus.task,
         record=record,
+        notes=findings.corpus.notes if with_texts else list(map(without_keys, findings.corpus.notes)),
         encoder=encoder,
         with_texts=with_texts,
         classes=[_class_section(findings, n, excerpts) | {"words": words[n] if with_texts else []} for n in shown],
         suspects=list({word.word: word for own in words.values() for word in own if word.suspect}.values()),
         curve=_curve(findings.accuracy.curve),
-        groups=group_section(findings.held_out, findings.corpus, shown) if findings.held_out else None,
+        groups=group_section(findings.held_out, findings.corpus, shown, with_texts) if findings.held_out else None,
         keywords=keyword_section(findings, shown, excerpts),
     )
 

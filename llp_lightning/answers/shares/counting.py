@@ -20,12 +20,13 @@ from llp_lightning.common.messages import say, warn
 from llp_lightning.model.description import ModelDescription
 from llp_lightning.tables.keys import Key, first_spellings, key_text, keys_of
 from llp_lightning.tables.labels import digest_of
+from llp_lightning.tables.periods import WrittenDay
 from llp_lightning.tables.texts import TextTable
 
 _FEWEST_LABELS = 10
 
-#: A group's key as it is written, and a day as it is written, which is empty without periods.
-_Cell = tuple[Key, str]
+#: A group's key as it is written, and a day as it is written, which is None without periods.
+_Cell = tuple[Key, WrittenDay | None]
 
 
 class ShareCounter:
@@ -48,6 +49,7 @@ class ShareCounter:
         self._totals = GroupTotals(model.task, statistics.profile)
         self._as_given: dict[Key, tuple[Any, ...]] = {}
         self._undated = 0
+        self._hidden = 0
         self._place_in_audit = {digest_of(row.text): place for place, row in enumerate(audit.rows if audit else ())}
         self._checked: list[tuple[_Cell, int, Floats]] = []
 
@@ -55,9 +57,10 @@ class ShareCounter:
         """Count some more texts, none of which is empty."""
         table = texts.table
         keys = keys_of(table, self.columns) or [()] * len(table)
-        days = self._dates.days_in(table) if self._dates else [""] * len(table)
+        days = self._dates.days_in(table) if self._dates else [None] * len(table)
         places = [place for place, day in enumerate(days) if day or not self._dates]
         self._undated += len(table) - len(places)
+        self._hidden += sum(table.row_numbers[place] in table.hidden.rows for place in places)
         key_places = list(map(table.header.index, self.columns))
         for place in places:
             if keys[place] not in self._as_given:
@@ -71,6 +74,11 @@ class ShareCounter:
         """Return what has been counted. A key is text, or with ``as_given`` the table's own values."""
         if self._dates and self._undated:
             warn(f"{self._dates.place}: {counted(self._undated, 'text')} without a date, and so left out.")
+        if self._hidden:
+            warn(
+                f"Hidden in the workbook, and counted too: {counted(self._hidden, 'row')}. "
+                "To leave them out, delete them."
+            )
         require(self._totals.numbers, "There is no text to count. Fill in the texts, and for periods their dates.")
         rows, row_of = self._rows()
         signals = self._totals.signals({number: row_of[cell] for cell, number in self._totals.numbers.items()})
@@ -85,7 +93,7 @@ class ShareCounter:
             margins = self._estimator.margins(signals)
         return SharesTable(
             self._model,
-            key_columns=[*self.columns, *([self._dates.column] if self._dates else [])],
+            key_columns=[*self.columns, *([self._dates.column.header] if self._dates else [])],
             groups=[self._as_given[key] if as_given else key for key, _ in rows],
             period=self._dates.period if self._dates else None,
             starts=[start for _, start in rows if start],
@@ -98,15 +106,15 @@ class ShareCounter:
 
     def _rows(self) -> tuple[list[tuple[Key, date | None]], dict[_Cell, int]]:
         """Return the group and the first day of each row, in the order of time, and the row of each cell."""
-        spellings = first_spellings(self._as_given)
+        spellings = first_spellings(self._as_given, self.columns)
         if joined := [(key_text(key), key_text(first)) for key, first in spellings.items() if key != first]:
             say(
                 f"Joined despite the spelling: {counted(len(joined), 'key')}, such as {joined[0][0]!r} to "
                 f"{joined[0][1]!r}."
             )
         cells = self._totals.numbers
-        starts = self._dates.first_days(dict.fromkeys(day for _, day in cells)) if self._dates else {}
-        named = {(key, day): (spellings[key], starts.get(day)) for key, day in cells}
+        starts = self._dates.first_days() if self._dates else {}
+        named = {(key, day): (spellings[key], day and starts[day]) for key, day in cells}
         order = {key: place for place, key in enumerate(spellings)}
         rows = sorted(set(named.values()), key=lambda row: (row[1] or date.min, order[row[0]]))
         places = {row: place for place, row in enumerate(rows)}

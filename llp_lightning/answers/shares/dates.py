@@ -1,24 +1,24 @@
 """The column of dates by which texts are counted."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
 
 from llp_lightning.common.errors import InputError, listed, option, require
+from llp_lightning.tables.dates import is_epoch, is_period
 from llp_lightning.tables.formats.grid import filled
-from llp_lightning.tables.periods import PERIODS, first_days, is_period, is_within, without_time
+from llp_lightning.tables.periods import PERIODS, DateColumn, WrittenDay, is_within
 from llp_lightning.tables.table import Table, folded
+from llp_lightning.tables.wording import names_moments
 
 _ROWS_SAMPLED = 200
-_is_within = lru_cache(10_000)(is_within)
 
 
 @dataclass(frozen=True)
 class Dates:
     """A ``column`` of dates, which are counted by ``period``. ``place`` names the column in a message."""
 
-    column: str
+    column: DateColumn
     period: str
     place: str
 
@@ -30,9 +30,8 @@ class Dates:
             return None
         require(period in PERIODS, f"{option('period')} must be one of {listed(PERIODS)}, not {period!r}.")
         if column is None:
-            sample = table.at(range(min(len(table), _ROWS_SAMPLED)))
-            cells = {header: filled(sample.column(header)) for header in table.header}
-            found = [h for h, own in cells.items() if sum(is_period(folded(cell)) for cell in own) > len(own) / 2]
+            # A number of ten digits may as well be an id, so it takes a header that says otherwise.
+            found = _columns_of(table, is_period) or list(filter(names_moments, _columns_of(table, is_epoch)))
             if len(found) != 1:
                 which = "several columns of dates," if found else "no column of dates among"
                 raise InputError(
@@ -41,20 +40,28 @@ class Dates:
                 )
             column = found[0]
         column = table.need(column, "date_column")
-        return cls(column, period, f"{table.name}, column {column!r}")
+        return cls(DateColumn(column), period, f"{table.name}, column {column!r}")
 
-    def days_in(self, table: Table) -> list[str]:
-        """Return each row's day as it is written, or "" for none. Only all of them show whether it comes first."""
-        written = table.strings(self.column)
-        days = [without_time(folded(cell)) for cell in written]
-        for row, day in enumerate(days):
-            if day and not _is_within(day, self.period):
-                fault = f"is longer than a {self.period}" if _is_within(day, "year") else "is no date"
+    def days_in(self, table: Table) -> list[WrittenDay | None]:
+        """Return each row's day as it is written, or None if it has none."""
+        days = self.column.note(table)
+        for row, (_, day) in enumerate(days):
+            if day and not is_within(day, self.period):
+                fault = f"is longer than a {self.period}" if is_within(day, "year") else "is no date"
+                written = table.strings(self.column.header)[row]
                 raise InputError(
-                    f"{table.where(row, self.column)}: {written[row][:60]!r} {fault}. Write it as YYYY-MM-DD, or leave "
-                    "it empty."
+                    f"{table.where(row, self.column.header)}: {written[:60]!r} {fault}. Write it as YYYY-MM-DD, or "
+                    "leave it empty."
                 )
-        return days
+        return [(file, day) if day else None for file, day in days]
 
-    def first_days(self, days: Collection[str]) -> dict[str, date]:
-        return first_days(days, self.period, self.place)
+    def first_days(self) -> dict[WrittenDay, date]:
+        """Map each day that has been seen to the first one of its period."""
+        return self.column.first_days(self.period, self.place)
+
+
+def _columns_of(table: Table, is_date: Callable[[str], bool]) -> list[str]:
+    """Return the headers of the columns in which most of the first cells are dates."""
+    sample = table.at(range(min(len(table), _ROWS_SAMPLED)))
+    cells = {header: filled(sample.column(header)) for header in table.header}
+    return [header for header, own in cells.items() if sum(is_date(folded(cell)) for cell in own) > len(own) / 2]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, iterparse
 
+from llp_lightning.tables.formats.old_workbooks import hidden_in_xls, hidden_in_xlsb
 from llp_lightning.tables.limits import BYTES_A_CELL, MAX_COLUMNS, MAX_SHEET_ROWS, check_unpacked
 from llp_lightning.tables.table import Hidden
 
@@ -18,14 +19,16 @@ class CalamineBook:
     def __init__(self, path: Path) -> None:
         from python_calamine import CalamineWorkbook
 
+        self._path = path
         self._hidden = _look_through_ods(path) if path.suffix.lower() == ".ods" else {}
         self._book = CalamineWorkbook.from_path(path)
         self.sheets = {sheet.name: str(sheet.visible).endswith(".Visible") for sheet in self._book.sheets_metadata}
         self.warnings: list[str] = []
 
     def look_through(self, title: str) -> Hidden:
-        """Return a sheet's hidden rows and columns. They are known only for an ods file."""
-        return self._hidden.get(title, Hidden())
+        """Return a sheet's hidden rows and columns."""
+        look = {".xls": hidden_in_xls, ".xlsb": hidden_in_xlsb}.get(self._path.suffix.lower())
+        return look(self._path, title) if look else self._hidden.get(title, Hidden())
 
     def rows(self, title: str) -> Iterator[list[Any]]:
         for row in self._book.get_sheet_by_name(title).to_python(skip_empty_area=False):

@@ -97,25 +97,27 @@ def header_place(name: str, top: Sequence[NumberedRow], expected_headers: Collec
     return others[0] if is_title and not all(map(_NAME.fullmatch, rows[first])) else first
 
 
-def merged_header(rows: Sequence[Sequence[Any]]) -> list[str]:
-    """Merge a header of several rows into one.
+def merged_header(rows: Sequence[Sequence[Any]]) -> tuple[list[str], dict[str, tuple[str, str]]]:
+    """Merge a header of several rows into one, and return it with the two parts of each name that has two.
 
     A column takes its lowest name. Where two columns have the same, the name above is put before it.
 
-    >>> merged_header([["shop", "good", "", "bad", ""], ["", "n", "%", "n", "%"]])
+    >>> merged_header([["shop", "good", "", "bad", ""], ["", "n", "%", "n", "%"]])[0]
     ['shop', 'good n', 'good %', 'bad n', 'bad %']
     """
     columns = [filled(column) for column in zip(*rows, strict=True)]
     repeated = Counter(folded(names[-1]) for names in columns if names)
     header: list[str] = []
+    parts = {}
     above: list[str] = []
     for names in columns:
         # A merged cell has its text in its first column only.
         above = names[:-1] or above
-        header.append(
-            " ".join([*above[-1:], names[-1]]) if names and repeated[folded(names[-1])] > 1 else "".join(names[-1:])
-        )
-    return header
+        is_joined = names and above and repeated[folded(names[-1])] > 1
+        header.append(f"{above[-1]} {names[-1]}" if is_joined else "".join(names[-1:]))
+        if is_joined:
+            parts[header[-1]] = (above[-1], names[-1])
+    return header, parts
 
 
 def check_header(name: str, header: Sequence[str]) -> None:

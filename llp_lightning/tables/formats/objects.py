@@ -1,6 +1,7 @@
 """Python's own objects as tables: frames, data sets, dicts and lists. Rows are numbered from 0, as Python does."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -97,10 +98,13 @@ def _pandas_table(name: str, frame: Any, role: str) -> TableStream:
         for n, level in enumerate(frame.index.names)
         if (level not in frame.columns if level is not None else role == "proportions")
     ]
-    names = merged_header(list(zip(*frame.columns, strict=True))) if frame.columns.nlevels > 1 else frame.columns
+    is_stacked = frame.columns.nlevels > 1
+    names, parts = merged_header(list(zip(*frame.columns, strict=True))) if is_stacked else (frame.columns, {})
     keys = map(frame.index.get_level_values, levels)
     rows = ([*key, *row] for *key, row in zip(*keys, frame.itertuples(index=False, name=None), strict=True))
-    return _from_rows(name, [*(frame.index.names[level] for level in levels), *names], rows)
+    return replace(
+        _from_rows(name, [*(frame.index.names[level] for level in levels), *names], rows), header_parts=parts
+    )
 
 
 def _dataset_table(name: str, dataset: Any) -> TableStream:

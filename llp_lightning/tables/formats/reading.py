@@ -11,7 +11,14 @@ from pathlib import Path
 from llp_lightning.common.errors import listed, option, require
 from llp_lightning.tables.formats.delimited import delimited_rows
 from llp_lightning.tables.formats.grid import below_header, check_header
-from llp_lightning.tables.formats.paths import FORMATS, READABLE, existing_file, file_and_sheet, file_format
+from llp_lightning.tables.formats.paths import (
+    FORMATS,
+    READABLE,
+    existing_file,
+    file_and_sheet,
+    file_format,
+    stored_format,
+)
 from llp_lightning.tables.formats.records import json_lines_table, parquet_table
 from llp_lightning.tables.formats.shards import Shards
 from llp_lightning.tables.formats.text_files import TextFile
@@ -78,14 +85,22 @@ def _as_one_table(shards: Shards, open_one: Callable[[Path], TableStream]) -> Ta
             stated = [shards.partitions(path).get(name) for name in partitions]
             before = last
             whole.shard_starts.append((before, str(path)))
+            whole.hidden.columns.update(n for n, place in enumerate(places) if place in stream.hidden.columns)
             for number, row in stream.rows:
                 last = before + number
+                if number in stream.hidden.rows:
+                    whole.hidden.rows.add(last)
                 yield last, [*(row[place] for place in places), *stated]
             whole.warnings.extend(stream.warnings)
 
     notes = [shards.count, *first.notes]
     whole = TableStream(
-        shards.name, first.header + partitions, rows(), notes=notes, header_is_guessed=first.header_is_guessed
+        shards.name,
+        first.header + partitions,
+        rows(),
+        notes=notes,
+        warnings=shards.warnings,
+        header_is_guessed=first.header_is_guessed,
     )
     return whole
 
@@ -97,7 +112,7 @@ def open_grid(source: TableSource, role: str, expected: set[str], encoding: str 
 
         return object_table(source, role)
     path, sheet = existing_file(source)
-    suffix = file_format(path)
+    suffix = stored_format(path)
     if suffix in (*WORKBOOKS, ".parquet"):
         stream = parquet_table(path) if suffix == ".parquet" else workbook_grid(str(source), path, sheet)
         if encoding:

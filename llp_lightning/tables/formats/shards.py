@@ -3,30 +3,43 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-from llp_lightning.common.errors import counted, listed, require
-from llp_lightning.tables.formats.paths import FORMATS, READABLE, file_and_sheet, file_format
+from llp_lightning.common.errors import InputError, counted, listed, require
+from llp_lightning.common.urls import refuse_url
+from llp_lightning.tables.formats.paths import FORMATS, READABLE, file_and_sheet, file_format, stored_format
+from llp_lightning.tables.formats.table_logs import LOGS, superseded
+from llp_lightning.tables.formats.text_files import open_unzipped
 from llp_lightning.tables.table import TableSource
 
 #: Says what has labelled a folder. A search passes over such a folder, unless it starts there.
 MANIFEST = ".llp-lightning.json"
 _WILDCARD = re.compile(r"[*?[]")
+# Files that hold rows which we cannot read. A name with a digit and no suffix is that of Hive's own text files.
+_OTHER_DATA = re.compile(
+    r"(?i).*\.(orc|avro|arrow|feather|ipc|(csv|tsv|jsonl?|ndjson|parquet)\.(zst|bz2|xz|zip|lz4|snappy))|[^.]*\d[^.]*(\.gz)?"
+)
 _NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
 class Shards:
-    """The files of one table below ``root``, in the order of their names. The ``others`` there are no tables."""
+    """The files of one table below ``root``, in the order of their names.
+
+    Attributes:
+        others: The files there that are passed over, as they are no tables or are set aside by their names.
+        superseded: The files that a table's own log says are no longer part of it.
+    """
 
     name: str
     root: Path
     paths: list[Path]
     others: Sequence[Path] = ()
+    superseded: Collection[Path] = ()
 
     @classmethod
     def of(cls, source: TableSource) -> "Shards | None":
@@ -39,6 +52,7 @@ class Shards:
             return cls(f"{paths[0]} and the other files", root, paths)
         if not isinstance(source, str | os.PathLike):
             return None
+        refuse_url(source)
         path = file_and_sheet(source)[0]
         if path.is_dir():
             root, found = path, _files_in([path], path)
@@ -47,17 +61,29 @@ class Shards:
             found = _files_in(_matches(str(path)), root)
         else:
             return None
-        tables = [one for one in found if file_format(one) in READABLE]
-        # Beside tables, a .txt is a note on them.
-        paths = [one for one in tables if file_format(one) != ".txt"] or tables
+        old = superseded(found)
+        shown = [one for one in found if one not in old and not _is_set_aside(one.relative_to(root))]
+        paths = _tables_among(shown)
+        unread = set(shown) - set(paths)
+        if data := sorted(one for one in unread if _OTHER_DATA.fullmatch(one.name) and one.stat().st_size):
+            raise InputError(
+                f"{data[0]} seems to hold rows, in a format that cannot be read. Save it as {FORMATS}. To do without "
+                f"it, name the other files by a pattern, such as {str(root / '*.parquet')!r}."
+            )
         require(paths, f"{source} holds no table. Check its name, and save the tables as {FORMATS}.")
-        return cls(os.fspath(source), root, paths, sorted(set(found) - set(paths)))
+        aside = {one for one in set(found) - set(shown) - old if file_format(one) in READABLE}
+        return cls(os.fspath(source), root, paths, sorted(unread | aside), old)
 
     @property
     def count(self) -> str:
-        """Say how many files there are, and which are not read."""
-        others = f", without {listed(map(str, map(self.relative, self.others)), 3)}" if self.others else ""
-        return counted(len(self.paths), "file") + others
+        """Say how many files there are, and how many more a table's log has dropped."""
+        old = [path for path in self.superseded if file_format(path) == ".parquet"]
+        return counted(len(self.paths), "file") + (f", without {len(old):,} that its log has dropped" if old else "")
+
+    @property
+    def warnings(self) -> list[str]:
+        names = listed(map(str, map(self.relative, self.others)))
+        return [f"{self.name} is read without {counted(len(self.others), 'file')}: {names}."] if self.others else []
 
     def relative(self, path: Path) -> Path:
         return path.absolute().relative_to(self.root.absolute())
@@ -66,6 +92,24 @@ class Shards:
         """Return the columns that a file's folders state, as in ``month=2026-01/part-0.parquet``."""
         pairs = (unquote(folder).split("=", 1) for folder in path.parent.parts if "=" in folder)
         return {name: "" if value == _NO_PARTITION_VALUE else value for name, value in pairs}
+
+
+def _is_set_aside(path: Path) -> bool:
+    """Tell whether a file is such as ``_SUCCESS``, or lies in a folder such as ``_temporary``."""
+    return any(part.startswith("_") and "=" not in part for part in path.parts)
+
+
+def _tables_among(files: Sequence[Path]) -> list[Path]:
+    """Beside tables, a .txt is a note on them, and so is a .json of one line that is not named as a shard is."""
+
+    def may_be_a_note(path: Path) -> bool:
+        if file_format(path) != ".json" or any(map(str.isdigit, path.name)):
+            return file_format(path) == ".txt"
+        with open_unzipped(path) as file:
+            return not (file.readline() and file.readline().strip())
+
+    tables = [path for path in files if stored_format(path) in READABLE]
+    return [path for path in tables if not may_be_a_note(path)] or tables
 
 
 def _is_path_of_table(item: object) -> bool:
@@ -82,11 +126,11 @@ def _matches(pattern: str) -> Iterator[Path]:
 
 
 def _files_in(places: Iterable[Path], root: Path) -> list[Path]:
-    """List these files, and those in these folders, but for such as ``_SUCCESS`` and what ``label`` has written."""
+    """List these files, and those in these folders, but for hidden ones, logs and what ``label`` has written."""
 
     def counts(path: Path) -> bool:
         below = path.relative_to(root)
-        if path.is_dir() or any(part.startswith((".", "_", "~$")) and "=" not in part for part in below.parts):
+        if path.is_dir() or any(part.startswith((".", "~$")) or part in LOGS for part in below.parts):
             return False
         return not any((root / folder / MANIFEST).exists() for folder in below.parents[:-1])
 

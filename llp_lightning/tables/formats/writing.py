@@ -14,6 +14,7 @@ from llp_lightning.common.errors import counted, option, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import check_writable, staged
 from llp_lightning.common.texts import cell_text, is_missing
+from llp_lightning.common.urls import refuse_url
 from llp_lightning.tables.formats.cells import flat, whole
 from llp_lightning.tables.formats.formula_guard import add_formula_guard
 from llp_lightning.tables.formats.paths import FORMATS, PACKABLE, WRITABLE, file_format
@@ -24,6 +25,7 @@ Rows = Iterable[Sequence[Any]]
 
 def check_table_path(path: Path, overwrite: bool, as_page: bool = False) -> None:
     """Fail now, rather than after the work, if a table cannot be written here. ``as_page`` allows .html too."""
+    refuse_url(path)
     is_packed = path.suffix.lower() == ".gz"
     allowed = PACKABLE if is_packed else [*WRITABLE, *([".html"] if as_page else [])]
     require(not path.is_dir(), f"{path} is a folder. Name a file for {option('out')}.")
@@ -42,14 +44,16 @@ def write_table(
     arrow_types: Sequence[Any] | None = None,
     overwrite: bool = False,
     layout: Layout | None = None,
+    keeps: bool = True,
 ) -> None:
     """Write in the format that the name says. The file appears only once it is whole.
 
-    ``arrow_types`` are the columns' types in Parquet: a pyarrow type, its name, or None for text.
+    ``arrow_types`` are the columns' types in Parquet: a pyarrow type, its name, or None for text. ``keeps`` is as
+    for :func:`staged`.
     """
     suffix = file_format(path)
     guards = 0
-    with staged(path, may_replace=lambda found: overwrite and not found.is_dir()) as draft:
+    with staged(path, may_replace=lambda found: overwrite and not found.is_dir(), keeps=keeps) as draft:
         if suffix == ".xlsx":
             write_xlsx(draft, header, rows, layout or Layout())
         elif suffix == ".parquet":
