@@ -4,7 +4,8 @@ import argparse
 import subprocess
 import sys
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -21,7 +22,8 @@ from llp_lightning.tables.formats.writing import write_table
 _PROJECT = Path(__file__).parents[2] / "pyproject.toml"
 # torch has to suit the machine's driver, so the machine's own is used. The check never imports the others.
 _LEFT_OUT = {"torch", "datasets", "deltalake", "wandb"}
-_FOR_THE_CHECK = ["accelerate", "hypothesis", "model2vec", "peft", "pytest"]
+# The check also runs on an older transformers than the package asks for, so that the machine's own can stay.
+_FOR_THE_CHECK = ["accelerate", "hypothesis", "model2vec", "peft", "pytest", "transformers>=5.17,<6"]
 # pip matches a platform by its exact tag.
 _PLATFORMS = ["manylinux2014", "manylinux1", *(f"manylinux_2_{minor}" for minor in range(17, 36))]
 
@@ -35,7 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--has", type=Path, help="its `pip freeze`, so that only the wheels which it lacks are taken")
     flags = parser.parse_args(arguments)
     stated = tomllib.loads(_PROJECT.read_text(encoding="utf-8"))["project"]["dependencies"]
-    requirements = [line for line in stated + _FOR_THE_CHECK if Requirement(line).name not in _LEFT_OUT]
+    by_name = {Requirement(line).name: line for line in stated + _FOR_THE_CHECK}
+    requirements = [line for name, line in by_name.items() if name not in _LEFT_OUT]
     pins = wheels_for(requirements, _installed_there(flags.has), flags.python)
     with staged(flags.out, may_replace=lambda found: (found / "requirements.txt").is_file()) as draft:
         _save_data(draft / "data" / FinancialPhraseBank.folder)
@@ -55,7 +58,7 @@ def _installed_there(listing: Path | None) -> dict[str, str]:
     return {canonicalize_name(name): version for name, _, version in pins}
 
 
-def wheels_for(requirements: Iterable[str], there: Mapping[str, str], python: str) -> list[str]:
+def wheels_for(requirements: Sequence[str], there: Mapping[str, str], python: str) -> list[str]:
     """Pin, to the versions that are installed here, these packages and all they need, but for what is ``there``."""
     target = {"python_version": python, "python_full_version": f"{python}.0", "sys_platform": "linux"}
     pins = {}
@@ -72,7 +75,17 @@ def wheels_for(requirements: Iterable[str], there: Mapping[str, str], python: st
         for need in map(Requirement, metadata.requires(name) or ()):
             if not need.marker or any(need.marker.evaluate(target | {"extra": one}) for one in ["", *wanted.extras]):
                 pending.append(need)
-    return sorted(pins.values())
+    # A package that is there may not suit the new version of one that it needs, so it gets its own new one too.
+    replaced = there.keys() & pins.keys()
+    staying = {name: version for name, version in there.items() if name in replaced or not replaced & _needs(name)}
+    return sorted(pins.values()) if staying == there else wheels_for(requirements, staying, python)
+
+
+def _needs(name: str) -> set[str]:
+    with suppress(metadata.PackageNotFoundError):
+        needs = map(Requirement, metadata.requires(name) or ())
+        return {canonicalize_name(need.name) for need in needs if not need.marker}
+    return set()
 
 
 def _download(pins: Sequence[str], python: str, machine: str, folder: Path) -> None:

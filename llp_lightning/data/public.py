@@ -58,8 +58,9 @@ class FinancialPhraseBank(PublicDataModule):
 
 
 class Hyperpartisan(PublicDataModule):
-    """News articles (Kiesel et al. 2019). On the hub, 51 of the 65 test articles are in the training split too."""
+    """News articles (Kiesel et al. 2019). The hub's training split has 51 of the test articles, which are left out."""
 
+    has_leaky_split = True
     hub_id, folder = "jonathanli/hyperpartisan-longformer-split", "hyperpartisan"
     hub_labels: ClassVar = {"0": "mainstream", "false": "mainstream", "1": "hyperpartisan", "true": "hyperpartisan"}
 

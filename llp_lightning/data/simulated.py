@@ -59,6 +59,8 @@ class SimulatedDataModule(BagDataModule):
     """
 
     has_true_labels = True
+    #: Whether the published training split has test texts too, which are then not trained on.
+    has_leaky_split = False
 
     def __init__(
         self,
@@ -146,6 +148,9 @@ class SimulatedDataModule(BagDataModule):
         else:
             cut = len(train.texts) - len(train.texts) // 5
             train, test = train.take(range(cut)), train.take(range(cut, len(train.texts)))
+        if self.has_leaky_split and test is not train:
+            tested = set(test.texts)
+            train = train.take([row for row, text in enumerate(train.texts) if text not in tested])
         splits = {"train": train, "test": test}
         if "validation" in tables and not {"validation", "all"} & {self.train_split, self.test_split}:
             splits["validation"] = self._read(tables["validation"])
@@ -213,7 +218,7 @@ class SimulatedDataModule(BagDataModule):
         generator = self.generator(Stream.DRAW, draw)
         if self.group_columns:
             groups = [group for split in self._seen for group in split.groups]
-            spellings = first_spellings(groups)
+            spellings = first_spellings(groups, self.group_columns)
             numbers: dict[tuple[str, ...], int] = {}
             bag_of_text[rows] = [numbers.setdefault(spellings[groups[row]], len(numbers)) for row in rows]
         elif self.protocol == "skewed":

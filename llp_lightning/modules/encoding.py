@@ -180,7 +180,8 @@ class EncodingModule(Described, TextModel, LightningModule):
             self.head = self.build_head().to(self.encoder.device)
             self._dropout_seed = int(torch.randint(2**31, ()))
         if self.activation_checkpointing:
-            transformer.activation_checkpointing_enable()
+            # transformers has renamed it, and warns of the older name.
+            getattr(transformer, "activation_checkpointing_enable", transformer.gradient_checkpointing_enable)()
 
     def _attach_encoder(self, encoder: TextEncoder) -> None:
         self.encoder = encoder

@@ -68,3 +68,9 @@ def test_matching_has_the_noise_of_the_lops_paper(public_data, kind, seed_words,
     data = kind(train_split="test", keywords=public_data / seed_words)
     labels = data.corpus.matches.labels
     assert 100 * (labels != data.true_labels())[labels >= 0].mean() == pytest.approx(published, abs=1.5)
+
+
+def test_hyperpartisans_test_articles_are_not_trained_on():
+    table = {"text": TEXTS, "label": [True, False] * 6}
+    data = Hyperpartisan(source={"train": table, "test": {name: own[8:] for name, own in table.items()}})
+    assert data.corpus.texts == TEXTS[:8] and data.test_set.texts == TEXTS[8:]

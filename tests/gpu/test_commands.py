@@ -32,9 +32,13 @@ def test_every_command_runs_on_a_model_from_a_gpu(gpu, lightning, reviews, encod
     data = ["--texts=texts.csv", "--proportions=shares.csv"]
     fit = [*data, f"--encoder={encoder}", "--precision=bf16-mixed"]
     samples.write_csv("sheet.csv", [{"text": row["text"], "your_label": row["label"]} for row in reviews[:40]])
-    Path("grid.yaml").write_text("axes: {folds: {flag: select.folds, values: [3]}}\nseeds: [0]\nmetric: val_bag_brier")
+    Path("grid.yaml").write_text(
+        "axes: {folds: {flag: select.folds, values: [3]}}\nseeds: [0]\nmetric: held_out_share_error"
+    )
     sweep = {"command": ["lightning", "fit", "${args}"], "method": "grid", "parameters": {"select.folds": {"value": 3}}}
-    Path("sweep.yaml").write_text(yaml.safe_dump(sweep | {"metric": {"name": "val_bag_brier", "goal": "minimize"}}))
+    Path("sweep.yaml").write_text(
+        yaml.safe_dump(sweep | {"metric": {"name": "held_out_share_error", "goal": "minimize"}})
+    )
     commands = {
         "fit": [*fit, "--out=model"],
         "label": ["model", "texts.csv", "--out=labels.csv", "--unlike", "--proportions=shares.csv"],

@@ -16,6 +16,7 @@ from llp_lightning.callbacks.progress import Progress
 from llp_lightning.common.errors import InputError, option, require
 from llp_lightning.common.hardware import best_device, best_precision, check_gpu, check_precision
 from llp_lightning.common.precisions import EXACT, INT8, check_placement, is_cpu
+from llp_lightning.common.urls import refuse_url
 from llp_lightning.learning.runtime.loggers import make_loggers
 from llp_lightning.modules.unofficial import start_ddp
 
@@ -54,6 +55,7 @@ class Trainers:
         # The whole config is logged once, in place of each fit's hyperparameters.
         self.settings = {"accelerator": "auto", "devices": 1, **settings, "enable_autolog_hparams": False}
         self.root = Path(self.settings.get("default_root_dir") or ".")
+        refuse_url(self.root)
         self.loggers = make_loggers(self.settings.pop("logger", None), self.root, wandb)
         if precision not in (None, INT8):
             self.settings["precision"] = precision
@@ -121,7 +123,9 @@ class Trainers:
     @cached_property
     def log_folder(self) -> Path:
         folders = [logger.log_dir for logger in self.loggers if logger.log_dir]
-        return Path(folders[0]) if folders else self.root
+        folder = Path(folders[0]) if folders else self.root
+        refuse_url(folder)
+        return folder
 
     @property
     def wandb_loggers(self) -> list[WandbLogger]:
