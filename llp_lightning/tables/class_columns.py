@@ -2,21 +2,25 @@
 
 import json
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
+from llp_lightning.common.errors import InputError, option
 from llp_lightning.tables.table import Table, folded, is_saved_index
 
-_TICKS = frozenset({"1", "1.0", "true", "yes", "y", "x", "✓", "✔", "✔️", "☑", "✅"})
-_CROSSES = frozenset({"0", "0.0", "false", "no", "n", "☐"})
+_TICKS = ("true", "yes", "y", "x", "✓", "✔", "✔️", "☑", "✅")
+_CROSSES = ("false", "no", "n", "☐")
 
 
 def class_columns(table: Table, texts: Collection[str], classes: Sequence[str]) -> list[str]:
-    """Return the columns that hold only such marks, or those of them that are among the ``classes``."""
-    marks = {
-        header: set(map(folded, set(table.strings(header)))) - {""}
-        for header in table.header
-        if header not in texts and not is_saved_index(header)
-    }
-    found = [header for header, cells in marks.items() if cells and cells <= _TICKS | _CROSSES]
+    """Return the columns that hold mostly such marks, or those of them that are among the ``classes``."""
+
+    def holds_marks(header: str) -> bool:
+        marks = [_is_ticked(cell) for cell in table.strings(header) if cell.strip()]
+        return marks.count(None) < len(marks) / 2
+
+    found = [
+        header for header in table.header if not (header in texts or is_saved_index(header)) and holds_marks(header)
+    ]
     return [header for header in found if folded(header) in map(folded, classes)] if classes else found
 
 
@@ -26,13 +30,33 @@ def ticked_classes(table: Table, columns: Sequence[str], allows_none: bool) -> l
     A row without a tick has no class, if that can be. But it has no label if it is blank where others have a 0, or
     if it stands below the last row that has any mark.
     """
-    rows = [list(map(folded, cells)) for cells in zip(*map(table.strings, columns), strict=True)]
-    names = [[column for column, cell in zip(columns, row, strict=True) if cell in _TICKS] for row in rows]
+    rows = list(zip(*(_marks(table, column) for column in columns), strict=True))
+    names = [[column for column, mark in zip(columns, row, strict=True) if mark] for row in rows]
     allows_none = allows_none or any(len(own) > 1 for own in names)
-    has_crosses = any(cell in _CROSSES for row in rows for cell in row)
-    last = max(place for place, row in enumerate(rows) if any(row))
-    are_read = [any(row) if has_crosses else place <= last for place, row in enumerate(rows)]
+    are_read = [set(row) != {None} for row in rows]
+    if not any(False in row for row in rows):
+        last = max(place for place, is_read in enumerate(are_read) if is_read)
+        are_read = [place <= last for place in range(len(rows))]
     return [
         json.dumps(own, ensure_ascii=False) if own or (is_read and allows_none) else ""
         for own, is_read in zip(names, are_read, strict=True)
     ]
+
+
+def _marks(table: Table, column: str) -> list[bool | None]:
+    """Tell for each row whether it is ticked. A blank cell gives None."""
+    cells = table.strings(column)
+    for row, cell in enumerate(cells):
+        if cell.strip() and _is_ticked(cell) is None:
+            raise InputError(
+                f"{table.where(row, column)}: cannot read {cell!r}. Write 1 if the text has that class, and 0 if not. "
+                f"If the column is no class, delete it, or name the classes with {option('classes')}."
+            )
+    return list(map(_is_ticked, cells))
+
+
+def _is_ticked(cell: str) -> bool | None:
+    """Return None for a cell that holds no mark."""
+    with suppress(ValueError):
+        return {1.0: True, 0.0: False}.get(float(cell.replace(",", ".")))
+    return True if folded(cell) in _TICKS else False if folded(cell) in _CROSSES else None

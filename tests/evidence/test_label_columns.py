@@ -17,7 +17,9 @@ def learnt(labels, **inputs):
     return {row: {name for name, count in zip(corpus.classes, counts, strict=True) if count} for row, counts in rows}
 
 
-@pytest.mark.parametrize(("yes", "no"), [(1, 0), ("TRUE", "FALSE"), (True, False), ("x", ""), ("✓", None), (1.0, 0.0)])
+@pytest.mark.parametrize(
+    ("yes", "no"), [(1, 0), ("TRUE", "FALSE"), (True, False), ("x", ""), ("✓", None), (1.0, 0.0), ("1,0", "0E+00")]
+)
 @pytest.mark.parametrize("multi_label", [True, False])
 def test_a_column_for_each_class(yes, no, multi_label):
     order = [0, 1, 3, 2]
@@ -34,6 +36,13 @@ def test_such_columns_give_one_class_a_text_and_leave_unreached_rows_alone():
     assert learnt(labels, multi_label=True) == {0: {"staff"}, 1: {"waiting"}, 2: set()}
     with_a_flag = labels | {"is_reply": [1, 1, 0, 0]}
     assert learnt(with_a_flag, classes=["staff", "waiting"], teacher="none") == {0: {"staff"}, 1: {"waiting"}}
+
+
+@pytest.mark.parametrize("odd", ["n/a", "#REF!", "2", "maybe"])
+def test_one_odd_cell_does_not_cost_a_class(odd):
+    labels = {"text": TEXTS, "staff": [1, 0, 0, 0], "waiting": [0, 1, 0, 0], "rain": [0, 0, odd, 1]}
+    with pytest.raises(InputError, match=f"row 2, column 'rain': cannot read '{odd}'"):
+        learnt(labels)
 
 
 def test_a_comma_is_part_of_a_name_where_semicolons_join_classes():
