@@ -40,9 +40,11 @@ def test_the_check_runs_from_a_bundle_to_its_end_and_can_fail(encoders, monkeypa
     with Path("gpu-bundle/requirements.txt").open("a") as requirements:
         requirements.write("only_bundled\n")
     (test := Path("test_failing.py").absolute()).write_text(FAILS_AFTER_ITS_IMPORT)
+    # The other machine need not have what the bundle leaves out.
+    Path("sitecustomize.py").write_text("import sys\nsys.modules.update(datasets=None, deltalake=None, wandb=None)")
     done = subprocess.run(
         [sys.executable, "-m", "experiments.gpu_check", "--scale=0.1", f"--tests={test}"],
-        env=os.environ | {"PYTHONPATH": str(samples.REPOSITORY), "HF_HUB_OFFLINE": "1"},
+        env=os.environ | {"PYTHONPATH": f"{samples.REPOSITORY}{os.pathsep}{Path.cwd()}", "HF_HUB_OFFLINE": "1"},
         capture_output=True,
         text=True,
         check=False,

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from datasets import Dataset
 
 from experiments import demo
 from llp_lightning import data
@@ -99,5 +98,5 @@ def natural_bags(name: str, folder: Path, **options: Any) -> SimulatedDataModule
     if name in UNSEEN_GROUPS:
         return UnseenGroups(name, **options)
     seen, unseen = demo.split_films(demo.fetch_reviews(folder), 0)
-    splits = {"train": Dataset.from_list(seen), "test": Dataset.from_list(unseen)}
+    splits = {"train": pd.DataFrame(seen), "test": pd.DataFrame(unseen)}
     return SimulatedDataModule(splits, group_column="film", **options)

@@ -58,6 +58,7 @@ def _use_bundle(bundle: Path, site: Path) -> None:
         "--isolated",
         "--quiet",
         "--no-index",
+        "--root-user-action=ignore",
     ]
     asking = ["--dry-run", "--report=-", f"--find-links={wheels}", f"--requirement={bundle / 'requirements.txt'}"]
     plan = subprocess.run([*pip, *asking], stdout=subprocess.PIPE, check=False)
