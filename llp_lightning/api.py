@@ -52,7 +52,7 @@ def fit(
         loss: A loss or its name. Without a ``recipe``, naming one makes that ``single``.
         max_length: Tokens kept of each text. By default the whole text counts.
         seed: On a CPU, one seed gives one result. By default 0.
-        report_texts: Whether the model's ``report.html`` quotes texts. By default it does not.
+        report_texts: Whether the model's ``report.html`` quotes texts, and names groups. By default it does not.
         recipe: ``select``, ``self_train`` or ``single``. By default the usual one for the evidence.
         selector: For ``self_train``, a selector or its name. By default LOPS.
         pooling: How a text's tokens become one vector. By default the encoder's files decide.

@@ -128,7 +128,7 @@ def _parser(command: str) -> Parser:
         parser.add_argument(
             "--report-texts",
             action=BooleanOptionalAction,
-            help="quote texts and their words in the model's report.html",
+            help="quote texts, their words and the groups' keys in the model's report.html",
         )
         parser.add_argument(
             "--recipe", metavar="NAME", help="select, self_train or single; by default, by the evidence"

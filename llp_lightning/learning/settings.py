@@ -71,7 +71,7 @@ class Settings:
         recipe: Which stages run: select, self_train or single. By default the usual one for the evidence.
         out: The model folder. By default, `model` beside the logs.
         save_model: Whether to write it; a sweep may not want to.
-        report_texts: Whether the report quotes texts.
+        report_texts: Whether the report quotes texts, and the model's folder names groups by their keys.
         precision: By default int8 on a CPU, and else the fastest.
         tf32: Whether a GPU multiplies float32 in TF32.
         wandb: A Weights & Biases project to log to.
