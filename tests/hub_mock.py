@@ -50,6 +50,7 @@ def point_at(monkeypatch, port):
     """The hub's client then asks this port on loopback, and starts from an empty cache in the working folder."""
     endpoint = f"http://127.0.0.1:{port}"
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     monkeypatch.setattr(constants, "ENDPOINT", endpoint)
     monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", endpoint + "/{repo_id}/resolve/{revision}/{filename}")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(Path("hub").absolute()))

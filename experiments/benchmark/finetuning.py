@@ -22,6 +22,7 @@ from experiments.benchmark.timing import DEVICE, PRECISION, command, in_turns, m
 from llp_lightning.common.markdown import markdown_table
 from llp_lightning.data import IMDB, BagBatch, RottenTomatoes
 from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning.encoders.known_models import REVISIONS
 from llp_lightning.encoders.pretrained import quiet_transformers
 from llp_lightning.losses import TVLoss
 from llp_lightning.modules import DistilBertModule
@@ -139,7 +140,7 @@ def _theirs(settings: Settings, encoder: TextEncoder, batches: Sequence[BagBatch
     pad = transformers.DataCollatorWithPadding(encoder.tokenizer)
     with quiet_transformers(), redirect_stdout(None):
         model = transformers.AutoModelForSequenceClassification.from_pretrained(
-            encoder.name, num_labels=len(_names(batches)), use_kernels=False
+            encoder.name, revision=REVISIONS.get(encoder.name), num_labels=len(_names(batches)), use_kernels=False
         )
         arguments = transformers.TrainingArguments(
             str(settings.scratch),
