@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all, and that never cost an input or a finished result."""
 
 import ctypes
+import errno
 import os
 import re
 import secrets
@@ -63,7 +64,13 @@ def staged(path: Path, may_replace: Callable[[Path], bool] = lambda found: True,
     previous = scratch / f"{target.name}.previous"
     is_finished = False
     try:
-        yield draft
+        try:
+            yield draft
+        except OSError as error:
+            # A full disk names no file.
+            if error.errno == errno.ENOSPC:
+                error.filename = str(path)
+            raise
         is_finished = keeps
         try:
             if not _claim(draft, target):

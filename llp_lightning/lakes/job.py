@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from llp_lightning.answers.columns import TextColumns
 from llp_lightning.answers.labeller import ModelAddress
 from llp_lightning.answers.labelling import Additions, Labelling
-from llp_lightning.common.errors import InputError, counted
+from llp_lightning.common.errors import InputError, counted, option
 from llp_lightning.common.messages import muted, progress_bar, say, warn
 from llp_lightning.lakes import mirror
 from llp_lightning.lakes.files import Outcome, ShardLabeller, with_blanks_typed
@@ -48,10 +48,14 @@ def label_shards(
     names = " and ".join(repr(name) for name in columns[:2] if name)
     texts_a_row = 2 if known.description.pairs_apart else 1
     outcomes: list[Outcome] = []
-    with mirror.claimed(out, shards, settings | columns._asdict() | asdict(additions), overwrite) as targets:
+    # The encoding is no setting of the folder, so that it can be named for one doubtful file.
+    settings |= {"text_column": columns.text_column, "pair_column": columns.pair_column} | asdict(additions)
+    with mirror.claimed(out, shards, settings, overwrite) as targets:
         finished = len(shards.paths) - len(targets)
         resumed = f" Finished before: {finished:,}." if finished else ""
         say(f"{shards.name}: labelling column {names} in {shards.count}.{resumed}")
+        if finished and columns.encoding:
+            say(f"{option('encoding')} applies to the unfinished files. For the others too, delete their results.")
         warn(*shards.warnings)
         label = ShardLabeller(model, columns, additions, types)
         try:

@@ -14,8 +14,12 @@ import xxhash
 from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.messages import say
 from llp_lightning.common.staging import check_writable, leftovers_of, staged
+from llp_lightning.tables.corrections import PREDICTED
 from llp_lightning.tables.formats.paths import WRITABLE, file_format, stored_format
-from llp_lightning.tables.formats.shards import MANIFEST, Shards
+from llp_lightning.tables.formats.reading import open_table
+from llp_lightning.tables.formats.shards import Shards
+from llp_lightning.tables.formats.table_logs import MANIFEST, superseded
+from llp_lightning.tables.table import EmptyTableError
 
 _BYTES_READ = 1 << 20
 _LOCK = ".llp-lightning.lock"
@@ -45,7 +49,7 @@ def claimed(out: Path, shards: Shards, settings: Mapping[str, Any], overwrite: b
                 (out / name).unlink()
             earlier = {}
         elif earlier:
-            is_same = stored.get("settings") == settings
+            is_same = settings.items() <= stored.get("settings", {}).items()
             require(is_same, f"{out} was begun by another model, or with other options. {_ways_out()}")
         moves = _renamed_results(out, shards, earlier, stamps)
         for source, name in names.items():
@@ -103,13 +107,13 @@ def _renamed_results(out: Path, shards: Shards, earlier: Stamps, stamps: Stamps)
 
     Its rows may now be in another shard, and would then stand in the folder twice.
     """
-
-    def has_source(name: str) -> bool:
-        sources = (shards.root / name, (shards.root / name).with_suffix(""))
-        return any(path.is_file() and path not in shards.superseded for path in sources)
-
+    sources = {
+        name: (shards.root / name, (shards.root / name).with_suffix("")) for name in earlier if name not in stamps
+    }
+    present = [path for own in sources.values() for path in own if path.is_file()]
+    current = set(present) - superseded(present) - set(shards.others)
     new = {(stamp, file_format(Path(name))): name for name, stamp in stamps.items() if name not in earlier}
-    orphans = [name for name in earlier if name not in stamps and not has_source(name)]
+    orphans = [name for name, own in sources.items() if current.isdisjoint(own)]
     found = {name: new.pop((earlier[name], file_format(Path(name))), "") for name in orphans}
     stale = [str(out / name) for name in orphans if not found[name]]
     require(
@@ -147,7 +151,13 @@ def _stamp(source: Path) -> str:
 
 
 def _is_result(out: Path, name: str) -> bool:
-    return _is_written(out / name) and (out / name).parent.resolve().is_relative_to(out.resolve())
+    """Tell whether a file that the manifest names has labels. Someone may have put another in its place."""
+    if not (_is_written(out / name) and (out / name).parent.resolve().is_relative_to(out.resolve())):
+        return False
+    try:
+        return PREDICTED in open_table(out / name, "labelled", [PREDICTED]).header
+    except InputError as error:
+        return isinstance(error, EmptyTableError)
 
 
 def _is_written(target: Path) -> bool:

@@ -18,7 +18,7 @@ from llp_lightning.common.messages import say, warn
 from llp_lightning.common.precisions import INT8
 from llp_lightning.lakes.files import Outcome, ShardLabeller
 from llp_lightning.model import folder
-from llp_lightning.tables.formats.shards import MANIFEST
+from llp_lightning.tables.formats.table_logs import MANIFEST
 
 _THIS_MACHINE = "local"
 _OLDEST_WITH_A_TOKEN = (2, 52)

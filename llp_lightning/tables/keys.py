@@ -9,6 +9,7 @@ from functools import lru_cache
 from llp_lightning.common.errors import InputError, listed, option, require
 from llp_lightning.common.texts import cell_text
 from llp_lightning.tables.dates import Where, is_period
+from llp_lightning.tables.formats.shards import without_partitions
 from llp_lightning.tables.periods import DateColumn, same_moments, shared_calendars
 from llp_lightning.tables.table import DICT_KEY, Table, folded, is_saved_index
 from llp_lightning.tables.wording import names_a_total, names_classes, names_labels, names_notes
@@ -43,7 +44,7 @@ def with_keys(note: str, keys: Iterable[Key], most: int = 3) -> str:
 
 def without_keys(note: str) -> str:
     """Return a note as a model's folder may keep it."""
-    return note.partition(_BEFORE_KEYS)[0]
+    return without_partitions(note.partition(_BEFORE_KEYS)[0])
 
 
 def possible_keys(

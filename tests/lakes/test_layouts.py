@@ -11,6 +11,7 @@ import pytest
 import llp_lightning as llp
 from llp_lightning import InputError
 from llp_lightning.tables.formats.reading import read_table
+from tests import samples
 
 
 def rows(ids):
@@ -31,7 +32,7 @@ def test_a_delta_table_is_its_latest_version(model, lightning, partitions):
         assert ids_in(source) == list(range(6))
     assert model.shares("lake")["texts"].tolist() == [6]
     assert "no longer has the source of" in lightning("label", "model", "lake", "--out=out", code=2).err
-    assert "that its log has dropped" in lightning("label", "model", "lake", "--out=out", "--overwrite").err
+    assert "that its log does not list" in lightning("label", "model", "lake", "--out=out", "--overwrite").err
     assert ids_in("out") == list(range(6))
 
 
@@ -50,6 +51,48 @@ def test_a_delta_table_that_is_not_whole_or_hides_rows_in_its_files_is_refused()
     next(Path("u").rglob("*.parquet")).unlink()
     with pytest.raises(InputError, match="which its log names"):
         ids_in("u")
+
+
+def test_a_compacted_delta_table_is_not_labelled_twice_by_a_pattern(model, lightning):
+    for ids in ([0, 1], [2, 3]):
+        deltalake.write_deltalake("t", rows(ids), mode="append")
+    lightning("label", "model", "t", "--out=t/labelled")
+    assert ids_in("t/labelled") == ids_in("t") == [0, 1, 2, 3]
+    deltalake.DeltaTable("t").optimize.compact()
+    (new,) = deltalake.DeltaTable("t").file_uris()
+    told = lightning("label", "model", f"t/{Path(new).stem}*", "--out=t/labelled", code=2).err
+    assert "no longer has the source of" in told
+    Path("t/new.csv").write_text("id,text\n9,dull\n")
+    assert "without 1 file: 'new.csv'" in llp.check("t")["warnings"][0]
+
+
+def test_the_markers_of_databricks_tell_which_files_count():
+    Path("t").mkdir()
+    for write in (1, 2, 3):
+        pq.write_table(rows([write]), f"t/part-0-tid-{write}-c000.parquet")
+        Path(f"t/_started_{write}").touch()
+    for write, removed in {1: [], 2: ["part-0-tid-1-c000.parquet"]}.items():
+        Path(f"t/_committed_{write}").write_text(json.dumps({"added": [], "removed": removed}))
+    assert ids_in("t") == [2] and not llp.check("t")["warnings"]
+
+
+@pytest.mark.parametrize("target", ["2026-01", "."])
+def test_a_link_to_a_folder_doubles_no_row(model, lightning, target):
+    Path("lake/2026-01").mkdir(parents=True)
+    pq.write_table(rows([1, 2]), "lake/2026-01/a.parquet")
+    Path("lake/(latest)").symlink_to(target)
+    assert "is read without" in lightning("label", "model", "lake", "--out=out").err
+    assert ids_in("lake") == ids_in("out") == ids_in("out/2026-01") == [1, 2]
+
+
+def test_a_models_folder_has_no_key_from_the_name_of_a_partition(reviews, encoder):
+    table = pa.Table.from_pylist([{"film": f"{row['film']}@example.org", "text": row["text"]} for row in reviews])
+    pq.write_to_dataset(table, "lake", partition_cols=["film"])
+    shares = [row | {"film": f"{row['film']}@example.org"} for row in samples.tag_counts(reviews)]
+    (next(Path("lake").iterdir()) / "notes.txt").write_text("A note.")
+    for name, texts in {"folder": "lake", "list": sorted(Path("lake").rglob("*.parquet"))}.items():
+        llp.fit(texts, proportions=shares, encoder=encoder).save(name)
+        assert [path for path in Path(name).rglob("*.*") if b"example.org" in path.read_bytes()] == []
 
 
 def test_a_spark_streams_log_tells_finished_files_from_leftovers():
@@ -87,9 +130,9 @@ def test_files_are_known_by_their_content_where_their_names_do_not_say(model, li
 @pytest.mark.parametrize("name", ["b.orc", "b.csv.zst", "000002_0"])
 def test_rows_that_cannot_be_read_stop_the_command(name):
     Path("lake/_old").mkdir(parents=True)
-    for path in ("lake/a.parquet", "lake/_old/a.parquet"):
+    for path in ("lake/a.parquet", "lake/_old/000000_0"):
         pq.write_table(rows([1]), path)
-    assert "without 1 file: '_old/a.parquet'" in llp.check("lake")["warnings"][0]
+    assert "without 1 file: '_old/000000_0'" in llp.check("lake")["warnings"][0]
     Path("lake", name).write_bytes(b"1\x01a great film\n")
     with pytest.raises(InputError, match=f"{name} seems to hold rows"):
         ids_in("lake")

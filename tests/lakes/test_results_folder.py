@@ -54,6 +54,27 @@ def test_overwrite_replaces_only_what_label_wrote(model, lake, lightning):
     assert contents("out") == before
 
 
+@pytest.mark.parametrize("flags", [[], ["--overwrite"]])
+def test_a_file_that_was_put_in_a_results_place_is_no_result(model, lake, lightning, flags):
+    lightning("label", "model", "lake", "--out=out")
+    shutil.copy(Path("lake", lake[1]), Path("out", lake[0]))
+    before = contents("out")
+    assert "is no result of `label`" in lightning("label", "model", "lake", "--out=out", *flags, code=2).err
+    assert contents("out") == before
+
+
+def test_an_encoding_can_be_named_for_the_one_shard_that_is_in_doubt(model, lightning):
+    typed = {"cp1251": "Очень хороший фильм и всем советую посмотреть", "cp1252": "Only £5"}
+    Path("lake").mkdir()
+    for encoding, text in typed.items():
+        Path(f"lake/{encoding}.csv").write_text(f"text\n{text}\n", encoding)
+    assert "cp1252.csv is not Unicode, and has" in lightning("label", "model", "lake", "--out=out", code=2).err
+    assert (
+        "applies to the unfinished files" in lightning("label", "model", "lake", "--out=out", "--encoding=cp1252").err
+    )
+    assert read_table("out").column("text") == list(typed.values())
+
+
 def test_two_shards_never_share_a_result(model, lightning):
     Path("lake").mkdir()
     for name in ("a.json", "a.json.jsonl"):

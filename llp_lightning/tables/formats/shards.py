@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -11,18 +11,24 @@ from urllib.parse import unquote
 
 from llp_lightning.common.errors import InputError, counted, listed, require
 from llp_lightning.common.urls import refuse_url
-from llp_lightning.tables.formats.paths import FORMATS, READABLE, file_and_sheet, file_format, stored_format
-from llp_lightning.tables.formats.table_logs import LOGS, superseded
+from llp_lightning.tables.formats.paths import (
+    FORMATS,
+    READABLE,
+    existing_file,
+    file_and_sheet,
+    file_format,
+    stored_format,
+)
+from llp_lightning.tables.formats.table_logs import LOGS, MANIFEST, superseded
 from llp_lightning.tables.formats.text_files import open_unzipped
 from llp_lightning.tables.table import TableSource
 
-#: Says what has labelled a folder. A search passes over such a folder, unless it starts there.
-MANIFEST = ".llp-lightning.json"
 _WILDCARD = re.compile(r"[*?[]")
 # Files that hold rows which we cannot read. A name with a digit and no suffix is that of Hive's own text files.
 _OTHER_DATA = re.compile(
     r"(?i).*\.(orc|avro|arrow|feather|ipc|(csv|tsv|jsonl?|ndjson|parquet)\.(zst|bz2|xz|zip|lz4|snappy))|[^.]*\d[^.]*(\.gz)?"
 )
+_MARKER = re.compile(r"_(SUCCESS|(common_)?metadata|(started|committed)_\w+)")
 _NO_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -31,15 +37,16 @@ class Shards:
     """The files of one table below ``root``, in the order of their names.
 
     Attributes:
-        others: The files there that are passed over, as they are no tables or are set aside by their names.
-        superseded: The files that a table's own log says are no longer part of it.
+        others: The files there that are passed over, as they are no tables, are set aside by their names or
+            are links to files that are read.
+        dropped: How many more there are, which a table's own log does not count as part of it.
     """
 
     name: str
     root: Path
     paths: list[Path]
     others: Sequence[Path] = ()
-    superseded: Collection[Path] = ()
+    dropped: int = 0
 
     @classmethod
     def of(cls, source: TableSource) -> "Shards | None":
@@ -49,7 +56,7 @@ class Shards:
                 return None
             paths = [Path(one).expanduser() for one in source]
             root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
-            return cls(f"{paths[0]} and the other files", root, paths)
+            return cls(f"{without_partitions(str(paths[0]))} and the other files", root, paths)
         if not isinstance(source, str | os.PathLike):
             return None
         refuse_url(source)
@@ -63,22 +70,27 @@ class Shards:
             return None
         old = superseded(found)
         shown = [one for one in found if one not in old and not _is_set_aside(one.relative_to(root))]
-        paths = _tables_among(shown)
-        unread = set(shown) - set(paths)
-        if data := sorted(one for one in unread if _OTHER_DATA.fullmatch(one.name) and one.stat().st_size):
+        tables = _tables_among(shown)
+        unread = set(shown) - set(tables)
+        if data := sorted(
+            one for one in unread if _OTHER_DATA.fullmatch(one.name) and existing_file(one)[0].stat().st_size
+        ):
             raise InputError(
                 f"{data[0]} seems to hold rows, in a format that cannot be read. Save it as {FORMATS}. To do without "
                 f"it, name the other files by a pattern, such as {str(root / '*.parquet')!r}."
             )
-        require(paths, f"{source} holds no table. Check its name, and save the tables as {FORMATS}.")
-        aside = {one for one in set(found) - set(shown) - old if file_format(one) in READABLE}
-        return cls(os.fspath(source), root, paths, sorted(unread | aside), old)
+        require(tables, f"{source} holds no table. Check its name, and save the tables as {FORMATS}.")
+        paths = _each_once(tables, root)
+        dropped = {one for one in old if stored_format(one) == stored_format(paths[0])}
+        aside = {one for one in set(found) - set(paths) - dropped if stored_format(one) in READABLE}
+        return cls(os.fspath(source), root, paths, sorted(unread | aside), len(dropped))
 
     @property
     def count(self) -> str:
-        """Say how many files there are, and how many more a table's log has dropped."""
-        old = [path for path in self.superseded if file_format(path) == ".parquet"]
-        return counted(len(self.paths), "file") + (f", without {len(old):,} that its log has dropped" if old else "")
+        """Say how many files there are, and how many more are no part of their table."""
+        return counted(len(self.paths), "file") + (
+            f", without {self.dropped:,} that its log does not list" if self.dropped else ""
+        )
 
     @property
     def warnings(self) -> list[str]:
@@ -94,8 +106,25 @@ class Shards:
         return {name: "" if value == _NO_PARTITION_VALUE else value for name, value in pairs}
 
 
+def without_partitions(note: str) -> str:
+    """Hide the values in paths' folders, which may be groups' keys.
+
+    >>> without_partitions("lake/shop=Up/part-0.parquet")
+    'lake/shop=…/part-0.parquet'
+    """
+    return re.sub(r"(?<=\w=)[^/\\\n]+(?=[/\\])", "…", note)
+
+
+def _each_once(paths: Sequence[Path], root: Path) -> list[Path]:
+    """Of the paths that lead to one file, as through a link ``latest``, keep the file's own or else the shortest."""
+    real = {path: path.resolve() for path in paths}
+    top = root.resolve()
+    worst_first = sorted(paths, key=lambda path: (real[path] == top / path.relative_to(root), -len(path.parts)))
+    return sorted({real[path]: path for path in worst_first}.values())
+
+
 def _is_set_aside(path: Path) -> bool:
-    """Tell whether a file is such as ``_SUCCESS``, or lies in a folder such as ``_temporary``."""
+    """Tell whether a file is such as ``_old.csv``, or lies in a folder such as ``_temporary``."""
     return any(part.startswith("_") and "=" not in part for part in path.parts)
 
 
@@ -126,11 +155,15 @@ def _matches(pattern: str) -> Iterator[Path]:
 
 
 def _files_in(places: Iterable[Path], root: Path) -> list[Path]:
-    """List these files, and those in these folders, but for hidden ones, logs and what ``label`` has written."""
+    """List the files at these places, but for hidden ones, markers, logs and what ``label`` has written."""
 
     def counts(path: Path) -> bool:
         below = path.relative_to(root)
-        if path.is_dir() or any(part.startswith((".", "~$")) or part in LOGS for part in below.parts):
+        if (
+            path.is_dir()
+            or _MARKER.fullmatch(path.name)
+            or any(part.startswith((".", "~$")) or part in LOGS for part in below.parts)
+        ):
             return False
         return not any((root / folder / MANIFEST).exists() for folder in below.parents[:-1])
 

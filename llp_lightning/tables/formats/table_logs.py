@@ -9,6 +9,8 @@ from urllib.parse import unquote, urlsplit
 
 from llp_lightning.common.errors import InputError, reason_of, refusing_damage, require
 
+#: Says what has labelled a folder. A search passes over such a folder, unless it starts there.
+MANIFEST = ".llp-lightning.json"
 _DELTA_LOG, _STREAM_LOG = "_delta_log", "_spark_metadata"
 #: The folders of the logs that we read: Delta's, and that of Spark's structured streaming.
 LOGS = (_DELTA_LOG, _STREAM_LOG)
@@ -26,13 +28,14 @@ def superseded(paths: Sequence[Path]) -> set[Path]:
             require(not any(folder.glob(pattern)), f"{folder} is {kind} table, whose log we cannot read. {_EXPORT}")
         if any((folder / log).is_dir() for log in LOGS):
             return folder
-        return table_around(folder.parent) if folder.parent != folder else None
+        is_top = folder.parent == folder or (folder / MANIFEST).exists()
+        return None if is_top else table_around(folder.parent)
 
     by_table = defaultdict(list)
     for path in paths:
         if table := table_around(path.parent.resolve()):
             by_table[table].append(path)
-    old = set()
+    old = _replaced_on_databricks(paths)
     for table, found in by_table.items():
         current = _files_of_delta_table(table) if (table / _DELTA_LOG).is_dir() else _files_of_stream(table, found)
         old |= {path for path in found if path.resolve() not in current}
@@ -58,6 +61,20 @@ def _files_of_delta_table(table: Path) -> set[Path]:
     if missing := [file for file in files if not (file.is_relative_to(table) and file.is_file())]:
         raise InputError(f"The Delta table {table} lacks {min(missing)}, which its log names. Copy the whole table.")
     return files
+
+
+def _replaced_on_databricks(paths: Sequence[Path]) -> set[Path]:
+    """Beside plain files, Databricks marks each write's start, and its commit with the files that it replaces."""
+    old = set()
+    for folder in {path.parent for path in paths}:
+        for start in folder.glob("_started_*"):
+            number = start.name.removeprefix("_started_")
+            if not (folder / f"_committed_{number}").exists():
+                old |= set(folder.glob(f"*-tid-{number}-*"))
+        for commit in folder.glob("_committed_[0-9]*"):
+            with refusing_damage(commit, _EXPORT):
+                old |= {folder / name for name in json.loads(commit.read_bytes())["removed"]}
+    return old & set(paths)
 
 
 def _files_of_stream(table: Path, found: Sequence[Path]) -> set[Path]:
