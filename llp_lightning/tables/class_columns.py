@@ -1,18 +1,37 @@
 """Labels that stand in a column for each class: 0 and 1, TRUE and FALSE, or a tick and a blank."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from llp_lightning.common.errors import InputError, option
 from llp_lightning.tables.table import Table, folded, is_saved_index
+from llp_lightning.tables.wording import names_classes
 
-_TICKS = ("true", "yes", "y", "x", "✓", "✔", "✔️", "☑", "✅")
-_CROSSES = ("false", "no", "n", "☐")
+_TICKS = (
+    "true",
+    "t",
+    "yes",
+    "y",
+    "x",
+    "wahr",
+    "vrai",
+    "verdadero",
+    "waar",
+    "ja",
+    "oui",
+    "sí",
+    "✓",
+    "✔",
+    "✔️",
+    "☑",
+    "✅",
+)
+_CROSSES = ("false", "f", "no", "n", "falsch", "faux", "falso", "onwaar", "nein", "nee", "non", "☐")
 
 
-def class_columns(table: Table, texts: Collection[str], classes: Sequence[str]) -> list[str]:
-    """Return the columns that hold mostly such marks, or those of them that are among the ``classes``."""
+def class_columns(table: Table, texts: Collection[str], classes: Sequence[str]) -> dict[str, str]:
+    """Return the class of each column that holds mostly such marks, or only of those that are among the ``classes``."""
 
     def holds_marks(header: str) -> bool:
         marks = [_is_ticked(cell) for cell in table.strings(header) if cell.strip()]
@@ -21,17 +40,21 @@ def class_columns(table: Table, texts: Collection[str], classes: Sequence[str]) 
     found = [
         header for header in table.header if not (header in texts or is_saved_index(header)) and holds_marks(header)
     ]
-    return [header for header in found if folded(header) in map(folded, classes)] if classes else found
+    # pandas' get_dummies puts the old column's name before each class.
+    starts = {header.partition("_")[0] for header in found}
+    are_dummies = len(starts) == 1 and names_classes(min(starts)) and all("_" in header for header in found)
+    names = {header: header.partition("_")[2] if are_dummies else header for header in found}
+    return {header: name for header, name in names.items() if not classes or folded(name) in map(folded, classes)}
 
 
-def ticked_classes(table: Table, columns: Sequence[str], allows_none: bool) -> list[str]:
+def ticked_classes(table: Table, columns: Mapping[str, str], allows_none: bool) -> list[str]:
     """Return each row's classes as a list in JSON, as one cell might hold them, or "" for a row without a label.
 
     A row without a tick has no class, if that can be. But it has no label if it is blank where others have a 0, or
     if it stands below the last row that has any mark.
     """
     rows = list(zip(*(_marks(table, column) for column in columns), strict=True))
-    names = [[column for column, mark in zip(columns, row, strict=True) if mark] for row in rows]
+    names = [[name for name, mark in zip(columns.values(), row, strict=True) if mark] for row in rows]
     allows_none = allows_none or any(len(own) > 1 for own in names)
     are_read = [set(row) != {None} for row in rows]
     if not any(False in row for row in rows):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, time, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -14,17 +14,27 @@ from llp_lightning.tables.zones import zone_named
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _ZONE = r"(utc|gmt)?(?P<offset>[+-]\d\d?(:?\d\d)?)( [a-z]+| ?\(.*\)|\[.*\])?|(?P<zone>z|[a-z]{2,5}|[a-z]+/[\w/+-]+)"
-_TIME = rf"([ t,:]+(?P<time>\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m\b)?) ?({_ZONE})?)?"
+_TIME = rf"((,? at |[ t,:]+)(?P<time>\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m\b)?) ?({_ZONE})?)?"
 _DAY = re.compile(
     rf"(?P<day>(?P<iso>\d{{4}}[-/.]\d\d?[-/.]\d\d?)"
     rf"|(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<last>\d\d(\d\d)?)"
     rf"|([a-z]+,? )?(\d\d?(\.|st|nd|rd|th)?[ /-]?{_MONTH}[ ,/-]*\d\d(\d\d)?"
     rf"|{_MONTH} \d\d?(st|nd|rd|th)?,? \d{{4}})){_TIME}"
 )
-# As Twitter, Java and C write it: Mon Jan 05 14:03:09 +0000 2026.
-_YEAR_AFTER_TIME = re.compile(r"([a-z]{3} [a-z]{3} \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})")
+#: Other forms of a day, each with how ``_DAY`` would have it.
+_REWRITES = {
+    # Twitter, Java and C: Mon Jan 05 14:03:09 +0000 2026
+    re.compile(r"([a-z]{3} [a-z]{3} \d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})"): r"\1 \3 \2",
+    # Calendars: 20260105T140309Z
+    re.compile(r"(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)(.*)"): r"\1-\2-\3 \4:\5:\6\7",
+    # Oracle: 05-Jan-26 02.03.09.000000 PM
+    re.compile(r"(\S+ \d\d)\.(\d\d)\.(\d\d.*)"): r"\1:\2:\3",
+    # Chinese, Japanese and Korean: 2026年1月5日
+    re.compile(r"(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일] ?(.+)?"): r"\1-\2-\3 \4",
+}
 # Seconds since 1970, from the year 2001 on, or their thousandths, millionths or billionths.
-_EPOCH = re.compile(r"([12]\d{9})((\d{3}){0,3}|[.,]\d+)")
+_EPOCH = re.compile(r"([12]\d{9})(\d{3}){0,3}([.,]\d+)?")
+_AROUND_A_MONTH = re.compile(rf"(?P<first>\d\d)[ /-]?{_MONTH}[ /-]?(?P<last>\d\d)\b")
 _QUARTER = re.compile(r"(\d{4})[ /-]?q([1-4])|q([1-4])[ /-]?(\d{4})")
 _WEEK = re.compile(r"(\d{4})-?w(\d\d?)")
 # A spreadsheet turns a typed month into its first day, and saves that as 'Feb-15'.
@@ -47,8 +57,10 @@ class Period(NamedTuple):
     def moved_to(self, zone: tzinfo | None) -> "Period":
         """Return it as the clock of another zone shows it, or for None as it is written."""
         own = zone_named(self.zone) if zone and self.zone else None
-        start = self.start.replace(tzinfo=own).astimezone(zone).replace(tzinfo=None) if own else self.start
-        return Period(start, self.grain)
+        # Databases write the first or the last day of all for "no date", which cannot be moved.
+        if own and MINYEAR < self.start.year < MAXYEAR:
+            return Period(self.start.replace(tzinfo=own).astimezone(zone).replace(tzinfo=None), self.grain)
+        return Period(self.start, self.grain)
 
 
 class _TwoWay(NamedTuple):
@@ -61,12 +73,12 @@ class _TwoWay(NamedTuple):
 
 def is_period(value: str) -> bool:
     """Tell whether a value is a date or a period. A plain number is not, though it may stand for one."""
-    forms = (_DAY, _YEAR_AFTER_TIME, _QUARTER, _WEEK)
-    return any(form.fullmatch(value) for form in forms) or _month(value) is not None
+    return bool(_written_day(value) or _QUARTER.fullmatch(value) or _WEEK.fullmatch(value) or _month(value))
 
 
-def is_epoch(value: str) -> bool:
-    return bool(_EPOCH.fullmatch(value))
+def is_number_of_a_day(value: str) -> bool:
+    """Tell whether a number could be seconds since 1970, or a day such as 20260105."""
+    return bool(_EPOCH.fullmatch(value) or (len(value) == 8 and value.isdigit() and period_of(value, False)))
 
 
 def without_time(value: str) -> str:
@@ -124,6 +136,7 @@ def has_day_first(values: Collection[str], where: Where) -> bool:
 
 def check_year_is_last(values: Collection[str], where: Where, years: Collection[int] | None = None) -> None:
     """Refuse dates such as 26/01/15, unless they show that the year is last. It could be one of these ``years``."""
+    _check_named_months(values, where)
     forms = {value: form for value in values if (form := _day_form(value)) and form["first"]}
     could_start_with_year = all(
         len(form["first"]) == len(form["last"]) == 2 and int(form["second"]) <= 12 and 1 <= int(form["last"]) <= 31
@@ -139,13 +152,22 @@ def check_year_is_last(values: Collection[str], where: Where, years: Collection[
         raise InputError(f"{where(unclear)}: in {unclear!r}, the year could come first or last. {_REWRITE}")
 
 
+def _check_named_months(values: Collection[str], where: Where) -> None:
+    """As a rule, 26-Jan-15 has its year last. That is in doubt if only the last numbers run through a month."""
+    forms = {value: form for value in values if (form := _AROUND_A_MONTH.match(value))}
+    firsts, lasts = ({int(form[part]) for form in forms.values()} for part in ("first", "last"))
+    if firsts - {1} and max(firsts) - min(firsts) <= 2 and max(lasts) - min(lasts) > 12 and max(lasts) <= 31:
+        unclear = next(iter(forms))
+        raise InputError(f"{where(unclear)}: in {unclear!r}, the year could come first or last. {_REWRITE}")
+
+
 def check_none_was_swapped(values: Collection[str], where: Where) -> None:
     """Refuse dates that a spreadsheet has read with day and month swapped. It left those past the 12th as text."""
-    forms = {value: form for value in values if (form := _day_form(value))}
-    left = {value: two_way for value in forms if (two_way := _two_way(value))}
+    left = {value: two_way for value in values if (two_way := _two_way(value))}
     if not left or any(max(form.first, form.second) <= 12 for form in left.values()):
         return
-    read = {value: period.start for value, form in forms.items() if form["iso"] and (period := period_of(value, False))}
+    others = {value: period_of(value, False) for value in values if value not in left}
+    read = {value: period.start for value, period in others.items() if period and period.grain in ("day", "moment")}
     swapped = next((value for value, day in read.items() if day.day != day.month), None)
     if swapped and all(day.day <= 12 for day in read.values()):
         text = next(iter(left))
@@ -161,18 +183,20 @@ def _has_day_first(form: _TwoWay) -> bool:
 
 
 def _two_way(value: str) -> _TwoWay | None:
-    form = _DAY.fullmatch(value)
+    form = _written_day(value)
     return _TwoWay(int(form["first"]), int(form["second"]), form["mark"]) if form and form["first"] else None
 
 
 def _day_form(value: str) -> re.Match[str] | None:
-    """Match a day, with any time and zone, once the forms that have them in another order are rewritten."""
-    if form := _DAY.fullmatch(value):
-        return form
+    """Match a day with any time and zone, also where it is given as seconds since 1970."""
     if epoch := _EPOCH.fullmatch(value):
         return _DAY.fullmatch(f"{datetime.fromtimestamp(int(epoch[1]), UTC):%Y-%m-%d %H:%M:%S}z")
-    late = _YEAR_AFTER_TIME.fullmatch(value)
-    return late and _DAY.fullmatch(late.expand(r"\1 \3 \2"))
+    return _written_day(value)
+
+
+def _written_day(value: str) -> re.Match[str] | None:
+    rewritten = (form.expand(usual) for other, usual in _REWRITES.items() if (form := other.fullmatch(value)))
+    return _DAY.fullmatch(value) or _DAY.fullmatch(next(rewritten, "").strip())
 
 
 def _period(value: str, day_first: bool) -> Period | None:

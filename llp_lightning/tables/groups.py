@@ -22,7 +22,7 @@ from llp_lightning.tables.readings import (
     targets_of,
 )
 from llp_lightning.tables.table import Table, folded, is_saved_index
-from llp_lightning.tables.wording import names_no_value
+from llp_lightning.tables.wording import names_a_measure, names_no_value
 from llp_lightning.tasks.task import Task
 
 _PERCENT_SIGN = re.compile(r"^%[ _]*|(?<![\d ,_])[ ,_]*(\(%\)|%)$")
@@ -144,8 +144,10 @@ def _class_names(found: Found, used: list[str], classes: list[str]) -> list[str]
     if worked_out or len(used) > 1:
         headers = [] if found.reading.unit == "means" else _without_units(_without_measure(used, found.join.table))
         return [*headers, *(worked_out.classes if worked_out else ())]
-    names = classes or [used[0], "rest" if folded(used[0]) == "other" else "other"]
-    return names[::-1] if classes and folded(classes[1]) == folded(used[0]) else names
+    above, below = found.join.table.header_parts.get(used[0], ("", ""))
+    name = above if names_a_measure(below) and not names_a_measure(above) else used[0]
+    names = classes or [name, "rest" if folded(name) == "other" else "other"]
+    return names[::-1] if classes and folded(classes[1]) == folded(name) else names
 
 
 def _ignored_periods(join: Join) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xxhash
 
-from llp_lightning.common.errors import InputError, counted, listed, require
+from llp_lightning.common.errors import InputError, counted, listed, option, require
 from llp_lightning.common.texts import Text, cell_text, parts_of
 from llp_lightning.tables.class_columns import class_columns, ticked_classes
 from llp_lightning.tables.corrections import (
@@ -23,7 +23,7 @@ from llp_lightning.tables.formats.reading import read_table
 from llp_lightning.tables.label_cells import Label
 from llp_lightning.tables.table import Table, TableSource, folded
 from llp_lightning.tables.texts import TextTable, texts_in
-from llp_lightning.tables.wording import names_classes, names_corrections
+from llp_lightning.tables.wording import names_classes, names_corrections, names_tags
 from llp_lightning.tasks.task import Task
 
 #: The column of an audit sheet that has a text's row in its own table.
@@ -58,7 +58,7 @@ def read_labels(
         return labels_in(table, columns)
     predictions = _cells_of(table, predicted, columns)
     edits = edits_in(table, list(predictions.values()), list(predictions), task)
-    _check_no_unread_labels(table, predicted, list(predictions.values()), list(predictions), task)
+    _check_no_unread_labels(table, predicted, predictions, task, has_others=bool(edits or has_own_column))
     if not edits and has_own_column:
         return labels_in(table, columns)
     answers = next(iter(task.extra_columns(np.zeros((0, 2)))), predicted)
@@ -86,18 +86,33 @@ def _ticked_in(table: Table, columns: Sequence[str], task: Task, classes: Sequen
         return None
     read = texts_in(table, *(table.find(name) for name in columns))
     found = class_columns(table, read.columns, classes)
-    if len(found) < 2 or _label_column(table) not in (None, *found):
+    if len(found) < 2:
         return None
+    rivals = [h for h in table.header if h not in found and (names_classes(h) or names_tags(h))]
+    if rivals and not classes:
+        # Where a text has one class, such columns beside a column of classes are most often flags, such as 'verified'.
+        if task.picks_one_class and _label_column(table) in rivals:
+            return None
+        raise InputError(
+            f"{table.name} could have its labels in the column {rivals[0]!r}, or in the columns {listed(found)}. "
+            f"Head that one 'label', or name the classes with {option('classes')}."
+        )
     written = ticked_classes(table, found, allows_none=not task.picks_one_class)
-    column = f"{found[0]} … {found[-1]}"
+    first, *_, last = found
+    column = f"{first} … {last}"
     rows = list(_labels_of(read, column, written).values())
-    return LabelSheet(replace(table, notes=[*table.notes, "a column for each class"]), column, rows, found)
+    return LabelSheet(
+        replace(table, notes=[*table.notes, "a column for each class"]), column, rows, list(found.values())
+    )
 
 
-def _check_no_unread_labels(table: Table, predicted: str, guesses: list[Label], rows: list[int], task: Task) -> None:
+def _check_no_unread_labels(
+    table: Table, predicted: str, guesses: dict[int, Label], task: Task, has_others: bool
+) -> None:
     """Refuse a column of labels that a person has added to a model's guesses, under a header that we do not know.
 
-    It is not simply read, as true labels that came with the texts must not reach training unasked.
+    It is not simply read, as true labels that came with the texts must not reach training unasked. If the table
+    ``has_others``, a column is taken for those when it stands before the guesses and is mostly filled.
     """
     classes = probability_classes(table)
     ours = {table.find(name) for name in (LABEL, "label", CONFIDENCE, "because", "theme", "unlike", predicted)}
@@ -105,10 +120,15 @@ def _check_no_unread_labels(table: Table, predicted: str, guesses: list[Label], 
     for place, header in enumerate(table.header):
         if header in ours or heads_probabilities(header):
             continue
-        written = zip(guesses, map(str.strip, table.at(rows).strings(header)), strict=True)
+        written = zip(guesses.values(), map(str.strip, table.at(list(guesses)).strings(header)), strict=True)
         cells = [label for guess, cell in written if (label := guess._replace(written=cell)).is_filled(classes)]
-        is_added = place > table.header.index(predicted) or names_corrections(header)
-        if is_added and sum(_is_label(cell, classes, task) for cell in cells[:100]) > len(cells[:100]) / 2:
+        is_added = place > table.header.index(predicted) or names_corrections(header) or len(cells) < len(guesses) / 2
+        # Each wording counts once, as most rows may only say "ok".
+        kinds = list({folded(cell.written): cell for cell in cells}.values())[:100]
+        has_labels = any(
+            own and 2 * sum(_is_label(cell, classes, task) for cell in own) >= len(own) for own in (kinds, cells[:100])
+        )
+        if has_labels and (is_added or not has_others):
             raise InputError(
                 f"{table.name} has labels in its column {header or place + 1!r}. If those are yours, head it "
                 f"{LABEL!r}. If not, delete it."

@@ -12,6 +12,7 @@ from llp_lightning.tables.keys import keys_of
 from llp_lightning.tables.numbers import is_number, is_numeric
 from llp_lightning.tables.table import Table, folded, is_blank, is_saved_index
 from llp_lightning.tables.wording import (
+    names_a_measure,
     names_a_size,
     names_a_total,
     names_a_value,
@@ -45,7 +46,10 @@ def possible_headers(grid: Table, expected: Collection[str]) -> Iterator[Table]:
         may_grow = end - start < _HEADER_ROWS and _lacks_names(table)
         # The classes may stand above 'Count' and '%', or, as pandas has it, above a row with only the key's name.
         names = filled(header)
-        if may_grow and len(above) > 1 and (len(names) < len(above) or len(set(names)) < len(names)):
+        has_classes_above = may_grow and len(above) > 1 and (len(names) < len(above) or len(set(names)) < len(names))
+        # A title would start in the first column.
+        has_one_above = end - start == 1 and above and is_blank(rows[start - 1][1][0])
+        if has_classes_above or (has_one_above and all(map(names_a_measure, header[1:]))):
             start -= 1
             continue
         # The row below is more of the header if it has no numbers.

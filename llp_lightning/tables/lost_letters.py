@@ -11,9 +11,12 @@ from llp_lightning.tables.table import Table
 # People end a word in several question marks, but start none with them, and put none between two letters.
 _WITHIN_A_WORD = regex.compile(r"(?<![^\s(\"'])\p{L}*[?\ufffd]+\p{L}[\p{L}?\ufffd]*(?![\w=/&])")
 _WHOLE_WORD = regex.compile(r"(?<![^\s(\"'])[?\ufffd]{2,}")
+# Only an apostrophe has been lost there.
+_CONTRACTION = regex.compile(r"(?i)(?<=\p{L})[?\ufffd](s|t|m|d|ll|re|ve)\b")
 _FEWEST_WORDS = 3
 # A sentence of a script without spaces is one word.
 _FEWEST_IN_A_RUN = 8
+_FEWEST_DOUBTFUL = 5
 
 
 def has_lost_letters(text: str) -> bool:
@@ -33,9 +36,19 @@ def has_lost_letters(text: str) -> bool:
     return bool(is_mostly_lost) or len(_WITHIN_A_WORD.findall(text)) >= max(_FEWEST_WORDS, len(text.split()) / 10)
 
 
+def _may_have_lost_letters(text: str) -> bool:
+    """Tell whether a text has one such word, which in a short one is all that shows."""
+    if "?" not in text and "\ufffd" not in text:
+        return False
+    lost = sum(map(len, _WHOLE_WORD.findall(text)))
+    return 2 * lost > sum(map(str.isalpha, text)) or bool(_WITHIN_A_WORD.search(_CONTRACTION.sub("", text)))
+
+
 def lost_letters(table: Table, column: str, texts: Mapping[int, Text]) -> list[str]:
     """Say so if some of these texts, by the places of their rows, have lost their letters."""
-    rows = [row for row, text in texts.items() if has_lost_letters(joined(text))]
+    rows = [row for row, text in texts.items() if _may_have_lost_letters(joined(text))]
+    if len(rows) < max(_FEWEST_DOUBTFUL, len(texts) / 10):
+        rows = [row for row in rows if has_lost_letters(joined(texts[row]))]
     # One such text among many may be what its writer typed.
     if len(rows) < max(1, len(texts) / 100):
         return []

@@ -3,6 +3,7 @@
 That is so for several classes a text, for mean ratings, and beside a class for the remaining texts.
 """
 
+import re
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
@@ -25,7 +26,7 @@ from llp_lightning.tables.readings import (
     targets_of,
 )
 from llp_lightning.tables.table import Table, folded
-from llp_lightning.tables.wording import names_a_rating, names_percent
+from llp_lightning.tables.wording import names_a_measure, names_a_rating, names_percent
 from llp_lightning.tasks.rating import Rating
 from llp_lightning.tasks.several_classes import SeveralClasses
 from llp_lightning.tasks.task import Task
@@ -87,7 +88,7 @@ class Wanted:
     def _likely_columns(self, block: Block) -> tuple[list[int], dict[int, str]]:
         """Return the columns that may be classes, and the role of each column whose header leaves a doubt."""
         named = block.places_of([name for name in self.classes if name != self.other])
-        places = range(len(block.headers))
+        places = [place for place in range(len(block.headers)) if not _repeats_counts(block.headers, place)]
         plain = named or [p for p in places if not seems_a_size(block, p) and not seems_no_class(block, p)]
         roles: dict[int, str] = {place: _role(block, place, plain) for place in places if place not in plain}
         return named or sorted(plain + [place for place in roles if roles[place] in ("class", "unclear")]), roles
@@ -118,6 +119,21 @@ class _WantedMeans(Wanted):
 
     def read_separately(self, block: Block) -> Reading:
         return _read_means(block, self._likely_columns(block)[0], self.task)
+
+
+def _repeats_counts(headers: list[str], place: int) -> bool:
+    """Tell whether a column has percentages of a class that another column has the counts of.
+
+    >>> [_repeats_counts(["food n", "food %", "staff (%)"], place) for place in range(3)]
+    [False, True, False]
+    """
+
+    def class_of(header: str) -> list[str]:
+        return [word for word in re.findall(r"[^\W_]+", folded(header)) if not names_a_measure(word)]
+
+    counts = (header for header in headers if not names_percent(header))
+    own = class_of(headers[place])
+    return names_percent(headers[place]) and bool(own) and own in map(class_of, counts)
 
 
 def _role(block: Block, place: int, classes: list[int]) -> Literal["size", "class", "neither", "unclear"]:

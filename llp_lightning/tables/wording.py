@@ -30,6 +30,7 @@ def _matching(pattern: str) -> Callable[[str], bool]:
 #: True labels, which are never a key unless the user names them.
 names_labels = _matching(_LABEL)
 names_classes = _matching(_CLASS)
+names_tags = _matching(r"(.*[ _])?(tags?|classes|categories|topics|themes|codes)")
 names_keywords = _matching(rf"{_CLASS}|(.*[ _])?((key|seed)? ?words?|terms?|phrases?)")
 #: A header of texts, which hardly anybody writes as a whole text.
 names_texts = _matching(rf"((customer|user|open|free|full|{_WRITING}) )?(\w+_)?({_WRITING})")
@@ -44,6 +45,7 @@ names_a_count = _matching(_COUNT)
 names_percent = _matching(_PERCENT)
 names_a_share = _matching(rf".*(rate|share|ratio(?!n)|proportion|fraction).*|{_PERCENT}")
 names_a_value = _matching(rf"{_COUNT}|(.*[ _])?(share|proportion|fraction|percent(age)?|pct|value)|%")
+names_a_measure = _matching(rf"{_COUNT}|{_PERCENT}|share|proportion|fraction|rate|sum|mean|average|avg")
 names_a_rating = _matching(r"(.*[ _])?(rating|stars?|score|mean|average|avg)([ _].*)?")
 names_times = _matching(r"(.*[ _])?(period|date|day|week|month|quarter|year|season|wave|monat|quartal|jahr)")
 names_moments = _matching(r".*(time|date|epoch|created|updated|posted|sent|utc).*|(.*[ _])?(ts|at|ms)")

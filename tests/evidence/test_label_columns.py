@@ -45,6 +45,22 @@ def test_one_odd_cell_does_not_cost_a_class(odd):
         learnt(labels)
 
 
+def test_the_columns_of_get_dummies_name_their_classes():
+    labels = {"text": TEXTS[:2], "label_staff": ["WAHR", "FALSCH"], "label_waiting": ["FALSCH", "WAHR"]}
+    assert learnt(labels) == {0: {"staff"}, 1: {"waiting"}}
+
+
+@pytest.mark.parametrize("other", ["rating", "tags"])
+def test_a_column_of_classes_beside_columns_of_ticks_is_asked_about(other):
+    labels = {"text": TEXTS[:2], other: ["2", "3"], "staff": [1, 0], "waiting": [0, 1]}
+    with pytest.raises(InputError, match=f"in the column '{other}', or in the columns 'staff', 'waiting'"):
+        learnt(labels, multi_label=True)
+    assert learnt(labels, multi_label=True, classes=["staff", "waiting"], teacher="none") == {
+        0: {"staff"},
+        1: {"waiting"},
+    }
+
+
 def test_a_comma_is_part_of_a_name_where_semicolons_join_classes():
     written = ["Listening, care", "Waiting", "Listening, care; Waiting", "Rain, wind"]
     assert learnt({"text": TEXTS, "label": written}, multi_label=True) == {
@@ -75,6 +91,15 @@ def test_corrections_in_a_column_of_another_name_are_not_passed_over(model, head
         llp.check("texts.csv", "shares.csv", labels=sheet)
 
 
+@pytest.mark.parametrize(("place", "rest"), [(1, ""), (5, "ok")])
+def test_nor_are_a_few_corrections_among_many_rows(model, place, rest):
+    sheet = model.label(["a great film", "dull", "lovely", "a mess", "funny"])
+    sheet.insert(place, "should be", [rest, "fresh", rest, rest, rest])
+    sheet.loc[0, "predicted_label"] = "rotten"
+    with pytest.raises(InputError, match="has labels in its column 'should be'"):
+        llp.check("texts.csv", "shares.csv", labels=sheet)
+
+
 def test_true_labels_that_came_with_the_texts_and_remarks_stay_unread(model):
     sheet = model.label({"text": ["a great film", "dull"], "sentiment": ["fresh", "rotten"]})
     sheet = sheet.assign(predicted_label="fresh", remark=["", "sarcastic"])
@@ -95,6 +120,14 @@ def test_texts_that_a_save_turned_into_question_marks_are_refused(model, lightni
     assert cause in lightning("check", "--texts=sheet.csv").err
 
 
+@pytest.mark.parametrize("typed", ["很好吃啊", "정말 좋아요", "Kargo çok hızlı geldi", "všechno v pořádku"])
+def test_so_is_a_column_of_short_texts_that_each_show_little_of_it(model, typed):
+    lost = [f"{typed} {number}".encode("cp1252", "replace").decode("cp1252") for number in range(5)]
+    with pytest.raises(InputError, match="question marks in place of its letters, as have 4 more"):
+        model.audit({"text": lost, "your_label": ["fresh"] * 5})
+
+
 def test_a_persons_own_question_marks_are_text(model):
     texts = ["???", "What?????????? Why???", "great ?? ?? ??", "see a.org/?id=1 b.org/x?y=2 c.org/z?q", "Who?Me?No?"]
-    assert model.audit({"text": texts, "your_label": ["fresh"] * 5}).accuracy.of == 5
+    texts += [f"I don?t like part {number}" for number in range(5)]
+    assert model.audit({"text": texts, "your_label": ["fresh"] * 10}).accuracy.of == 10

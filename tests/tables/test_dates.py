@@ -45,6 +45,13 @@ EXPORTS = {
     "a place": "{:%Y-%m-%d %H:%M:%S.000 America/New_York}".format,
     "e-mail": "{:%a, %d %b %Y %H:%M:%S -0800}".format,
     "JavaScript": "{:%a %b %d %Y %H:%M:%S GMT+0100 (Central European Standard Time)}".format,
+    "a float of milliseconds": lambda at: f"{at.timestamp() * 1000:.1f}",
+    "a calendar": "{:%Y%m%dT%H%M%SZ}".format,
+    "a log": "{:%Y-%m-%d %H:%M:%S,123}".format,
+    "a social network": "{:%B %d, %Y at %I:%M %p}".format,
+    "Oracle": "{:%d-%b-%y %I.%M.%S.000000 %p}".format,
+    "Japanese": lambda at: f"{at.year}年{at.month}月{at.day}日",
+    "eight digits": "{:%Y%m%d}".format,
     "Apache": "{:%d/%b/%Y:%H:%M:%S +0000}".format,
 }
 
@@ -110,6 +117,23 @@ def test_a_year_of_two_digits_is_taken_only_where_the_dates_show_its_place(model
     assert joined(["14/03/24", "15/04/24"], ["2024-03", "2024-04"]) == {"2024-03": 1, "2024-04": 1}
     with pytest.raises(InputError, match="the year could come first or last"):
         joined(["26/01/15", "26/02/15"], ["2015-01", "2015-02", "2026-01", "2026-02"])
+
+
+@pytest.mark.parametrize("swapped", [["01-May-26", "02-Mar-26"], ["46143", "46083"]])
+def test_half_swapped_dates_are_refused_however_the_spreadsheet_shows_them(model, swapped):
+    with pytest.raises(InputError, match="days up to the 12th for months"):
+        months(model, dated([*swapped, "13/01/2026", "25/02/2026", "26/02/2026"]))
+
+
+def test_a_year_before_a_months_name_is_not_taken_for_a_day(model):
+    with pytest.raises(InputError, match="the year could come first or last"):
+        months(model, dated(["26-Jan-01", "26-Jan-28", "26-Feb-05"]))
+    assert months(model, dated(["01-Jan-01", "01-Jan-24"])) == {"2001-01": 1, "2024-01": 1}
+
+
+def test_the_first_day_of_all_is_moved_to_no_zone(model):
+    dates = ["2026-01-05T01:00:00Z", "0001-01-01T00:00:00+01:00", "2026-02-07T10:00:00+01:00"]
+    assert months(model, dated(dates)) == {"0001-01": 1, "2026-01": 1, "2026-02": 1}
 
 
 def test_each_file_has_to_show_its_own_order_of_day_and_month(model):

@@ -39,6 +39,12 @@ def test_the_encoding_is_found_and_named(model, lightning, text, encoding, name)
     assert samples.read_csv("out.csv")[1]["text"] == text
 
 
+def test_curly_quotes_leave_no_doubt_between_windows_and_unix():
+    typed = ["Le café était très bon, et la crème brûlée à tomber"] * 30 + ["C’est très bien"]
+    Path("t.csv").write_text("id;text\n" + "".join(f"{n};{text}\n" for n, text in enumerate(typed)), "cp1252")
+    assert read_texts("t.csv").texts == typed
+
+
 def test_a_named_encoding_overrules_the_one_found():
     Path("t.csv").write_bytes(b"text\nPrice was \xa35\n")
     for encoding, sign in (("cp1252", "£"), ("cp1250", "Ł"), ("mac_roman", "£")):
@@ -169,6 +175,9 @@ def test_label_says_what_a_spreadsheet_will_show_otherwise(model, lightning):
         (["Je recommande voilà", "Parfait"], "cp1252"),
         (["Tack", "Helt okej på"], "cp1252"),
         (["Only £5"], "cp1252"),
+        (["Książka jest świetna, polecam każdemu", "Źle zapakowana przesyłka"], "iso8859_2"),
+        (["Очень хороший фильм, всем советую посмотреть"], "iso8859_5"),
+        (["Très bon café à 5 €", "Un délice, déjà prêt"], "iso8859_15"),
         (["Das Essen war schön, aber viel zu süß"], "mac_roman"),
         (["Le café était très bon, et la crème brûlée à tomber"], "cp850"),
         (["とても美味しかったです。また来たいと思います。"] * 5 + [LONG] * 500, "cp932"),

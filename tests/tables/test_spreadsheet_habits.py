@@ -7,6 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+import llp_lightning as llp
 from llp_lightning import InputError
 from llp_lightning.tables.proportions import read_proportions
 from llp_lightning.tables.texts import read_texts
@@ -137,6 +138,21 @@ def test_the_measure_in_a_header_of_two_rows_is_no_part_of_a_class(measure, name
         groups = read(table, classes=named)
         assert groups.classes == ["very good", "very bad"]
         assert groups.shares == pytest.approx(np.array(SHARES))
+
+
+@pytest.mark.parametrize("header", ["film,good,|,Count,%", ",good,good|film,sum,percent"])
+def test_nor_is_it_the_name_of_a_lone_class(header):
+    groups = read(f"{header}|A,1,25%|B,6,60%|C,10,50%")
+    assert groups.classes == ["good", "other"] and groups.shares == pytest.approx(np.array(SHARES))
+
+
+@pytest.mark.parametrize("size", [10, 200])
+def test_nor_do_the_percentages_beside_the_counts_of_tags_become_tags(size):
+    Path("tags.csv").write_text(
+        f"shop,food,,staff,\n,n,%,n,%\nA,{size // 2},50,0,0\nB,{size // 10},10,{size // 5},20\n"
+    )
+    found = llp.check({"shop": ["A", "B"] * size, "text": ["Fine."] * 2 * size}, "tags.csv", multi_label=True)
+    assert [group["shares"] for group in found["groups"]] == [{"food": 0.5, "staff": 0}, {"food": 0.1, "staff": 0.2}]
 
 
 def test_nor_is_it_in_a_frame_with_two_levels_of_columns():

@@ -117,7 +117,7 @@ def test_strict_xlsx():
     assert read_table("t.xlsx").strings("text") == ANSWERS
 
 
-@pytest.fixture(params=["t.xlsx", "t.ods", "t.xls", "t.xlsb"])
+@pytest.fixture(params=["t.xlsx", "flat.xlsx", "t.ods", "t.xls", "t.xlsb"])
 def hiding(request):
     """A workbook whose second column and whose second row of data are hidden."""
     columns = {"id": [1, 2, 3], "salary": ["secret"] * 3, "text": ["great", "dull", "lovely"]}
@@ -130,6 +130,11 @@ def hiding(request):
         book = openpyxl.load_workbook("t.xlsx")
         book.active.column_dimensions["B"].hidden = book.active.row_dimensions[3].hidden = True
         book.save("t.xlsx")
+    elif request.param == "flat.xlsx":
+        book = openpyxl.load_workbook("flat.xlsx")
+        book.active.column_dimensions["B"].hidden, book.active.row_dimensions[3].height = True, 77
+        book.save("flat.xlsx")
+        rewrite("flat.xlsx", rb'ht="77"', b'ht="0"')
     else:
         hidden = b' table:visibility="collapse"'
         rewrite("t.ods", rb"(<table:table [^>]*>)", rb"\1<table:table-column/><table:table-column" + hidden + b"/>")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from llp_lightning.common.errors import InputError, listed, option, require
-from llp_lightning.tables.dates import is_epoch, is_period
+from llp_lightning.tables.dates import is_number_of_a_day, is_period
 from llp_lightning.tables.formats.grid import filled
 from llp_lightning.tables.periods import PERIODS, DateColumn, WrittenDay, is_within
 from llp_lightning.tables.table import Table, folded
@@ -30,8 +30,8 @@ class Dates:
             return None
         require(period in PERIODS, f"{option('period')} must be one of {listed(PERIODS)}, not {period!r}.")
         if column is None:
-            # A number of ten digits may as well be an id, so it takes a header that says otherwise.
-            found = _columns_of(table, is_period) or list(filter(names_moments, _columns_of(table, is_epoch)))
+            # A plain number may as well be an id, so it takes a header that says otherwise.
+            found = _columns_of(table, is_period) or list(filter(names_moments, _columns_of(table, is_number_of_a_day)))
             if len(found) != 1:
                 which = "several columns of dates," if found else "no column of dates among"
                 raise InputError(

@@ -115,7 +115,7 @@ def merged_header(rows: Sequence[Sequence[Any]]) -> tuple[list[str], dict[str, t
         above = names[:-1] or above
         is_joined = names and above and repeated[folded(names[-1])] > 1
         header.append(f"{above[-1]} {names[-1]}" if is_joined else "".join(names[-1:]))
-        if is_joined:
+        if names and above:
             parts[header[-1]] = (above[-1], names[-1])
     return header, parts
 

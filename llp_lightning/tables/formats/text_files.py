@@ -25,6 +25,9 @@ _USUAL_ENCODINGS = (
 )
 # Older Macs and DOS wrote these. They count only where they fit as well as any.
 _RARE_ENCODINGS = ("MacRoman", "cp850", "IBM866")
+# These count likewise, unless the file has bytes that are curly quotes to Windows, and control codes to them.
+_UNIX_ENCODINGS = ("ISO-8859-2", "ISO-8859-5", "ISO-8859-7", "ISO-8859-13", "iso8859-15")
+_NO_UNIX_TEXT = re.compile(b"[\x80-\x9f]")
 _RARE_AS_WELL = 0.995
 # A second encoding is a rival from this share of the best one's confidence. One or two accents show next to nothing.
 _ABOUT_AS_WELL = 0.8
@@ -94,8 +97,9 @@ class TextFile:
 
 
 def _fitting_encodings(sample: bytes) -> list[str]:
-    """Return the encoding that fits best, and then those that fit about as well."""
-    candidates = [*_USUAL_ENCODINGS, *_RARE_ENCODINGS]
+    """Return the encoding that fits best and those that fit about as well, the usual ones first."""
+    rare = _RARE_ENCODINGS if _NO_UNIX_TEXT.search(sample) else (*_RARE_ENCODINGS, *_UNIX_ENCODINGS)
+    candidates = [*_USUAL_ENCODINGS, *rare]
     found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=candidates, prefer_superset=True)
     fits = [(name.replace("utf", "UTF"), one["confidence"]) for one in found if (name := one["encoding"])]
     if not fits:
@@ -103,7 +107,8 @@ def _fitting_encodings(sample: bytes) -> list[str]:
     best = fits[0][1]
     is_scant = len(sample) - len(sample.decode("ascii", "ignore")) <= _FEW_ACCENTS
     least = best * (_ABOUT_AS_WELL_IF_FEW if is_scant else _ABOUT_AS_WELL)
-    return [name for name, fit in fits if fit >= (best * _RARE_AS_WELL if name in _RARE_ENCODINGS else least)]
+    fitting = [name for name, fit in fits if fit >= (best * _RARE_AS_WELL if name in rare else least)]
+    return sorted(fitting, key=rare.__contains__)
 
 
 def _is_utf8(line: bytes) -> bool:

@@ -47,7 +47,7 @@ class XlsxBook:
                 cell = attributes.get("r", "")
             elif tag == "f":
                 self._formulas.add(cell)
-            elif attributes.get("hidden") in ("1", "true") or attributes.get("width") == "0":
+            elif attributes.get("hidden") in ("1", "true") or "0" in (attributes.get("width"), attributes.get("ht")):
                 if tag == "row":
                     hidden.rows.add(int(attributes.get("r", 0)))
                 elif tag == "col":
