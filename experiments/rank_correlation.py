@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from llp_lightning.studies.sweeps import KEYWORD_SCORE
+from llp_lightning.cli.studies.sweeps import KEYWORD_SCORE
 
 
 def main() -> None:

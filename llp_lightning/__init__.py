@@ -4,13 +4,13 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from llp_lightning.common.errors import InputError
+from llp_lightning._utils.errors import InputError
 
 if TYPE_CHECKING:
-    from llp_lightning.answers.classifier import TextClassifier
     from llp_lightning.api import fit
     from llp_lightning.evidence.preview import check
-    from llp_lightning.heads.bag_classifier import BagClassifier
+    from llp_lightning.inference.classifier import TextClassifier
+    from llp_lightning.models.heads.bag_classifier import BagClassifier
 
 # ONNX Runtime sends telemetry unless this is set when it is imported, and other libraries import it too.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -22,8 +22,8 @@ __all__ = ["BagClassifier", "InputError", "TextClassifier", "check", "fit"]
 _LAZY = {
     "fit": "api",
     "check": "evidence.preview",
-    "BagClassifier": "heads.bag_classifier",
-    "TextClassifier": "answers.classifier",
+    "BagClassifier": "models.heads.bag_classifier",
+    "TextClassifier": "inference.classifier",
 }
 
 

@@ -4,19 +4,19 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from llp_lightning.answers.classifier import TextClassifier
-from llp_lightning.common.class_paths import Described, class_path, describe
-from llp_lightning.common.errors import InputError, as_argument, require, spelling
-from llp_lightning.common.messages import say
-from llp_lightning.common.precisions import Precision
-from llp_lightning.config.files import short_key
-from llp_lightning.config.request import KEYS, Request, is_table_in_memory
-from llp_lightning.config.start import started, train
-from llp_lightning.encoders.pooling import Pooling
+from llp_lightning._utils.class_paths import Described, class_path, describe
+from llp_lightning._utils.errors import InputError, as_argument, require, spelling
+from llp_lightning._utils.messages import say
+from llp_lightning._utils.precisions import Precision
 from llp_lightning.evidence.kinds import INPUTS, checked_inputs, takes_options
+from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.io.table import TableSource
 from llp_lightning.losses.base import BagLoss
+from llp_lightning.models.encoders.pooling import Pooling
 from llp_lightning.supervision.selectors import Selector
-from llp_lightning.tables.table import TableSource
+from llp_lightning.training.config.files import short_key
+from llp_lightning.training.config.request import KEYS, Request, is_table_in_memory
+from llp_lightning.training.config.start import started, train
 
 _ARGUMENT_OF_KEY = {key: name for name, key in KEYS.items()}
 _OTHER_ARGUMENTS = ("recipe", "precision", "config", "report_texts")

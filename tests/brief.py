@@ -1,6 +1,6 @@
 """Fewer candidates and rounds than the recipes' own, and no tracing: patch `Recipe.defaults` with this one."""
 
-from llp_lightning.learning.recipes import Recipe
+from llp_lightning.training.recipes import Recipe
 
 REAL = Recipe.defaults
 _BRIEF = {

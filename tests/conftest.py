@@ -13,12 +13,12 @@ import transformers
 from hypothesis import HealthCheck, settings
 
 import llp_lightning as llp
+from llp_lightning._utils.hardware import best_device
 from llp_lightning.cli import main
 from llp_lightning.cli.shortcuts import overridden
-from llp_lightning.common.hardware import best_device
-from llp_lightning.encoders.entailment import entailment_log_odds
-from llp_lightning.encoders.known_models import DEFAULT_TEACHER
-from llp_lightning.learning.recipes import Recipe
+from llp_lightning.models.encoders.entailment import entailment_log_odds
+from llp_lightning.models.encoders.known_models import DEFAULT_TEACHER
+from llp_lightning.training.recipes import Recipe
 from tests import brief, samples
 
 settings.register_profile(
@@ -59,7 +59,7 @@ def _no_real_teacher(monkeypatch):
             return entailment_log_odds(name, questions, device)
         return np.array([samples.entailment(*question) for question in questions])
 
-    monkeypatch.setattr("llp_lightning.learning.teach.entailment_log_odds", log_odds)
+    monkeypatch.setattr("llp_lightning.training.teach.entailment_log_odds", log_odds)
 
 
 def pytest_runtest_setup(item):

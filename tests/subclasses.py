@@ -3,8 +3,8 @@
 import torch
 from torch import nn
 
-from llp_lightning.heads.head import Head
 from llp_lightning.losses import TVLoss
+from llp_lightning.models.heads.head import Head
 from llp_lightning.modules import LLPModule
 
 

@@ -12,9 +12,9 @@ from experiments import longformer_from_roberta
 from experiments.benchmark.__main__ import main
 from experiments.benchmark.scores import calibration_error
 from experiments.benchmark.timing import Finished, command, seconds
+from llp_lightning._utils.messages import logger
 from llp_lightning.cli import main as lightning
-from llp_lightning.common.messages import logger
-from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning.models.encoders.encoder import TextEncoder
 from tests import samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")

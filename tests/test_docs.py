@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 from llp_lightning import TextClassifier
-from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.io.formats.reading import read_table
 from tests import samples
 
 PAGES = [*sorted(samples.REPOSITORY.glob("*.md")), *sorted((samples.REPOSITORY / "docs").glob("*.md"))]

@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 
 from llp_lightning import InputError, TextClassifier
-from llp_lightning.encoders.encoder import TextEncoder
-from llp_lightning.encoders.store import VectorStore
+from llp_lightning.models.encoders.encoder import TextEncoder
+from llp_lightning.models.encoders.store import VectorStore
 from tests import faults, hub_mock, samples
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
-ENCODING = ("llp_lightning.encoders.encoder.TextEncoder", "encode", 2)
+ENCODING = ("llp_lightning.models.encoders.encoder.TextEncoder", "encode", 2)
 TRAINING = ("llp_lightning.modules.LLPModule", "predict_bags", 3)
-SAVING = ("llp_lightning.model.folder", "write_description", 1)
+SAVING = ("llp_lightning.models.folder", "write_description", 1)
 
 
 @pytest.fixture

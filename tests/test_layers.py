@@ -12,23 +12,18 @@ from tests.samples import REPOSITORY
 
 PACKAGE = REPOSITORY / "llp_lightning"
 ROWS = [
-    {"common", "__version__"},
-    {"tasks"},
+    {"_utils", "__version__"},
     {"supervision"},
     {"losses"},
-    {"tables"},
+    {"io"},
     {"evidence"},
-    {"encoders"},
-    {"heads"},
-    {"model"},
-    {"answers"},
-    {"lakes"},
+    {"models"},
+    {"reporting"},
+    {"inference"},
     {"data"},
-    {"modules"},
     {"callbacks"},
-    {"learning"},
-    {"config"},
-    {"studies"},
+    {"modules"},
+    {"training"},
     {"cli", "api", "__init__", "__main__"},
 ]
 ROW_OF = {name: row for row, names in enumerate(ROWS) for name in names}
@@ -63,7 +58,7 @@ def test_no_files_import_each_other_in_a_circle_even_inside_functions():
         name: {".".join(parts) if ".".join(parts) in files else ".".join(parts[:-1]) for parts in imports(path)}
         for name, path in files.items()
     }
-    assert "llp_lightning.config.start" in needs["llp_lightning.cli.training"]
+    assert "llp_lightning.training.config.start" in needs["llp_lightning.cli.training"]
     graphlib.TopologicalSorter(needs).prepare()
 
 
@@ -72,19 +67,19 @@ def test_only_a_few_files_know_that_there_are_several_tasks():
     files = [path for path in PACKAGE.rglob("*.*") if path.suffix in (".py", ".html") and path.parent.name != "tasks"]
     # One picks each task's reader of tables, one finds the task in labels, and one fills in a released argument.
     assert {path.relative_to(PACKAGE).as_posix() for path in files if asks.search(path.read_text())} == {
-        "tables/separate_columns.py",
+        "io/proportions/separate_columns.py",
         "evidence/labels.py",
         "losses/bags.py",
     }
 
 
 def test_only_the_command_line_names_flags_in_its_messages():
-    # These three pass words to the parser, or quote a command.
-    exempt = {"card.py", "trials.py", "grids.py"}
+    # It quotes a command.
+    exempt = {"card.py"}
     sentences = [
         (path.name, node.value)
         for path in PACKAGE.rglob("*.py")
-        if path.parent.name != "cli" and path.name not in exempt
+        if path.relative_to(PACKAGE).parts[0] != "cli" and path.name not in exempt
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant)
         and isinstance(node.value, str)

@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 import llp_lightning
-from llp_lightning.config.files import flattened
 from llp_lightning.evidence.kinds import INPUTS
+from llp_lightning.training.config.files import flattened
 from tests.samples import REPOSITORY
 
 REFERENCE, PYTHON = ((REPOSITORY / "docs" / name).read_text() for name in ("reference.md", "python.md"))

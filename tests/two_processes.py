@@ -7,8 +7,8 @@ import numpy as np
 
 from llp_lightning.callbacks import LOPSCallback
 from llp_lightning.cli import main
-from llp_lightning.learning.recipes import Recipe
 from llp_lightning.supervision import Stability
+from llp_lightning.training.recipes import Recipe
 from tests import brief
 from tests.noisy_points import Points, loader, trainer
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from llp_lightning.common.texts import joined
+from llp_lightning._utils.texts import joined
 from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.opinions import Votes
-from llp_lightning.tables.descriptions import class_named
-from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.evidence.signals import WeakLabels
+from llp_lightning.io.descriptions import class_named
+from llp_lightning.io.formats.reading import read_table
 
 
 class Patterns(Evidence):
@@ -26,4 +26,4 @@ class Patterns(Evidence):
         for name, pattern in zip(self.table.strings("class"), self.table.strings("pattern"), strict=True):
             number = corpus.classes.index(class_named(name, corpus.classes, self.table.name))
             scores[:, number] |= [bool(re.search(pattern, joined(text))) for text in corpus.texts]
-        return corpus.with_opinion(Votes("pattern", log_odds=2.0, scores=scores))
+        return corpus.with_signal(WeakLabels("pattern", log_odds=2.0, scores=scores))

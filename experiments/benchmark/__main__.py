@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from experiments.benchmark.settings import Settings
-from llp_lightning.common.precisions import PRECISIONS
+from llp_lightning._utils.precisions import PRECISIONS
 
 PARTS = (
     "finetuning",
@@ -53,7 +53,7 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(f"there is no part {', '.join(sorted(unknown))}")
 
     from experiments.benchmark.timing import describe_machine
-    from llp_lightning.learning.runtime.quiet import quiet_lightning
+    from llp_lightning.training.runtime.quiet import quiet_lightning
 
     logging.getLogger("llp_lightning").setLevel(logging.ERROR)
     flags["out"].mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ from experiments.benchmark.sets import NATURAL_BAGS, RANDOM_BAGS, UNSEEN_GROUPS,
 from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.timing import DEVICE, VECTOR_PRECISION
 from llp_lightning.data import SimulatedDataModule
-from llp_lightning.encoders.known_models import DEFAULT_ENCODER
+from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.modules import LLPModule
 
 

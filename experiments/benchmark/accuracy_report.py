@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from llp_lightning.common.markdown import markdown_table
+from llp_lightning._utils.markdown import markdown_table
 
 TITLES = {
     "topic_tweets": "tweets by topic",

@@ -10,8 +10,8 @@ import llp_lightning as llp
 from experiments.benchmark.accuracy_report import TITLES
 from experiments.benchmark.sets import NATURAL_BAGS, counts_of, seen_and_unseen
 from experiments.benchmark.settings import Settings, kept_result
-from llp_lightning.answers.reasons import texts_without_each_word
-from llp_lightning.common.markdown import markdown_table
+from llp_lightning._utils.markdown import markdown_table
+from llp_lightning.inference.reasons import texts_without_each_word
 
 _TEXTS_EXPLAINED = 200
 _TABLES = {

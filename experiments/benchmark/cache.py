@@ -5,8 +5,8 @@ from unittest.mock import patch
 import llp_lightning as llp
 from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.settings import Settings
-from llp_lightning.common.markdown import markdown_table
-from llp_lightning.encoders.store import VectorStore
+from llp_lightning._utils.markdown import markdown_table
+from llp_lightning.models.encoders.store import VectorStore
 
 
 def run(settings: Settings) -> str:

@@ -12,9 +12,9 @@ import llp_lightning as llp
 from experiments.benchmark.sets import counts_of, some_of
 from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.timing import seconds, spread
-from llp_lightning.common.markdown import markdown_table
-from llp_lightning.encoders.distilling import distil
-from llp_lightning.encoders.known_models import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+from llp_lightning._utils.markdown import markdown_table
+from llp_lightning.models.encoders.distilling import distil
+from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 
 NAMES = (DEFAULT_ENCODER, "sentence-transformers/all-MiniLM-L6-v2", MULTILINGUAL_ENCODER)
 _SETS = ("rotten_tomatoes", "financial_phrasebank", "ag_news", "airline_tweets")

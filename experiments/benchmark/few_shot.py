@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 import llp_lightning as llp
 from experiments.benchmark.sets import whole_table
 from experiments.benchmark.settings import Settings
-from llp_lightning.encoders.known_models import DEFAULT_ENCODER
+from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
 
 _UNLABELLED, _SCORED = 2000, 500
 

@@ -19,12 +19,12 @@ from lightning.pytorch.callbacks import LambdaCallback
 from experiments.benchmark.sets import AirlineTweets
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION, command, in_turns, matmul_rate, now, spread
-from llp_lightning.common.markdown import markdown_table
+from llp_lightning._utils.markdown import markdown_table
 from llp_lightning.data import IMDB, BagBatch, RottenTomatoes
-from llp_lightning.encoders.encoder import TextEncoder
-from llp_lightning.encoders.known_models import REVISIONS
-from llp_lightning.encoders.pretrained import quiet_transformers
 from llp_lightning.losses import TVLoss
+from llp_lightning.models.encoders.encoder import TextEncoder
+from llp_lightning.models.encoders.known_models import REVISIONS
+from llp_lightning.models.encoders.pretrained import quiet_transformers
 from llp_lightning.modules import DistilBertModule
 
 #: The data, and the texts in a bag. Padded, 32 IMDB reviews would need 15 GB.

@@ -16,11 +16,11 @@ import llp_lightning as llp
 from experiments.benchmark import peers
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION, command, int8_rate, matmul_rate, seconds, spread
-from llp_lightning.common.markdown import markdown_table
-from llp_lightning.common.precisions import EXACT, INT8
+from llp_lightning._utils.markdown import markdown_table
+from llp_lightning._utils.precisions import EXACT, INT8
 from llp_lightning.data import IMDB, RottenTomatoes
-from llp_lightning.encoders.known_models import DEFAULT_ENCODER
-from llp_lightning.encoders.pretrained import quiet_transformers
+from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
+from llp_lightning.models.encoders.pretrained import quiet_transformers
 
 CASES = {"short": (RottenTomatoes, 800), "long": (IMDB, 96)}
 OURS, DEFAULT_PEER = "ours", "sentence-transformers"

@@ -73,7 +73,7 @@ def _unlike(settings: Settings, name: str, number: int) -> Scores:
     quick = {"select.strengths": [2.0], "select.basis": "total", "select.refine": False, "save_model": False}
     model = llp.fit(seen[["group", "text"]], counts_of(seen), encoder=settings.encoder, settings=quick)
     results = []
-    with _encoding_once(model), patch("llp_lightning.answers.labelling.warn") as warn:
+    with _encoding_once(model), patch("llp_lightning.inference.labelling.warn") as warn:
 
         def warns(texts: pd.DataFrame) -> bool:
             warn.reset_mock()

@@ -3,8 +3,8 @@
 from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import Finished, command
-from llp_lightning.common.markdown import markdown_table
-from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning._utils.markdown import markdown_table
+from llp_lightning.models.encoders.encoder import TextEncoder
 
 COUNTS = (10_000, 100_000, 1_000_000)
 _ALL = f"--max-texts={max(COUNTS)}"

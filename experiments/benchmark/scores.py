@@ -6,17 +6,17 @@ from sklearn.metrics import f1_score
 from torch import Tensor
 
 from llp_lightning.data import SimulatedDataModule
-from llp_lightning.evidence.class_names import opinion_of_names
-from llp_lightning.heads.features import Features
-from llp_lightning.heads.linear import fit_path
-from llp_lightning.learning.fit_head import fit_head_to, install_head
-from llp_lightning.learning.run import Run
-from llp_lightning.learning.runtime.trainers import Trainers
-from llp_lightning.learning.settings import SelectOptions
+from llp_lightning.evidence.class_names import signal_of_names
 from llp_lightning.losses import BagLoss, DLLPLoss, PredictedBags
+from llp_lightning.models.heads.features import Features
+from llp_lightning.models.heads.linear import fit_path
 from llp_lightning.modules import LLPModule
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.supervision import Bags
+from llp_lightning.training.fit_head import fit_head_to, install_head
+from llp_lightning.training.run import Run
+from llp_lightning.training.runtime.trainers import Trainers
+from llp_lightning.training.settings import SelectOptions
 
 _BINS = 10
 
@@ -47,7 +47,7 @@ class Cell:
 
     def ours(self) -> dict[str, float]:
         run = Run(self.data, self.module, Trainers({"logger": False}))
-        run.module, run.opinions = self.module, [opinion_of_names(self.data.corpus)]
+        run.module, run.signals = self.module, [signal_of_names(self.data.corpus)]
         fit_head_to(run, self.bags, measure_error=False)
         return {"ours": self._f1(), "calibration": 100 * calibration_error(self._probabilities(), self.test_labels)}
 

@@ -15,7 +15,7 @@ from unittest.mock import patch
 import pandas as pd
 
 import llp_lightning as llp
-from llp_lightning.common.markdown import markdown_table
+from llp_lightning._utils.markdown import markdown_table
 
 
 @dataclass(frozen=True)

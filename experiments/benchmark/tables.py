@@ -4,8 +4,8 @@ from pathlib import Path
 
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import command, spread
-from llp_lightning.common.markdown import markdown_table
-from llp_lightning.tables.limits import MAX_CLASSES
+from llp_lightning._utils.markdown import markdown_table
+from llp_lightning.io.limits import MAX_CLASSES
 
 
 def run(settings: Settings) -> str:

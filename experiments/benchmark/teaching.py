@@ -10,7 +10,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 from experiments.benchmark.sets import counts_of, some_of, whole_table
 from experiments.benchmark.settings import Settings
-from llp_lightning.encoders.known_models import DEFAULT_TEACHER
+from llp_lightning.models.encoders.known_models import DEFAULT_TEACHER
 
 _TEACHERS = {"no teacher": "none", "teacher": DEFAULT_TEACHER}
 _FEW_GROUPS = 15

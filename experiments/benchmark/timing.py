@@ -13,8 +13,8 @@ import numpy as np
 import onnx
 import torch
 
-from llp_lightning.common.hardware import autocast, best_device, best_precision
-from llp_lightning.encoders.graph import open_session
+from llp_lightning._utils.hardware import autocast, best_device, best_precision
+from llp_lightning.models.encoders.graph import open_session
 
 DEVICE = best_device()
 PRECISION = best_precision(DEVICE)

@@ -8,7 +8,7 @@ from transformers import pipeline
 import llp_lightning as llp
 from experiments.benchmark.sets import whole_table
 from experiments.benchmark.settings import Settings
-from llp_lightning.encoders.known_models import DEFAULT_TEACHER
+from llp_lightning.models.encoders.known_models import DEFAULT_TEACHER
 
 # It has seen AG News, IMDB, Rotten Tomatoes, Financial PhraseBank and Banking77, so those are no test of it.
 NLI = DEFAULT_TEACHER

@@ -76,7 +76,7 @@ def _gpu() -> AbstractContextManager[object]:
     """Return what gives the checks a GPU. One that is there and cannot be used is a failure, and is not simulated."""
     import torch
 
-    from llp_lightning.common.hardware import gpu_fault
+    from llp_lightning._utils.hardware import gpu_fault
 
     if fault := gpu_fault():
         sys.exit(fault)

@@ -13,11 +13,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from experiments.gpu_check.__main__ import BUNDLE, ENCODER
-from llp_lightning.common.staging import staged
+from llp_lightning._utils.staging import staged
 from llp_lightning.data import FinancialPhraseBank
-from llp_lightning.encoders.pretrained import load_pretrained, quiet_transformers
-from llp_lightning.tables.formats.reading import read_table
-from llp_lightning.tables.formats.writing import write_table
+from llp_lightning.io.formats.reading import read_table
+from llp_lightning.io.formats.writing import write_table
+from llp_lightning.models.encoders.pretrained import load_pretrained, quiet_transformers
 
 _PROJECT = Path(__file__).parents[2] / "pyproject.toml"
 # torch has to suit the machine's driver, so the machine's own is used. The check never imports the others.

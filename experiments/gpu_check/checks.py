@@ -17,12 +17,12 @@ import llp_lightning as llp
 from experiments.benchmark.finetuning import timed_rounds
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION, describe_machine, seconds, spread
-from llp_lightning.common.errors import reason_of
-from llp_lightning.common.hardware import autocast
-from llp_lightning.common.markdown import markdown_table
-from llp_lightning.common.texts import Text
+from llp_lightning._utils.errors import reason_of
+from llp_lightning._utils.hardware import autocast
+from llp_lightning._utils.markdown import markdown_table
+from llp_lightning._utils.texts import Text
 from llp_lightning.data import FinancialPhraseBank
-from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning.models.encoders.encoder import TextEncoder
 
 #: On a simulated GPU, times and sizes are the CPU's. Their code still runs, but they are not reported.
 IS_SIMULATED = "simulated" in torch.cuda.get_device_name()

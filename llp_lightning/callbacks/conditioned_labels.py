@@ -9,8 +9,8 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from llp_lightning.common.arrays import Floats
-from llp_lightning.common.hardware import from_all_processes
+from llp_lightning._utils.arrays import Floats
+from llp_lightning._utils.hardware import from_all_processes
 from llp_lightning.data import BagBatch
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.conditioning import condition_on_counts

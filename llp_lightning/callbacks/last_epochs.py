@@ -6,7 +6,7 @@ from typing import Any
 import xxhash
 from lightning import Callback, LightningModule, Trainer
 
-from llp_lightning.common.staging import staged
+from llp_lightning._utils.staging import staged
 
 _PREFIX = "unfinished-"
 _EPOCHS_SCORED = 3

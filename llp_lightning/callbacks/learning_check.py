@@ -6,8 +6,8 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from llp_lightning.common.errors import counted, option
-from llp_lightning.common.messages import warn
+from llp_lightning._utils.errors import counted, option
+from llp_lightning._utils.messages import warn
 from llp_lightning.data.batches import BagBatch
 from llp_lightning.losses import PredictedBags
 

@@ -11,9 +11,9 @@ from lightning.pytorch.utilities import move_data_to_device
 from lightning.pytorch.utilities.model_helpers import is_overridden
 from lightning.pytorch.utilities.seed import isolate_rng
 
-from llp_lightning.common.arrays import Floats, Integers
-from llp_lightning.common.errors import InputError, require
-from llp_lightning.common.hardware import evaluating, from_all_processes
+from llp_lightning._utils.arrays import Floats, Integers
+from llp_lightning._utils.errors import InputError, require
+from llp_lightning._utils.hardware import evaluating, from_all_processes
 from llp_lightning.supervision.learning_order import ProbeRecord
 from llp_lightning.supervision.selectors import LOPS, Selector
 

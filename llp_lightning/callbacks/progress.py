@@ -6,7 +6,7 @@ from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import ProgressBar
 from tqdm.auto import tqdm
 
-from llp_lightning.common.messages import progress_bar
+from llp_lightning._utils.messages import progress_bar
 
 
 class Progress(ProgressBar):

@@ -5,25 +5,25 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from llp_lightning.answers.audits.auditing import Audited, score_sheet, stored_config
-from llp_lightning.answers.audits.drawing import draw_sample
-from llp_lightning.answers.audits.scores import Audit, Comparison
-from llp_lightning.answers.columns import TextColumns
-from llp_lightning.answers.report.templating import REPORT
+from llp_lightning._utils.errors import counted, option, require
+from llp_lightning._utils.markdown import markdown_table
+from llp_lightning._utils.messages import say, warn
+from llp_lightning._utils.staging import KeptElsewhereError, staged
 from llp_lightning.cli.models import check_outputs, open_predictor
 from llp_lightning.cli.options import Parser, add_model, add_options, command_line
-from llp_lightning.common.errors import counted, option, require
-from llp_lightning.common.markdown import markdown_table
-from llp_lightning.common.messages import say, warn
-from llp_lightning.common.staging import KeptElsewhereError, staged
-from llp_lightning.config.files import flattened
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
-from llp_lightning.model.folder import ModelFolder
-from llp_lightning.tables.formats.writing import check_table_path, write_table
-from llp_lightning.tables.formats.xlsx_writing import Layout
-from llp_lightning.tables.labels import LABEL
-from llp_lightning.tables.table import names_in
-from llp_lightning.tasks.task import Task
+from llp_lightning.inference.audits.auditing import Audited, score_sheet, stored_config
+from llp_lightning.inference.audits.drawing import draw_sample
+from llp_lightning.inference.audits.scores import Audit, Comparison
+from llp_lightning.inference.columns import TextColumns
+from llp_lightning.io.formats.writing import check_table_path, write_table
+from llp_lightning.io.formats.xlsx_writing import Layout
+from llp_lightning.io.labels.sheets import LABEL
+from llp_lightning.io.table import names_in
+from llp_lightning.models.folder import ModelFolder
+from llp_lightning.reporting.templating import REPORT
+from llp_lightning.supervision.tasks.task import Task
+from llp_lightning.training.config.files import flattened
 
 _USUAL_SIZE = 100
 _EPILOG = f"""example:

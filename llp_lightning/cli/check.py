@@ -2,8 +2,8 @@
 
 import json
 
+from llp_lightning._utils.messages import say, warn
 from llp_lightning.cli.options import Parser, add_options, inputs_in
-from llp_lightning.common.messages import say, warn
 from llp_lightning.evidence.kinds import INPUTS, TEXTS
 from llp_lightning.evidence.preview import preview, preview_lines
 from llp_lightning.evidence.reading import read_corpus

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from llp_lightning._utils.errors import require
+from llp_lightning._utils.staging import check_writable, staged
 from llp_lightning.cli.options import Parser, command_line
-from llp_lightning.common.errors import require
-from llp_lightning.common.staging import check_writable, staged
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -16,7 +16,7 @@ def run(command: str, arguments: list[str]) -> None:
     require(not out.exists(), f"{out} exists. Choose another --out.")
     check_writable(out)
 
-    from llp_lightning.encoders.distilling import distil
+    from llp_lightning.models.encoders.distilling import distil
 
     with staged(out, may_replace=lambda found: False) as draft:
         distil(flags.encoder, draft)

@@ -10,8 +10,8 @@ from pathlib import Path
 from types import FrameType
 
 from llp_lightning import __version__
+from llp_lightning._utils.errors import InputError, listed, mistake_behind
 from llp_lightning.cli.options import on_the_command_line
-from llp_lightning.common.errors import InputError, listed, mistake_behind
 
 _COMMANDS = {
     "fit": ("training", "Train a classifier from groups' shares, keywords, class names or a few labels."),

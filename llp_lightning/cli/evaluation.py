@@ -9,21 +9,21 @@ from typing import Any
 
 from lightning.pytorch.callbacks import LambdaCallback
 
-from llp_lightning.answers.classifier import TextClassifier
-from llp_lightning.answers.columns import prediction_cells, prediction_header, prediction_types, text_header
+from llp_lightning._utils.arrays import Floats
+from llp_lightning._utils.errors import InputError, require
+from llp_lightning._utils.messages import say
+from llp_lightning._utils.staging import check_inputs_stay
+from llp_lightning._utils.texts import Text, parts_of
 from llp_lightning.cli.shortcuts import Invocation, files_read
-from llp_lightning.common.arrays import Floats
-from llp_lightning.common.errors import InputError, require
-from llp_lightning.common.messages import say
-from llp_lightning.common.staging import check_inputs_stay
-from llp_lightning.common.texts import Text, parts_of
-from llp_lightning.config.request import Request
-from llp_lightning.config.start import started
-from llp_lightning.learning.run import Run
-from llp_lightning.learning.runtime.prediction import gather_probabilities
-from llp_lightning.model import folder
-from llp_lightning.model.description import ModelDescription
-from llp_lightning.tables.formats.writing import check_table_path, write_delimited, write_table
+from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.inference.columns import prediction_cells, prediction_header, prediction_types, text_header
+from llp_lightning.io.formats.writing import check_table_path, write_delimited, write_table
+from llp_lightning.models import folder
+from llp_lightning.models.description import ModelDescription
+from llp_lightning.training.config.request import Request
+from llp_lightning.training.config.start import started
+from llp_lightning.training.run import Run
+from llp_lightning.training.runtime.prediction import gather_probabilities
 
 _SET_BY_A_FOLDER = {f"model.{name}" for name in ("encoder", "pooling", "max_length", "prefix", "classes")}
 _STARTS = ("on_validation_start", "on_test_start", "on_predict_start")

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from llp_lightning._utils.errors import listed
+from llp_lightning._utils.precisions import EXACT, INT8
+from llp_lightning._utils.staging import check_inputs_stay
 from llp_lightning.cli.options import Parser, add_model
-from llp_lightning.common.errors import listed
-from llp_lightning.common.precisions import EXACT, INT8
-from llp_lightning.common.staging import check_inputs_stay
-from llp_lightning.model import folder
-from llp_lightning.model.folder import ModelFolder
+from llp_lightning.models import folder
+from llp_lightning.models.folder import ModelFolder
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -21,7 +21,7 @@ def run(command: str, arguments: list[str]) -> None:
     path = Path(flags.model).expanduser() if folder.is_checkpoint(flags.model) else ModelFolder.open(flags.model).path
     check_inputs_stay([flags.out.expanduser()], [path])
 
-    from llp_lightning.answers.classifier import TextClassifier
+    from llp_lightning.inference.classifier import TextClassifier
 
     TextClassifier.load(path, "cpu", flags.precision).export(flags.out, flags.overwrite)
     written = [name for name in folder.EXPORTED + folder.TASK_FILES if (flags.out / name).exists()]

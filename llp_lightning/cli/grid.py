@@ -5,16 +5,16 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
+from llp_lightning._utils.errors import InputError, require
+from llp_lightning._utils.messages import say
+from llp_lightning._utils.staging import check_writable, staged
 from llp_lightning.cli import trials
 from llp_lightning.cli.options import Parser
 from llp_lightning.cli.shortcuts import overridden
-from llp_lightning.common.errors import InputError, require
-from llp_lightning.common.messages import say
-from llp_lightning.common.staging import check_writable, staged
-from llp_lightning.config.files import fill_in, read_layers
-from llp_lightning.studies.grids import Cell, Grid, parse_grid
-from llp_lightning.studies.results import CellResult, results_table
-from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
+from llp_lightning.cli.studies.grids import Cell, Grid, parse_grid
+from llp_lightning.cli.studies.results import CellResult, results_table
+from llp_lightning.cli.studies.trials import Trial, require_no_failures, run_trials
+from llp_lightning.training.config.files import fill_in, read_layers
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -49,7 +49,7 @@ def run(command: str, arguments: list[str]) -> None:
     with staged(out / "table.md") as draft:
         draft.write_text(table + "\n", encoding="utf-8")
     if grid.curve and any(result.values for result in results):
-        from llp_lightning.studies.plots import draw_curves
+        from llp_lightning.cli.studies.plots import draw_curves
 
         with staged(out / "curves.png") as draft:
             draw_curves(grid, grid.curve, results, draft)

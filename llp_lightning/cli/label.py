@@ -3,25 +3,25 @@
 import argparse
 from pathlib import Path
 
-from llp_lightning.answers.columns import TextColumns
-from llp_lightning.answers.labeller import ModelAddress
-from llp_lightning.answers.labelling import Additions, Labelling
-from llp_lightning.answers.shares.counting import ShareCounter
+from llp_lightning._utils.errors import InputError, counted, require
+from llp_lightning._utils.precisions import check_placement
+from llp_lightning._utils.staging import KeptElsewhereError
+from llp_lightning._utils.urls import refuse_url
 from llp_lightning.cli.models import add_placement, check_outputs, open_model, open_predictor
 from llp_lightning.cli.options import Parser, add_model, add_options, split_names
 from llp_lightning.cli.shares import write_shares
-from llp_lightning.common.errors import InputError, counted, require
-from llp_lightning.common.precisions import check_placement
-from llp_lightning.common.staging import KeptElsewhereError
-from llp_lightning.common.urls import refuse_url
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
-from llp_lightning.lakes.files import Outcome, write_labels
-from llp_lightning.lakes.job import in_this_process, label_shards
-from llp_lightning.lakes.on_ray import import_ray, on_ray
-from llp_lightning.model.folder import ModelFolder
-from llp_lightning.tables.formats.paths import WRITABLE, file_format
-from llp_lightning.tables.formats.shards import Shards
-from llp_lightning.tables.formats.writing import check_table_path
+from llp_lightning.inference.columns import TextColumns
+from llp_lightning.inference.labeller import ModelAddress
+from llp_lightning.inference.labelling import Additions, Labelling
+from llp_lightning.inference.lakes.files import Outcome, write_labels
+from llp_lightning.inference.lakes.job import in_this_process, label_shards
+from llp_lightning.inference.lakes.on_ray import import_ray, on_ray
+from llp_lightning.inference.shares.counting import ShareCounter
+from llp_lightning.io.formats.paths import WRITABLE, file_format
+from llp_lightning.io.formats.shards import Shards
+from llp_lightning.io.formats.writing import check_table_path
+from llp_lightning.models.folder import ModelFolder
 
 _LINES_SHOWN = 10
 _ENGINES = ("local", "ray")

@@ -4,16 +4,16 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from llp_lightning.answers import labeller
-from llp_lightning.answers.predictor import Predictor
+from llp_lightning._utils.precisions import PRECISIONS, Precision
+from llp_lightning._utils.staging import check_inputs_stay
 from llp_lightning.cli.options import Parser, tables_named
-from llp_lightning.common.precisions import PRECISIONS, Precision
-from llp_lightning.common.staging import check_inputs_stay
-from llp_lightning.model import folder
-from llp_lightning.model.folder import ModelFolder
+from llp_lightning.inference import labeller
+from llp_lightning.inference.predictor import Predictor
+from llp_lightning.models import folder
+from llp_lightning.models.folder import ModelFolder
 
 if TYPE_CHECKING:
-    from llp_lightning.answers.classifier import TextClassifier
+    from llp_lightning.inference.classifier import TextClassifier
 
 
 def add_placement(parser: Parser) -> None:
@@ -25,7 +25,7 @@ def open_model(flags: argparse.Namespace) -> "ModelFolder | TextClassifier":
     """Open a folder without its weights, so that a bad table is refused at once. A checkpoint is loaded whole."""
     if not folder.is_checkpoint(flags.model):
         return ModelFolder.open(flags.model)
-    from llp_lightning.answers.classifier import TextClassifier
+    from llp_lightning.inference.classifier import TextClassifier
 
     return TextClassifier.load(flags.model, flags.device, flags.precision)
 

@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
-from llp_lightning.common.errors import InputError, spelling
-from llp_lightning.config.request import check_one_value
+from llp_lightning._utils.errors import InputError, spelling
 from llp_lightning.evidence.base import Form, Option
 from llp_lightning.evidence.kinds import INPUTS, checked_inputs
-from llp_lightning.tables.formats.paths import file_and_sheet
-from llp_lightning.tables.formats.shards import Shards
+from llp_lightning.io.formats.paths import file_and_sheet
+from llp_lightning.io.formats.shards import Shards
+from llp_lightning.training.config.request import check_one_value
 
 # Config keys keep their underscores.
 _KEYS = ("ckpt_path", "save_model", "seed_everything", "self_train")

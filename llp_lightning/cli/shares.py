@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from llp_lightning.answers.columns import TextColumns
-from llp_lightning.answers.labelling import Labelling
-from llp_lightning.answers.shares import panels
-from llp_lightning.answers.shares.page import shares_page
-from llp_lightning.answers.shares.table import SharesTable
-from llp_lightning.answers.shares.workbook import layout_of
+from llp_lightning._utils.errors import counted, require
+from llp_lightning._utils.staging import staged
 from llp_lightning.cli.models import add_placement, check_outputs, open_model, open_predictor
 from llp_lightning.cli.options import Parser, add_model, add_options, split_names
-from llp_lightning.common.errors import counted, require
-from llp_lightning.common.staging import staged
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
-from llp_lightning.tables.formats.writing import check_table_path, write_table
-from llp_lightning.tables.periods import PERIODS
+from llp_lightning.inference.columns import TextColumns
+from llp_lightning.inference.labelling import Labelling
+from llp_lightning.io.dates.periods import PERIODS
+from llp_lightning.io.formats.writing import check_table_path, write_table
+from llp_lightning.reporting.shares import panels
+from llp_lightning.reporting.shares.page import shares_page
+from llp_lightning.reporting.shares.table import SharesTable
+from llp_lightning.reporting.shares.workbook import layout_of
 
 _LINES_SHOWN = 5
 _EPILOG = """example:

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from llp_lightning._utils.errors import require
+from llp_lightning._utils.precisions import PRECISIONS
 from llp_lightning.cli.options import Parser, add_options, files_named, inputs_in
-from llp_lightning.common.errors import require
-from llp_lightning.common.precisions import PRECISIONS
-from llp_lightning.config.files import config_files, flattened, short_key
-from llp_lightning.config.request import KEYS, Request, flags_in
 from llp_lightning.evidence.base import Form
 from llp_lightning.evidence.kinds import INPUTS
-from llp_lightning.tables.formats.paths import FORMATS, file_format
+from llp_lightning.io.formats.paths import FORMATS, file_format
+from llp_lightning.training.config.files import config_files, flattened, short_key
+from llp_lightning.training.config.request import KEYS, Request, flags_in
 
 _DESCRIPTIONS = {
     "fit": "Train a classifier, and save it as a model folder.",

@@ -8,16 +8,16 @@ from typing import Any
 
 import yaml
 
+from llp_lightning._utils.errors import listed, require
+from llp_lightning._utils.markdown import markdown_table
+from llp_lightning._utils.messages import warn
+from llp_lightning._utils.staging import check_inputs_stay, check_writable, staged
 from llp_lightning.cli import trials
 from llp_lightning.cli.options import Parser, files_named
 from llp_lightning.cli.shortcuts import overridden, with_nulls
-from llp_lightning.common.errors import listed, require
-from llp_lightning.common.markdown import markdown_table
-from llp_lightning.common.messages import warn
-from llp_lightning.common.staging import check_inputs_stay, check_writable, staged
-from llp_lightning.config.files import as_yaml
-from llp_lightning.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep, without_seeds
-from llp_lightning.studies.trials import Trial, require_no_failures, run_trials
+from llp_lightning.cli.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep, without_seeds
+from llp_lightning.cli.studies.trials import Trial, require_no_failures, run_trials
+from llp_lightning.training.config.files import as_yaml
 
 
 def run(command: str, arguments: list[str]) -> None:
@@ -58,7 +58,7 @@ def _mean_of_runs(scores: list[float]) -> str:
 
 
 def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
-    from llp_lightning.studies.plots import draw_sweep
+    from llp_lightning.cli.studies.plots import draw_sweep
 
     results = [(point, result) for point, trial in zip(sweep.points, runs, strict=True) if (result := trial.result)]
     scored = [(point, r) for point, r in results if math.isfinite(r["metrics"].get(sweep.metric, math.nan))]

@@ -7,22 +7,22 @@ from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llp_lightning.answers.report.templating import REPORT
+from llp_lightning._utils.errors import require
+from llp_lightning._utils.messages import logging_to_file, say
+from llp_lightning._utils.staging import check_inputs_stay
 from llp_lightning.cli.options import command_line
 from llp_lightning.cli.shortcuts import Invocation, files_read, parse_invocation
-from llp_lightning.common.errors import require
-from llp_lightning.common.messages import logging_to_file, say
-from llp_lightning.common.staging import check_inputs_stay
-from llp_lightning.config.request import Request
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.kinds import INPUTS
 from llp_lightning.evidence.reading import check_has_evidence, read_corpus
-from llp_lightning.model import folder
-from llp_lightning.tables.formats.shards import Shards
+from llp_lightning.io.formats.shards import Shards
+from llp_lightning.models import folder
+from llp_lightning.reporting.templating import REPORT
+from llp_lightning.training.config.request import Request
 
 if TYPE_CHECKING:
-    from llp_lightning.answers.classifier import TextClassifier
-    from llp_lightning.learning.run import Run
+    from llp_lightning.inference.classifier import TextClassifier
+    from llp_lightning.training.run import Run
 
 # A fit may add these to a model folder that lacked them, so they must not be among its inputs either.
 _WRITTEN_BY_FIT = (folder.CONFIG, "pseudo_labels.csv")
@@ -47,8 +47,8 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
     corpus = _read_early(request)
 
     with _importing():
-        from llp_lightning.config.start import started, train
-        from llp_lightning.model.storage import save_model
+        from llp_lightning.models.storage import save_model
+        from llp_lightning.training.config.start import started, train
 
     # Only results go to standard output, whatever a callback or a logger prints.
     with started(request, writes_logs=True) as (config, run), redirect_stdout(sys.stderr):

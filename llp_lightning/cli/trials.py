@@ -14,13 +14,13 @@ import xxhash
 import yaml
 
 from llp_lightning import __version__
+from llp_lightning._utils.errors import InputError, counted, require
+from llp_lightning._utils.messages import say
 from llp_lightning.cli import training
 from llp_lightning.cli.options import command_line, on_the_command_line
 from llp_lightning.cli.shortcuts import overridden, parse_invocation
-from llp_lightning.common.errors import InputError, counted, require
-from llp_lightning.common.messages import say
-from llp_lightning.config.files import escape_interpolations
-from llp_lightning.studies.trials import Trial
+from llp_lightning.cli.studies.trials import Trial
+from llp_lightning.training.config.files import escape_interpolations
 
 # A study wants figures. These come first, so that a flag of the user's can turn them on.
 _NO_FILES = ["--save_model=false"]
@@ -43,7 +43,7 @@ def make_trial(title: str, flags: list[str], folder: Path) -> Trial:
 
 def _resolves_to(flags: list[str], stored: str) -> bool:
     """Tell whether the flags still give the stored config, which also follows the environment and the defaults."""
-    from llp_lightning.config.config import Config
+    from llp_lightning.training.config.config import Config
 
     try:
         now = escape_interpolations(Config.of(parse_invocation("fit", flags).request).as_dict())

@@ -13,12 +13,12 @@ from typing import Any, Self
 import numpy as np
 from lightning import LightningDataModule
 
-from llp_lightning.common.arrays import Integers
-from llp_lightning.common.class_paths import Described, arguments_of, describe
-from llp_lightning.common.errors import InputError, option, require
-from llp_lightning.common.messages import say, warn
-from llp_lightning.common.randomness import Stream
-from llp_lightning.common.texts import Text, filled_rows
+from llp_lightning._utils.arrays import Integers
+from llp_lightning._utils.class_paths import Described, arguments_of, describe
+from llp_lightning._utils.errors import InputError, option, require
+from llp_lightning._utils.messages import say, warn
+from llp_lightning._utils.randomness import Stream
+from llp_lightning._utils.texts import Text, filled_rows
 from llp_lightning.data.loaders import BagLoader, Shard, TextLoader
 from llp_lightning.evidence.corpus import Corpus, LabelledTexts
 from llp_lightning.evidence.kinds import INPUTS
@@ -121,7 +121,7 @@ class BagDataModule(Described, LightningDataModule):
     @property
     def supervision(self) -> str:
         """What a model learns from, to name beside its result."""
-        kinds = [opinion.plural for opinion in self.corpus.opinions]
+        kinds = [signal.plural for signal in self.corpus.signals]
         if self.corpus.group_count:
             kinds.insert(0, self._kind_of_bags)
         if len(self.corpus.labelled_rows):

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from llp_lightning.common.texts import Text
+from llp_lightning._utils.texts import Text
 from llp_lightning.losses import CountRanges
 
 

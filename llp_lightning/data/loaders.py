@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from llp_lightning.common.arrays import Floats, Integers
-from llp_lightning.common.texts import Text
+from llp_lightning._utils.arrays import Floats, Integers
+from llp_lightning._utils.texts import Text
 from llp_lightning.data.batches import BagBatch, TextBatch
 from llp_lightning.losses import CountRanges
 from llp_lightning.supervision.bags import Bags

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from llp_lightning.common.arrays import Integers
+from llp_lightning._utils.arrays import Integers
 from llp_lightning.supervision import Bags
 
 BagProtocol = Literal["fixed", "redrawn", "skewed", "overlapping"]

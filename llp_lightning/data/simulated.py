@@ -7,20 +7,20 @@ from typing import Any, get_args
 
 import numpy as np
 
-from llp_lightning.common.arrays import Integers
-from llp_lightning.common.errors import counted, listed, option, require
-from llp_lightning.common.messages import say, warn
-from llp_lightning.common.randomness import Stream
-from llp_lightning.common.texts import Text
+from llp_lightning._utils.arrays import Integers
+from llp_lightning._utils.errors import counted, listed, option, require
+from llp_lightning._utils.messages import say, warn
+from llp_lightning._utils.randomness import Stream
+from llp_lightning._utils.texts import Text
 from llp_lightning.data import sources
 from llp_lightning.data.base import BagDataModule
 from llp_lightning.data.protocols import BagProtocol, skewed_bags, with_noisy_shares
 from llp_lightning.evidence.corpus import Corpus, LabelledTexts
+from llp_lightning.io.keys import first_spellings, keys_of
+from llp_lightning.io.labels.sheets import digest_of
+from llp_lightning.io.table import TableSource, names_in
+from llp_lightning.io.texts import read_texts
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.tables.keys import first_spellings, keys_of
-from llp_lightning.tables.labels import digest_of
-from llp_lightning.tables.table import TableSource, names_in
-from llp_lightning.tables.texts import read_texts
 
 _DEFAULT_BAG_SIZE = 32
 

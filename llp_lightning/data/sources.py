@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from llp_lightning.common.errors import InputError, option, reason_of, require
-from llp_lightning.tables.formats.paths import file_format
+from llp_lightning._utils.errors import InputError, option, reason_of, require
+from llp_lightning.io.formats.paths import file_format
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".parquet", ".xlsx")
 

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from llp_lightning.common.errors import counted, option, require
-from llp_lightning.common.messages import warn
-from llp_lightning.common.texts import Text
+from llp_lightning._utils.errors import counted, option, require
+from llp_lightning._utils.messages import warn
+from llp_lightning._utils.texts import Text
 from llp_lightning.data.base import BagDataModule
 from llp_lightning.evidence.corpus import Corpus, LabelledTexts
 from llp_lightning.evidence.kinds import EVIDENCE_OPTIONS, TEXT_OPTIONS, TEXTS, takes_options
 from llp_lightning.evidence.reading import read_corpus
-from llp_lightning.tables.labels import digest_of
-from llp_lightning.tables.table import TableSource
-from llp_lightning.tables.texts import read_texts
+from llp_lightning.io.labels.sheets import digest_of
+from llp_lightning.io.table import TableSource
+from llp_lightning.io.texts import read_texts
 
 
 class TextsDataModule(BagDataModule):

@@ -1,1 +1,1 @@
-"""What a user knows about the texts, as constraints and opinions. Nothing here imports torch."""
+"""What a user knows about the texts, as constraints and signals. Nothing here imports torch."""

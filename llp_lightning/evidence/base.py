@@ -1,4 +1,4 @@
-"""What a kind of evidence is: one option, and the constraints or opinions that its value gives."""
+"""What a kind of evidence is: one option, and the constraints or signals that its value gives."""
 
 import math
 import os
@@ -8,11 +8,11 @@ from enum import Enum
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
-from llp_lightning.common.class_paths import describe
-from llp_lightning.common.errors import option, require
+from llp_lightning._utils.class_paths import describe
+from llp_lightning._utils.errors import option, require
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.tables.table import names_in
-from llp_lightning.tables.texts import TextTable
+from llp_lightning.io.table import names_in
+from llp_lightning.io.texts import TextTable
 
 #: The value that turns off a model that would run by default.
 NO_MODEL = "none"
@@ -130,5 +130,5 @@ class Evidence:
         return corpus
 
     def add_knowledge(self, corpus: Corpus) -> Corpus:
-        """Add constraints or opinions, by the corpus's ``with_groups``, ``with_labels`` or ``with_opinion``."""
+        """Add constraints or signals, by the corpus's ``with_groups``, ``with_labels`` or ``with_signal``."""
         return corpus

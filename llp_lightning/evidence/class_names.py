@@ -1,16 +1,16 @@
-"""The classes' names, as an opinion: a text probably belongs to the class whose name it is most like."""
+"""The classes' names, as a signal: a text probably belongs to the class whose name it is most like."""
 
 import re
 from dataclasses import replace
 
 import numpy as np
 
-from llp_lightning.common.errors import listed, option, require
+from llp_lightning._utils.errors import listed, option, require
 from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.opinions import Likeness
-from llp_lightning.tables.limits import MAX_CLASSES
-from llp_lightning.tables.table import folded
+from llp_lightning.evidence.signals import ClassPrompts
+from llp_lightning.io.limits import MAX_CLASSES
+from llp_lightning.io.table import folded
 
 CLASS_NAME = "class_name"
 _LOG_ODDS = 1.0
@@ -43,13 +43,13 @@ class ClassNames(Evidence):
         return replace(corpus, classes=classes).with_notes(notes)
 
     def add_knowledge(self, corpus: Corpus) -> Corpus:
-        return corpus if corpus.groups else corpus.with_opinion(opinion_of_names(corpus))
+        return corpus if corpus.groups else corpus.with_signal(signal_of_names(corpus))
 
 
-def opinion_of_names(corpus: Corpus) -> Likeness:
-    """Return the names' opinion. Where too few groups could weigh it against the keywords', it takes those along."""
+def signal_of_names(corpus: Corpus) -> ClassPrompts:
+    """Return the names' signal. Where too few groups could weigh it against the keywords', it takes those along."""
     words = names_with_keywords(corpus) if corpus.group_count <= 1 else _plain_names(corpus)
-    return Likeness(CLASS_NAME, _LOG_ODDS, corpus.task.words_for(words))
+    return ClassPrompts(CLASS_NAME, _LOG_ODDS, corpus.task.words_for(words))
 
 
 def names_with_keywords(corpus: Corpus) -> list[str | None]:

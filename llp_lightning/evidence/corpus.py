@@ -1,4 +1,4 @@
-"""The texts, and all that is known about them: constraints, which are believed, and opinions, which may be wrong."""
+"""The texts, and all that is known about them: constraints, which are believed, and signals, which may be wrong."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from llp_lightning.common.arrays import Integers, Mask
-from llp_lightning.common.errors import InputError, listed
-from llp_lightning.common.texts import Text, content_keys, filled_rows
-from llp_lightning.evidence.opinions import Likeness, Opinion, TeacherRequest, Votes, one_hot, pool_votes
+from llp_lightning._utils.arrays import Integers, Mask
+from llp_lightning._utils.errors import InputError, listed
+from llp_lightning._utils.texts import Text, content_keys, filled_rows
+from llp_lightning.evidence.signals import ClassPrompts, TeacherRequest, WeakLabels, WeakSignal, one_hot, pool_votes
+from llp_lightning.io.keywords import read_keywords
+from llp_lightning.io.proportions.groups import Groups
+from llp_lightning.io.table import TableSource
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.matching import Matches
 from llp_lightning.supervision.shares import without_labelled
-from llp_lightning.tables.groups import Groups
-from llp_lightning.tables.keywords import read_keywords
-from llp_lightning.tables.table import TableSource
-from llp_lightning.tasks.task import OneClass, Task
+from llp_lightning.supervision.tasks.task import OneClass, Task
 
 # Keywords are the user's own choice, and so are trusted more than the classes' names are.
 _LOG_ODDS_OF_KEYWORDS = 2.5
@@ -32,8 +32,8 @@ class Corpus:
         train: The constraints to learn from. Each is a bag of texts with a range of counts. Where there are none,
             pseudo-labels may stand in for them; see ``pseudo_labelled``.
         validation: Constraints that are never trained on.
-        opinions: Scores for each text and class, which may be wrong.
-        teacher: Who is to be asked for one more opinion, on a sample of the texts.
+        signals: Scores for each text and class, which may be wrong.
+        teacher: Who is to be asked for one more signal, on a sample of the texts.
         task: Whether a text has one class, several, or a rating.
         labelled_rows: The texts that the user labelled. Each is a bag of one.
         pseudo_labelled: Whether the bags are no constraints, but single texts with the class that votes gave them.
@@ -57,7 +57,7 @@ class Corpus:
     texts: list[Text]
     train: Bags | None = None
     validation: Bags | None = None
-    opinions: tuple[Opinion, ...] = ()
+    signals: tuple[WeakSignal, ...] = ()
     task: Task = field(default_factory=OneClass)
     labelled_rows: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
     pseudo_labelled: bool = False
@@ -85,17 +85,17 @@ class Corpus:
         return sum(int((~self.are_labels(bags)).sum()) for bags in splits)
 
     @property
-    def votes(self) -> list[Votes]:
-        return [opinion for opinion in self.opinions if isinstance(opinion, Votes)]
+    def votes(self) -> list[WeakLabels]:
+        return [signal for signal in self.signals if isinstance(signal, WeakLabels)]
 
     @property
-    def likenesses(self) -> list[Likeness]:
-        return [opinion for opinion in self.opinions if isinstance(opinion, Likeness)]
+    def class_prompts(self) -> list[ClassPrompts]:
+        return [signal for signal in self.signals if isinstance(signal, ClassPrompts)]
 
     @property
     def starts_from_class_words(self) -> bool:
         """Whether there are no constraints, and the first pseudo-labels have to be guessed from the classes' words."""
-        return not self.has_constraints and bool(self.likenesses)
+        return not self.has_constraints and bool(self.class_prompts)
 
     @cached_property
     def text_keys(self) -> np.ndarray:
@@ -129,26 +129,26 @@ class Corpus:
         train = labels if self.train is None else without_labelled(self.train, labels)[0].joined(labels)
         return replace(self, train=train, labelled_rows=np.concatenate([self.labelled_rows, labels.rows]))
 
-    def with_opinion(self, opinion: Opinion) -> "Corpus":
-        """Add an opinion, in place of any of the same name."""
-        return replace(self, opinions=(*(one for one in self.opinions if one.name != opinion.name), opinion))
+    def with_signal(self, signal: WeakSignal) -> "Corpus":
+        """Add a signal, in place of any of the same name."""
+        return replace(self, signals=(*(one for one in self.signals if one.name != signal.name), signal))
 
     def with_keywords(self, keywords: TableSource, encoding: str | None = None) -> "Corpus":
-        """Add the opinion of some keywords. If there are no bags, each text that they match becomes one."""
+        """Add the signal of some keywords. If there are no bags, each text that they match becomes one."""
         found = read_keywords(keywords, self.texts, self.classes or None, encoding)
         corpus = replace(self, classes=found.classes).with_notes(found.notes, found.warnings)
         return corpus.with_matches(found.matches).with_pseudo_label_bags()
 
     def with_matches(self, matches: Matches) -> "Corpus":
-        """Add the opinion of keywords that have been found in the texts."""
+        """Add the signal of keywords that have been found in the texts."""
         count = len(self.classes)
         scores = one_hot(matches.labels, count) if self.task.picks_one_class else matches.by_class(count)
-        votes = Votes("keyword", _LOG_ODDS_OF_KEYWORDS, scores)
-        return replace(self, matches=matches).with_opinion(votes)
+        votes = WeakLabels("keyword", _LOG_ODDS_OF_KEYWORDS, scores)
+        return replace(self, matches=matches).with_signal(votes)
 
     def with_pseudo_label_bags(self) -> "Corpus":
         """Where votes are all that is known, make each voted text a bag of one, for a plain Trainer to learn from."""
-        if self.has_constraints or self.likenesses or not self.votes:
+        if self.has_constraints or self.class_prompts or not self.votes:
             return self
         votes = pool_votes(self.votes)
         bags = votes.as_bags(self.task, self.shuffled_rows)

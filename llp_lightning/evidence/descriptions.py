@@ -1,13 +1,13 @@
-"""A sentence a class, as an opinion: a text probably belongs to the class whose sentence it is most like."""
+"""A sentence a class, as a signal: a text probably belongs to the class whose sentence it is most like."""
 
 from dataclasses import replace
 
-from llp_lightning.common.errors import counted, listed
+from llp_lightning._utils.errors import counted, listed
 from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.class_names import names_with_keywords
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.opinions import Likeness
-from llp_lightning.tables.descriptions import read_descriptions
+from llp_lightning.evidence.signals import ClassPrompts
+from llp_lightning.io.descriptions import read_descriptions
 
 _LOG_ODDS = 1.5
 
@@ -33,4 +33,4 @@ class Descriptions(Evidence):
     def add_knowledge(self, corpus: Corpus) -> Corpus:
         names = zip(corpus.classes, names_with_keywords(corpus), strict=True)
         words = [corpus.descriptions.get(name, in_words) for name, in_words in names]
-        return corpus.with_opinion(Likeness("description", _LOG_ODDS, words))
+        return corpus.with_signal(ClassPrompts("description", _LOG_ODDS, words))

@@ -1,11 +1,11 @@
-"""A few words a class, as an opinion: a text probably belongs to the class whose keywords it has most of."""
+"""A few words a class, as a signal: a text probably belongs to the class whose keywords it has most of."""
 
 from dataclasses import replace
 
 from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.tables.group_warnings import without_keyword_advice
-from llp_lightning.tables.keywords import read_keywords
+from llp_lightning.io.keywords import read_keywords
+from llp_lightning.io.proportions.group_warnings import without_keyword_advice
 
 
 class Keywords(Evidence):

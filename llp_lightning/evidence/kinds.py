@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter
 from typing import Any, TypeVar
 
-from llp_lightning.common.errors import listed
+from llp_lightning._utils.errors import listed
 from llp_lightning.evidence.base import Evidence, Form, Option
-from llp_lightning.tables.table import TableSource
+from llp_lightning.io.table import TableSource
 
 #: Every kind of evidence. Of those that can name the classes, the first that is given does.
 KINDS: list[type[Evidence]] = [

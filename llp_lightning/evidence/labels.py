@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.common.arrays import NO_LABEL, Floats, Integers
-from llp_lightning.common.errors import counted, listed, option, require
-from llp_lightning.common.texts import are_pairs
+from llp_lightning._utils.arrays import NO_LABEL, Floats, Integers
+from llp_lightning._utils.errors import counted, listed, option, require
+from llp_lightning._utils.texts import are_pairs
 from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.corpus import Corpus
+from llp_lightning.io.keys import with_keys
+from llp_lightning.io.labels.cells import Label
+from llp_lightning.io.labels.sheets import LabelSheet, digest_of, read_labels
+from llp_lightning.io.proportions.groups import Groups
+from llp_lightning.io.table import TableSource, folded
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.shares import without_labelled
-from llp_lightning.tables.groups import Groups
-from llp_lightning.tables.keys import with_keys
-from llp_lightning.tables.label_cells import Label
-from llp_lightning.tables.labels import LabelSheet, digest_of, read_labels
-from llp_lightning.tables.table import TableSource, folded
-from llp_lightning.tasks.several_classes import SeveralClasses
+from llp_lightning.supervision.tasks.several_classes import SeveralClasses
 
 # Where this share of the labels name several classes, that is the task. Fewer may be slips.
 _SHARE_WITH_SEVERAL = 0.1
@@ -77,7 +77,7 @@ class Labels(Evidence):
         bags = Bags.of_labels(rows[places], counts[places], corpus.task)
         if corpus.groups:
             warnings += _contradictions([self.labels[place] for place in places], bags, corpus.groups)
-        elif not corpus.opinions and (bare := np.array(corpus.classes)[bags.lower.sum(0) == 0].tolist()):
+        elif not corpus.signals and (bare := np.array(corpus.classes)[bags.lower.sum(0) == 0].tolist()):
             warnings.append(f"There is no text of {listed(bare)} in {files}, so the model may never predict it.")
         return corpus.with_labels(bags).with_notes(warnings=warnings)
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from llp_lightning.common.errors import option, require
+from llp_lightning._utils.errors import option, require
 from llp_lightning.evidence.base import Evidence, Form, Option
-from llp_lightning.evidence.class_names import opinion_of_names
+from llp_lightning.evidence.class_names import signal_of_names
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.tables.table import folded
+from llp_lightning.io.table import folded
 
 
 class Other(Evidence):
@@ -35,7 +35,7 @@ class Other(Evidence):
 
     def add_knowledge(self, corpus: Corpus) -> Corpus:
         """Ask for the texts' likeness to the classes' words, if nothing else can show which texts fit no class."""
-        has_only_labels = corpus.has_constraints and not corpus.opinions
-        if corpus.group_count or corpus.likenesses or has_only_labels:
+        has_only_labels = corpus.has_constraints and not corpus.signals
+        if corpus.group_count or corpus.class_prompts or has_only_labels:
             return corpus
-        return corpus.with_opinion(opinion_of_names(corpus))
+        return corpus.with_signal(signal_of_names(corpus))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from llp_lightning.common.arrays import NO_LABEL
-from llp_lightning.common.texts import is_empty, joined
+from llp_lightning._utils.arrays import NO_LABEL
+from llp_lightning._utils.texts import is_empty, joined
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.kinds import INPUTS, takes_options
 from llp_lightning.evidence.reading import read_corpus
+from llp_lightning.io.proportions.groups import Groups
+from llp_lightning.io.table import TableSource
 from llp_lightning.supervision.matching import Matches, normalized
-from llp_lightning.tables.groups import Groups
-from llp_lightning.tables.table import TableSource
 
 _KEYWORDS_SHOWN = 20
 _SAMPLES = 2

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.tables.proportions import read_proportions
+from llp_lightning.io.proportions.choosing import read_proportions
 
 
 class Proportions(Evidence):

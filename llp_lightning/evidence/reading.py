@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from llp_lightning.common.errors import in_prose, listed, option, require
-from llp_lightning.common.texts import are_pairs
+from llp_lightning._utils.errors import in_prose, listed, option, require
+from llp_lightning._utils.texts import are_pairs
 from llp_lightning.evidence.base import Form
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.kinds import KINDS, MAX_TEXTS, checked_inputs, kinds_in
-from llp_lightning.tables.formats.reading import open_table
-from llp_lightning.tables.proportions import likely_key
-from llp_lightning.tables.sampling import sample_rows
-from llp_lightning.tables.table import Table, TableSource, names_in
-from llp_lightning.tables.texts import TextTable, texts_in
-from llp_lightning.tasks import task_of
-from llp_lightning.tasks.task import Task
+from llp_lightning.io.formats.reading import open_table
+from llp_lightning.io.proportions.choosing import likely_key
+from llp_lightning.io.sampling import sample_rows
+from llp_lightning.io.table import Table, TableSource, names_in
+from llp_lightning.io.texts import TextTable, texts_in
+from llp_lightning.supervision.tasks import task_of
+from llp_lightning.supervision.tasks.task import Task
 
 
 def read_corpus(values: Mapping[str, Any]) -> Corpus:
@@ -102,6 +102,6 @@ def check_has_evidence(corpus: Corpus) -> None:
     can_stand_alone = [kind for kind in KINDS if kind.gives != "rest" and kind.option.form is not Form.MODEL]
     options = [option(kind.option.name) for kind in can_stand_alone]
     require(
-        corpus.train is not None or corpus.opinions,
+        corpus.train is not None or corpus.signals,
         f"There is nothing to learn from. Pass {in_prose(options, 'or')}.",
     )

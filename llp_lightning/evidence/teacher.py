@@ -1,15 +1,15 @@
-"""A zero-shot model that labels a sample of the texts. The learner asks it, and takes its answers as one opinion."""
+"""A zero-shot model that labels a sample of the texts. The learner asks it, and takes its answers as one signal."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from llp_lightning.common.errors import option, require
-from llp_lightning.common.texts import are_pairs
+from llp_lightning._utils.errors import option, require
+from llp_lightning._utils.texts import are_pairs
 from llp_lightning.evidence.base import NO_MODEL, Evidence, Form, Option
-from llp_lightning.evidence.class_names import opinion_of_names
+from llp_lightning.evidence.class_names import signal_of_names
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.opinions import TeacherRequest
+from llp_lightning.evidence.signals import TeacherRequest
 
 
 class Teacher(Evidence):
@@ -37,7 +37,7 @@ class Teacher(Evidence):
         if are_pairs(corpus.texts):
             require(self.value is None, f"{option('teacher')} reads single texts, and these are pairs. Remove it.")
             return corpus
-        if not corpus.likenesses and corpus.group_count <= 1:
+        if not corpus.class_prompts and corpus.group_count <= 1:
             # Without groups, its few votes reach the other texts by way of the guesses from the names.
-            corpus = corpus.with_opinion(opinion_of_names(corpus))
+            corpus = corpus.with_signal(signal_of_names(corpus))
         return replace(corpus, teacher=TeacherRequest(self.value))

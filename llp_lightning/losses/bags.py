@@ -6,11 +6,11 @@ from functools import cached_property, partial
 import torch
 from torch import Tensor
 
-from llp_lightning.common.hardware import to_device
+from llp_lightning._utils.hardware import to_device
 from llp_lightning.losses.functional import bag_logsumexp, bag_sizes, bag_sum, nearest_counts
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.tasks import task_of
-from llp_lightning.tasks.task import Task
+from llp_lightning.supervision.tasks import task_of
+from llp_lightning.supervision.tasks.task import Task
 
 
 @dataclass(frozen=True)

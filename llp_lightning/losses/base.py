@@ -6,8 +6,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from llp_lightning.common.class_paths import Described
-from llp_lightning.common.errors import InputError
+from llp_lightning._utils.class_paths import Described
+from llp_lightning._utils.errors import InputError
 from llp_lightning.losses.bags import PredictedBags
 
 

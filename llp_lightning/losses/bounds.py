@@ -2,7 +2,7 @@
 
 import math
 
-from llp_lightning.common.errors import require
+from llp_lightning._utils.errors import require
 
 
 def generalization_bound(sample_loss: float, texts: int, vc_dimension: int, alpha: float, delta: float = 0.05) -> float:

@@ -5,12 +5,12 @@ import math
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from llp_lightning.common.errors import InputError, require
+from llp_lightning._utils.errors import InputError, require
 from llp_lightning.losses import functional
 from llp_lightning.losses.bags import PredictedBags
 from llp_lightning.losses.base import BagLoss
-from llp_lightning.tasks.rating import RATING_VARIANCE
-from llp_lightning.tasks.task import Task
+from llp_lightning.supervision.tasks.rating import RATING_VARIANCE
+from llp_lightning.supervision.tasks.task import Task
 
 
 class CountLoss(BagLoss):

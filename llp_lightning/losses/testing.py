@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 from torch.testing import assert_close
 
-from llp_lightning.common.errors import require
+from llp_lightning._utils.errors import require
 from llp_lightning.losses.bags import CountRanges, PredictedBags
 from llp_lightning.losses.base import BagLoss
 from llp_lightning.losses.functional import bag_sum

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from llp_lightning.encoders.pooling import Pooling
+from llp_lightning.models.encoders.pooling import Pooling
 from llp_lightning.modules.llp import LLPModule
 
 

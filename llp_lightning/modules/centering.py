@@ -12,11 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from llp_lightning.common.hardware import evaluating
-from llp_lightning.common.messages import progress_bar
-from llp_lightning.common.texts import Text
+from llp_lightning._utils.hardware import evaluating
+from llp_lightning._utils.messages import progress_bar
+from llp_lightning._utils.texts import Text
 from llp_lightning.data import BagBatch, BagDataModule
-from llp_lightning.heads.head import Head
+from llp_lightning.models.heads.head import Head
 from llp_lightning.modules.encoding import EncodingModule
 
 #: The model learns from how a step's bags differ, so a step needs several.

@@ -9,24 +9,24 @@ import torch
 from lightning import LightningModule, Trainer
 from torch import Tensor, nn
 
-from llp_lightning.common.arrays import Floats, Integers
-from llp_lightning.common.class_paths import Described
-from llp_lightning.common.errors import InputError, listed, option, require
-from llp_lightning.common.hardware import check_precision, evaluating
-from llp_lightning.common.messages import say
-from llp_lightning.common.randomness import RandomState, Stream, seeded_state, swap_state
-from llp_lightning.common.texts import Text, are_pairs, is_empty
+from llp_lightning._utils.arrays import Floats, Integers
+from llp_lightning._utils.class_paths import Described
+from llp_lightning._utils.errors import InputError, listed, option, require
+from llp_lightning._utils.hardware import check_precision, evaluating
+from llp_lightning._utils.messages import say
+from llp_lightning._utils.randomness import RandomState, Stream, seeded_state, swap_state
+from llp_lightning._utils.texts import Text, are_pairs, is_empty
 from llp_lightning.data.base import BagDataModule
-from llp_lightning.encoders.adapting import add_lora, freeze_lowest_layers, has_adapters
-from llp_lightning.encoders.encoder import TextEncoder
-from llp_lightning.encoders.known_models import DEFAULT_ENCODER
-from llp_lightning.encoders.language import encoder_for
-from llp_lightning.encoders.pooling import Pooling
-from llp_lightning.encoders.store import VectorStore
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.heads.head import Head
-from llp_lightning.model.text_model import Embed, TextModel
-from llp_lightning.tables.table import names_in
+from llp_lightning.io.table import names_in
+from llp_lightning.models.encoders.adapting import add_lora, freeze_lowest_layers, has_adapters
+from llp_lightning.models.encoders.encoder import TextEncoder
+from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
+from llp_lightning.models.encoders.language import encoder_for
+from llp_lightning.models.encoders.pooling import Pooling
+from llp_lightning.models.encoders.store import VectorStore
+from llp_lightning.models.heads.head import Head
+from llp_lightning.models.text_model import Embed, TextModel
 
 # The most texts that stand for the corpus when a model is calibrated or examined. A frozen encoder's vectors are
 # there already, but a fine-tuned one has to read each text again.
@@ -302,7 +302,7 @@ class EncodingModule(Described, TextModel, LightningModule):
 
         corpus = data.corpus
         # Labels tell how common a class is only where nothing else does, as they may be no random sample.
-        if corpus.train is not None and (corpus.group_count or not corpus.opinions):
+        if corpus.train is not None and (corpus.group_count or not corpus.signals):
             self.label_task = self.label_task.calibrated(predict_sample, corpus.train.average_shares)
 
     def embed_frozen(self, texts: Sequence[Text]) -> Tensor:

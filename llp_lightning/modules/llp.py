@@ -6,23 +6,23 @@ from typing import Any, get_args
 import torch
 from torch import Tensor, nn
 
-from llp_lightning.common.class_paths import arguments_of, build, describe
-from llp_lightning.common.errors import listed, option, require
-from llp_lightning.common.messages import warn
-from llp_lightning.common.texts import as_texts, filled_rows
+from llp_lightning._utils.class_paths import arguments_of, build, describe
+from llp_lightning._utils.errors import listed, option, require
+from llp_lightning._utils.messages import warn
+from llp_lightning._utils.texts import as_texts, filled_rows
 from llp_lightning.data import BagBatch, BagDataModule, TextBatch
 from llp_lightning.data.loaders import Shard, TextLoader
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.heads.head import Head
 from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
-from llp_lightning.model.checkpoints import KEY, own_part
+from llp_lightning.models.checkpoints import KEY, own_part
+from llp_lightning.models.heads.head import Head
 from llp_lightning.modules.centering import BAGS_A_STEP, StepCentering, start_centering
 from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics
 from llp_lightning.modules.optimizing import Schedule, parameter_groups, scheduler, weights_by_rate
 from llp_lightning.modules.stored import StoredModule, check_resumable
 from llp_lightning.modules.unfreezing import Unfreezing
 from llp_lightning.modules.unofficial import replace_predict_source
-from llp_lightning.tasks.task import Task
+from llp_lightning.supervision.tasks.task import Task
 
 FINETUNING_RATE = 5e-5
 HEAD_RATE = 1e-3

@@ -15,7 +15,7 @@ from torchmetrics.classification import (
 )
 from torchmetrics.utilities import dim_zero_cat
 
-from llp_lightning.common.errors import listed, require
+from llp_lightning._utils.errors import listed, require
 from llp_lightning.losses import PredictedBags
 
 

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from llp_lightning.common.errors import require
-from llp_lightning.encoders.adapting import weights_by_depth
-from llp_lightning.model.text_model import TextModel
+from llp_lightning._utils.errors import require
+from llp_lightning.models.encoders.adapting import weights_by_depth
+from llp_lightning.models.text_model import TextModel
 
 Schedule = Literal["linear", "cosine", "linear_per_epoch", "cyclical"]
 

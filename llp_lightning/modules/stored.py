@@ -11,15 +11,15 @@ from lightning import Trainer
 from lightning.pytorch.utilities.seed import isolate_rng
 from torch import Tensor
 
-from llp_lightning.answers.classifier import TextClassifier
-from llp_lightning.common.class_paths import class_path
-from llp_lightning.common.errors import InputError, option, require
-from llp_lightning.common.messages import warn
-from llp_lightning.encoders.encoder import OLDER_READING
-from llp_lightning.encoders.known_models import E5_NAME, E5_PREFIX
-from llp_lightning.model.checkpoints import FORMAT_VERSION, KEY, UnreadableError, module_in, own_part, read_checkpoint
-from llp_lightning.model.description import ModelDescription
-from llp_lightning.model.storage import save_model
+from llp_lightning._utils.class_paths import class_path
+from llp_lightning._utils.errors import InputError, option, require
+from llp_lightning._utils.messages import warn
+from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.models.checkpoints import FORMAT_VERSION, KEY, UnreadableError, module_in, own_part, read_checkpoint
+from llp_lightning.models.description import ModelDescription
+from llp_lightning.models.encoders.encoder import OLDER_READING
+from llp_lightning.models.encoders.known_models import E5_NAME, E5_PREFIX
+from llp_lightning.models.storage import save_model
 from llp_lightning.modules.encoding import EncodingModule
 
 # The arguments that every stored optimizer depends on, and those that one of a subclass may depend on too.

@@ -7,8 +7,8 @@ from lightning import LightningModule
 from torch import nn
 from torch.optim import Optimizer
 
-from llp_lightning.common.errors import listed, require
-from llp_lightning.common.messages import warn
+from llp_lightning._utils.errors import listed, require
+from llp_lightning._utils.messages import warn
 from llp_lightning.modules.optimizing import parameter_groups
 
 

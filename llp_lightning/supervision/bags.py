@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llp_lightning.common.arrays import Floats, Integers
-from llp_lightning.common.errors import InputError, require
-from llp_lightning.tasks.task import OneClass, Task
+from llp_lightning._utils.arrays import Floats, Integers
+from llp_lightning._utils.errors import InputError, require
+from llp_lightning.supervision.tasks.task import OneClass, Task
 
 
 @dataclass(frozen=True)

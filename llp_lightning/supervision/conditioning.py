@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from llp_lightning.common.arrays import Floats
+from llp_lightning._utils.arrays import Floats
 from llp_lightning.supervision.bags import Bags
 
 # Keeps a class that a text's logits rule out within reach of its bag's counts.

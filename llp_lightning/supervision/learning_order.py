@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from llp_lightning.common.arrays import Floats, Integers, Mask
+from llp_lightning._utils.arrays import Floats, Integers, Mask
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ import numpy as np
 import regex
 from ahocorasick_rs import AhoCorasick
 
-from llp_lightning.common.arrays import NO_LABEL, Integers, Mask
-from llp_lightning.common.errors import require
-from llp_lightning.common.texts import Text, as_texts, cell_text, joined
+from llp_lightning._utils.arrays import NO_LABEL, Integers, Mask
+from llp_lightning._utils.errors import require
+from llp_lightning._utils.texts import Text, as_texts, cell_text, joined
 from llp_lightning.supervision.words import WORD_CHARACTER
 
 _WORD = regex.compile(f"{WORD_CHARACTER}+", regex.V1)

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from llp_lightning.common.arrays import Floats, Mask
-from llp_lightning.common.class_paths import Described
-from llp_lightning.common.errors import InputError, option, require
+from llp_lightning._utils.arrays import Floats, Mask
+from llp_lightning._utils.class_paths import Described
+from llp_lightning._utils.errors import InputError, option, require
 from llp_lightning.supervision.learning_order import ProbeRecord, has_shares, keep_by_learning_order
 
 

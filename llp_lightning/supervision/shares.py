@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from llp_lightning.common.arrays import Floats, Integers
+from llp_lightning._utils.arrays import Floats, Integers
 from llp_lightning.supervision.bags import Bags
 
 _TOLERANCE = 1e-6

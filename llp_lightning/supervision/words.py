@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import regex
 
-from llp_lightning.common.texts import Text, joined
+from llp_lightning._utils.texts import Text, joined
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー"
 #: A character of a word, in a script that puts spaces between words.

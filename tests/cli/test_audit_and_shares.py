@@ -7,7 +7,7 @@ import pytest
 
 from llp_lightning import TextClassifier
 from tests import samples
-from tests.answers.test_page import Page
+from tests.inference.test_page import Page
 
 UNSEEN = samples.reviews(seed=1)
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import llp_lightning as llp
 from llp_lightning.evidence.reading import read_corpus
-from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.io.formats.reading import read_table
 from tests import samples
 
 OTHER = {"fresh": "rotten", "rotten": "fresh"}

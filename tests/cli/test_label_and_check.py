@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from llp_lightning import TextClassifier
-from llp_lightning.encoders.encoder import TextEncoder
-from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.io.formats.reading import read_table
+from llp_lightning.models.encoders.encoder import TextEncoder
 from tests import samples
 
 

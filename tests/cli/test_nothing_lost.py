@@ -11,9 +11,9 @@ import yaml
 
 import llp_lightning as llp
 from llp_lightning import TextClassifier
+from llp_lightning._utils import staging
 from llp_lightning.cli.options import command_line
-from llp_lightning.common import staging
-from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.io.formats.reading import read_table
 from tests import samples
 
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from llp_lightning import TextClassifier
-from llp_lightning.encoders.tokens import Tokenizer
-from llp_lightning.tables.formats.reading import read_table
+from llp_lightning.io.formats.reading import read_table
+from llp_lightning.models.encoders.tokens import Tokenizer
 
 
 @pytest.fixture

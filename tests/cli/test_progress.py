@@ -5,7 +5,7 @@ import re
 import pytest
 from tqdm import tqdm
 
-from llp_lightning.common import messages
+from llp_lightning._utils import messages
 from tests import samples
 
 ONE_STEP = ("--recipe=single", "--finetune", "--trainer.max_steps=1")

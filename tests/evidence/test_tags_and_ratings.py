@@ -10,7 +10,7 @@ import torch
 
 import llp_lightning as llp
 from tests import samples
-from tests.model.test_export import served
+from tests.models.test_export import served
 
 TEXTS = [{"shop": shop, "text": f"text {n}"} for shop in "AB" for n in range(4)]
 

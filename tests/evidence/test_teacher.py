@@ -9,7 +9,7 @@ import torch
 import transformers
 
 import llp_lightning as llp
-from llp_lightning.encoders.entailment import entailment_log_odds
+from llp_lightning.models.encoders.entailment import entailment_log_odds
 from tests import samples
 
 CPU = torch.device("cpu")
@@ -17,14 +17,14 @@ CLASSES = list(samples.WORDS)
 
 
 def test_its_answers_are_the_models_and_are_cached(nli, monkeypatch):
-    monkeypatch.setattr("llp_lightning.encoders.entailment.best_precision", lambda _: "32-true")
+    monkeypatch.setattr("llp_lightning.models.encoders.entailment.best_precision", lambda _: "32-true")
     questions = [("the plot is very dull and flat", "great"), ("funny", "the film is lovely")]
     peer = transformers.pipeline("text-classification", nli, top_k=None, device="cpu")
     scores = [peer({"text": text, "text_pair": statement}) for text, statement in questions]
     expected = np.array([one["score"] for own in scores for one in own if one["label"] == "Entailment"])
     found = entailment_log_odds(nli, questions, CPU)
     np.testing.assert_allclose(found, np.log(expected / (1 - expected)), atol=1e-4)
-    monkeypatch.setattr("llp_lightning.encoders.entailment.from_folder_or_hub", None)
+    monkeypatch.setattr("llp_lightning.models.encoders.entailment.from_folder_or_hub", None)
     assert entailment_log_odds(nli, questions[::-1], CPU).tolist() == found[::-1].tolist()
 
 
@@ -70,7 +70,7 @@ def test_its_work_is_bounded_whatever_the_classes_and_the_texts(encoder, monkeyp
         asked.extend(questions)
         return np.zeros(len(questions))
 
-    monkeypatch.setattr("llp_lightning.learning.teach.entailment_log_odds", log_odds)
+    monkeypatch.setattr("llp_lightning.training.teach.entailment_log_odds", log_odds)
     texts = [f"{row['text']} " * 20 for row in samples.reviews(films=60)]
     classes = [f"{first} {second}" for first in samples.FILLER for second in samples.WORDS["fresh"]]
     llp.fit(texts, classes=classes, encoder=encoder)

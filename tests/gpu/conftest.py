@@ -3,8 +3,8 @@ from contextlib import nullcontext
 import pytest
 import torch
 
-from llp_lightning.common.hardware import best_device
-from llp_lightning.encoders.encoder import TextEncoder
+from llp_lightning._utils.hardware import best_device
+from llp_lightning.models.encoders.encoder import TextEncoder
 from tests.simulated_gpu import simulated_gpu
 
 

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import llp_lightning as llp
-from llp_lightning.common import hardware
-from llp_lightning.encoders.encoder import TextEncoder
-from llp_lightning.learning.runtime.trainers import Trainers
+from llp_lightning._utils import hardware
+from llp_lightning.models.encoders.encoder import TextEncoder
 from llp_lightning.modules import LLPModule
+from llp_lightning.training.runtime.trainers import Trainers
 from tests import samples, subclasses
 
 

@@ -13,10 +13,10 @@ from safetensors.torch import load_file, save_file
 
 import llp_lightning as llp
 from llp_lightning.cli.entry import _COMMANDS
-from llp_lightning.encoders.cache import DiskCache, key_of
-from llp_lightning.encoders.encoder import TextEncoder
-from llp_lightning.encoders.entailment import entailment_log_odds
-from llp_lightning.encoders.store import VectorStore
+from llp_lightning.models.encoders.cache import DiskCache, key_of
+from llp_lightning.models.encoders.encoder import TextEncoder
+from llp_lightning.models.encoders.entailment import entailment_log_odds
+from llp_lightning.models.encoders.store import VectorStore
 from tests import hub_mock, samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -27,7 +27,7 @@ def test_every_command_runs_on_a_model_from_a_gpu(gpu, lightning, reviews, encod
     pytest.importorskip("model2vec")
     # A run of a study is otherwise a process of its own, which a simulated GPU does not reach.
     monkeypatch.setattr(
-        "llp_lightning.studies.trials._Worker.run", lambda worker, trial: worker._fit(trial.flags, trial.folder)
+        "llp_lightning.cli.studies.trials._Worker.run", lambda worker, trial: worker._fit(trial.flags, trial.folder)
     )
     data = ["--texts=texts.csv", "--proportions=shares.csv"]
     fit = [*data, f"--encoder={encoder}", "--precision=bf16-mixed"]
@@ -144,7 +144,7 @@ def test_vectors_that_overflow_are_refused_and_never_cached(gpu, fit, encoder):
 
 def test_a_teacher_that_overflows_answers_in_float32(gpu, nli, monkeypatch):
     def answer_in(precision):
-        monkeypatch.setattr("llp_lightning.encoders.entailment.best_precision", lambda _: precision)
+        monkeypatch.setattr("llp_lightning.models.encoders.entailment.best_precision", lambda _: precision)
         loud = with_large_activations(shutil.copytree(nli, precision), "0.output.dense.weight")
         return entailment_log_odds(loud, [("great", "funny")], torch.device("cuda"))
 

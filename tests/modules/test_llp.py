@@ -11,7 +11,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from torch.testing import assert_close
 
-from llp_lightning.common import hardware
+from llp_lightning._utils import hardware
 from llp_lightning.data import ProportionsDataModule
 from llp_lightning.losses import CountLoss, DLLPLoss, LLPSelfCLRLoss, TVLoss
 from llp_lightning.modules import BertModule, LLPModule

@@ -12,9 +12,9 @@ import pytest
 import torch
 
 from llp_lightning import InputError, TextClassifier
-from llp_lightning.answers.predictor import GraphPredictor
-from llp_lightning.model import checkpoints, folder
-from llp_lightning.model.folder import ModelFolder
+from llp_lightning.inference.predictor import GraphPredictor
+from llp_lightning.models import checkpoints, folder
+from llp_lightning.models.folder import ModelFolder
 from llp_lightning.modules import BertModule, LLPModule
 from tests import samples
 from tests.stored.make_tasks import NEW
@@ -69,7 +69,7 @@ def test_a_folder_with_dense_layers_and_a_module_of_ones_own_opens():
 
 
 def test_an_int8_folder_runs_its_stored_graphs(monkeypatch):
-    monkeypatch.setattr("llp_lightning.encoders.compiling.trace_encoder", None)
+    monkeypatch.setattr("llp_lightning.models.encoders.compiling.trace_encoder", None)
     stored = Path(__file__).parent / "format2/int8_model"
     expected = json.loads((stored.parent / "expected.json").read_text())["int8_model"]
     assert_predicts(TextClassifier.load(stored), expected, 5e-3)

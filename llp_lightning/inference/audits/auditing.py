@@ -1,0 +1,61 @@
+"""An audit from the sheet to the report. The command ``audit`` and ``TextClassifier`` both score by this."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import yaml
+
+from llp_lightning._utils.errors import counted
+from llp_lightning._utils.messages import warn
+from llp_lightning.inference.audits.scores import Audit, Comparison, Gain, check_comparable, right_by_names
+from llp_lightning.inference.audits.sheets import read_sample
+from llp_lightning.inference.predictor import Predictor
+from llp_lightning.io.table import TableSource
+from llp_lightning.models import folder
+from llp_lightning.models.description import KnownModel
+from llp_lightning.reporting.audit_section import Mistake, with_audit
+from llp_lightning.reporting.templating import REPORT
+
+
+class Audited(NamedTuple):
+    """What is known of a model, and what runs it."""
+
+    known: KnownModel
+    predictor: Predictor
+
+
+def score_sheet(
+    source: TableSource, model: Audited, against: Audited | None, encoding: str | None
+) -> tuple[Audit, str]:
+    """Score a model on a filled sheet. Returns the scores, and the model's report with them added."""
+    description = model.known.description
+    task, classes = description.task, description.classes
+    if against:
+        check_comparable(description, against.known.description)
+    sample = read_sample(source, [one.known for one in (model, against) if one], encoding)
+    texts = [row.text for row in sample.rows]
+    probabilities = model.predictor.predict_proba(texts)
+    are_right = task.are_right(probabilities, sample.labels)
+    audit = Audit.of(sample, probabilities, description)
+    if against:
+        were_right = right_by_names(sample, classes, against.predictor.predict_proba(texts), against.known.description)
+        audit = Comparison(**vars(audit), gain=Gain.paired(are_right, were_right))
+    if audit.skipped:
+        warn(
+            f"Left out: {counted(audit.skipped, 'skipped row')}. If those are the hard ones, the scores are "
+            f"too high: were they all wrong, the accuracy would be {audit.accuracy_if_skipped_are_wrong:.0%}."
+        )
+    confidences = task.confidences(probabilities)
+    mistakes = []
+    for place in sorted(np.flatnonzero(~are_right), key=lambda place: -confidences[place]):
+        row = sample.rows[place]
+        theirs, ours = (task.shown_label(own[place], classes) for own in (sample.labels, probabilities))
+        mistakes.append(Mistake(row.source_row, row.text, theirs, ours, confidences[place]))
+    expected = model.known.record.get("metrics", {}).get("expected_accuracy")
+    with_texts = stored_config(model.known).get("report_texts", False)
+    return audit, with_audit(model.known.attachment(REPORT), audit, task, mistakes, expected, with_texts)
+
+
+def stored_config(model: KnownModel) -> dict[str, Any]:
+    """Return the config that a model was fitted with. It is empty for one from a plain Trainer."""
+    return yaml.safe_load(model.attachment(folder.CONFIG) or "") or {}

@@ -1,0 +1,1 @@
+"""Count each class's share of some texts, by group or by period."""

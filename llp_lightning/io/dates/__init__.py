@@ -1,0 +1,1 @@
+"""Dates, time zones, and the periods that hold them."""

@@ -1,0 +1,1 @@
+"""A person's labels, in a column of their own, in a column for each class, or as corrections."""

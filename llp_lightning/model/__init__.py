@@ -1,1 +1,0 @@
-"""The one forward pass, and the folder that stores it."""

@@ -1,0 +1,186 @@
+"""A model as a folder that needs only onnxruntime and tokenizers."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from onnx import compose, parser
+from tokenizers import Tokenizer
+
+from llp_lightning._utils.errors import InputError
+from llp_lightning._utils.hardware import evaluating
+from llp_lightning._utils.messages import warn
+from llp_lightning._utils.model_folders import DESCRIPTION
+from llp_lightning._utils.precisions import EXACT, INT8
+from llp_lightning._utils.staging import staged
+from llp_lightning.models import folder
+from llp_lightning.models.encoders.compiling import UntraceableError, compile_graph, int8_graph, probes
+from llp_lightning.models.encoders.graph import GraphEmbedder
+from llp_lightning.models.encoders.tracing import OPSET, RUNTIME_DOMAIN
+from llp_lightning.models.export_tokenizer import standalone_tokenizer
+from llp_lightning.models.head_graph import trace_head
+from llp_lightning.models.storage import stored_description
+from llp_lightning.models.text_model import TextModel
+
+_HEADER = f'<ir_version: 9, opset_import: ["": {OPSET}, "{RUNTIME_DOMAIN}": 1]>'
+# Each row goes through the encoder alone and without its padding, just as it does in `label`.
+# Its vector is the mean of its windows' vectors, weighted by their lengths, as in `encoders/windows.py`.
+_ROW = """row (int64[tokens] row_ids, int64[tokens] row_types, bool[tokens] row_kept) => (float[width] vector) {{
+    first_axis = Constant<value_ints = [0]>()
+    none = Constant<value_int = 0>()
+    step = Constant<value_int = 1>()
+    opening = Constant<value_int = {opening}>()
+    closing_count = Constant<value_int = {closing}>()
+    room = Constant<value_int = {room}>()
+    kept_ids = Compress<axis = 0>(row_ids, row_kept)
+    kept_types = Compress<axis = 0>(row_types, row_kept)
+    length = Size(kept_ids)
+    end = Sub(length, closing_count)
+    opened = Min(opening, end)
+    before = Range(none, opened, step)
+    after = Range(end, length, step)
+    past_first = Add(opened, step)
+    last = Max(end, past_first)
+    starts = Range(opened, last, room)
+    window_vectors, lengths = Scan<num_scan_inputs = 1, body = window (int64 start)
+    => (float[width] one_vector, int64 size) {{
+        full = Add(start, room)
+        stop = Min(full, end)
+        between = Range(start, stop, step)
+        places = Concat<axis = 0>(before, between, after)
+        size = Size(places)
+        in_a_row = Unsqueeze(places, first_axis)
+        own_ids = Gather(kept_ids, in_a_row)
+        own_types = Gather(kept_types, in_a_row)
+        one_vector = Squeeze(own_vectors, first_axis)
+    }}>(starts)
+    weights = Cast<to = 1>(lengths)
+    total = ReduceSum(weights)
+    shares = Div(weights, total)
+    vector = MatMul(shares, window_vectors)
+}}"""
+_WHOLE_ROWS = """
+    ids = Identity(input_ids)
+    types = {types}
+    kept = Cast<to = 9>(attention_mask)
+"""
+# A pair's row becomes two, by its token types. Each is cut as a single text is: to its first tokens and its last ones.
+_SPLIT_ROWS = """
+    one = Constant<value_ints = [1]>()
+    twice = Constant<value_ints = [1, 2]>()
+    sides = Constant<value = int64[2, 1] {{0, 1}}>()
+    any_count = Constant<value_ints = [-1]>()
+    last_axis = Constant<value_int = 1>()
+    most = Constant<value_int = {most}>()
+    closing = Constant<value_int = {closing}>()
+    width = Shape<start = 1>(input_ids)
+    shape = Concat<axis = 0>(any_count, width)
+    both_ids = Tile(input_ids, twice)
+    ids = Reshape(both_ids, shape)
+    types = Sub(ids, ids)
+    types_apart = Unsqueeze(token_type_ids, one)
+    mask_apart = Unsqueeze(attention_mask, one)
+    is_own = Equal(types_apart, sides)
+    own = Cast<to = 7>(is_own)
+    own_present = Mul(own, mask_apart)
+    present = Reshape(own_present, shape)
+    from_start = CumSum(present, last_axis)
+    from_end = CumSum<reverse = 1>(present, last_axis)
+    is_early = LessOrEqual(from_start, most)
+    is_closing = LessOrEqual(from_end, closing)
+    fits = Or(is_early, is_closing)
+    is_present = Cast<to = 9>(present)
+    kept = And(fits, is_present)
+"""
+
+
+def export_model(model: TextModel, precision: str, target: Path, overwrite: bool = False) -> None:
+    """Write the export. Its graph is in int8 for that ``precision``, and else in float32."""
+    graph, tokenizer = _build_export(model, precision)
+    with staged(target, may_replace=lambda found: overwrite and folder.is_export(found)) as draft:
+        draft.mkdir()
+        graph_file, tokenizer_file, classes_file = (draft / name for name in folder.EXPORTED)
+        graph_file.write_bytes(graph.SerializeToString())
+        tokenizer.save(str(tokenizer_file))
+        classes_file.write_text(json.dumps(model.classes) + "\n", encoding="utf-8")
+        for name, value in model.label_task.export_files().items():
+            (draft / name).write_text(json.dumps(value) + "\n", encoding="utf-8")
+        folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *folder.TASK_FILES])
+
+
+def _build_export(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokenizer]:
+    """Return the whole graph and its tokenizer, once they are seen to predict as the model does."""
+    try:
+        int8 = int8_graph(model.encoder) if precision == INT8 else None
+        embedder = int8 or compile_graph(model.encoder, EXACT)
+        if precision == INT8 and not int8:
+            warn("The encoder has no int8 graph, so the export is in float32.")
+        tokenizer = standalone_tokenizer(embedder.tokenizer, model.takes_pairs, bool(model.pairs_apart))
+        graph = _whole_graph(model, embedder)
+        description = replace(stored_description(model, int8), precision=INT8 if int8 else EXACT)
+        onnx.helper.set_model_props(graph, {DESCRIPTION: json.dumps(description.stored())})
+        _check(model, embedder, graph, tokenizer)
+    except UntraceableError as error:
+        raise InputError(
+            f"This model cannot be exported: {error}. Serve its folder with llp_lightning.TextClassifier.load."
+        ) from error
+    return graph, tokenizer
+
+
+def _whole_graph(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
+    needs_types = model.pairs_apart or (model.takes_pairs is not False and model.encoder.has_token_types)
+    names = ["input_ids", "attention_mask"]
+    if needs_types:
+        names.append("token_type_ids")
+    opening, closing = embedder.tokenizer.frame
+    row = _ROW.format(opening=opening, closing=closing, room=model.encoder.max_length - opening - closing)
+    if model.pairs_apart:
+        rows = _SPLIT_ROWS.format(most=embedder.tokenizer.most_tokens - closing, closing=closing)
+    else:
+        rows = _WHOLE_ROWS.format(types="Identity(token_type_ids)" if needs_types else "Sub(ids, ids)")
+    whole = parser.parse_model(f"""{_HEADER}
+    classifier ({", ".join(f"int64[texts, tokens] {name}" for name in names)})
+    => (float[texts, {len(model.classes)}] probabilities) {{
+        {rows}
+        vectors = Scan<num_scan_inputs = 3, body = {row}>(ids, types, kept)
+        probabilities = {model.label_task.onnx_operator}(logits)
+    }}""")
+    encoder = onnx.load_from_string(embedder.graph).graph
+    links = {"input_ids": "own_ids", "token_type_ids": "own_types", "vectors": "own_vectors"}
+    _insert(_scanned(_scanned(whole.graph)), encoder, "encoder/", links)
+    _insert(whole.graph, trace_head(model).graph, "head/", {"vectors": "vectors", "logits": "logits"})
+    return whole
+
+
+def _scanned(graph: onnx.GraphProto) -> onnx.GraphProto:
+    """Return the body of a graph's one ``Scan``."""
+    return next(attribute.g for node in graph.node for attribute in node.attribute if attribute.name == "body")
+
+
+def _insert(outer: onnx.GraphProto, part: onnx.GraphProto, prefix: str, links: dict[str, str]) -> None:
+    """Put ``part`` before the last node. ``links`` give the outer name of its inputs and its first output."""
+    inputs, outputs = ([value.name for value in values] for values in (part.input, part.output))
+    part = compose.add_prefix_graph(part, prefix)
+    last = outer.node.pop()
+    outer.node.extend(onnx.helper.make_node("Identity", [links[name]], [prefix + name]) for name in inputs)
+    outer.node.extend(part.node)
+    outer.node.extend(onnx.helper.make_node("Identity", [prefix + name], [links[name]]) for name in outputs[:1])
+    outer.node.append(last)
+    outer.initializer.extend(part.initializer)
+
+
+def _check(model: TextModel, embedder: GraphEmbedder, graph: onnx.ModelProto, tokenizer: Tokenizer) -> None:
+    texts = probes(model.takes_pairs)[:4]
+    encoded = tokenizer.encode_batch(texts)
+    fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
+    inputs = {one.name: np.array([getattr(e, fields[one.name]) for e in encoded]) for one in graph.graph.input}
+    found = onnxruntime.InferenceSession(graph.SerializeToString(), providers=["CPUExecutionProvider"]).run(
+        None, inputs
+    )
+    with evaluating(model), model.embedding_with(lambda texts: torch.from_numpy(embedder.encode(texts))):
+        if not np.allclose(found[0], model.class_probabilities(texts).cpu(), atol=0.05):
+            raise UntraceableError("its graph predicts otherwise than it does")

@@ -1,0 +1,209 @@
+"""Learning from label proportions as a scikit-learn estimator. The recipe ``select`` fits its head with it."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import UNUSED
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor
+
+from llp_lightning._utils.arrays import Floats
+from llp_lightning._utils.errors import InputError, listed, require
+from llp_lightning._utils.messages import say, warn
+from llp_lightning._utils.randomness import Stream
+from llp_lightning.io.proportions.keyed_rows import read_keyed_rows
+from llp_lightning.io.table import TableSource
+from llp_lightning.losses import BagLoss, CountLoss
+from llp_lightning.models.heads.candidates import STRENGTHS, Candidates
+from llp_lightning.models.heads.features import Basis, Features
+from llp_lightning.models.heads.held_out import HeldOut
+from llp_lightning.models.heads.linear import Linear, Rows, SparseRows
+from llp_lightning.models.heads.refining import refine_head
+from llp_lightning.models.heads.search import FOLDS, check_search, search
+from llp_lightning.supervision.bags import Bags
+
+
+class Center(NamedTuple):
+    """A head that the penalty may pull toward, in place of zero.
+
+    Attributes:
+        log_odds: How much likelier than zero it is to be the best centre, before the bags have their say.
+        weights: Gives its weights, with shape [classes, dimensions], in the space of some features.
+    """
+
+    log_odds: float
+    weights: Callable[[Features], Tensor]
+
+
+class BagClassifier(ClassifierMixin, BaseEstimator):
+    """A linear classifier of single rows, learnt from each group's class shares.
+
+    Args:
+        strengths: The L2 penalties to try. Held-out groups weigh them, and the heads are averaged.
+        folds: The parts that the groups are split into.
+        loss: Gives a value a group. By default the count likelihood.
+        scaling: ``rows`` scales each row to unit length, as suits embeddings and word counts. ``columns`` gives each
+            column unit variance, as suits tabular data. ``auto`` is the first for a sparse matrix, and else the second.
+        random_state: Decides the folds.
+        basis: The covariance along which the penalty is milder: ``total``, ``within`` the groups, or ``none``. By
+            default held-out groups choose.
+        refine: Whether held-out groups may add a second stage, which learns from where the single rows lie.
+
+    Attributes:
+        classes_: The classes, sorted.
+        held_out_error_: How far the shares of groups that had no say in the fit are off. None for one group.
+        constant_error_: The same for always guessing the average.
+        strength_: The penalty, as a weighted geometric mean.
+        basis_: The basis with the most weight.
+
+    >>> counts = {"a": {"high": 3, "low": 1}, "b": {"high": 1, "low": 3}}
+    >>> X = [[5], [6], [7], [1], [6], [0], [1], [2]]
+    >>> BagClassifier().fit(X, list("aaaabbbb"), proportions=counts).predict([[7], [0]]).tolist()
+    ['high', 'low']
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": UNUSED, "proportions": True}
+
+    def __init__(
+        self,
+        strengths: Sequence[float] = STRENGTHS,
+        folds: int = FOLDS,
+        loss: BagLoss | None = None,
+        scaling: Literal["auto", "rows", "columns"] = "auto",
+        random_state: Any = 0,
+        basis: Basis | None = None,
+        refine: bool = True,
+    ) -> None:
+        self.strengths = strengths
+        self.folds = folds
+        self.loss = loss
+        self.scaling, self.random_state = scaling, random_state
+        self.basis, self.refine = basis, refine
+
+    def fit(self, X: Any, groups: Any, proportions: TableSource = None) -> Self:
+        """Learn from the rows of ``X``, a key in ``groups`` for each, and the groups' ``proportions``.
+
+        ``proportions`` is a table, or maps each group to a mapping from class to number.
+        """
+        require(self.scaling in ("auto", "rows", "columns"), "scaling must be 'auto', 'rows' or 'columns'.")
+        require(proportions is not None, "Pass each group's shares as proportions; in a Pipeline, STEP__proportions.")
+        X = validate_data(self, X, accept_sparse="csr", dtype=(np.float32, np.float64))
+        found, classes = read_keyed_rows(groups, proportions, X.shape[0])
+        say(*found.notes)
+        warn(*found.warnings)
+        self.scaler_ = Normalizer().set_output(transform="default").fit(X) if issparse(X) else None
+        if self.scaling == "columns" or (self.scaling == "auto" and not issparse(X)):
+            self.scaler_ = StandardScaler(with_mean=not issparse(X)).set_output(transform="default").fit(X)
+        order = np.argsort(classes, kind="stable")
+        self.classes_ = classes[order]
+        self.proportions_ = proportions
+        bags = replace(found.bags, lower=found.bags.lower[:, order], upper=found.bags.upper[:, order])
+        return self.fit_bags(Features.in_place_of(self._scaled(X), standardize=self.scaler_ is None), bags)
+
+    def fit_bags(
+        self,
+        features: Features,
+        bags: Bags,
+        centers: Mapping[str, Center] | None = None,
+        judge: bool = True,
+        always: Bags | None = None,
+    ) -> Self:
+        """Fit to bags that are already read. This sets ``head_``, its ``linear_``, and ``trust_`` in each centre.
+
+        Args:
+            features: A row for each text that the bags point at.
+            bags: What to learn from. They are held out in turn, to weigh the candidate heads.
+            centers: Heads that the penalty may pull toward, by name.
+            judge: Whether to measure the nested error too, as ``held_out_``.
+            always: More bags to learn from, which are never held out.
+        """
+        check_search(self.strengths, self.folds, self.basis)
+        loss = self.loss or CountLoss()
+        centers = centers or {}
+        require(
+            isinstance(loss, BagLoss) and not (loss.needs_labels or loss.needs_embeddings),
+            f"loss must be a BagLoss that reads only predictions and proportions, such as TVLoss(), not {loss!r}.",
+        )
+        starts = [(None, 0.0), *((center.weights(features), center.log_odds) for center in centers.values())]
+        strengths = tuple(np.unique(self.strengths)[::-1].tolist())
+        candidates = Candidates(features.values, loss, features.bases(bags, self.basis), starts, strengths)
+        state = self.random_state
+        seed = state if isinstance(state, int | np.integer) else check_random_state(state).randint(2**31)
+        generator = np.random.default_rng([int(seed), Stream.FOLDS])
+        covariance = features.covariance if self.refine else None
+        refine = None if covariance is None else partial(refine_head, torch.as_tensor(features.values), covariance)
+        choice, self.held_out_ = search(candidates, refine, bags, self.folds, generator, judge, always)
+        self.linear_ = choice.head
+        self.head_ = features.head(choice.head)
+        self.refinement_ = choice.refinement
+        weights = choice.weights.items()
+        self.held_out_error_ = self.held_out_.error if self.held_out_ else None
+        self.constant_error_ = self.held_out_.constant_error if self.held_out_ else None
+        self.strength_ = math.exp(sum(own @ np.log(path.strengths) for path, own in weights))
+        self.basis_ = max(candidates.bases, key=lambda name: sum(w.sum() for path, w in weights if path.basis == name))
+        self.trust_ = {
+            name: float(sum(own.sum() for path, own in weights if path.center == place))
+            for place, name in enumerate(centers, 1)
+        }
+        return self
+
+    @torch.no_grad()
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's probability of each class, in the order of ``classes_``."""
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=(np.float32, np.float64), reset=False)
+        rows = self._scaled(X)
+        linear = self.head_.linear
+        logits = self.head_(rows) if isinstance(rows, Tensor) else Linear(linear.weight, linear.bias)(rows)
+        return softmax(logits.double().numpy(), axis=1)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's likeliest class."""
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """Return the accuracy if ``y`` holds true labels, or else how well the shares of its groups are met.
+
+        A grid search passes the groups' keys as ``y``. The score is then 1 minus the mean error in the groups' shares,
+        by the proportions that :meth:`fit` was given.
+        """
+        check_is_fitted(self)
+        if set(np.ravel(np.asarray(y, object)).tolist()) <= set(self.classes_.tolist()):
+            return super().score(X, y, sample_weight)
+        require(sample_weight is None, "Groups are weighted by their sizes. Remove sample_weight.")
+        probabilities = self.predict_proba(X)
+        try:
+            found, classes = read_keyed_rows(y, self.proportions_, len(probabilities))
+        except InputError as error:
+            raise InputError(
+                f"score takes true labels, of {listed(self.classes_.tolist())}, or the groups' keys. As keys: {error}"
+            ) from error
+        bags = found.bags
+        own = probabilities[bags.rows][:, np.searchsorted(self.classes_, classes)]
+        shares = np.add.reduceat(own, np.cumsum(bags.sizes) - bags.sizes) / bags.sizes[:, None]
+        return 1 - HeldOut(bags, shares, bags.average_shares).error
+
+    def _scaled(self, X: Any) -> Rows:
+        """Return a scaled copy of the rows. Without a scaler, the head centres and scales them itself."""
+        if issparse(X) and getattr(self.scaler_, "with_mean", self.scaler_ is None):
+            X = X.toarray()
+        X = X if self.scaler_ is None else self.scaler_.transform(X)
+        X = X / math.sqrt(X.shape[1]) if isinstance(self.scaler_, StandardScaler) else X
+        return SparseRows(X.astype(np.float32)) if issparse(X) else torch.from_numpy(np.array(X, np.float32, order="C"))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

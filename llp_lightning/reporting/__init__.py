@@ -1,0 +1,1 @@
+"""What a person reads to judge a model: its findings, ``report.html``, and the pages of shares."""

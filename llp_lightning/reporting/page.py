@@ -1,0 +1,70 @@
+"""``report.html``: one page that needs no network and runs no script."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from llp_lightning.io.keys import without_keys
+from llp_lightning.reporting.expected_accuracy import Point
+from llp_lightning.reporting.findings import Excerpts, Findings
+from llp_lightning.reporting.groups import group_section
+from llp_lightning.reporting.keywords import keyword_section
+from llp_lightning.reporting.templating import render
+from llp_lightning.reporting.words import telling_words
+
+_CLASSES_SHOWN = 20
+_EXAMPLES = 3
+# A threshold is suggested if it keeps this share of the texts.
+_WORTH_KEEPING = 0.6
+
+
+def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, with_texts: bool) -> str:
+    excerpts = Excerpts(findings.corpus, with_texts)
+    shown = np.sort(np.argsort(-findings.class_shares, kind="stable")[:_CLASSES_SHOWN]).tolist()
+    words = telling_words(findings, shown)
+    return render(
+        "report.html",
+        findings=findings,
+        corpus=findings.corpus,
+        task=findings.corpus.task,
+        record=record,
+        notes=findings.corpus.notes if with_texts else list(map(without_keys, findings.corpus.notes)),
+        encoder=encoder,
+        with_texts=with_texts,
+        classes=[_class_section(findings, n, excerpts) | {"words": words[n] if with_texts else []} for n in shown],
+        suspects=list({word.word: word for own in words.values() for word in own if word.suspect}.values()),
+        curve=_curve(findings.accuracy.curve),
+        groups=group_section(findings.held_out, findings.corpus, shown, with_texts) if findings.held_out else None,
+        keywords=keyword_section(findings, shown, excerpts),
+    )
+
+
+def _curve(points: tuple[Point, ...]) -> dict[str, Any] | None:
+    """Lay out the curve of accuracy. Places are in percent of a square, whose accuracy runs from ``low`` to 1."""
+    if len(points) < 2:
+        return None
+    low = min(0.9, np.floor(10 * min(point.accuracy for point in points)) / 10)
+    useful = [p for p in points if p.kept >= _WORTH_KEEPING and p.accuracy >= points[0].accuracy + 0.02]
+    return {
+        "ticks": [low, (low + 1) / 2, 1],
+        "places": [(round(100 * p.kept, 1), round(100 * (1 - p.accuracy) / (1 - low), 1)) for p in points],
+        "points": points,
+        "suggested": useful[-1] if useful else None,
+    }
+
+
+def _class_section(findings: Findings, number: int, excerpts: Excerpts) -> dict[str, Any]:
+    own = np.flatnonzero(findings.chosen[:, number])
+    ranked = own[np.argsort(-findings.probabilities[own, number], kind="stable")]
+
+    def examples(places: Any) -> list[dict[str, Any]]:
+        task, probabilities = findings.corpus.task, findings.probabilities
+        return excerpts.of((findings.rows[place], task.shown_answer(probabilities[place], number)) for place in places)
+
+    return {
+        "name": findings.corpus.classes[number],
+        "share": findings.class_shares[number],
+        "surest": examples(ranked[:_EXAMPLES]),
+        "least_sure": examples(ranked[_EXAMPLES:][::-1][:_EXAMPLES]),
+    }

@@ -1,0 +1,1 @@
+"""A table of shares, and its page and workbook."""

@@ -1,0 +1,113 @@
+"""The stage that trains the encoder from the fitted head, and keeps that unless held-out bags speak against it."""
+
+import numpy as np
+from lightning import Callback
+
+from llp_lightning._utils.arrays import Floats
+from llp_lightning._utils.errors import counted
+from llp_lightning._utils.hardware import evaluating
+from llp_lightning.callbacks.averaged_weights import AveragedWeights
+from llp_lightning.callbacks.best_epoch import BestEpoch
+from llp_lightning.callbacks.conditioned_labels import ConditionedLabels, soft_bags
+from llp_lightning.data.base import SINGLE_TEXTS_A_STEP
+from llp_lightning.losses import CountLoss, DLLPLoss
+from llp_lightning.models.heads.held_out import HeldOut
+from llp_lightning.modules import LLPModule
+from llp_lightning.supervision import Bags
+from llp_lightning.training.fit_head import fit_head_to
+from llp_lightning.training.run import Run
+from llp_lightning.training.runtime.prediction import validate_in_full
+
+# A later check loses to the best one if it is worse by this many standard errors, or by this factor.
+_STANDARD_ERRORS = 1.3
+_FACTOR = 1.5
+
+
+def finetune(run: Run) -> None:
+    """Fine-tune, if the module asks for that. Neither its head nor its encoder has seen the validation bags."""
+    validation = run.corpus.validation
+    if not run.module.finetune or validation is None:
+        return
+    train = run.data.training_bags(0)
+    if not run.labels_are_representative and run.corpus.group_count <= 1:
+        fit_head_to(run, train.joined(validation), measure_error=False)
+        run.summary.append("Kept the frozen encoder: such labels cannot tell whether fine-tuning helps.")
+        run.metrics["finetuned_epochs"] = 0
+        return
+    epochs, held_out = _train_encoder(run, train, validation)
+    groups = counted(len(validation), "held-out label" if run.corpus.are_labels(validation).all() else "held-out group")
+    advice = run.advice_on_rate()
+    if epochs:
+        run.held_out, run.suspect_setting = held_out, advice
+        outcome = f"Kept the fine-tuned encoder of epoch {epochs:.3g}: on {groups}, no other was clearly better."
+    else:
+        # The frozen encoder has no use for held-out bags, so its head can learn from all.
+        fit_head_to(run, train.joined(validation), measure_error=True)
+        outcome = f"Kept the frozen encoder: {groups} preferred it to the fine-tuned one. {advice or ''}".strip()
+    run.summary.append(outcome)
+    run.metrics["finetuned_epochs"] = epochs
+
+
+def _train_encoder(run: Run, train: Bags, validation: Bags) -> tuple[float, HeldOut]:
+    """Train, and leave the module at the check that the validation bags choose.
+
+    Returns:
+        The epochs that it had trained by then, and the predictions for the validation bags.
+    """
+    module = run.module
+    best = BestEpoch()
+    own_loss = run.module.loss
+    texts_a_step = max(1, SINGLE_TEXTS_A_STEP // run.trainers.processes)
+    helper: Callback
+    if _needs_whole_bags(run):
+        data = run.data.with_bags(train, validation)
+        helper = AveragedWeights()
+        data.batch_size = data.batch_size or max(1, round(texts_a_step / train.sizes.mean()))
+    else:
+        with evaluating(module):
+            logits = module.head(module.embed_frozen(run.data.texts_in(train))).cpu().double().numpy()
+        data = run.data.with_bags(soft_bags(train, logits), validation)
+        helper = ConditionedLabels(train, logits)
+        # On bags of one, DLLP is the cross-entropy.
+        module.loss = DLLPLoss()
+        data.batch_size = texts_a_step
+    validate_in_full(run.trainers, module, data, [best])
+    trainer = run.trainers.make([best, helper], title="Fine-tuning")
+    trainer.fit(module, datamodule=data)
+    validate_in_full(run.trainers, module, data, [best])
+    module.loss = own_loss
+
+    shares = np.stack([bags["shares"].numpy() for bags in best.history])
+    # A check at which training had diverged is the worst of all.
+    briers = np.nan_to_num(np.stack([bags["bag_brier"].double().numpy() for bags in best.history]), nan=1e30)
+    if (check := choose_check(briers)) != len(briers) - 1:
+        best.restore(module)
+    # Bags that choose do not also judge: each is judged at the check that the others would choose.
+    judged = np.stack([shares[choose_check(np.delete(briers, bag, 1)), bag] for bag in range(len(validation))])
+    return best.batches[check] / trainer.num_training_batches, HeldOut(validation, judged, train.average_shares)
+
+
+def _needs_whole_bags(run: Run) -> bool:
+    """Tell whether to train on bags, and not on single texts with soft labels.
+
+    Single texts do better: large bags give too few steps, and small ones make a model overconfident. But a user's own
+    loss, batch size or hooks are about bags.
+    """
+    module = run.module
+    is_own = type(module.loss) is not CountLoss or module.lambda_ or run.data.batch_size
+    hooks = module.overridden("predict_bags", "bag_losses", "training_step", of=LLPModule)
+    return bool(is_own or hooks or not module.label_task.picks_one_class)
+
+
+def choose_check(briers: Floats) -> int:
+    """Return the last check, unless the best one is clearly better. The scores have the shape [checks, bags].
+
+    A few bags' scores are noisy, and the plain minimum would throw away most of what fine-tuning gains.
+
+    >>> choose_check(np.array([[0.3, 0.1, 0.4], [0.2, 0.3, 0.35]])), choose_check(np.array([[0.1, 0.2], [0.5, 0.7]]))
+    (1, 0)
+    """
+    best = int(briers.mean(1).argmin())
+    excess = briers[-1] - briers[best]
+    margin = min(_STANDARD_ERRORS * excess.std(ddof=1) / len(excess) ** 0.5, (_FACTOR - 1) * briers[best].mean())
+    return best if excess.mean() > margin else len(briers) - 1

@@ -1,0 +1,56 @@
+"""Score texts by how like each class's name or description they are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from llp_lightning._utils.arrays import Floats
+from llp_lightning.models.heads.features import Features
+from llp_lightning.modules.llp import LLPModule
+
+# A name may be like any text at all. Its likeness to these shows how much, and this share of that is taken away.
+_BLAND_WORDS = ["the", "text", "a thing", "it is", "something", "and then", "one", "word", "Tuesday", "table"]
+_BLANDNESS_REMOVED = 2 / 3
+# A name of up to this many words is put into each of these phrases. Anything longer is a sentence already.
+_LONGEST_NAME = 4
+_PHRASES = ["{}", "This is {}.", "It is about {}.", "Category: {}", "This text is {}.", "A {} one."]
+# The plain cosines count this many times as much as the stretched scores.
+_WEIGHT_OF_COSINES = 2
+# This share of the texts, those least like any class, start in the class of the rest.
+_SHARE_OF_THE_REST = 0.35
+
+
+def likeness_scores(module: LLPModule, vectors: Tensor, features: Features, words: Sequence[str | None]) -> Floats:
+    """Score each text for each class, with a spread of about 1."""
+    plain, phrased = _directions(module, [own for own in words if own is not None])
+    plain_bland, phrased_bland = _directions(module, _BLAND_WORDS)
+
+    def stretched(targets: Tensor) -> Tensor:
+        scores = torch.as_tensor(features.values) @ features.likeness(normalize(targets, dim=-1, eps=1e-6)).T
+        return (scores - scores.mean(0)) / scores.std(0, correction=0).clamp(min=1e-9)
+
+    if None in words:
+        scores = stretched(phrased - phrased_bland.mean(0)).cpu()
+        place = words.index(None)
+        of_the_rest = torch.full((len(scores), 1), float(np.quantile(scores.amax(1), _SHARE_OF_THE_REST)))
+        return torch.cat([scores[:, :place], of_the_rest, scores[:, place:]], 1).double().numpy()
+    # The stretched scores rank a class's texts best, but only the plain ones can tell that a class is rare.
+    cosines = (normalize(vectors, dim=-1) - _BLANDNESS_REMOVED * plain_bland.mean(0)) @ (plain - plain.mean(0)).T
+    scores = stretched(phrased - phrased.mean(0)) + _WEIGHT_OF_COSINES * cosines / _spread(cosines)
+    return scores.cpu().double().numpy() / _spread(scores)
+
+
+def _directions(module: LLPModule, names: Sequence[str]) -> tuple[Tensor, Tensor]:
+    """Return each name's own direction, and the mean direction of a few phrases around it."""
+    phrases = [
+        phrase.format(name) if len(name.split()) <= _LONGEST_NAME else name for name in names for phrase in _PHRASES
+    ]
+    unit = normalize(module.embed_frozen(phrases), dim=-1).view(len(names), len(_PHRASES), -1)
+    return unit[:, 0], unit.mean(1)
+
+
+def _spread(scores: Tensor) -> float:
+    return max(1e-9, float(scores.std(0, correction=0).mean()))

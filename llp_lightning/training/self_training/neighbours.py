@@ -1,0 +1,74 @@
+"""Let a text's nearest neighbours vote on its class: those nearest in meaning, and those nearest in wording."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from llp_lightning._utils.arrays import Floats, Integers
+from llp_lightning._utils.texts import Text, joined
+
+# Neighbours are sought among this many texts at most, which keeps the time linear in the corpus.
+_CANDIDATES = 20_000
+_TEXTS_A_BLOCK = 1024
+# In a small corpus, the neighbours would be most of a class.
+_TEXTS_A_NEIGHBOUR = 20
+_CHARACTERS_READ = 4000
+# A word in more of the texts than this share says little about their class.
+_COMMON_WORD = 0.05
+_VOTES_BY_WORDS = 3
+
+#: Gives, for some texts' places, their cosine with each candidate.
+_Cosines = Callable[[Tensor], Tensor]
+
+
+def nearest(
+    texts: Sequence[Text] | None, vectors: Tensor, count: int, class_count: int, generator: np.random.Generator
+) -> Integers:
+    """Return a row of places for each text: by each measure, itself and up to ``count`` others, once for each vote.
+
+    Shared rare words get more votes, as their mistakes are not those of the vectors that the classifier reads.
+    Without ``texts``, only the vectors count.
+    """
+    candidates = torch.from_numpy(np.sort(generator.permutation(len(vectors))[:_CANDIDATES]))
+    count = min(count, len(candidates) // (class_count * _TEXTS_A_NEIGHBOUR))
+
+    def by(cosines: _Cosines, own: Tensor) -> Tensor:
+        best = cosines(own).masked_fill_(own[:, None] == candidates, -torch.inf).topk(count)
+        return torch.cat([own[:, None], candidates[best.indices].where(best.values > 0, own[:, None])], 1)
+
+    measures = [
+        (_of_vectors(vectors, candidates), 1),
+        (_of_words(texts, candidates) if texts else None, _VOTES_BY_WORDS),
+    ]
+    blocks = torch.arange(len(vectors)).split(_TEXTS_A_BLOCK)
+    return torch.cat(
+        [torch.cat([by(measure, own).repeat(1, votes) for measure, votes in measures if measure], 1) for own in blocks]
+    ).numpy()
+
+
+def _of_vectors(vectors: Tensor, candidates: Tensor) -> _Cosines:
+    center = vectors.mean(0)
+    theirs = normalize(vectors[candidates] - center, dim=-1).T
+    return lambda own: normalize(vectors[own] - center, dim=-1) @ theirs
+
+
+def _of_words(texts: Sequence[Text], candidates: Tensor) -> _Cosines | None:
+    def starts(places: Tensor) -> list[str]:
+        return [joined(texts[place])[:_CHARACTERS_READ] for place in places.tolist()]
+
+    words = TfidfVectorizer(sublinear_tf=True, min_df=2, max_df=_COMMON_WORD, dtype=np.float32)
+    try:
+        theirs = words.fit_transform(starts(candidates)).T.tocsr()
+    except ValueError:
+        # No rare word is shared.
+        return None
+    return lambda own: torch.from_numpy((words.transform(starts(own)) @ theirs).toarray())
+
+
+def average_over_neighbours(probabilities: Floats, neighbours: Integers) -> Floats:
+    """Return, for each text, the mean probabilities of its row of ``neighbours``."""
+    return sum(probabilities[column] for column in neighbours.T) / neighbours.shape[1]

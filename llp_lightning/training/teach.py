@@ -1,0 +1,112 @@
+"""The stage that asks a teacher about a sample of the texts, and adds its answers as one more signal."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from llp_lightning._utils.arrays import Floats, Integers
+from llp_lightning._utils.errors import InputError, counted, option, require
+from llp_lightning._utils.messages import say
+from llp_lightning._utils.texts import Text, joined
+from llp_lightning.evidence.class_names import signal_of_names
+from llp_lightning.evidence.signals import WeakLabels
+from llp_lightning.models.encoders.entailment import Question, entailment_log_odds
+from llp_lightning.models.encoders.known_models import DEFAULT_TEACHER
+from llp_lightning.models.encoders.language import foreign_languages
+from llp_lightning.models.heads.features import Features
+from llp_lightning.training.likeness import likeness_scores
+from llp_lightning.training.run import Run
+
+_LOG_ODDS = 2.0
+_MOST_TEXTS = 400
+# The default teacher reads this many bytes of questions in about a minute on two cores.
+_MOST_BYTES = 130_000
+# What a question's special tokens cost, in bytes.
+_BYTES_A_QUESTION = 12
+_CHARACTERS_OF_A_TEXT = 400
+# Each class is a question of its own, so of many classes only a text's likeliest few are asked about.
+_MOST_CLASSES_ASKED = 4
+_TEXTS_FOR_LIKENESS = 2000
+_LOG_ODDS_IF_NOT_ASKED = -30.0
+
+
+def teach(run: Run) -> None:
+    corpus = run.corpus
+    if corpus.teacher is None:
+        return
+    model = corpus.teacher.model
+    if model is None and foreign_languages(corpus.texts, keeps=True):
+        say(f"No teacher is asked, as the default one reads English. {option('teacher')} names another.")
+        return
+    # Not by the seed: the cached answers then serve every run, also when a few texts are added.
+    rows = corpus.shuffled_rows
+    if callable(model):
+        rows = rows[:_MOST_TEXTS]
+        answers = _ask_function(model, [joined(corpus.texts[row]) for row in rows], run)
+    else:
+        answers = _ask_model(model or DEFAULT_TEACHER, [corpus.texts[row] for row in rows[:_TEXTS_FOR_LIKENESS]], run)
+        rows = rows[: len(answers)]
+    scores = np.zeros((len(corpus.texts), len(corpus.classes)))
+    scores[rows] = answers
+    run.signals.append(WeakLabels("teacher", _LOG_ODDS, scores, needs_filter=False, sample=rows))
+    run.metrics["teacher_texts"] = len(rows)
+    say(f"The teacher labelled {counted(len(rows), 'text')}.")
+
+
+def _ask_function(function: Callable[[list[str], list[str]], Any], texts: list[str], run: Run) -> Floats:
+    classes = list(run.corpus.classes)
+    returned = function(texts, classes)
+    wanted = f"{option('teacher')} must return probabilities with a row for each of the {counted(len(texts), 'text')}, "
+    wanted += f"and a column for each of the {len(classes)} classes"
+    try:
+        answers = np.asarray(returned, np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{wanted}. It returned a {type(returned).__name__} that is no array of numbers.") from error
+    require(answers.shape == (len(texts), len(classes)), f"{wanted}. It returned the shape {answers.shape}.")
+    is_wrong = ~((answers >= 0) & (answers <= 1 + 1e-6)).all(1)
+    if run.corpus.task.picks_one_class:
+        is_wrong |= answers.sum(1) == 0
+    require(not is_wrong.any(), f"{wanted}. Its row {is_wrong.argmax()} is {answers[is_wrong.argmax()].tolist()}.")
+    return answers / answers.sum(1, keepdims=True) if run.corpus.task.picks_one_class else answers
+
+
+def _ask_model(name: str, texts: Sequence[Text], run: Run) -> Floats:
+    """Return an entailment model's probabilities for the first of these texts, as many as there is time for."""
+    corpus = run.corpus
+    words = (corpus.class_prompts or [signal_of_names(corpus)])[-1].words
+    sentences = set(corpus.descriptions.values())
+    statements = [own if own in sentences else f"This example is {own}." for own in words]
+    # The class of the rest keeps log odds of 0, and so wins where no statement is true.
+    log_odds = np.tile([0.0 if own is None else _LOG_ODDS_IF_NOT_ASKED for own in words], (_MOST_TEXTS, 1))
+    questions: dict[tuple[int, int], Question] = {}
+    size = 0
+    for row, numbers in enumerate(_classes_to_ask_about(texts, words, run)[:_MOST_TEXTS]):
+        own = {(row, number): (_excerpt(joined(texts[row])), str(statements[number])) for number in numbers}
+        size += sum(len("".join(question).encode()) + _BYTES_A_QUESTION for question in own.values())
+        if questions and size > _MOST_BYTES:
+            break
+        questions |= own
+    rows, numbers = np.transpose(list(questions))
+    say(f"Asking the teacher {name}. {option('teacher', 'none')} does without one.")
+    log_odds[rows, numbers] = entailment_log_odds(name, list(questions.values()), run.trainers.device)
+    return corpus.task.probabilities(log_odds[: rows[-1] + 1])
+
+
+def _classes_to_ask_about(texts: Sequence[Text], words: Sequence[str | None], run: Run) -> Integers:
+    """Return a row of class numbers for each text."""
+    numbers = np.flatnonzero([own is not None for own in words])
+    if len(numbers) <= _MOST_CLASSES_ASKED:
+        return np.tile(numbers, (len(texts), 1))
+    run.module.cache_vectors(texts)
+    vectors = run.module.embed_frozen(texts)
+    scores = likeness_scores(run.module, vectors, Features.in_place_of(vectors.clone()), words)[:, numbers]
+    return numbers[np.argsort(-scores, axis=1, kind="stable")[:, :_MOST_CLASSES_ASKED]]
+
+
+def _excerpt(text: str) -> str:
+    """Return a text, or if it is long its start and its end, where writers most often come to the point."""
+    text = " ".join(text.encode(errors="replace").decode().split())
+    if len(text) <= _CHARACTERS_OF_A_TEXT:
+        return text
+    return f"{text[: 2 * _CHARACTERS_OF_A_TEXT // 3]} … {text[-(_CHARACTERS_OF_A_TEXT // 3) :]}"
