@@ -79,11 +79,11 @@ def fit(
         options |= checked_inputs({"texts": texts, "proportions": proportions, "keywords": keywords, **inputs})
         paths = [config] if isinstance(config, str | os.PathLike) else config or ()
         request = Request("fit", [os.fspath(path) for path in paths], _values_by_key(options, settings or {}))
-        with started(request, writes_logs=False) as (parsed, run):
-            model = train(parsed, run)
+        with started(request, writes_logs=False) as (parsed, prepared):
+            model = train(parsed, prepared)
     say(*model.record["summary"])
-    if run.settings.out:
-        say(f"Nothing is written to {run.settings.out} until you call the model's save.")
+    if prepared.settings.out:
+        say(f"Nothing is written to {prepared.settings.out} until you call the model's save.")
     return model
 
 

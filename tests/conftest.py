@@ -59,7 +59,7 @@ def _no_real_teacher(monkeypatch):
             return entailment_log_odds(name, questions, device)
         return np.array([samples.entailment(*question) for question in questions])
 
-    monkeypatch.setattr("llp_lightning.training.teach.entailment_log_odds", log_odds)
+    monkeypatch.setattr("llp_lightning.training.teacher.entailment_log_odds", log_odds)
 
 
 def pytest_runtest_setup(item):

@@ -42,7 +42,7 @@ def _results(settings: Settings, name: str) -> Iterator[dict[str, Any]]:
         data: SimulatedDataModule = (
             RANDOM_BAGS[name](bag_size=size, seed=seed) if size else natural_bags(name, settings.out, seed=seed)
         )
-        module.build(data.classes)
+        module.assemble(data.classes)
         module.to(DEVICE).vector_precision = precision
         return Cell(data, module)
 

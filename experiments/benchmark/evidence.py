@@ -17,6 +17,7 @@ from experiments.benchmark.few_shot import beside_setfit
 from experiments.benchmark.sets import counts_of, seen_and_unseen, some_of
 from experiments.benchmark.settings import Kinds, Settings, tables_of
 from experiments.benchmark.zero_shot import beside_nli
+from llp_lightning.models.text_model import new_store
 
 Scores = dict[str, float]
 _NAMED = ("ag_news", "rotten_tomatoes", "financial_phrasebank", "airline_tweets", "topic_tweets")
@@ -53,7 +54,7 @@ def _f1(labels: Any, predicted: Any) -> float:
 
 
 def _vectors(model: llp.TextClassifier, texts: Any) -> np.ndarray:
-    return model.model.new_store()(list(texts)).numpy()
+    return new_store(model.model)(list(texts)).numpy()
 
 
 def _centred(model: llp.TextClassifier, seen: pd.DataFrame, *tables: pd.DataFrame) -> list[np.ndarray]:

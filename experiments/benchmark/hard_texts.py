@@ -8,6 +8,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 import llp_lightning as llp
 from experiments.benchmark.sets import counts_of, seen_and_unseen, some_of, whole_table
 from experiments.benchmark.settings import Settings
+from llp_lightning.models.text_model import new_store
 from llp_lightning.supervision.matching import match_keywords
 
 _REVIEWS = 2400
@@ -33,7 +34,7 @@ def other_language(settings: Settings, name: str, seed: int) -> dict[str, float]
     seen, unseen = seen_and_unseen(name, settings.out, seed)
     model = settings.fit(seen[["group", "text"]], proportions=counts_of(seen))
     # Labelling keeps no vectors, and the other seeds need these.
-    model.model.new_store().add(unseen["text"])
+    new_store(model.model).add(unseen["text"])
     return {"F1": _f1(model, unseen)}
 
 

@@ -14,6 +14,7 @@ from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.sets import counts_of, whole_table
 from experiments.benchmark.settings import Kinds, Settings, tables_of
 from experiments.benchmark.timing import command, seconds
+from llp_lightning.models.text_model import new_store
 
 Scores = dict[str, float]
 _ROWS_A_SHARD = 500_000
@@ -37,7 +38,7 @@ def _curve(settings: Settings, name: str, size: int) -> Scores:
     scores = {}
     for most in (2600, 5200, 10_400):
         model = settings.fit(seen[["group", "text"]], proportions=counts_of(seen), max_texts=most)
-        with model.reading_from(model.model.new_store()):
+        with model.reading_from(new_store(model.model)):
             scores[f"{most:,}"] = 100 * f1_score(unseen["label"], model.predict(unseen["text"]), average="weighted")
     return scores
 

@@ -12,6 +12,7 @@ import llp_lightning as llp
 from experiments.benchmark.sets import counts_of, seen_and_unseen, whole_table
 from experiments.benchmark.settings import Kinds, Settings, tables_of
 from experiments.benchmark.shares import redrawn, share_scores
+from llp_lightning.models.text_model import new_store
 
 Scores = dict[str, float]
 # The constants of the intervals were chosen on the first four. The others only judge them.
@@ -43,7 +44,7 @@ def run(settings: Settings) -> str:
 
 @contextmanager
 def _encoding_once(model: llp.TextClassifier) -> Iterator[None]:
-    with model.reading_from(model.model.new_store()):
+    with model.reading_from(new_store(model.model)):
         yield
 
 

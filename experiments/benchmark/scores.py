@@ -5,6 +5,7 @@ import torch
 from sklearn.metrics import f1_score
 from torch import Tensor
 
+from llp_lightning.callbacks.frozen_vectors import frozen_embedder
 from llp_lightning.data import SimulatedDataModule
 from llp_lightning.evidence.class_names import signal_of_names
 from llp_lightning.losses import BagLoss, DLLPLoss, PredictedBags
@@ -13,9 +14,8 @@ from llp_lightning.models.heads.linear import fit_path
 from llp_lightning.modules import LLPModule
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.supervision import Bags
-from llp_lightning.training.fit_head import fit_head_to, install_head
-from llp_lightning.training.run import Run
-from llp_lightning.training.runtime.trainers import Trainers
+from llp_lightning.training.fit_head import HeadSearch, fit_head, install_head
+from llp_lightning.training.pseudo_labels import PseudoLabels
 from llp_lightning.training.settings import SelectOptions
 
 _BINS = 10
@@ -46,9 +46,11 @@ class Cell:
         self.features = Features.in_place_of(module.vectors()(data.texts_in(self.bags)))
 
     def ours(self) -> dict[str, float]:
-        run = Run(self.data, self.module, Trainers({"logger": False}))
-        run.module, run.signals = self.module, [signal_of_names(self.data.corpus)]
-        fit_head_to(run, self.bags, measure_error=False)
+        corpus, module = self.data.corpus, self.module
+        names = PseudoLabels([signal_of_names(corpus)])
+        search = HeadSearch(SelectOptions(), module.loss, self.data.seed)
+        fitted = fit_head(corpus, names, frozen_embedder(module, module.device), search, self.bags, measure_error=False)
+        install_head(fitted.head, module)
         return {"ours": self._f1(), "calibration": 100 * calibration_error(self._probabilities(), self.test_labels)}
 
     def rivals(self) -> dict[str, float]:

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 import llp_lightning as llp
+from llp_lightning.models.text_model import new_store
 
 _GROUPS, _TEXTS = 100, 150
 
@@ -15,7 +16,7 @@ _GROUPS, _TEXTS = 100, 150
 def share_scores(model: llp.TextClassifier, seen: pd.DataFrame, unseen: pd.DataFrame, seed: int) -> dict[str, float]:
     """An error is a total variation distance, and each group counts alike."""
     tables = {"unseen": unseen, "redrawn": redrawn(unseen, np.random.default_rng(seed))}
-    vectors = model.model.new_store()
+    vectors = new_store(model.model)
     vectors.add(unseen["text"])
     scores, truths = dict[str, float](), {}
     for name, table in tables.items():

@@ -48,15 +48,20 @@ def describe(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-def build(description: Mapping[str, Any], base: type) -> Any:
-    """Make the object that :func:`describe` has described. Its class must be a subclass of ``base``."""
-    path = description["class_path"]
+def class_at(path: str) -> Any:
+    """Import what a dotted path names."""
     try:
-        kind = pkgutil.resolve_name(path)
+        return pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
             f"Cannot import {path} ({reason_of(error)}). Define it at the top of a module that Python can import."
         ) from error
+
+
+def build(description: Mapping[str, Any], base: type) -> Any:
+    """Make the object that :func:`describe` has described. Its class must be a subclass of ``base``."""
+    path = description["class_path"]
+    kind = class_at(path)
     require(isinstance(kind, type) and issubclass(kind, base), f"{path} is not a {base.__name__}.")
     arguments = description.get("init_args", {}).items()
     return kind(**{name: build(value, Described) if is_description(value) else value for name, value in arguments})

@@ -1,9 +1,9 @@
 """Remember how the held-out bags rated each epoch, and the weights that they liked best."""
 
+from typing import Any
+
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
-
-from llp_lightning.modules import LLPModule
 
 
 class BestEpoch(Callback):
@@ -20,8 +20,8 @@ class BestEpoch(Callback):
     def on_train_batch_end(self, *_: object) -> None:
         self._batches += 1
 
-    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.sanity_checking or not isinstance(pl_module, LLPModule):
+    def on_validation_end(self, trainer: Trainer, pl_module: Any) -> None:
+        if trainer.sanity_checking:
             return
         self.history.append(pl_module.validation_bags)
         self.batches.append(self._batches)

@@ -14,15 +14,17 @@ from llp_lightning._utils.errors import InputError, require
 from llp_lightning._utils.messages import say
 from llp_lightning._utils.staging import check_inputs_stay
 from llp_lightning._utils.texts import Text, parts_of
+from llp_lightning.callbacks.frozen_vectors import encode_as_saved
 from llp_lightning.cli.shortcuts import Invocation, files_read
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.inference.columns import prediction_cells, prediction_header, prediction_types, text_header
 from llp_lightning.io.formats.writing import check_table_path, write_delimited, write_table
 from llp_lightning.models import folder
 from llp_lightning.models.description import ModelDescription
+from llp_lightning.models.subclassing import custom_parts
 from llp_lightning.training.config.request import Request
 from llp_lightning.training.config.start import started
-from llp_lightning.training.run import Run
+from llp_lightning.training.inputs import FitInputs
 from llp_lightning.training.runtime.prediction import gather_probabilities
 
 _SET_BY_A_FOLDER = {f"model.{name}" for name in ("encoder", "pooling", "max_length", "prefix", "classes")}
@@ -33,41 +35,50 @@ def evaluate(invocation: Invocation) -> None:
     request, command = invocation.request, invocation.request.command
     if invocation.table:
         check_table_path(invocation.table, invocation.overwrite)
-    with started(request, writes_logs=False) as (config, run), redirect_stdout(sys.stderr):
-        stored = run.settings.ckpt_path or run.settings.out or ""
-        module = run.template
+    with started(request, writes_logs=False) as (config, inputs), redirect_stdout(sys.stderr):
+        stored = inputs.settings.ckpt_path or inputs.settings.out or ""
+        module = inputs.template
         require(stored, f"Name the model to {command} with --ckpt_path: a model folder or a checkpoint.")
         path = Path(stored).expanduser()
         require(path.exists(), f"{stored} does not exist. Pass a model folder or a checkpoint as --ckpt_path.")
         if invocation.table:
             check_inputs_stay([invocation.table], [*files_read(request, config.as_dict()), *folder.own_files(path)])
         if path.is_dir():
-            _load_folder(path, request, run)
+            _load_folder(path, request, inputs)
         # A checkpoint is loaded only once the Trainer has started.
-        trainer = run.trainers.make([LambdaCallback(**dict.fromkeys(_STARTS, lambda *_: module.encode_as_saved()))])
-        arguments: dict[str, Any] = {"datamodule": run.data, "ckpt_path": None if path.is_dir() else path}
+        trainer = inputs.trainers.make([LambdaCallback(**dict.fromkeys(_STARTS, lambda *_: encode_as_saved(module)))])
+        arguments: dict[str, Any] = {"datamodule": inputs.data, "ckpt_path": None if path.is_dir() else path}
         if command == "predict":
             batches = trainer.predict(module, **arguments)
-            probabilities = gather_probabilities(trainer, batches, len(run.data.predict_texts()), len(module.classes))
+            probabilities = gather_probabilities(
+                trainer, batches, len(inputs.data.predict_texts()), len(module.classes)
+            )
         else:
             scores = getattr(trainer, command)(module, verbose=False, **arguments)
-    if not run.trainers.is_first_process:
+    if not inputs.trainers.is_first_process:
         return
     if command == "predict":
-        _write_predictions(invocation, run.data.predict_texts(), probabilities, module.model_description)
+        _write_predictions(invocation, inputs.data.predict_texts(), probabilities, module.model_description)
     else:
         print(json.dumps(scores[0] if scores else {}, indent=2))
 
 
-def _load_folder(path: Path, request: Request, run: Run) -> None:
+def _load_folder(path: Path, request: Request, inputs: FitInputs) -> None:
+    """Give the config's module the encoder, the head and the classes of a saved model."""
     if fixed := sorted(_SET_BY_A_FOLDER & request.direct_keys):
         name = "encoder" if "model.encoder" in request.values else fixed[0]
         raise InputError(f"--{name} is set by {path}. Remove it.")
     classifier = TextClassifier.load(path, "cpu")
-    run.template.load_classifier(classifier)
-    run.data.trained_on = set(classifier.record.get("labelled_texts", ()))
+    module, stored = inputs.template, classifier.model
+    module.encoder_name, stored.encoder.token_budget = stored.encoder.name, module.encoder_options["token_budget"]
+    module.adopt_description(stored.model_description, stored.encoder)
+    if custom_parts(stored):
+        require(type(module) is type(stored), f"The folder holds a {type(stored).__name__}. Remove --model.")
+        module.load_state_dict(stored.state_dict())
+    module.head = stored.head
+    inputs.data.trained_on = set(classifier.record.get("labelled_texts", ()))
     if request.command == "validate":
-        say(f"val_loss is by {type(run.template.loss).__name__}, which --model.loss sets.")
+        say(f"val_loss is by {type(inputs.template.loss).__name__}, which --model.loss sets.")
 
 
 def _write_predictions(

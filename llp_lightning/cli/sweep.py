@@ -15,6 +15,7 @@ from llp_lightning._utils.staging import check_inputs_stay, check_writable, stag
 from llp_lightning.cli import trials
 from llp_lightning.cli.options import Parser, files_named
 from llp_lightning.cli.shortcuts import overridden, with_nulls
+from llp_lightning.cli.studies.results import notes_on_idle_settings
 from llp_lightning.cli.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep, without_seeds
 from llp_lightning.cli.studies.trials import Trial, require_no_failures, run_trials
 from llp_lightning.training.config.files import as_yaml
@@ -33,8 +34,8 @@ def run(command: str, arguments: list[str]) -> None:
     check_writable(out / "best.yaml")
     runs = []
     for number, point in enumerate(sweep.points, 1):
-        own = with_nulls(overridden(sweep.flags, sweep.flags_of(point)), "null")
-        runs.append(trials.make_trial(_shown(point), overridden(own, extra), out / "runs" / str(number)))
+        point_flags = with_nulls(overridden(sweep.flags, sweep.flags_of(point)), "null")
+        runs.append(trials.make_trial(_shown(point), overridden(point_flags, extra), out / "runs" / str(number)))
     check_inputs_stay(
         [out / "best.yaml"], files_named([flags.file, *(word.rpartition("=")[2] for word in runs[0].flags)])
     )
@@ -71,8 +72,8 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     for point, result in scored:
         by_setting.setdefault(repr(without_seeds(point)), []).append((point, result))
     settings = list(by_setting.values())
-    points = [without_seeds(own[0][0]) for own in settings]
-    seed_scores = [[result["metrics"][sweep.metric] for _, result in own] for own in settings]
+    points = [without_seeds(seeds[0][0]) for seeds in settings]
+    seed_scores = [[result["metrics"][sweep.metric] for _, result in seeds] for seeds in settings]
     scores = list(map(statistics.fmean, seed_scores))
     ranking = sorted(range(len(settings)), key=scores.__getitem__, reverse=not sweep.minimize)
     # A setting that failed or diverged with some seed comes last, however well the others did.
@@ -80,6 +81,7 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     ranking.sort(key=lambda n: len(settings[n]) < planned[repr(points[n])])
     rows = [[_shown(points[n]) or "all", _mean_of_runs(seed_scores[n])] for n in ranking]
     print(markdown_table(["run", sweep.metric], rows))
+    warn(*notes_on_idle_settings([(point, result["metrics"]) for point, result in scored]))
     # The best setting's first seed, and not its luckiest.
     best = settings[ranking[0]][0][1]
     warn(*(f"In the best run: {warning}" for warning in best["warnings"]))

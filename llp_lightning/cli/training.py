@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ from llp_lightning.training.config.request import Request
 
 if TYPE_CHECKING:
     from llp_lightning.inference.classifier import TextClassifier
-    from llp_lightning.training.run import Run
+    from llp_lightning.training.inputs import FitInputs
 
 # A fit may add these to a model folder that lacked them, so they must not be among its inputs either.
 _WRITTEN_BY_FIT = (folder.CONFIG, "pseudo_labels.csv")
@@ -39,8 +40,8 @@ def run(command: str, arguments: list[str]) -> None:
         evaluate(invocation)
 
 
-def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextClassifier", "Run"]:
-    """Train, save and report. ``resumes_in`` is as for a ``Run``."""
+def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextClassifier", "FitInputs"]:
+    """Train, save and report. ``resumes_in`` is as for ``FitInputs``."""
     request, overwrite = invocation.request, invocation.overwrite
     if "out" in request.values and not request.asks_for_help_or_config:
         folder.check_model_path(Path(request.values["out"]).expanduser(), overwrite)
@@ -51,18 +52,19 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
         from llp_lightning.training.config.start import started, train
 
     # Only results go to standard output, whatever a callback or a logger prints.
-    with started(request, writes_logs=True) as (config, run), redirect_stdout(sys.stderr):
-        run.data.early_corpus, run.resumes_in = corpus, resumes_in
-        check_has_evidence(run.corpus)
-        out = _prepare_outputs(run, files_read(request, config.as_dict()), overwrite)
-        with logging_to_file(run.trainers.log_folder / _LOG) if _writes_logs(run) else nullcontext():
-            model = train(config, run, will_be_saved=run.settings.save_model)
-    if run.trainers.is_first_process:
+    with started(request, writes_logs=True) as (config, inputs), redirect_stdout(sys.stderr):
+        inputs = replace(inputs, resumes_in=resumes_in)
+        inputs.data.early_corpus = corpus
+        check_has_evidence(inputs.corpus)
+        out = _prepare_outputs(inputs, files_read(request, config.as_dict()), overwrite)
+        with logging_to_file(inputs.trainers.log_folder / _LOG) if _writes_logs(inputs) else nullcontext():
+            model = train(config, inputs, will_be_saved=inputs.settings.save_model)
+    if inputs.trainers.is_first_process:
         if out:
             # If the place has been taken meanwhile, `save` would refuse. Here `staged` keeps the model elsewhere.
             save_model(model.model, out, model.record, model.attachments, overwrite)
             print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
-        task = run.corpus.task
+        task = inputs.corpus.task
         print(*task.notes_on_columns(model.classes, were_named=True), *model.record["summary"], sep="\n", flush=True)
         is_one_file = "data.texts" in request.values and not Shards.of(request.values["data.texts"])
         if out and is_one_file and "data.proportions" in request.values:
@@ -71,7 +73,7 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
         elif out and "data.texts" in request.values:
             command = command_line("lightning", "audit", str(out), request.values["data.texts"], "--out", "audit.xlsx")
             say(f"To measure how often it is right, label the 100 texts that this draws:\n  {command}")
-    return model, run
+    return model, inputs
 
 
 @contextmanager
@@ -104,25 +106,25 @@ def _read_early(request: Request) -> Corpus | None:
     return corpus
 
 
-def _prepare_outputs(run: "Run", inputs: list[Path], overwrite: bool) -> Path | None:
+def _prepare_outputs(inputs: "FitInputs", sources: list[Path], overwrite: bool) -> Path | None:
     """Write the config beside the logs, and return where this process is to save the model, if anywhere."""
-    settings, logs = run.settings, run.trainers.log_folder
+    settings, logs = inputs.settings, inputs.trainers.log_folder
     require(settings.save_model or not settings.out, "--out has no effect with --save_model false. Remove one of them.")
-    if not run.trainers.is_first_process:
+    if not inputs.trainers.is_first_process:
         return None
     out = Path(settings.out).expanduser() if settings.out else logs / "model"
     if settings.save_model:
         folder.check_model_path(out, overwrite)
-        check_inputs_stay([*folder.own_files(out), *(out / name for name in _WRITTEN_BY_FIT)], inputs)
-    if _writes_logs(run):
-        check_inputs_stay([logs / folder.CONFIG], inputs)
+        check_inputs_stay([*folder.own_files(out), *(out / name for name in _WRITTEN_BY_FIT)], sources)
+    if _writes_logs(inputs):
+        check_inputs_stay([logs / folder.CONFIG], sources)
         logs.mkdir(parents=True, exist_ok=True)
-        (logs / folder.CONFIG).write_text(run.config_text, encoding="utf-8")
+        (logs / folder.CONFIG).write_text(inputs.config_text, encoding="utf-8")
     return out if settings.save_model else None
 
 
-def _writes_logs(run: "Run") -> bool:
-    return run.trainers.is_first_process and run.trainers.log_folder != run.trainers.root
+def _writes_logs(inputs: "FitInputs") -> bool:
+    return inputs.trainers.is_first_process and inputs.trainers.log_folder != inputs.trainers.root
 
 
 def _label_command(values: Mapping[str, Any], out: Path) -> str:

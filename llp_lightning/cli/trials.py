@@ -75,8 +75,8 @@ def _file_digest(path: Path, changed_at: int) -> str:
 
 def fit(flags: list[str], folder: Path) -> dict[str, Any]:
     with on_the_command_line():
-        classifier, run = training.fit(parse_invocation("fit", flags), resumes_in=folder)
-    return classifier.record | {"config": run.config_text, "offline_runs": run.trainers.offline_runs}
+        classifier, inputs = training.fit(parse_invocation("fit", flags), resumes_in=folder)
+    return classifier.record | {"config": inputs.config_text, "offline_runs": inputs.trainers.offline_runs}
 
 
 def suggest_syncing(trials: Sequence[Trial]) -> None:

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 from lightning import LightningDataModule
+from lightning.pytorch.callbacks import BatchSizeFinder
 
 from llp_lightning._utils.arrays import Integers
 from llp_lightning._utils.class_paths import Described, arguments_of, describe
@@ -49,6 +50,8 @@ class BagDataModule(Described, LightningDataModule):
     early_corpus: Corpus | None = None
     #: The digests of texts whose labels a stored model has learnt from, and which must not score it.
     trained_on: AbstractSet[str] = frozenset()
+    #: How many batches are given as one, in place of accumulating their gradients.
+    merged_batches = 1
     _balances_classes = True
 
     def __init__(
@@ -198,9 +201,14 @@ class BagDataModule(Described, LightningDataModule):
 
     def _plan_epoch(self) -> tuple[Bags, Integers]:
         # Asked of the Trainer, so that a resumed run goes on with the right epoch's order.
-        epoch = self.trainer.current_epoch if self.trainer else 0
+        epoch = self.trainer.current_epoch if self.trainer and not getattr(self.trainer, "overfit_batches", 0) else 0
         bags = self.training_bags(epoch)
         return bags, self.generator(Stream.ORDER, epoch).permutation(len(bags))
+
+    def setup(self, stage: str) -> None:
+        # Lightning's Tuner doubles the batch size, and needs a number there to start.
+        if any(isinstance(callback, BatchSizeFinder) for callback in getattr(self.trainer, "callbacks", ())):
+            self.batch_size = self.batch_size or 1
 
     def train_dataloader(self) -> BagLoader:
         labels = self.true_labels() if self._reveals_labels else None
@@ -212,7 +220,9 @@ class BagDataModule(Described, LightningDataModule):
             weights = self.training_bags(0).balancing_weights() if self._balances_classes else None
         if not self.corpus.group_count:
             batch_size = self.batch_size or SINGLE_TEXTS_A_STEP
-        return BagLoader(self.corpus.texts, self._plan_epoch, batch_size, self._shard, weights, labels)
+        return BagLoader(
+            self.corpus.texts, self._plan_epoch, batch_size * self.merged_batches, self._shard, weights, labels
+        )
 
     def val_dataloader(self) -> BagLoader | list[BagLoader]:
         if self.corpus.validation is not None:

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
 from llp_lightning._utils.arrays import Floats, Integers
-from llp_lightning._utils.texts import Text
+from llp_lightning._utils.texts import Text, as_texts, filled_rows
 from llp_lightning.data.batches import BagBatch, TextBatch
 from llp_lightning.losses import CountRanges
 from llp_lightning.supervision.bags import Bags
@@ -88,3 +89,15 @@ class TextLoader:
         for rows, _, padding in self.shard.split(self.rows, self.batch_size):
             labels = None if self.labels is None else [self.labels[row] for row in rows]
             yield TextBatch([self.texts[row] for row in rows], torch.tensor(rows), labels, padding)
+
+
+def as_loader(source: Any, shard: Shard) -> Any:
+    """Make batches of a list of texts, which Lightning would take for dataloaders of letters. All else stays."""
+    if not isinstance(source, list | tuple) or not any(map(_is_text, source)):
+        return source
+    texts = as_texts(source)
+    return TextLoader(texts, filled_rows(texts), shard)
+
+
+def _is_text(item: Any) -> bool:
+    return isinstance(item, str) or (isinstance(item, tuple) and all(isinstance(part, str) for part in item))

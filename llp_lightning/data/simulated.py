@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from llp_lightning._utils.arrays import Integers
+from llp_lightning._utils.arrays import Integers, Mask
 from llp_lightning._utils.errors import counted, listed, option, require
 from llp_lightning._utils.messages import say, warn
 from llp_lightning._utils.randomness import Stream
@@ -146,8 +146,8 @@ class SimulatedDataModule(BagDataModule):
         if self.test_split is not None and self.test_split in (*tables, "all"):
             test = train if self.test_split == self.train_split else read(self.test_split)
         else:
-            cut = len(train.texts) - len(train.texts) // 5
-            train, test = train.take(range(cut)), train.take(range(cut, len(train.texts)))
+            is_test = _last_fifth(train.labels)
+            train, test = train.take(np.flatnonzero(~is_test)), train.take(np.flatnonzero(is_test))
         if self.has_leaky_split and test is not train:
             tested = set(test.texts)
             train = train.take([row for row, text in enumerate(train.texts) if text not in tested])
@@ -274,3 +274,21 @@ class SimulatedDataModule(BagDataModule):
 
     def predict_texts(self) -> list[Text]:
         return self._splits["test"].texts
+
+
+def _last_fifth(labels: Sequence[str]) -> Mask:
+    """Mark a table's last fifth. If the table is sorted by its labels, mark the last fifth of each class.
+
+    >>> np.flatnonzero(_last_fifth("ababababab")), np.flatnonzero(_last_fifth("aaaaabbbbb"))
+    (array([8, 9]), array([4, 9]))
+    """
+    _, classes, counts = np.unique(list(labels), return_inverse=True, return_counts=True)
+    changes = np.count_nonzero(np.diff(classes))
+    changes_if_shuffled = len(labels) - np.square(counts).sum() / max(1, len(labels))
+    is_sorted = changes < max(len(counts), changes_if_shuffled / 10) and counts.max(initial=0) >= 5
+    is_test = np.zeros(len(labels), bool)
+    parts = classes if is_sorted else np.zeros_like(classes)
+    for part in np.unique(parts):
+        rows = np.flatnonzero(parts == part)
+        is_test[rows[len(rows) - len(rows) // 5 :]] = True
+    return is_test

@@ -1,4 +1,4 @@
-"""Opinions: a score for each text and class, which may be wrong. Held-out constraints decide how far to trust one."""
+"""Weak signals: a score for each text and class, which may be wrong. Held-out constraints decide their weight."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -3,6 +3,7 @@
 import os
 import threading
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from llp_lightning._utils.errors import require
@@ -16,7 +17,8 @@ from llp_lightning.io.table import without_clashes
 from llp_lightning.models import folder
 from llp_lightning.models.folder import ModelFolder
 
-_OPENED: dict[tuple[int, "ModelAddress"], tuple[ModelFolder, Predictor]] = {}
+# So many stay open in a process: enough to compare a new model with an old one.
+_MODELS_KEPT = 2
 # An engine may call from several threads. A model takes one call at a time, and gives it all the cores.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -42,15 +44,17 @@ class ModelAddress:
     precision: str | None = None
 
     def open(self) -> tuple[ModelFolder, Predictor]:
-        """Load the model, once in each process. After that, labelling needs its folder no more."""
+        """Load the model, unless this process has just used it. While it is open, its folder is not needed."""
         # A forked process inherits the parent's sessions, but not their threads.
-        key = (os.getpid(), self)
-        if key not in _OPENED:
-            source = ModelFolder.open(self.path)
-            require(source.digest == self.digest, f"{self.path} holds another model now. Start again.")
-            source.attachment(STATISTICS)
-            _OPENED[key] = source, open_predictor(source, self.device, self.precision)
-        return _OPENED[key]
+        return _opened(self, os.getpid())
+
+
+@lru_cache(_MODELS_KEPT)
+def _opened(address: ModelAddress, process: int) -> tuple[ModelFolder, Predictor]:
+    source = ModelFolder.open(address.path)
+    require(source.digest == address.digest, f"{address.path} holds another model now. Start again.")
+    source.attachment(STATISTICS)
+    return source, open_predictor(source, address.device, address.precision)
 
 
 @dataclass(frozen=True)

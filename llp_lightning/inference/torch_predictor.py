@@ -1,7 +1,9 @@
 """Run a model that is loaded in torch. Its encoder may still run as an int8 graph."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -10,18 +12,22 @@ from tqdm.auto import tqdm
 from llp_lightning._utils.hardware import autocast, best_device, usable_device
 from llp_lightning._utils.precisions import EXACT, INT8, Precision, check_placement
 from llp_lightning._utils.texts import Text
-from llp_lightning.inference.predictor import Predictor
+from llp_lightning.inference.predictor import Predictions, Predictor, Watcher
 from llp_lightning.models.description import ModelDescription
 from llp_lightning.models.encoders.encoder import TextEncoder
 from llp_lightning.models.encoders.store import VectorStore
 from llp_lightning.models.encoders.tokens import Tokenizer
-from llp_lightning.models.text_model import TextModel
+from llp_lightning.models.subclassing import overridden
+from llp_lightning.models.text_model import TextModel, new_store
+
+# A call swaps a model's embedder, so threads take turns. The locks lie here, so that a model can still be pickled.
+_LOCKS: "WeakKeyDictionary[TextModel, threading.RLock]" = WeakKeyDictionary()
 
 
 class TorchPredictor(Predictor):
     def __init__(self, model: TextModel, precision: Precision | None = None) -> None:
         self.model = model.to(model.encoder.device).eval()
-        self.reads_only_vectors = not model.overridden("embed", "forward")
+        self.reads_only_vectors = not overridden(model, "embed", "forward")
         self._store: VectorStore | None = None
         if precision:
             self.precision = precision
@@ -51,9 +57,14 @@ class TorchPredictor(Predictor):
     @property
     def _lookup(self) -> VectorStore:
         if self._store is None:
-            self._store = self.model.new_store(keeps=False)
-            self.model.embed_with(self._store)
+            self._store = self.model.stand_in = new_store(self.model, keeps=False)
         return self._store
+
+    def predict_batch(
+        self, texts: Sequence[Text], bar: tqdm | None = None, explain: bool = False, watch: Watcher | None = None
+    ) -> Predictions:
+        with _LOCKS.setdefault(self.model, threading.RLock()):
+            return super().predict_batch(texts, bar, explain, watch)
 
     @contextmanager
     def reading_from(self, store: VectorStore | None) -> Iterator[None]:

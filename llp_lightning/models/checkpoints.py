@@ -11,6 +11,7 @@ from llp_lightning._utils.class_paths import build
 from llp_lightning._utils.errors import InputError, require
 from llp_lightning._utils.urls import refuse_url
 from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
+from llp_lightning.models.subclassing import for_inference
 from llp_lightning.models.text_model import TextModel
 
 #: Where a checkpoint has our part.
@@ -72,5 +73,12 @@ def load_checkpoint_model(path: Path) -> TextModel:
     checkpoint = read_checkpoint(path)
     with torch.random.fork_rng(devices=[]):
         module = build(module_in(checkpoint), TextModel)
-        module.restore_checkpoint(checkpoint)
-    return module.for_inference(shares_encoder=True)
+        module.configure_model()
+        restore(module, checkpoint)
+    return for_inference(module, shares_encoder=True)
+
+
+def restore(module: Any, checkpoint: dict[str, Any]) -> None:
+    """Give a built module a checkpoint's weights, and all that gives them their meaning."""
+    module.on_load_checkpoint(checkpoint)
+    module.load_state_dict(checkpoint["state_dict"])

@@ -13,6 +13,7 @@ from llp_lightning._utils.errors import reason_of
 from llp_lightning.models.encoders.compiling import UntraceableError, probes
 from llp_lightning.models.encoders.graph import open_session
 from llp_lightning.models.encoders.tracing import trace
+from llp_lightning.models.subclassing import for_inference
 from llp_lightning.models.text_model import TextModel
 
 
@@ -37,7 +38,7 @@ def trace_head(model: TextModel) -> onnx.ModelProto:
 
 
 def _on_cpu(model: TextModel) -> TextModel:
-    return model if model.encoder.device.type == "cpu" else copy.deepcopy(model.for_inference(True)).cpu()
+    return model if model.encoder.device.type == "cpu" else copy.deepcopy(for_inference(model, True)).cpu()
 
 
 class _AfterEncoder(nn.Module):

@@ -27,6 +27,7 @@ from llp_lightning.models.encoders.encoder import OLDER_READING, TextEncoder
 from llp_lightning.models.encoders.graph import GraphEmbedder
 from llp_lightning.models.folder import ModelFolder
 from llp_lightning.models.head_graph import trace_head
+from llp_lightning.models.subclassing import custom_parts, is_subclassed
 from llp_lightning.models.text_model import TextModel
 
 
@@ -64,7 +65,7 @@ def save_model(
         for file in draft.rglob("*.safetensors"):
             # safetensors writes files that only their owner can read.
             shutil.copymode(draft / DESCRIPTION, file)
-        if is_own or model.is_subclassed:
+        if is_own or is_subclassed(model):
             _check_comes_back(model, draft)
         if overwrite:
             folder.copy_other_files(target, draft)
@@ -106,7 +107,7 @@ def load_model(source: ModelFolder) -> TextModel:
 
 
 def _cannot_save(model: TextModel, reason: str) -> str:
-    if not (parts := " and ".join(model.own_parts)):
+    if not (parts := " and ".join(custom_parts(model))):
         return f"The module has changed its encoder, and a folder builds that from its config. {reason}"
     return f"{type(model).__name__} has its own {parts}, so its folder has to build it again from its class. {reason}"
 
@@ -138,9 +139,9 @@ def _check_comes_back(model: TextModel, draft: Path) -> None:
     except InputError as error:
         raise InputError(_cannot_save(model, f"That fails: {reason_of(error)}. {advice}")) from error
     logits = []
-    for one in (model, again.to(model.encoder.device)):
-        with evaluating(one), one.embedding_with(one.encoder):
-            logits.append(one(texts))
+    for candidate in (model, again.to(model.encoder.device)):
+        with evaluating(candidate), candidate.embedding_with(candidate.encoder.__call__):
+            logits.append(candidate(texts))
     require(
         torch.allclose(logits[0], logits[1], rtol=1e-3, atol=1e-4),
         _cannot_save(model, f"That predicts otherwise. {advice}"),

@@ -1,54 +1,107 @@
 """Learning from label proportions as a LightningModule."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from typing import Any, NoReturn, Self
 
 import torch
+from lightning import LightningModule
 from torch import Tensor, nn
 
-from llp_lightning._utils.class_paths import arguments_of, build, describe
-from llp_lightning._utils.errors import listed, option, require
-from llp_lightning._utils.messages import warn
-from llp_lightning._utils.texts import as_texts, filled_rows
+from llp_lightning._utils.class_paths import Described, arguments_of, build, describe
+from llp_lightning._utils.errors import InputError, require
+from llp_lightning._utils.hardware import check_precision
+from llp_lightning.callbacks.base import attach
+from llp_lightning.callbacks.calibration import Calibration
+from llp_lightning.callbacks.centering import BAGS_A_STEP, Centering, WholeSteps
+from llp_lightning.callbacks.epoch_seeds import EpochSeeds
+from llp_lightning.callbacks.frozen_vectors import CachedVectors
+from llp_lightning.callbacks.subclass_checks import IfUnsaveable, SubclassChecks
+from llp_lightning.callbacks.unfreezing import Unfreezing
 from llp_lightning.data import BagBatch, BagDataModule, TextBatch
-from llp_lightning.data.loaders import Shard, TextLoader
-from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.losses import BagLoss, CountLoss, LLPSelfCLRLoss, PredictedBags, SSCLoss
-from llp_lightning.models.checkpoints import KEY, own_part
+from llp_lightning.data.loaders import Shard, as_loader
+from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.io.table import names_in
+from llp_lightning.losses import BagLoss, CountLoss, PredictedBags, SSCLoss
+from llp_lightning.models.encoders.encoder import TextEncoder
+from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
+from llp_lightning.models.encoders.pooling import Pooling
+from llp_lightning.models.encoders.pretrained import is_at_hand
+from llp_lightning.models.encoders.store import VectorStore
 from llp_lightning.models.heads.head import Head
-from llp_lightning.modules.centering import BAGS_A_STEP, StepCentering, start_centering
-from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics
-from llp_lightning.modules.optimizing import Schedule, parameter_groups, scheduler, weights_by_rate
-from llp_lightning.modules.stored import StoredModule, check_resumable
-from llp_lightning.modules.unfreezing import Unfreezing
-from llp_lightning.modules.unofficial import replace_predict_source
+from llp_lightning.models.subclassing import for_inference, overridden
+from llp_lightning.models.text_model import Embed, TextModel, new_store
+from llp_lightning.modules import building, checkpointing
+from llp_lightning.modules.arguments import FINETUNING_RATE, HEAD_RATE, check_arguments, check_embeddings_train
+from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics, validation_scores
+from llp_lightning.modules.optimizing import Schedule, adamw, scheduler
+from llp_lightning.modules.unofficial import attached_trainer, replace_predict_source
 from llp_lightning.supervision.tasks.task import Task
 
-FINETUNING_RATE = 5e-5
-HEAD_RATE = 1e-3
 
-
-class LLPModule(StoredModule):
+class LLPModule(Described, TextModel, LightningModule):
     """Trains a classifier of single texts on bags, by ``loss`` + ``lambda_`` · SSC.
 
+    Making a module loads nothing. A Trainer builds it, and so does ``configure_model()`` or a first call.
+    [Extending](extending.md#your-own-module) says which methods to override.
+
     Args:
-        loss: Gives a value a bag. By default the count likelihood, or for ratings the squared error.
+        encoder: A Hugging Face [encoder](proportions.md#encoders), by its name or its folder. None follows the
+            language of the data module's texts, and is English without a data module.
+        classes: The class names. None takes the data module's.
+        finetune: Whether the encoder is trained too. If not, each text is encoded once, and its vector is cached.
+        pooling: How a text's tokens become one vector: `mean`, `cls`, `max`, `lasttoken`, `weightedmean`,
+            `mean_sqrt_len_tokens` or [`mean_with_words`](methods.md#reading-a-text). None lets the encoder's files
+            decide.
+        max_length: The tokens that are kept of each text. None reads the whole text, in windows of 256 tokens.
+        prefix: What is put before each text. None is the encoder's own prompt.
+        token_budget: The most tokens whose activations are held at once. A larger step gets its exact gradient in two
+            passes. None is 4,096 on a CPU and 16,384 on a GPU.
+        dropout: The share of a text's vector that is dropped in training, before the head.
+        pairs_apart: Whether a pair's texts are encoded each alone, and [compared](proportions.md#pairs). None lets
+            the recipe decide.
+        activation_checkpointing: Whether fine-tuning recomputes each layer's activations, to save memory.
+        freeze_word_embeddings: Whether fine-tuning leaves the word embeddings as they are.
+        frozen_layers: How many of the lowest layers fine-tuning leaves as they are, together with the embeddings.
+        lora_rank: If above 0, fine-tuning trains only LoRA adapters of this rank, on every linear layer. Their α is
+            256, so that the usual `lr` suits them. This needs peft, but the saved model does not.
+        loss: Gives a value for each bag. None is `CountLoss()`, or `MeanLoss()` for ratings.
         lambda_: The weight of the contrastive loss SSC.
-        lr: AdamW's peak rate. By default 5e-5 for fine-tuning, and 1e-3 for a head alone.
+        lr: AdamW's peak rate. None is 5e-5 for fine-tuning, and 1e-3 for a head alone. A
+            [recipe](reference.md#recipes) may set its own.
         weight_decay: AdamW's weight decay, on matrices only.
-        warmup_fraction: The share of the steps over which the rate rises. It then falls to 0.
-        schedule: ``linear`` is that, stepped each batch, and ``cosine`` falls along a cosine. ``linear_per_epoch``
-            steps once an epoch, like the code that the LLP paper builds on. ``cyclical`` falls to a tenth within each
-            epoch, for O2U-Net.
-        head_lr: The head's peak rate while the encoder is fine-tuned. None gives it ``lr``, as the papers do.
+        warmup_fraction: The share of the steps over which the rate rises.
+        schedule: What the rate does after that. `linear` and `cosine` fall to 0 step by step, and `constant` stays.
+            `linear_per_epoch` steps once an epoch, like the code that the LLP paper builds on. `cyclical` falls to a
+            tenth within each epoch, for O2U-Net. In a fit without an end, the rate stays constant.
+        head_lr: The head's peak rate while the encoder is fine-tuned. None gives it `lr`, as the papers do.
         layer_decay: Each layer of the encoder is fine-tuned at this times the rate of the layer above it.
-        standardize: Whether a fine-tuned encoder's vectors are centred and scaled before the head, which starts at the
-            classes' shares. This needs two bags a step or more. The papers do neither.
+        standardize: Whether fine-tuning [centres each step](methods.md#fine-tuning-on-bags), and starts the head at
+            the classes' shares. This needs two bags a step or more. The papers do neither.
+
+    Attributes:
+        classes: The class names, in the order of the logits.
+        loss: The `BagLoss`.
+        encoder: Maps texts to vectors. Its `transformer` is the Hugging Face model. Before the module is built, it
+            is loaded when it is read, if that needs no download.
+        head: Maps vectors to logits. It exists once the module is built.
     """
 
     def __init__(
         self,
         *,
+        encoder: str | None = None,
+        classes: list[str] | None = None,
+        finetune: bool = False,
+        pooling: Pooling | None = None,
+        max_length: int | None = None,
+        prefix: str | None = None,
+        token_budget: int | None = None,
+        dropout: float = 0.0,
+        pairs_apart: bool | None = None,
+        activation_checkpointing: bool = False,
+        freeze_word_embeddings: bool = False,
+        frozen_layers: int = 0,
+        lora_rank: int = 0,
         loss: BagLoss | None = None,
         lambda_: float = 0.0,
         lr: float | None = None,
@@ -58,57 +111,57 @@ class LLPModule(StoredModule):
         head_lr: float | None = HEAD_RATE,
         layer_decay: float = 1.0,
         standardize: bool = True,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
-        # A checkpoint holds the loss as a plain description, so that it opens without pickle.
-        self.loss: BagLoss = build(loss, BagLoss) if isinstance(loss, Mapping) else loss or CountLoss()
-        require(isinstance(self.loss, BagLoss), f"The loss must be a BagLoss, such as TVLoss(), not {loss!r}.")
-        require(lambda_ >= 0, f"{option('model.lambda_')} must be 0 or more, not {lambda_}.")
-        require(
-            not (lambda_ and isinstance(self.loss, LLPSelfCLRLoss)),
-            f"LLPSelfCLRLoss has an SSC term of its own. Set {option('model.loss.lambda_')} in place of "
-            f"{option('model.lambda_')}.",
-        )
-        require(lr is None or lr > 0, f"{option('model.lr')} must be above 0, not {lr}.")
-        require(weight_decay >= 0, f"{option('model.weight_decay')} must be 0 or more, not {weight_decay}.")
-        require(
-            0 <= warmup_fraction <= 1, f"{option('model.warmup_fraction')} must be from 0 to 1, not {warmup_fraction}."
-        )
-        require(
-            schedule in get_args(Schedule), f"{option('model.schedule')} must be one of {listed(get_args(Schedule))}."
-        )
-        require(head_lr is None or head_lr > 0, f"{option('model.head_lr')} must be above 0, not {head_lr}.")
-        require(
-            0 < layer_decay <= 1, f"{option('model.layer_decay')} must be above 0 and at most 1, not {layer_decay}."
-        )
-        is_changed = {
-            "head_lr": head_lr not in (None, HEAD_RATE),
-            "layer_decay": layer_decay < 1,
-            "standardize": not standardize,
+        super().__init__()
+        # What the model is.
+        self.encoder_name = str(encoder) if encoder else None
+        self.encoder_options: dict[str, Any] = {
+            "pooling": pooling,
+            "max_length": max_length,
+            "windows": None if max_length is None else 1,
+            "prefix": prefix,
+            "token_budget": token_budget,
         }
-        for name, changed in is_changed.items():
-            require(self.finetune or not changed, f"{option(f'model.{name}')} needs {option('finetune', True)}.")
-        self.head_lr = head_lr if self.finetune else None
-        self.layer_decay = layer_decay
-        self.standardize = standardize
-        self.schedule = schedule
+        self.classes = names_in(classes)
+        self.dropout = dropout
+        self.pairs_apart = pairs_apart
+        # What of it is trained.
+        self.finetune = finetune
+        self.activation_checkpointing = activation_checkpointing
+        self.freeze_word_embeddings = freeze_word_embeddings
+        self.frozen_layers = frozen_layers
+        self.lora_rank = lora_rank
+        # By what loss. A checkpoint holds it as a plain description, so that it opens without pickle.
+        self.loss: BagLoss = build(loss, BagLoss) if isinstance(loss, Mapping) else loss or CountLoss()
+        self._has_default_loss = loss is None
         self.lambda_ = lambda_
         self.ssc = SSCLoss()
-        self.lr = lr or (FINETUNING_RATE if self.finetune else HEAD_RATE)
-        self.weight_decay, self.warmup_fraction = weight_decay, warmup_fraction
+        # By what steps.
+        self.lr = lr if lr is not None else FINETUNING_RATE if finetune else HEAD_RATE
+        self.weight_decay = weight_decay
+        self.warmup_fraction = warmup_fraction
+        self.schedule = schedule
+        self.head_lr = head_lr
+        self.layer_decay = layer_decay
+        self.standardize = standardize
+        check_arguments(self)
+
+        #: The batch size that a data module takes if it was given none.
+        self.usual_bags_a_step = BAGS_A_STEP if finetune and standardize else 1
         self.bag_metrics = BagMetrics()
-        #: The latest validation's measures of each bag, as ``BagMetrics`` gives them.
+        #: The latest validation's measures of each bag, and whether the weights are still those of that validation.
         self.validation_bags: dict[str, Tensor] = {}
-        #: Whether the weights are still those of that validation.
         self.is_validated = False
-        self._names_loss = loss is not None
-        # A callback may start to fine-tune later, and the batch size must not change with that.
-        self._starts_unfrozen = self.finetune
-        self._needs_calibration = False
-        self._unfreezing = Unfreezing(lr or FINETUNING_RATE, weight_decay)
+        self.if_unsaveable: IfUnsaveable = "warn"
+        self.store: VectorStore | None = None
+        self.shares_encoder = False
         self._texts_predicted = 0
-        self._centering: StepCentering | None = None
+        # These callbacks keep a state that the optimizer or a checkpoint needs.
+        self.unfreezing = Unfreezing(lr or FINETUNING_RATE, weight_decay)
+        self.centering = Centering()
+        self.calibration = Calibration()
+        self.epoch_seeds = EpochSeeds()
+
         self.save_hyperparameters(ignore=["loss"])
         arguments = dict(self.hparams)
         # A subclass that fixes its loss would be given a second one when its checkpoint is loaded.
@@ -116,50 +169,26 @@ class LLPModule(StoredModule):
             arguments["loss"] = loss
         self.save_hyperparameters({name: describe(value) for name, value in arguments.items()})
 
-    def take_task(self, task: Task) -> None:
-        super().take_task(task)
-        if not self._names_loss and type(self.loss) is CountLoss:
-            self.loss = build({"class_path": task.default_loss}, BagLoss)
+    # Training.
 
-    def take_corpus(self, corpus: Corpus) -> None:
-        super().take_corpus(corpus)
-        if self.loss.needs_distribution:
-            corpus.task.check_supports("distribution", type(self.loss).__name__)
-
-    def build(self, classes: Sequence[str] | None = None) -> None:
-        super().build(classes)
-        if not hasattr(self, "test_metrics"):
-            self.test_metrics = label_metrics(len(self.classes))
-
-    @property
-    def _uses_embeddings(self) -> bool:
-        return self.lambda_ > 0 or self.loss.needs_embeddings
-
-    @property
-    def usual_bags_a_step(self) -> int:
-        """The batch size that a data module takes if it was given none."""
-        return BAGS_A_STEP if self._starts_unfrozen and isinstance(self.head, Head) and self.head.standardize else 1
-
-    def build_head(self) -> nn.Module:
-        project = not self.finetune and self._uses_embeddings
-        return Head(self.dimension, len(self.classes), self.standardize, project, self.dropout)
-
-    def setup(self, stage: str) -> None:
-        super().setup(stage)
-        if self.loss.needs_labels and stage in ("fit", "validate") and isinstance(self.data, BagDataModule):
-            self.data.reveal_labels()
-        if stage == "predict":
-            replace_predict_source(self.trainer, self._as_loader)
-
-    def _as_loader(self, source: Any) -> Any:
-        """Make batches of a list of texts. Lightning would take each text for a dataloader of letters."""
-        if not isinstance(source, list | tuple) or not any(map(_is_text, source)):
-            return source
-        texts = as_texts(source)
-        return TextLoader(texts, filled_rows(texts), Shard(self.global_rank, self.trainer.world_size))
+    def training_step(self, batch: BagBatch, batch_idx: int) -> Tensor:
+        bags = self.predict_bags(batch)
+        loss = (self.bag_losses(bags) * batch.weights).sum()
+        self.log("train_loss", loss, on_step=False, on_epoch=True, prog_bar=True, batch_size=1, sync_dist=True)
+        self.log("train_step_loss", loss, batch_size=1)
+        if batch_idx == 0 and self.current_epoch == 0:
+            check_embeddings_train(self, bags)
+        return loss
 
     def predict_bags(self, batch: BagBatch) -> PredictedBags:
-        """Run :meth:`forward` on a batch, and return its logits beside their targets."""
+        """Run `forward` on a batch.
+
+        Args:
+            batch: N texts in B bags.
+
+        Returns:
+            Their logits, beside their vectors and the bags' targets.
+        """
         vectors: list[Tensor] = []
         with self.head.register_forward_pre_hook(lambda _, inputs: vectors.extend(inputs), prepend=True):
             logits = self(batch.texts)
@@ -170,175 +199,36 @@ class LLPModule(StoredModule):
         return PredictedBags(logits, batch.bag, batch.counts, embeddings, batch.labels, batch.rows)
 
     def bag_losses(self, bags: PredictedBags) -> Tensor:
-        """Return each bag's loss. Override it to add a term of your own."""
+        """Compute `loss` + `lambda_` · SSC. Override this to add a term of your own.
+
+        Args:
+            bags: The predictions and the targets of B bags.
+
+        Returns:
+            Each bag's loss, with shape [B].
+        """
         losses = self.loss(bags)
         return losses + self.lambda_ * self.ssc(bags) if self.lambda_ else losses
 
-    def training_step(self, batch: BagBatch, batch_idx: int) -> Tensor:
-        bags = self.predict_bags(batch)
-        if batch_idx == 0 and self.current_epoch == 0:
-            self._check_embeddings_train(bags)
-        loss = (self.bag_losses(bags) * batch.weights).sum()
-        self.log("train_loss", loss, on_step=False, on_epoch=True, prog_bar=True, batch_size=1, sync_dist=True)
-        self.is_validated = False
-        self.log("train_step_loss", loss, batch_size=1)
-        return loss
-
-    def _check_embeddings_train(self, bags: PredictedBags) -> None:
-        if self._uses_embeddings and bags.embeddings is not None and not bags.embeddings.requires_grad:
-            term = option("model.lambda_") if self.lambda_ else f"{type(self.loss).__name__}'s term on the embeddings"
-            warn(
-                f"{term} has no effect, as {type(self).__name__} trains nothing before its head. Pass "
-                f"{option('finetune', True)}, or move the head's first layers into embed."
-            )
-
     def probe_step(self, batch: BagBatch) -> tuple[Tensor, Tensor, Tensor]:
-        """Give ``LOPSCallback`` each text's row, its logits, and the commonest class of its bag."""
+        """Predict a batch for `LOPSCallback`.
+
+        Args:
+            batch: N texts in B bags.
+
+        Returns:
+            The texts' rows [N], their logits [N, C], and as their labels [N] the commonest class of each one's bag.
+        """
         return batch.rows, self(batch.texts), batch.counts.upper.argmax(-1)[batch.bag]
 
-    def validation_step(self, batch: BagBatch, batch_idx: int) -> None:
-        bags = self.predict_bags(batch)
-        # A subclass's predict_bags shapes its loss, but what is saved, and so what is judged, is the forward pass.
-        judged = LLPModule.predict_bags(self, batch) if self.overridden("predict_bags", of=LLPModule) else bags
-        self.bag_metrics.update(judged, self.bag_losses(bags), batch.numbers, batch.padding)
-
-    def on_validation_epoch_end(self) -> None:
-        # torchmetrics squeezes the values of a single bag.
-        bags = self.validation_bags = {
-            name: torch.atleast_1d(v.cpu()) for name, v in self.bag_metrics.compute().items()
-        }
-        self.bag_metrics.reset()
-        self.is_validated = True
-        weights = bags["size"] * self._are_groups(bags["number"].long())
-        values = {
-            "val_loss": bags["loss"].mean(),
-            "val_share_error": (bags["share_error"] * weights).sum() / weights.sum(),
-            "val_bag_brier": bags["bag_brier"].mean(),
-        }
-        # Every process already has the same values; the maximum leaves them as they are.
-        self.log_dict({name: value.to(self.device) for name, value in values.items()}, sync_dist=True, reduce_fx="max")
-
-    def _are_groups(self, numbers: Tensor) -> Tensor:
-        """Tell which validation bags count in the error of shares. As in the report, labels do not, beside groups."""
-        if isinstance(self.data, BagDataModule) and len(self.data.corpus.labelled_rows):
-            bags = self.data.corpus.validation or self.data.training_bags(0)
-            are_groups = torch.from_numpy(~self.data.corpus.are_labels(bags))[numbers]
-            if are_groups.any():
-                return are_groups
-        return torch.ones_like(numbers, dtype=torch.bool)
-
-    def test_step(self, batch: TextBatch, batch_idx: int) -> None:
-        labels = torch.tensor(class_numbers(batch.labels or [], self.classes), device=self.device)
-        self.test_metrics.update(self(batch.texts).argmax(-1), torch.full_like(labels, -1) if batch.padding else labels)
-
-    def on_test_epoch_end(self) -> None:
-        self.log_dict(self.test_metrics.compute(), sync_dist=True, reduce_fx="max")
-        self.test_metrics.reset()
-
-    def predict_step(self, batch: TextBatch | Sequence[str], batch_idx: int) -> dict[str, Tensor]:
-        """Return the texts' ``rows``, and their ``probabilities`` with shape [texts, classes]."""
-        if not isinstance(batch, TextBatch | BagBatch):
-            require(
-                isinstance(batch, list | tuple) and all(isinstance(text, str) for text in batch),
-                "A batch to predict must be a list of strings. For pairs, give Trainer.predict the whole list.",
-            )
-            batch = TextBatch(list(batch), self._texts_predicted + torch.arange(len(batch)))
-            self._texts_predicted += len(batch.texts)
-        count = 0 if batch.padding else len(batch.texts)
-        return {"rows": batch.rows[:count].cpu(), "probabilities": self.class_probabilities(batch.texts)[:count].cpu()}
-
-    def on_fit_start(self) -> None:
-        self._unfreezing.start(self)
-        if isinstance(self.data, BagDataModule):
-            self.take_corpus(self.data.corpus)
-            if not self.finetune:
-                train = self.data.training_bags(0)
-                self.cache_vectors(self.data.texts_in(train, self.data.corpus.validation))
-                self.center_on(self.data.texts_in(train))
-
     def on_train_batch_start(self, batch: BagBatch, batch_idx: int) -> None:
-        self._needs_calibration = True
-        if batch_idx == 0:
-            # Without a data module, the corpus is unknown: the first batch stands in for it.
-            self.center_on(batch.texts)
-        has_unfrozen = self._unfreezing.follow(self, self._has_own_optimizer)
-        if (has_unfrozen or batch_idx == 0) and not self.finetune and _is_trained(self.encoder):
-            self.start_finetuning()
-        if self.finetune and self._centering is None:
-            self._centering = start_centering(self, batch)
-        if self._centering:
-            self._centering.batch = batch
-
-    @property
-    def _has_own_optimizer(self) -> bool:
-        return bool(self.overridden("configure_optimizers", of=LLPModule))
-
-    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        # Callbacks may predict at the end of an epoch, and they come before our own hook there.
-        if self._centering and self.trainer.is_last_batch:
-            self._centering.settle()
-
-    def on_train_end(self) -> None:
-        if self._centering:
-            self._centering.end()
-        self._unfreezing.end()
-        self._calibrate_if_needed()
-        self._centering = None
-
-    def _calibrate_if_needed(self) -> None:
-        if self._centering:
-            self._centering.settle()
-        if self._needs_calibration and isinstance(self.data, BagDataModule):
-            self.calibrate_task(self.data)
-        self._needs_calibration = False
-
-    def on_validation_start(self) -> None:
-        # A callback may just have swapped in other weights.
-        if self._centering:
-            self._centering.settle()
-        if self.trainer.state.fn == "validate" and not self.finetune and isinstance(self.data, BagDataModule):
-            self.cache_vectors(self.data.texts_in(self.data.corpus.validation or self.data.corpus.train))
-
-    def on_test_start(self) -> None:
-        self.label_task.check_has_accuracy()
-        if not self.finetune and isinstance(self.data, BagDataModule) and self.data.test_set:
-            self.cache_vectors(self.data.test_set.texts)
-
-    def on_predict_start(self) -> None:
-        self._texts_predicted = 0
-        if not self.finetune and isinstance(self.data, BagDataModule):
-            self.cache_vectors(self.data.predict_texts())
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        # The checkpoint already has the weights, but not as copies, so it gets the new centre too.
-        self._calibrate_if_needed()
-        super().on_save_checkpoint(checkpoint)
-        checkpoint[KEY] |= self._unfreezing.stored()
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        ours = own_part(checkpoint)
-        if self.attached_trainer and self.trainer.state.fn == "fit":
-            self._unfreezing.restore(ours)
-            if "head_lr" not in checkpoint.get("hyper_parameters", {}) and self.head_lr == HEAD_RATE:
-                # Until 0.2.0, the head shared the encoder's groups in the optimizer.
-                self.head_lr = self.hparams["head_lr"] = None
-            check_resumable(checkpoint, self.hparams, self.trainer, self._has_own_optimizer)
-        super().on_load_checkpoint(checkpoint)
+        # These are called from here, because Lightning's Tuner runs its trials without any callbacks.
+        self.is_validated = False
+        self.unfreezing.before_step(self, batch_idx)
+        self.centering.before_step(self, batch)
 
     def configure_optimizers(self) -> Any:
-        # Weights that were unfrozen in an earlier part of this run keep their own groups, as in its checkpoint.
-        later = {name for names in self._unfreezing.added for name in names}
-        trained = [weight for name, weight in self.named_parameters() if weight.requires_grad and name not in later]
-        # Lightning cannot clip the gradients of a fused optimizer that also unscales them, as in 16-mixed.
-        fused = self.device.type in ("cpu", "cuda") and self.trainer.precision != "16-mixed"
-        groups = [
-            group | {"lr": rate}
-            for weights, rate in weights_by_rate(self, trained, self.lr, self.head_lr, self.layer_decay)
-            for group in parameter_groups(weights, self.weight_decay)
-        ]
-        optimizer = torch.optim.AdamW(groups, lr=self.lr, fused=fused)
-        for names in self._unfreezing.added:
-            self._unfreezing.add_to(optimizer, self, names)
+        optimizer = adamw(self)
         return {
             "optimizer": optimizer,
             "lr_scheduler": scheduler(self.schedule, self.warmup_fraction, optimizer, self.trainer),
@@ -354,10 +244,197 @@ class LLPModule(StoredModule):
         clip = plugin.clip_grad_by_value if gradient_clip_algorithm == "value" else plugin.clip_grad_by_norm
         clip(optimizer, gradient_clip_val)
 
+    # Validation, test and prediction.
 
-def _is_text(item: Any) -> bool:
-    return isinstance(item, str) or (isinstance(item, tuple) and all(isinstance(part, str) for part in item))
+    def validation_step(self, batch: BagBatch, batch_idx: int) -> None:
+        bags = self.predict_bags(batch)
+        # A subclass's predict_bags shapes its loss, but what is saved, and so what is judged, is the forward pass.
+        judged = LLPModule.predict_bags(self, batch) if overridden(self, "predict_bags") else bags
+        self.bag_metrics.update(judged, self.bag_losses(bags), batch.numbers, batch.padding)
 
+    def on_validation_epoch_end(self) -> None:
+        # torchmetrics squeezes the values of a single bag.
+        self.validation_bags = {
+            name: torch.atleast_1d(value.cpu()) for name, value in self.bag_metrics.compute().items()
+        }
+        self.bag_metrics.reset()
+        self.is_validated = True
+        scores = validation_scores(self.validation_bags, self.data)
+        # Every process already has the same values; the maximum leaves them as they are.
+        self.log_dict({name: value.to(self.device) for name, value in scores.items()}, sync_dist=True, reduce_fx="max")
 
-def _is_trained(part: nn.Module) -> bool:
-    return any(weight.requires_grad for weight in part.parameters())
+    def test_step(self, batch: TextBatch, batch_idx: int) -> None:
+        labels = torch.tensor(class_numbers(batch.labels or [], self.classes), device=self.device)
+        self.test_metrics.update(self(batch.texts).argmax(-1), torch.full_like(labels, -1) if batch.padding else labels)
+
+    def on_test_epoch_end(self) -> None:
+        self.log_dict(self.test_metrics.compute(), sync_dist=True, reduce_fx="max")
+        self.test_metrics.reset()
+
+    def predict_step(self, batch: TextBatch | Sequence[str], batch_idx: int) -> dict[str, Tensor]:
+        """Predict a batch for `Trainer.predict`, which takes a data module, a list of texts or a DataLoader of strings.
+
+        Args:
+            batch: N texts.
+            batch_idx: The batch's number, which is not used.
+
+        Returns:
+            The texts' `rows` with shape [N], and their `probabilities` with shape [N, C].
+        """
+        if not isinstance(batch, TextBatch | BagBatch):
+            require(
+                isinstance(batch, list | tuple) and all(isinstance(text, str) for text in batch),
+                "A batch to predict must be a list of strings. For pairs, give Trainer.predict the whole list.",
+            )
+            batch = TextBatch(list(batch), self._texts_predicted + torch.arange(len(batch)))
+            self._texts_predicted += len(batch.texts)
+        count = 0 if batch.padding else len(batch.texts)
+        return {"rows": batch.rows[:count].cpu(), "probabilities": self.class_probabilities(batch.texts)[:count].cpu()}
+
+    # Building.
+
+    def prepare_data(self) -> None:
+        """Download and load the encoder. The other processes then find it on the disk."""
+        building.load_encoder(self)
+
+    def setup(self, stage: str) -> None:
+        trainer = self.trainer
+        self.trainer_precision = str(trainer.precision)
+        check_precision(self.trainer_precision)
+        building.load_encoder(self)
+        building.add_adapters(self)
+        helpers = [self.unfreezing, CachedVectors(), self.centering, self.calibration, self.epoch_seeds]
+        attach(trainer, [*helpers, SubclassChecks(), WholeSteps()])
+        if self.data and stage == "fit":
+            building.take_corpus(self, self.data.corpus)
+        if self.data and stage in ("fit", "validate") and self.loss.needs_labels:
+            self.data.reveal_labels()
+        if stage == "predict":
+            self._texts_predicted = 0
+            shard = Shard(self.global_rank, trainer.world_size)
+            replace_predict_source(trainer, lambda source: as_loader(source, shard))
+
+    def configure_model(self) -> None:
+        """Load the encoder and make the head. A Trainer calls this, and a second call only checks the classes.
+
+        Without a Trainer, the module must have been given its `classes`.
+        """
+        building.take_classes(self, getattr(getattr(attached_trainer(self), "datamodule", None), "classes", None))
+        if self.is_built:
+            return
+        # A Trainer makes its own device the default here. On the CPU, a seed gives the same weights for every device.
+        with torch.device("cpu"):
+            building.load_encoder(self)
+            self.head = building.with_dropout(self.build_head(), self.dropout).to(self.encoder.device)
+            self.epoch_seeds.draw()
+        self.test_metrics = label_metrics(len(self.classes))
+        # The data, a recipe or a folder may have decided these.
+        self.hparams.update(classes=self.classes, pairs_apart=self.pairs_apart or self.hparams["pairs_apart"])
+
+    def build_head(self) -> nn.Module:
+        """Make the head. The module puts its `dropout` before any that you return.
+
+        Returns:
+            A module that maps vectors with shape [N, D] to logits with shape [N, C].
+        """
+        needs_projection = not self.finetune and (self.lambda_ > 0 or self.loss.needs_embeddings)
+        return Head(self.dimension, len(self.classes), self.standardize, needs_projection)
+
+    def assemble(self, classes: Sequence[str], encoder: TextEncoder | None = None) -> None:
+        """Build as a Trainer would, through ``configure_model``, which a subclass may have added to."""
+        building.take_classes(self, classes)
+        if encoder is not None:
+            building.attach_encoder(self, encoder)
+        self.configure_model()
+
+    def take_task(self, task: Task) -> None:
+        super().take_task(task)
+        if self._has_default_loss and type(self.loss) is CountLoss:
+            self.loss = build({"class_path": task.default_loss}, BagLoss)
+
+    @property
+    def is_built(self) -> bool:
+        return "head" in dict(self.named_children())
+
+    @property
+    def data(self) -> BagDataModule | None:
+        """The Trainer's data module, if it is one of ours."""
+        data = getattr(attached_trainer(self), "datamodule", None)
+        return data if isinstance(data, BagDataModule) else None
+
+    def vectors(self) -> VectorStore:
+        """Return the cached vectors. They are those of the encoder as it was at the first call."""
+        if self.store is None:
+            self.store = new_store(self)
+        return self.store
+
+    def _embedder(self) -> Embed:
+        if not self.is_built:
+            self.configure_model()
+        return self.stand_in or (self.encoder if self.finetune else self.vectors())
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not self.is_built:
+            self.configure_model()
+        return super().__call__(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        # A callback's setup, in which BaseFinetuning freezes layers, comes before configure_model.
+        if name in ("encoder", "head", "dimension") and name not in dict(self.named_children()):
+            if name == "encoder" and self.data:
+                building.choose_encoder(self, self.data.corpus.texts)
+            if not (name == "encoder" and is_at_hand(self.encoder_name or DEFAULT_ENCODER)):
+                raise AttributeError(f"The module has no {name} yet. Build it with configure_model().")
+            building.load_encoder(self)
+        return super().__getattr__(name)
+
+    # Saving and loading.
+
+    def to_classifier(
+        self, record: dict[str, Any] | None = None, attachments: dict[str, str] | None = None
+    ) -> TextClassifier:
+        """Copy the model as it is now, to predict with and to save. Later training leaves the copy alone.
+
+        Args:
+            record: What the classifier's `record` is to hold.
+            attachments: Further files for its folder, as name and text.
+
+        Returns:
+            A classifier, which keeps a subclass's forward pass.
+        """
+        if not self.is_built:
+            self.configure_model()
+        return TextClassifier(for_inference(self), record, attachments)
+
+    def to_onnx(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Refuse. Lightning's own would trace a forward pass that takes strings, and write a graph without inputs."""
+        raise InputError("A graph of this module needs its tokenizer too. Call to_classifier().export(folder).")
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        # The checkpoint already has the weights, but not as copies, so it gets the new centre too.
+        self.centering.settle(self)
+        self.calibration.refresh(self)
+        checkpointing.add_description(checkpoint, self)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        trainer = attached_trainer(self)
+        if trainer and trainer.state.fn == "fit":
+            checkpointing.prepare_to_resume(self, checkpoint, trainer)
+        checkpointing.adopt_description(self, checkpoint)
+
+    @classmethod
+    def load_from_checkpoint(cls, checkpoint_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """Open a checkpoint as Lightning does.
+
+        Args:
+            checkpoint_path: The checkpoint.
+            *args: As for Lightning.
+            **kwargs: As for Lightning, with any of the module's arguments to override.
+
+        Returns:
+            A module of the class that wrote the checkpoint, if that is a subclass of this one.
+        """
+        kind, older_defaults = checkpointing.class_to_load(cls, checkpoint_path)
+        if kind is not cls:
+            return kind.load_from_checkpoint(checkpoint_path, *args, **kwargs)
+        return super().load_from_checkpoint(checkpoint_path, *args, **older_defaults | kwargs)

@@ -1,6 +1,6 @@
 """What validation and test measure."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -16,6 +16,7 @@ from torchmetrics.classification import (
 from torchmetrics.utilities import dim_zero_cat
 
 from llp_lightning._utils.errors import listed, require
+from llp_lightning.data import BagDataModule
 from llp_lightning.losses import PredictedBags
 
 
@@ -51,6 +52,20 @@ class BagMetrics(Metric):
         rows = rows[rows[:, 0].argsort()]
         measures = dict(zip(("number", "size", "loss", "share_error", "bag_brier"), rows[:, :5].unbind(1), strict=True))
         return measures | {"shares": rows[:, 5:]}
+
+
+def validation_scores(bags: Mapping[str, Tensor], data: BagDataModule | None) -> dict[str, Tensor]:
+    """Sum up what ``BagMetrics`` has computed. As in the report, labels do not count in the error beside groups."""
+    weights = bags["size"]
+    if data and len(data.corpus.labelled_rows):
+        are_labels = data.corpus.are_labels(data.corpus.validation or data.training_bags(0))
+        are_groups = torch.from_numpy(~are_labels)[bags["number"].long()]
+        weights = weights * are_groups if are_groups.any() else weights
+    return {
+        "val_loss": bags["loss"].mean(),
+        "val_share_error": (bags["share_error"] * weights).sum() / weights.sum(),
+        "val_bag_brier": bags["bag_brier"].mean(),
+    }
 
 
 class TopClassShare(MulticlassStatScores):

@@ -5,26 +5,43 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from lightning import Trainer
-from torch import Tensor, nn
-from torch.optim import Optimizer
+from torch import nn
+from torch.optim import AdamW, Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 
-from llp_lightning._utils.errors import require
+from llp_lightning._utils.errors import option
+from llp_lightning._utils.messages import warn
+from llp_lightning.callbacks.unfreezing import parameter_groups
 from llp_lightning.models.encoders.adapting import weights_by_depth
 from llp_lightning.models.text_model import TextModel
 
-Schedule = Literal["linear", "cosine", "linear_per_epoch", "cyclical"]
+Schedule = Literal["linear", "cosine", "constant", "linear_per_epoch", "cyclical"]
+
+# What an epoch counts as at most, where a fit has no end.
+_STEPS_IF_UNKNOWN = 10_000
 
 
-def parameter_groups(parameters: Sequence[Tensor], weight_decay: float) -> list[dict[str, Any]]:
-    """Return the matrices, which decay, and then the other weights, which do not."""
-    return [
-        {"params": [parameter for parameter in parameters if parameter.ndim > 1], "weight_decay": weight_decay},
-        {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},
+def adamw(module: Any) -> Optimizer:
+    """Return an ``LLPModule``'s optimizer, with a group of weights for each rate and weight decay."""
+    unfreezing = module.unfreezing
+    # Weights that were unfrozen in an earlier part of this run keep their own groups, as in its checkpoint.
+    later = {name for names in unfreezing.added for name in names}
+    trained = [weight for name, weight in module.named_parameters() if weight.requires_grad and name not in later]
+    head_lr = module.head_lr if module.finetune else None
+    groups = [
+        group | {"lr": rate}
+        for weights, rate in _weights_by_rate(module, trained, module.lr, head_lr, module.layer_decay)
+        for group in parameter_groups(weights, module.weight_decay)
     ]
+    # Lightning cannot clip the gradients of a fused optimizer that also unscales them, as in 16-mixed.
+    fused = module.device.type in ("cpu", "cuda") and module.trainer.precision != "16-mixed"
+    optimizer = AdamW(groups, lr=module.lr, fused=fused)
+    for names in unfreezing.added:
+        unfreezing.add_to(optimizer, module, names)
+    return optimizer
 
 
-def weights_by_rate(
+def _weights_by_rate(
     model: TextModel, weights: Sequence[nn.Parameter], lr: float, head_lr: float | None, layer_decay: float
 ) -> list[tuple[list[nn.Parameter], float]]:
     """Split a model's weights into those at ``lr``, those of each layer whose rate decays, and those of the head."""
@@ -67,7 +84,13 @@ class _Rate(LRScheduler):
 def scheduler(schedule: Schedule, warmup_fraction: float, optimizer: Optimizer, trainer: Trainer) -> dict[str, Any]:
     """Return the ``lr_scheduler`` entry for ``configure_optimizers``."""
     steps = trainer.estimated_stepping_batches
-    require(0 <= steps < math.inf, "The rate's schedule needs an end. Set trainer.max_epochs or trainer.max_steps.")
+    if not 0 <= steps < math.inf:
+        if schedule not in ("constant", "cyclical"):
+            warn(f"This fit has no end for the rate to fall toward, so {option('model.schedule')} is 'constant'.")
+            schedule = "constant"
+        # The warm-up is a share of the first epoch.
+        trainer.fit_loop.setup_data()
+        steps = math.ceil(min(trainer.num_training_batches, _STEPS_IF_UNKNOWN) / trainer.accumulate_grad_batches)
     warmup = int(warmup_fraction * steps)
     steps_an_epoch = max(1, int(steps) // max(1, trainer.max_epochs or 1))
 
@@ -76,6 +99,8 @@ def scheduler(schedule: Schedule, warmup_fraction: float, optimizer: Optimizer, 
             return 1 - 0.9 * (step % steps_an_epoch) / steps_an_epoch
         if step < warmup:
             return step / warmup
+        if schedule == "constant":
+            return 1.0
         left = max(0.0, (steps - step) / max(1, steps - warmup))
         return (1 - math.cos(math.pi * left)) / 2 if schedule == "cosine" else left
 

@@ -3,8 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from lightning import Trainer
+from lightning import LightningModule, Trainer
 from lightning.pytorch.strategies.launchers import _SubprocessScriptLauncher
+
+
+def attached_trainer(module: LightningModule) -> Trainer | None:
+    """Return a module's Trainer, if it has one. Its public ``trainer`` raises an error otherwise."""
+    return module._trainer
 
 
 def start_ddp(trainer: Trainer) -> bool:

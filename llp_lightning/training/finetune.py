@@ -1,4 +1,7 @@
-"""The stage that trains the encoder from the fitted head, and keeps that unless held-out bags speak against it."""
+"""Train the encoder from the fitted head, and keep that unless held-out bags speak against it."""
+
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 from lightning import Callback
@@ -9,73 +12,85 @@ from llp_lightning._utils.hardware import evaluating
 from llp_lightning.callbacks.averaged_weights import AveragedWeights
 from llp_lightning.callbacks.best_epoch import BestEpoch
 from llp_lightning.callbacks.conditioned_labels import ConditionedLabels, soft_bags
-from llp_lightning.data.base import SINGLE_TEXTS_A_STEP
+from llp_lightning.callbacks.frozen_vectors import embed_frozen
+from llp_lightning.data.base import SINGLE_TEXTS_A_STEP, BagDataModule
 from llp_lightning.losses import CountLoss, DLLPLoss
 from llp_lightning.models.heads.held_out import HeldOut
+from llp_lightning.models.subclassing import overridden
 from llp_lightning.modules import LLPModule
 from llp_lightning.supervision import Bags
-from llp_lightning.training.fit_head import fit_head_to
-from llp_lightning.training.run import Run
+from llp_lightning.training.fit_head import FittedHead, install_head
+from llp_lightning.training.results import Fit, Notes, advice_on_rate
 from llp_lightning.training.runtime.prediction import validate_in_full
+from llp_lightning.training.runtime.trainers import Trainers
 
 # A later check loses to the best one if it is worse by this many standard errors, or by this factor.
 _STANDARD_ERRORS = 1.3
 _FACTOR = 1.5
 
 
-def finetune(run: Run) -> None:
-    """Fine-tune, if the module asks for that. Neither its head nor its encoder has seen the validation bags."""
-    validation = run.corpus.validation
-    if not run.module.finetune or validation is None:
-        return
-    train = run.data.training_bags(0)
-    if not run.labels_are_representative and run.corpus.group_count <= 1:
-        fit_head_to(run, train.joined(validation), measure_error=False)
-        run.summary.append("Kept the frozen encoder: such labels cannot tell whether fine-tuning helps.")
-        run.metrics["finetuned_epochs"] = 0
-        return
-    epochs, held_out = _train_encoder(run, train, validation)
-    groups = counted(len(validation), "held-out label" if run.corpus.are_labels(validation).all() else "held-out group")
-    advice = run.advice_on_rate()
-    if epochs:
-        run.held_out, run.suspect_setting = held_out, advice
-        outcome = f"Kept the fine-tuned encoder of epoch {epochs:.3g}: on {groups}, no other was clearly better."
-    else:
+def finetune(
+    module: LLPModule, data: BagDataModule, trainers: Trainers, start: FittedHead, refit: Callable[..., FittedHead]
+) -> Fit:
+    """Fine-tune a module, or keep its frozen encoder if the validation bags prefer that.
+
+    Args:
+        module: Its head is that of ``start``.
+        data: The corpus, which has validation bags.
+        trainers: Makes the Trainers.
+        start: The head on the frozen encoder. It has not seen the validation bags.
+        refit: Fits such a head to other bags.
+    """
+    corpus = data.corpus
+    train, validation = data.training_bags(0), cast(Bags, corpus.validation)
+
+    def keep_frozen(reason: str, measure_error: bool) -> Fit:
         # The frozen encoder has no use for held-out bags, so its head can learn from all.
-        fit_head_to(run, train.joined(validation), measure_error=True)
-        outcome = f"Kept the frozen encoder: {groups} preferred it to the fine-tuned one. {advice or ''}".strip()
-    run.summary.append(outcome)
-    run.metrics["finetuned_epochs"] = epochs
+        fitted = refit(train.joined(validation), measure_error=measure_error)
+        install_head(fitted.head, module)
+        outcome = Notes([f"Kept the frozen encoder: {reason}".strip()], metrics={"finetuned_epochs": 0})
+        return Fit(module, fitted.notes + outcome, fitted.held_out)
+
+    if not start.labels_are_representative and corpus.group_count <= 1:
+        return keep_frozen("such labels cannot tell whether fine-tuning helps.", measure_error=False)
+    epochs, held_out = _train_encoder(module, data, trainers, train, validation)
+    groups = counted(len(validation), "held-out label" if corpus.are_labels(validation).all() else "held-out group")
+    advice = advice_on_rate(module)
+    if not epochs:
+        return keep_frozen(f"{groups} preferred it to the fine-tuned one. {advice or ''}", measure_error=True)
+    outcome = f"Kept the fine-tuned encoder of epoch {epochs:.3g}: on {groups}, no other was clearly better."
+    return Fit(module, start.notes + Notes([outcome], metrics={"finetuned_epochs": epochs}, advice=advice), held_out)
 
 
-def _train_encoder(run: Run, train: Bags, validation: Bags) -> tuple[float, HeldOut]:
+def _train_encoder(
+    module: LLPModule, data: BagDataModule, trainers: Trainers, train: Bags, validation: Bags
+) -> tuple[float, HeldOut]:
     """Train, and leave the module at the check that the validation bags choose.
 
     Returns:
         The epochs that it had trained by then, and the predictions for the validation bags.
     """
-    module = run.module
     best = BestEpoch()
-    own_loss = run.module.loss
-    texts_a_step = max(1, SINGLE_TEXTS_A_STEP // run.trainers.processes)
+    bag_loss = module.loss
+    texts_a_step = max(1, SINGLE_TEXTS_A_STEP // trainers.processes)
     helper: Callback
-    if _needs_whole_bags(run):
-        data = run.data.with_bags(train, validation)
+    if _needs_whole_bags(module, data):
+        data = data.with_bags(train, validation)
         helper = AveragedWeights()
         data.batch_size = data.batch_size or max(1, round(texts_a_step / train.sizes.mean()))
     else:
         with evaluating(module):
-            logits = module.head(module.embed_frozen(run.data.texts_in(train))).cpu().double().numpy()
-        data = run.data.with_bags(soft_bags(train, logits), validation)
+            logits = module.head(embed_frozen(module, data.texts_in(train))).cpu().double().numpy()
+        data = data.with_bags(soft_bags(train, logits), validation)
         helper = ConditionedLabels(train, logits)
         # On bags of one, DLLP is the cross-entropy.
         module.loss = DLLPLoss()
         data.batch_size = texts_a_step
-    validate_in_full(run.trainers, module, data, [best])
-    trainer = run.trainers.make([best, helper], title="Fine-tuning")
+    validate_in_full(trainers, module, data, [best])
+    trainer = trainers.make([best, helper], title="Fine-tuning")
     trainer.fit(module, datamodule=data)
-    validate_in_full(run.trainers, module, data, [best])
-    module.loss = own_loss
+    validate_in_full(trainers, module, data, [best])
+    module.loss = bag_loss
 
     shares = np.stack([bags["shares"].numpy() for bags in best.history])
     # A check at which training had diverged is the worst of all.
@@ -87,16 +102,15 @@ def _train_encoder(run: Run, train: Bags, validation: Bags) -> tuple[float, Held
     return best.batches[check] / trainer.num_training_batches, HeldOut(validation, judged, train.average_shares)
 
 
-def _needs_whole_bags(run: Run) -> bool:
+def _needs_whole_bags(module: LLPModule, data: BagDataModule) -> bool:
     """Tell whether to train on bags, and not on single texts with soft labels.
 
     Single texts do better: large bags give too few steps, and small ones make a model overconfident. But a user's own
     loss, batch size or hooks are about bags.
     """
-    module = run.module
-    is_own = type(module.loss) is not CountLoss or module.lambda_ or run.data.batch_size
-    hooks = module.overridden("predict_bags", "bag_losses", "training_step", of=LLPModule)
-    return bool(is_own or hooks or not module.label_task.picks_one_class)
+    is_custom = type(module.loss) is not CountLoss or module.lambda_ or data.batch_size
+    hooks = overridden(module, "predict_bags", "bag_losses", "training_step")
+    return bool(is_custom or hooks or not module.label_task.picks_one_class)
 
 
 def choose_check(briers: Floats) -> int:

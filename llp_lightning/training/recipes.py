@@ -1,21 +1,70 @@
-"""The recipes, each a name for some of the stages and their settings, and the function that runs one."""
+"""The three ways to learn. Each function shows its whole method, and the table below them has their defaults."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from llp_lightning.inference.classifier import TextClassifier
-from llp_lightning.training.examine import examine
-from llp_lightning.training.filter import filter_votes, self_train
+from llp_lightning.callbacks.frozen_vectors import cache_vectors, frozen_embedder
+from llp_lightning.evidence.signals import pool_votes
+from llp_lightning.training import checks
 from llp_lightning.training.finetune import finetune
-from llp_lightning.training.fit_head import fit_head
-from llp_lightning.training.guess import guess
-from llp_lightning.training.prepare import prepare_for_head, prepare_for_one_fit, prepare_for_rounds
-from llp_lightning.training.run import Run
-from llp_lightning.training.teach import teach
-from llp_lightning.training.train_once import train_once
+from llp_lightning.training.fit_head import HeadSearch, fit_head, install_head
+from llp_lightning.training.inputs import FitInputs
+from llp_lightning.training.pseudo_labels import filter_by_lops, pseudo_label
+from llp_lightning.training.results import Fit
+from llp_lightning.training.runtime.prediction import predict_held_out
+from llp_lightning.training.self_training.stages import self_train_head, self_train_module
+from llp_lightning.training.self_training.steps import Steps
+from llp_lightning.training.train_once import Resuming, train_once
 
-Stage = Callable[[Run], None]
+
+def select(inputs: FitInputs) -> Fit:
+    """Fit a linear head to the groups and labels. Held-out ones choose its penalty, and its trust in signals."""
+    data, corpus, trainers, options = inputs.data, inputs.corpus, inputs.trainers, inputs.settings.select
+    module = checks.module_for_select(inputs)
+    embed = frozen_embedder(module, trainers.device)
+
+    signals = checks.signals_for_select(corpus, options.class_names, bool(module.pairs_apart))
+    pseudo_labels = pseudo_label(corpus, signals, embed, trainers.device)
+    self_train_on = partial(self_train_head, module, data, trainers, SELF_TRAIN.defaults(), inputs.config_text)
+    pseudo_labels = filter_by_lops(pseudo_labels, corpus, self_train_on)
+
+    fit_to = partial(fit_head, corpus, pseudo_labels, embed, HeadSearch(options, module.loss, data.seed))
+    # Without validation bags, the training bags take turns to judge the head too.
+    fitted = fit_to(corpus.train and data.training_bags(0), measure_error=corpus.validation is None)
+    install_head(fitted.head, module)
+
+    if module.finetune:
+        fit = finetune(module, data, trainers, fitted, refit=fit_to)
+    elif corpus.validation is not None:
+        fit = Fit(module, fitted.notes, predict_held_out(trainers, module, data))
+    else:
+        fit = Fit(module, fitted.notes, fitted.held_out)
+    return replace(fit, notes=pseudo_labels.notes + fit.notes, rounds=pseudo_labels.rounds)
+
+
+def self_train(inputs: FitInputs) -> Fit:
+    """Learn from weak signals alone. In each round, a selector filters the pseudo-labels and a classifier adds more."""
+    data, corpus, trainers, options = inputs.data, inputs.corpus, inputs.trainers, inputs.settings.self_train
+    checks.check_suits_self_train(data, options)
+    source = inputs.built_module()
+    needs_neighbours = (options.neighbours and options.rounds > 1) or corpus.validation
+    if needs_neighbours or not source.finetune:
+        cache_vectors(source, corpus.texts)
+
+    pseudo_labels = pseudo_label(corpus, corpus.signals, frozen_embedder(source, trainers.device), trainers.device)
+    steps = Steps(data, trainers, inputs.new_module, source, data.batch_size)
+    fit = self_train_module(steps, pool_votes(pseudo_labels.weak_labels), options, inputs.config_text)
+    return replace(fit, notes=pseudo_labels.notes + fit.notes)
+
+
+def single(inputs: FitInputs) -> Fit:
+    """Run one plain ``Trainer.fit`` on the bags, or else on the texts that keywords match."""
+    checks.check_suits_single(inputs.corpus, inputs.settings.ckpt_path)
+    resuming = Resuming(inputs.settings.ckpt_path, inputs.resumes_in, inputs.config_text)
+    return train_once(inputs.new_module, inputs.data, inputs.trainers, resuming)
+
 
 #: The settings that every recipe starts from, by their config keys.
 COMMON_DEFAULTS = {
@@ -36,7 +85,7 @@ class Recipe:
     Attributes:
         name: What a user calls it.
         does: What it does, to end a sentence with.
-        stages: What it runs, in order. Every recipe then ends by examining the model.
+        run: The method itself.
         settings: Its defaults, by their config keys.
         if_finetuned: The defaults that replace those if the encoder is trained too.
         if_guessed: Those that replace them if a frozen encoder starts from the classes' names or descriptions.
@@ -44,7 +93,7 @@ class Recipe:
 
     name: str
     does: str
-    stages: tuple[Stage, ...]
+    run: Callable[[FitInputs], Fit]
     settings: Mapping[str, Any]
     if_finetuned: Mapping[str, Any] = field(default_factory=dict)
     if_guessed: Mapping[str, Any] = field(default_factory=dict)
@@ -54,14 +103,10 @@ class Recipe:
         return {**COMMON_DEFAULTS, **self.settings, **special}
 
 
-def _filter_with_usual_rounds(run: Run) -> None:
-    filter_votes(run, SELF_TRAIN.defaults())
-
-
 SELECT = Recipe(
     "select",
     "a head whose regularisation held-out groups choose",
-    (prepare_for_head, teach, guess, _filter_with_usual_rounds, fit_head, finetune),
+    select,
     {"trainer.enable_checkpointing": False},
     if_finetuned={
         "trainer.max_epochs": 4,
@@ -75,7 +120,7 @@ SELECT = Recipe(
 SELF_TRAIN = Recipe(
     "self_train",
     "rounds of self-training, in which LOPS or another selector filters the pseudo-labels",
-    (prepare_for_rounds, teach, guess, self_train),
+    self_train,
     {
         "trainer.max_epochs": 4,
         # Under Adam, clipping the first steps enlarges the later ones, which learn the wrong labels.
@@ -100,14 +145,7 @@ SELF_TRAIN = Recipe(
 SINGLE = Recipe(
     "single",
     "one plain Trainer.fit",
-    (prepare_for_one_fit, train_once),
+    single,
     {"trainer.max_epochs": 10, "data.validation_fraction": 0.1},
 )
 RECIPES = {recipe.name: recipe for recipe in (SELECT, SELF_TRAIN, SINGLE)}
-
-
-def learn(recipe: Recipe, run: Run) -> TextClassifier:
-    """Run a recipe's stages, and return the model with its record and its report."""
-    for stage in recipe.stages:
-        stage(run)
-    return examine(run, recipe.name)

@@ -12,8 +12,8 @@ from llp_lightning.evidence.signals import ClassPrompts, WeakLabels, WeakSignal,
 from llp_lightning.losses.builtin import CountLoss, WithLabels
 from llp_lightning.models.heads.features import Features
 from llp_lightning.models.heads.linear import Linear, fit_path
-from llp_lightning.modules.llp import LLPModule
-from llp_lightning.supervision.tasks.task import LABEL_WEIGHT
+from llp_lightning.models.text_model import Embed
+from llp_lightning.supervision.tasks.task import LABEL_WEIGHT, Task
 
 # Gives a class's centroid about the weight of a fitted head.
 _CENTROID_SCALE = 10.0
@@ -21,18 +21,17 @@ _CENTROID_SCALE = 10.0
 _PENALTY_A_VOTE = 5e-4 * LABEL_WEIGHT
 
 
-def weights_of_signal(signal: WeakSignal, module: LLPModule, rows: Integers, features: Features) -> Tensor:
+def weights_of_signal(signal: WeakSignal, task: Task, embed: Embed, rows: Integers, features: Features) -> Tensor:
     """Return the weights of a head that agrees with a signal. ``features`` are those of the corpus's ``rows``."""
     if isinstance(signal, ClassPrompts):
-        return module.label_task.likeness_factor * features.toward(_vectors_of_words(signal.words, module))
-    return head_of_votes(cast(WeakLabels, signal), module, rows, features).weight
+        return task.likeness_factor * features.toward(_vectors_of_words(signal.words, embed))
+    return head_of_votes(cast(WeakLabels, signal), task, rows, features).weight
 
 
-def head_of_votes(votes: WeakLabels, module: LLPModule, rows: Integers, features: Features) -> Linear:
+def head_of_votes(votes: WeakLabels, task: Task, rows: Integers, features: Features) -> Linear:
     """Fit a head to some votes. ``features`` are those of the corpus's ``rows``."""
-    task = module.label_task
     values = torch.as_tensor(features.values)
-    class_count = len(module.classes)
+    class_count = votes.scores.shape[1]
     bags = votes.of_rows(rows).as_bags(task, np.arange(len(rows)))
     if len(bags) and (not task.picks_one_class or covers_all_classes(votes.labels, class_count)):
         loss = WithLabels(CountLoss(), task)
@@ -45,8 +44,8 @@ def head_of_votes(votes: WeakLabels, module: LLPModule, rows: Integers, features
     return Linear(features.likeness(centroids), values.new_zeros(class_count))
 
 
-def _vectors_of_words(words: Sequence[str | None], module: LLPModule) -> Tensor:
+def _vectors_of_words(words: Sequence[str | None], embed: Embed) -> Tensor:
     """Return a vector for each class. That of the remaining texts, which has no words, lies between the others."""
-    known = module.embed_frozen([own for own in words if own is not None])
+    known = embed([prompt for prompt in words if prompt is not None])
     vectors = iter(known)
-    return torch.stack([known.mean(0) if own is None else next(vectors) for own in words])
+    return torch.stack([known.mean(0) if prompt is None else next(vectors) for prompt in words])

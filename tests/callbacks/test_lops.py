@@ -3,10 +3,13 @@ import pytest
 import torch
 from lightning import Callback
 from lightning.pytorch.callbacks import ModelCheckpoint
+from torch.utils.data import SubsetRandomSampler, WeightedRandomSampler
 
+import llp_lightning as llp
 from llp_lightning import InputError
 from llp_lightning.callbacks import LOPSCallback
 from llp_lightning.supervision import LOPS, MCDropout, Stability
+from tests import samples
 from tests.noisy_points import Points, loader, points, trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
@@ -68,13 +71,93 @@ def test_a_resumed_probe_has_the_same_record(when):
     assert np.array_equal(whole.record.losses, resumed.record.losses)
 
 
-def test_a_loader_that_drops_texts_is_refused_unless_another_is_given():
-    dropping = loader(shuffle=True, drop_last=True)
-    with pytest.raises(InputError, match="drops none"):
+WEIGHTS = 1.0 + 5 * LABELS
+
+
+@pytest.mark.parametrize(
+    ("options", "places"),
+    [
+        ({"shuffle": True, "drop_last": True}, range(101)),
+        ({"drop_last": True}, range(101)),
+        ({"sampler": WeightedRandomSampler(WEIGHTS, 101)}, range(101)),
+        ({"sampler": WeightedRandomSampler(WEIGHTS * (torch.arange(101) < 80), 60)}, range(80)),
+        ({"sampler": SubsetRandomSampler(range(20, 101)), "drop_last": True}, range(20, 101)),
+    ],
+)
+def test_it_records_every_text_that_the_loader_may_draw(options, places):
+    lops = LOPSCallback(Stability())
+    trainer(lops, max_epochs=2).fit(Points(), loader(**options))
+    assert lops.record.rows.tolist() == IDS[places].tolist()
+
+
+def test_a_sampler_of_ones_own_that_drops_texts_is_refused_unless_another_loader_is_given():
+    dropping = loader(sampler=list(range(90)))
+    with pytest.raises(InputError, match="saw 90 of the 101 texts"):
         trainer(LOPSCallback(Stability()), max_epochs=2).fit(Points(), dropping)
     lops = LOPSCallback(Stability(), dataloader=loader())
     trainer(lops, max_epochs=2).fit(Points(), dropping)
     assert lops.record.correct.shape == (2, 101)
+
+
+def recorded(change, module=Points, loaders=None):
+    """The record of a probe whose logits and labels are given in another form."""
+
+    class Changed(module):
+        def probe_step(self, batch):
+            ids, logits, labels = super().probe_step(batch)
+            return ids, *change(ids, logits, labels)
+
+    lops = LOPSCallback(Stability())
+    trainer(lops, max_epochs=3).fit(Changed(), loaders or loader())
+    return lops.record
+
+
+FORMS = {
+    "soft labels": lambda ids, logits, labels: (logits, 0.1 + 0.8 * torch.eye(2)[labels]),
+    "a single logit": lambda ids, logits, labels: (logits[:, 1] - logits[:, 0], labels.float()),
+    "a column of logits": lambda ids, logits, labels: (logits.diff(), labels[:, None].float()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_other_forms_of_logits_and_labels_give_the_same_record(form):
+    plain, other = recorded(lambda ids, *both: both), recorded(FORMS[form])
+    assert other.labels.tolist() == LABELS.tolist() and other.correct.tolist() == plain.correct.tolist()
+    assert other.losses == pytest.approx(plain.losses, abs=1e-5)
+
+
+@pytest.mark.parametrize("none", [-1, -100])
+def test_a_text_without_a_label_is_left_out(none):
+    record = recorded(lambda ids, logits, labels: (logits, torch.where(ids < 1030, none, labels)))
+    assert record.rows.tolist() == IDS[10:].tolist() and record.labels.tolist() == LABELS[10:].tolist()
+
+
+def test_a_dict_of_loaders_gives_probe_step_the_batches_of_training_step():
+    class TwoLoaders(Points):
+        def training_step(self, batch, batch_idx):
+            return super().training_step(batch["noisy"], batch_idx)
+
+        def probe_step(self, batch):
+            return super().probe_step(batch["noisy"])
+
+    loaders = {"noisy": loader(shuffle=True, drop_last=True), "other": loader(batch_size=4)}
+    assert recorded(lambda ids, *both: both, TwoLoaders, loaders).rows.tolist() == IDS.tolist()
+
+
+def test_a_mistake_in_probe_step_shows_before_the_first_step():
+    class Untrainable(Points):
+        def training_step(self, batch, batch_idx):
+            raise AssertionError("It trained.")
+
+    with pytest.raises(InputError, match="logits for 2 classes, and labels of more"):
+        recorded(lambda ids, logits, labels: (logits, labels + 1), Untrainable)
+
+
+@pytest.mark.parametrize("recipe", ["single", "self_train"])
+def test_a_recipe_never_saves_a_probe_as_its_model(reviews, encoder, recipe):
+    settings = {"trainer.callbacks": [{"class_path": "llp_lightning.callbacks.LOPSCallback"}]}
+    with pytest.raises(InputError, match="LOPSCallback only records a probe"):
+        llp.fit("texts.csv", keywords=samples.WORDS, encoder=encoder, recipe=recipe, settings=settings)
 
 
 def test_ids_may_be_strings_also_across_a_checkpoint():

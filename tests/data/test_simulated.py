@@ -120,3 +120,11 @@ def test_a_repeated_text_is_never_both_learnt_from_and_held_out(has_split):
     assert validation and not train & validation
     held = corpus.validation
     assert held.counts[:, 1].tolist() == [(held.rows[held.index == bag] % 2).sum() for bag in range(len(held))]
+
+
+@pytest.mark.parametrize("sizes", [(50, 50), (90, 10), (10, 30, 60)])
+def test_a_table_that_is_sorted_by_label_is_tested_on_a_fifth_of_each_class(sizes):
+    labels = [name for name, size in zip("abc", sizes, strict=False) for _ in range(size)]
+    data = SimulatedDataModule({"text": [f"text {row}" for row in range(100)], "label": labels}, bag_size=8)
+    assert [data.test_set.labels.count(name) for name in data.classes] == [size // 5 for size in sizes]
+    assert set(data.test_set.texts).isdisjoint(data.corpus.texts)

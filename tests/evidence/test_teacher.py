@@ -70,7 +70,7 @@ def test_its_work_is_bounded_whatever_the_classes_and_the_texts(encoder, monkeyp
         asked.extend(questions)
         return np.zeros(len(questions))
 
-    monkeypatch.setattr("llp_lightning.training.teach.entailment_log_odds", log_odds)
+    monkeypatch.setattr("llp_lightning.training.teacher.entailment_log_odds", log_odds)
     texts = [f"{row['text']} " * 20 for row in samples.reviews(films=60)]
     classes = [f"{first} {second}" for first in samples.FILLER for second in samples.WORDS["fresh"]]
     llp.fit(texts, classes=classes, encoder=encoder)

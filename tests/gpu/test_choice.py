@@ -94,8 +94,8 @@ def test_a_rejected_fine_tune_goes_back_to_its_device_before_it_encodes(fit, mon
         original = getattr(LLPModule, name)
         monkeypatch.setattr(LLPModule, name, lambda *arguments: events.append(name) or original(*arguments))
 
-    for name in ("cpu", "to", "cache_vectors"):
+    for name in ("cpu", "to", "vectors"):
         note_calls(name)
     assert "Kept the frozen encoder" in fit("--finetune", "--model.lr=0.5", "--save_model=false").out
     # A Trainer ends by moving its module to the CPU.
-    assert "cpu" in events and ("cpu", "cache_vectors") not in pairwise(events)
+    assert "cpu" in events and ("cpu", "vectors") not in pairwise(events)

@@ -88,6 +88,7 @@ def test_a_first_answer_without_numbers_is_kept(first):
 
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "csv.gz"])
 @given(st.lists(st.text("'=+-@ 1.a\"", max_size=5), min_size=1, max_size=4))
+@example(["", "a", ""])
 @example(["@ShopA", "'@ShopA", "-", "'-5", " =1"])
 def test_what_we_write_reads_back_as_it_was(suffix, cells):
     rows = [[cell, "words"] for cell in cells]

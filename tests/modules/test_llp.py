@@ -152,7 +152,7 @@ def test_a_step_never_reads_a_value_back_from_its_device(encoders, reviews, kind
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
     data = ProportionsDataModule("texts.csv", "shares.csv", batch_size=3)
     module = LLPModule(encoder=encoders[kind], finetune=True, loss=loss, pooling=pooling)
-    module.build(data.classes)
+    module.assemble(data.classes)
     module.to("meta")
     batch = next(iter(data.train_dataloader())).to(module.device)
     (module.bag_losses(module.predict_bags(batch)) * batch.weights).sum().backward()

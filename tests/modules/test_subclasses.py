@@ -82,7 +82,8 @@ def test_select_says_what_it_leaves_untrained(fit):
     [
         ("OwnHead", ["--model.lambda_=0.1"], "--model.lambda_"),
         ("OwnHead", ["--model.loss=LLPSelfCLRLoss"], "LLPSelfCLRLoss's term on the embeddings"),
-        ("OwnHead", ["--model.lambda_=0.1", "--finetune"], None),
+        ("OwnHead", ["--model.lambda_=0.1", "--finetune"], "--model.standardize"),
+        ("OwnHead", ["--model.lambda_=0.1", "--finetune", "--model.standardize=false"], None),
         ("OwnLayer", ["--model.lambda_=0.1"], None),
     ],
 )

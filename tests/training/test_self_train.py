@@ -7,6 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import llp_lightning as llp
 from llp_lightning.models.encoders.encoder import TextEncoder
+from llp_lightning.models.text_model import new_store
 from llp_lightning.training.self_training.steps import Steps
 from tests import samples
 
@@ -180,7 +181,7 @@ def test_the_score_also_asks_that_neighbours_get_the_same_class(reviews, encoder
     model = llp.fit("texts.csv", keywords=crossed, encoder=encoder, settings=settings)
     # In 240 texts of two classes, a text has six neighbours.
     texts = [row["text"] for row in reviews]
-    vectors = model.model.new_store()(texts).numpy()
+    vectors = new_store(model.model)(texts).numpy()
     near = NearestNeighbors(n_neighbors=6, metric="cosine").fit(vectors - vectors.mean(0)).kneighbors()[1]
     own = np.array(model.predict(texts)) == "fresh"
     chance = own.mean() * own[near].mean() + (1 - own.mean()) * (1 - own[near].mean())

@@ -1,7 +1,8 @@
-"""A grid's results as a Markdown table."""
+"""The results of a grid or a sweep: as a Markdown table, and the settings that made no difference to them."""
 
 import statistics
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from llp_lightning.cli.studies.grids import Cell, Grid
 
 # From this share of the test texts in one class, a model counts as a constant predictor.
 _CONSTANT = 0.99
+_SEEDS = ("seed", "seed_everything")
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,33 @@ def results_table(grid: Grid, results: Sequence[CellResult]) -> str:
     notes = [f"{grid.metric} in percent, mean ± sd over the seeds {grid.seeds}{''.join(f'; {f}' for f in fixed)}."]
     if any(result.published for result in results):
         notes.append(f"In brackets, the published figure{''.join(f'; {k} {v}' for k, v in grid.compare_with.items())}.")
+    runs = [
+        ({**result.cell, "seed": seed}, outcome["metrics"])
+        for result in results
+        for seed, outcome in zip(grid.seeds, result.outcomes, strict=True)
+        if outcome and "metrics" in outcome
+    ]
+    notes += notes_on_idle_settings(runs)
     if "†" in table:
         notes.append("† A seed gave a constant predictor.")
     return f"{table}\n\n{' '.join(notes)}"
+
+
+def notes_on_idle_settings(runs: Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]]) -> list[str]:
+    """Name each setting whose values all gave the very same metrics. A run is given as its settings and its metrics.
+
+    >>> notes_on_idle_settings([({"a": a, "b": b}, {"loss": b}) for a in (1, 2) for b in (3, 4)])
+    ['a had no effect: runs that differ in it have just the same metrics.']
+    """
+    are_all_alike = len({repr(metrics) for _, metrics in runs}) == 1
+    notes = []
+    for name in dict.fromkeys(name for settings, _ in runs for name in settings if not name.endswith(_SEEDS)):
+        # The runs that agree in all else. In a random sweep there are none, and only the whole can be judged.
+        peers = defaultdict(list)
+        for settings, metrics in runs:
+            rest = None if are_all_alike else repr({key: value for key, value in settings.items() if key != name})
+            peers[rest].append((repr(settings.get(name)), repr(metrics)))
+        varied = [group for group in peers.values() if len({value for value, _ in group}) > 1]
+        if varied and all(len({metrics for _, metrics in group}) == 1 for group in varied):
+            notes.append(f"{name} had no effect: runs that differ in it have just the same metrics.")
+    return notes

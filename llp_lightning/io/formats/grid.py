@@ -93,7 +93,7 @@ def header_place(name: str, top: Sequence[NumberedRow], expected_headers: Collec
         return max(named, key=lambda place: len(rows[place]))
     first, *others = (place for place, cells in rows.items() if len(cells) > usual / 2)
     # A title may be as wide as the table. A blank row then sets it apart from a row of plain names.
-    is_title = others and others[0] > first + 1 and all(map(_NAME.fullmatch, rows[others[0]]))
+    is_title = others and others[0] - 1 not in rows and all(map(_NAME.fullmatch, rows[others[0]]))
     return others[0] if is_title and not all(map(_NAME.fullmatch, rows[first])) else first
 
 

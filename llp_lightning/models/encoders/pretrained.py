@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import torch
 import xxhash
-from huggingface_hub import is_offline_mode, snapshot_download
+from huggingface_hub import is_offline_mode, snapshot_download, try_to_load_from_cache
 from huggingface_hub.utils import enable_progress_bars
 from transformers import MODEL_FOR_TEXT_ENCODING_MAPPING, MODEL_MAPPING, AutoConfig, AutoTokenizer, PretrainedConfig
 from transformers.utils import logging as transformers_logging
@@ -70,6 +70,14 @@ def from_folder_or_hub(name: str, role: str, load: Callable[[str, dict[str, Any]
         raise
     except Exception as error:
         raise failure(error, f"Check its name and the network, or {way_out}.") from error
+
+
+def is_at_hand(name: str) -> bool:
+    """Tell whether a model is a folder, or has its weights in the hub's cache."""
+    if Path(name).expanduser().is_dir():
+        return True
+    cached = partial(try_to_load_from_cache, name, revision=REVISIONS.get(name, "main"))
+    return any(isinstance(cached(file), str) for file in ("model.safetensors", "pytorch_model.bin"))
 
 
 def _load_encoder(name: str, common: dict[str, Any], safetensors_only: bool) -> tuple[Any, Any]:

@@ -19,11 +19,14 @@ class VectorStore(Lookup):
 
     def __init__(self, embedder: Embedder, precision: str, keeps: bool = True) -> None:
         super().__init__(embedder, precision, keeps)
+        #: Whether it has been called since this was last set to False.
+        self.was_read = False
         self._bar: tqdm | None = None
         self._places: dict[Text, int] = {}
         self._vectors = torch.empty(0, embedder.dimension)
 
     def __call__(self, texts: Sequence[Text]) -> Tensor:
+        self.was_read = True
         if not self.keeps:
             return torch.from_numpy(self.fetch(texts, self._bar))
         self.add(texts, progress=False)

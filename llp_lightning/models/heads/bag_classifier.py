@@ -1,6 +1,8 @@
 """Learning from label proportions as a scikit-learn estimator. The recipe ``select`` fits its head with it."""
 
 import math
+import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -8,6 +10,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
+import xxhash
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from scipy.special import softmax
@@ -20,8 +23,10 @@ from torch import Tensor
 
 from llp_lightning._utils.arrays import Floats
 from llp_lightning._utils.errors import InputError, listed, require
-from llp_lightning._utils.messages import say, warn
+from llp_lightning._utils.messages import log
 from llp_lightning._utils.randomness import Stream
+from llp_lightning._utils.texts import cell_text
+from llp_lightning.io.keys import key_text
 from llp_lightning.io.proportions.keyed_rows import read_keyed_rows
 from llp_lightning.io.table import TableSource
 from llp_lightning.losses import BagLoss, CountLoss
@@ -100,15 +105,23 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         require(proportions is not None, "Pass each group's shares as proportions; in a Pipeline, STEP__proportions.")
         X = validate_data(self, X, accept_sparse="csr", dtype=(np.float32, np.float64))
         found, classes = read_keyed_rows(groups, proportions, X.shape[0])
-        say(*found.notes)
-        warn(*found.warnings)
+        log(*found.notes)
+        for warning in found.warnings:
+            warnings.warn(warning, stacklevel=2)
+        # Sums follow the order of the rows, so the rows' own values decide that order.
+        rows = np.argsort(_digests(X), kind="stable")
+        X, bags = X[rows], replace(found.bags, rows=rows.argsort()[found.bags.rows])
         self.scaler_ = Normalizer().set_output(transform="default").fit(X) if issparse(X) else None
         if self.scaling == "columns" or (self.scaling == "auto" and not issparse(X)):
             self.scaler_ = StandardScaler(with_mean=not issparse(X)).set_output(transform="default").fit(X)
         order = np.argsort(classes, kind="stable")
         self.classes_ = classes[order]
         self.proportions_ = proportions
-        bags = replace(found.bags, lower=found.bags.lower[:, order], upper=found.bags.upper[:, order])
+        bags = replace(bags, lower=bags.lower[:, order], upper=bags.upper[:, order])
+        self.group_sizes_ = dict(zip(map(key_text, found.keys), bags.sizes.tolist(), strict=True))
+        # The folds follow the order of the groups. Scaled values decide that, so that a column's unit has no say.
+        scaled = X if self.scaler_ is None else self.scaler_.transform(X)
+        bags = replace(bags, rows=bags.rows[np.lexsort((bags.rows, bags.index))]).sorted_by(np.ravel(scaled.sum(1)))
         return self.fit_bags(Features.in_place_of(self._scaled(X), standardize=self.scaler_ is None), bags)
 
     def fit_bags(
@@ -180,7 +193,7 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         by the proportions that :meth:`fit` was given.
         """
         check_is_fitted(self)
-        if set(np.ravel(np.asarray(y, object)).tolist()) <= set(self.classes_.tolist()):
+        if self._are_labels(y):
             return super().score(X, y, sample_weight)
         require(sample_weight is None, "Groups are weighted by their sizes. Remove sample_weight.")
         probabilities = self.predict_proba(X)
@@ -195,6 +208,22 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         shares = np.add.reduceat(own, np.cumsum(bags.sizes) - bags.sizes) / bags.sizes[:, None]
         return 1 - HeldOut(bags, shares, bags.average_shares).error
 
+    def _are_labels(self, y: Any) -> bool:
+        """Tell true labels from groups' keys. Small whole numbers can be both, and then their counts decide."""
+        counts = Counter(np.ravel(np.asarray(y, object)).tolist())
+        if not set(counts) <= set(self.classes_.tolist()):
+            return False
+        # A group that was fitted has just its size again. One that was held out is about as large as those.
+        sizes, largest = self.group_sizes_, max(self.group_sizes_.values())
+        keys = {cell_text(key): count for key, count in counts.items()}
+        if not all(count == sizes[key] if key in sizes else count <= 2 * largest for key, count in keys.items()):
+            return True
+        try:
+            found, _ = read_keyed_rows(y, self.proportions_, counts.total())
+        except InputError:
+            return True
+        return len(found.keys) < len(counts)
+
     def _scaled(self, X: Any) -> Rows:
         """Return a scaled copy of the rows. Without a scaler, the head centres and scales them itself."""
         if issparse(X) and getattr(self.scaler_, "with_mean", self.scaler_ is None):
@@ -207,3 +236,14 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _digests(X: Any) -> NDArray[np.uint64]:
+    """Return a number for each row of a dense or a sparse matrix, which follows from that row's values alone."""
+    if issparse(X):
+        X = X.sorted_indices()
+        spans = map(slice, X.indptr[:-1], X.indptr[1:])
+        rows = (X.indices[span].tobytes() + X.data[span].tobytes() for span in spans)
+    else:
+        rows = (row.tobytes() for row in X)
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, rows), np.uint64, X.shape[0])

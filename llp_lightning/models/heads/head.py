@@ -19,19 +19,16 @@ class Head(nn.Module):
         standardize: Whether vectors are centred on ``center`` and scaled to length √D first. A sentence encoder's
             vectors share a large mean, which hides their differences.
         project: Whether a trainable low-rank change of the vectors comes first, for SSC to act on when they are frozen.
-        dropout: The share of a vector's entries that are dropped in training.
     """
 
     center: Tensor
 
-    def __init__(
-        self, dimension: int, class_count: int, standardize: bool, project: bool = False, dropout: float = 0.0
-    ) -> None:
+    def __init__(self, dimension: int, class_count: int, standardize: bool, project: bool = False) -> None:
         super().__init__()
         self.standardize = standardize
         self.register_buffer("center", torch.zeros(dimension))
         self.linear = nn.Linear(dimension, class_count)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = nn.Dropout(0.0)
         self.projection: nn.Sequential | None = None
         nn.init.normal_(self.linear.weight, std=0.02 / math.sqrt(dimension) if standardize else 0.02)
         nn.init.zeros_(self.linear.bias)

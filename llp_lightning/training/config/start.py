@@ -15,12 +15,14 @@ from llp_lightning._utils.hardware import at_most_threads
 from llp_lightning._utils.messages import log, muted, say
 from llp_lightning._utils.precisions import INT8, is_cpu
 from llp_lightning.inference.classifier import TextClassifier
+from llp_lightning.modules.building import choose_encoder
+from llp_lightning.training.checks import check_inputs, try_saving
 from llp_lightning.training.config.config import Config
 from llp_lightning.training.config.files import as_yaml, escape_interpolations, flattened
 from llp_lightning.training.config.request import Request
-from llp_lightning.training.prepare import check_inputs, check_saveable
-from llp_lightning.training.recipes import SINGLE, learn
-from llp_lightning.training.run import Run
+from llp_lightning.training.examine import examine
+from llp_lightning.training.inputs import FitInputs
+from llp_lightning.training.recipes import SINGLE
 from llp_lightning.training.runtime.loggers import logging_to
 from llp_lightning.training.runtime.quiet import quiet_lightning
 from llp_lightning.training.runtime.trainers import Trainers
@@ -29,33 +31,33 @@ _ENVIRONMENT = ("PL_GLOBAL_SEED", "PL_SEED_WORKERS", "CUBLAS_WORKSPACE_CONFIG")
 
 
 @contextmanager
-def started(request: Request, writes_logs: bool) -> Iterator[tuple[Config, Run]]:
-    """Give a request's config and its run, within their seed and their settings for torch."""
+def started(request: Request, writes_logs: bool) -> Iterator[tuple[Config, FitInputs]]:
+    """Give a request's config and the objects that it describes, within their seed and their settings for torch."""
     with quiet_lightning(), isolate_rng(), _restoring_settings(), at_most_threads():
         config = Config.of(request)
         for flag in request.flags:
             if flag.startswith("--print_config"):
                 config.show(flag)
         _seed(config.values)
-        run = _new_run(config, writes_logs)
-        if run.settings.tf32:
+        inputs = _instantiate(config, writes_logs)
+        if inputs.settings.tf32:
             torch.set_float32_matmul_precision("high")
-        run.trainers.start_processes()
-        with muted(not run.trainers.is_first_process):
-            yield config, run
+        inputs.trainers.start_processes()
+        with muted(not inputs.trainers.is_first_process):
+            yield config, inputs
 
 
-def train(config: Config, run: Run, will_be_saved: bool = False) -> TextClassifier:
+def train(config: Config, inputs: FitInputs, will_be_saved: bool = False) -> TextClassifier:
     """Fit a model, as one run of each logger. The command and Python both come here."""
-    check_inputs(run)
+    check_inputs(inputs)
     # The usual recipes need no explaining. One that a setting has picked may be a surprise.
     (say if config.recipe is SINGLE else log)(config.announcement)
-    run.template.choose_encoder(run.corpus.texts)
-    say(f"Loading the encoder {run.template.encoder_name}.")
-    check_saveable(run, will_be_saved)
-    loggers = run.trainers.loggers if run.trainers.is_first_process else []
+    choose_encoder(inputs.template, inputs.corpus.texts)
+    say(f"Loading the encoder {inputs.template.encoder_name}.")
+    try_saving(inputs, will_be_saved)
+    loggers = inputs.trainers.loggers if inputs.trainers.is_first_process else []
     with logging_to(loggers, flattened(config.as_dict())):
-        return learn(config.recipe, run)
+        return examine(config.recipe.run(inputs), inputs, config.recipe.name)
 
 
 @contextmanager
@@ -84,7 +86,7 @@ def _seed(values: Namespace) -> None:
     os.environ["PL_GLOBAL_SEED"] = str(values.seed_everything)
 
 
-def _new_run(config: Config, writes_logs: bool) -> Run:
+def _instantiate(config: Config, writes_logs: bool) -> FitInputs:
     settings, module, data, trainer = config.instantiate()
     is_fit = config.request.command == "fit"
     if not writes_logs:
@@ -97,7 +99,7 @@ def _new_run(config: Config, writes_logs: bool) -> Run:
     # A new model is int8 on a CPU. A stored one brings its own precision.
     usual = INT8 if is_fit and not settings.ckpt_path and is_cpu(trainers.device) else None
     module.vector_precision = trainers.asked_precision or usual
-    return Run(data, module, trainers, settings, as_yaml(escape_interpolations(config.as_dict())))
+    return FitInputs(data, module, trainers, settings, as_yaml(escape_interpolations(config.as_dict())))
 
 
 def _named_precision(config: Config) -> str | None:

@@ -31,8 +31,9 @@ def predict_probabilities(trainer: Trainer, module: LLPModule, texts: Sequence[T
     return gather_probabilities(trainer, trainer.predict(module, loader), len(texts), len(module.classes))
 
 
-def last_validation(module: LLPModule, data: BagDataModule) -> HeldOut | None:
-    """Return what the module predicted for the validation bags, when it was last validated on all of them."""
+def predict_held_out(trainers: Trainers, module: LLPModule, data: BagDataModule) -> HeldOut | None:
+    """Return the module's shares of all the validation bags, if there are any."""
+    validate_in_full(trainers, module, data)
     bags = data.corpus.validation
     shares = module.validation_bags["shares"].numpy()
     return HeldOut(bags, shares, data.training_bags(0).average_shares) if bags else None

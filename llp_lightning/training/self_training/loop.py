@@ -11,6 +11,7 @@ from llp_lightning._utils.errors import counted
 from llp_lightning._utils.messages import log, say
 from llp_lightning._utils.randomness import Stream, drawing_from, seeded_state
 from llp_lightning._utils.texts import joined
+from llp_lightning.callbacks.centering import center_on
 from llp_lightning.modules import LLPModule
 from llp_lightning.supervision.learning_order import Round
 from llp_lightning.training.runtime.prediction import predict_probabilities
@@ -25,7 +26,7 @@ def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config
     data = steps.data
     trainers = steps.trainers
     rows = steps.rows
-    steps.source.center_on(steps.texts)
+    center_on(steps.source, steps.texts)
     saved = SavedRounds(_digest(steps, labels, config))
     rounds: list[Round] = []
     if (stored := trainers.agreed(saved.read())) and len(stored[0]) < options.rounds:

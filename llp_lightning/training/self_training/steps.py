@@ -62,7 +62,7 @@ class Steps:
 
     def _fresh_module(self, labels: Integers) -> LLPModule:
         module = self.new_module()
-        module.build_like(self.source)
+        build_like(module, self.source)
         if is_linear(module.head) and not module.finetune:
             # A random start would depend on the order of the classes.
             module.head.linear.weight.data.zero_()
@@ -120,6 +120,17 @@ class Steps:
         classifier = self._fresh_module(labels)
         self.trainers.make(title=f"{title}, classifier").fit(classifier, datamodule=self._data(labels, classifier))
         return classifier
+
+
+def build_like(module: LLPModule, source: LLPModule) -> None:
+    """Build a module as another is built, with a fresh head. A frozen one shares that one's encoder and vectors."""
+    module.shares_encoder = not module.finetune
+    module.encoder_name = module.encoder_name or source.encoder_name
+    module.adopt_description(source.model_description, source.encoder if module.shares_encoder else None)
+    if module.shares_encoder:
+        module.store = source.vectors()
+        if isinstance(module.head, Head) and isinstance(source.head, Head) and type(module) is type(source):
+            module.head.center.copy_(source.head.center)
 
 
 def next_labels(kept_labels: Integers, probabilities: Floats, threshold: float) -> Integers:

@@ -162,6 +162,13 @@ def test_a_sweep_averages_over_seeds(lightning, base):
 
 
 @pytest.mark.usefixtures("forked")
+def test_a_sweep_names_a_setting_that_had_no_effect(lightning, base):
+    parameters = {"model.lr": {"values": [0.01, 0.1]}, "model.max_length": {"values": [50, 60]}}
+    told = lightning("sweep", sweep_file(parameters=parameters), "--trainer.max_epochs=1").err
+    assert "model.max_length had no effect" in told and "model.lr had no effect" not in told
+
+
+@pytest.mark.usefixtures("forked")
 def test_a_sweep_takes_null_and_shows_its_winners_warnings(lightning, base):
     parameters = {"model.lr": {"values": [1e-9]}, "model.prefix": {"value": None}, "encoder": {"value": None}}
     result = lightning("sweep", sweep_file(parameters=parameters), "--trainer.max_epochs=1")

@@ -45,7 +45,7 @@ def test_a_copy_of_e5_under_any_name_is_known_by_its_weights(encoders, monkeypat
 def test_every_default_encoder_is_pinned():
     classes = [getattr(modules, name) for name in modules.__all__ if name != "LLPModule"]
     defaults = {inspect.signature(kind.__init__).parameters["encoder"].default for kind in classes}
-    assert defaults | {modules.LLPModule().encoder_name} <= set(known_models.REVISIONS)
+    assert defaults | {known_models.DEFAULT_ENCODER} <= set(known_models.REVISIONS)
 
 
 def test_the_hub_is_asked_for_the_pinned_revision_alone(encoder, monkeypatch):

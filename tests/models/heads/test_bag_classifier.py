@@ -20,6 +20,7 @@ import llp_lightning as llp
 from llp_lightning.losses import SSCLoss, TVLoss
 from llp_lightning.models.heads.features import Features
 from llp_lightning.models.heads.linear import Linear
+from llp_lightning.models.text_model import new_store
 from tests import samples
 
 GENERATOR = np.random.default_rng(0)
@@ -120,7 +121,7 @@ def test_the_recipe_select_gives_this_estimators_head(reviews, encoder):
     settings = {"select.class_names": False, "precision": "32-true"}
     model = llp.fit("texts.csv", "shares.csv", encoder=encoder, seed=3, settings=settings)
     texts = [row["text"] for row in reviews]
-    vectors = model.model.new_store()(texts)
+    vectors = new_store(model.model)(texts)
     own = llp.BagClassifier(scaling="rows", random_state=3).fit(vectors, [r["film"] for r in reviews], "shares.csv")
     assert own.predict_proba(vectors) == pytest.approx(model.predict_proba(texts), abs=2e-3)
     assert own.held_out_error_ == pytest.approx(model.record["metrics"]["held_out_share_error"], rel=0.05)
@@ -174,3 +175,27 @@ def test_a_grid_search_finds_the_better_penalty_with_its_default_scorer(folds):
     search = GridSearchCV(llp.BagClassifier(folds=3, refine=False), {"strengths": [[1e6], [0.5]]}, cv=folds)
     search.fit(X, GROUPS, proportions=NESTED, **({} if folds == 3 else {"groups": GROUPS}))
     assert np.isfinite(search.cv_results_["mean_test_score"]).all() and search.best_params_ == {"strengths": [0.5]}
+
+
+def test_it_prints_nothing_and_warns_as_python_does(capsys):
+    with pytest.warns(UserWarning, match="too few"):
+        quick().fit(X[:60], GROUPS[:60], proportions=NESTED)
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_the_order_of_the_rows_and_of_the_groups_changes_nothing(form):
+    order = np.random.default_rng(1).permutation(600)
+    shuffled = llp.BagClassifier().fit(form(X[order]), GROUPS[order], proportions=COUNTS[::-1])
+    plain = llp.BagClassifier().fit(form(X), GROUPS, proportions=COUNTS)
+    assert shuffled.held_out_error_ == plain.held_out_error_
+    assert (shuffled.predict_proba(form(X)) == plain.predict_proba(form(X))).all()
+
+
+@pytest.mark.parametrize("first_fitted", [0, 40])
+def test_the_groups_0_and_1_are_not_taken_for_the_classes_0_and_1(first_fitted):
+    model = quick().fit(X[first_fitted:], GROUPS[first_fitted:], proportions=NESTED)
+    shares = model.predict_proba(X[:40])[:, 1].reshape(2, 20).mean(1)
+    error = abs(shares - Y[:40].reshape(2, 20).mean(1)).mean()
+    assert model.score(X[:40], GROUPS[:40]) == pytest.approx(1 - error)
+    assert model.score(X, Y) == (model.predict(X) == Y).mean()

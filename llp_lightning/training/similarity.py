@@ -9,7 +9,7 @@ from torch.nn.functional import normalize
 
 from llp_lightning._utils.arrays import Floats
 from llp_lightning.models.heads.features import Features
-from llp_lightning.modules.llp import LLPModule
+from llp_lightning.models.text_model import Embed
 
 # A name may be like any text at all. Its likeness to these shows how much, and this share of that is taken away.
 _BLAND_WORDS = ["the", "text", "a thing", "it is", "something", "and then", "one", "word", "Tuesday", "table"]
@@ -23,10 +23,10 @@ _WEIGHT_OF_COSINES = 2
 _SHARE_OF_THE_REST = 0.35
 
 
-def likeness_scores(module: LLPModule, vectors: Tensor, features: Features, words: Sequence[str | None]) -> Floats:
+def similarity_scores(embed: Embed, vectors: Tensor, features: Features, words: Sequence[str | None]) -> Floats:
     """Score each text for each class, with a spread of about 1."""
-    plain, phrased = _directions(module, [own for own in words if own is not None])
-    plain_bland, phrased_bland = _directions(module, _BLAND_WORDS)
+    plain, phrased = _directions(embed, [own for own in words if own is not None])
+    plain_bland, phrased_bland = _directions(embed, _BLAND_WORDS)
 
     def stretched(targets: Tensor) -> Tensor:
         scores = torch.as_tensor(features.values) @ features.likeness(normalize(targets, dim=-1, eps=1e-6)).T
@@ -43,12 +43,12 @@ def likeness_scores(module: LLPModule, vectors: Tensor, features: Features, word
     return scores.cpu().double().numpy() / _spread(scores)
 
 
-def _directions(module: LLPModule, names: Sequence[str]) -> tuple[Tensor, Tensor]:
+def _directions(embed: Embed, names: Sequence[str]) -> tuple[Tensor, Tensor]:
     """Return each name's own direction, and the mean direction of a few phrases around it."""
     phrases = [
         phrase.format(name) if len(name.split()) <= _LONGEST_NAME else name for name in names for phrase in _PHRASES
     ]
-    unit = normalize(module.embed_frozen(phrases), dim=-1).view(len(names), len(_PHRASES), -1)
+    unit = normalize(embed(phrases), dim=-1).view(len(names), len(_PHRASES), -1)
     return unit[:, 0], unit.mean(1)
 
 

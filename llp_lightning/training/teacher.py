@@ -1,22 +1,24 @@
-"""The stage that asks a teacher about a sample of the texts, and adds its answers as one more signal."""
+"""Ask a teacher about a sample of the texts. Its answers are one more weak signal."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import torch
 
 from llp_lightning._utils.arrays import Floats, Integers
 from llp_lightning._utils.errors import InputError, counted, option, require
 from llp_lightning._utils.messages import say
 from llp_lightning._utils.texts import Text, joined
 from llp_lightning.evidence.class_names import signal_of_names
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.signals import WeakLabels
 from llp_lightning.models.encoders.entailment import Question, entailment_log_odds
 from llp_lightning.models.encoders.known_models import DEFAULT_TEACHER
 from llp_lightning.models.encoders.language import foreign_languages
 from llp_lightning.models.heads.features import Features
-from llp_lightning.training.likeness import likeness_scores
-from llp_lightning.training.run import Run
+from llp_lightning.models.text_model import Embed
+from llp_lightning.training.similarity import similarity_scores
 
 _LOG_ODDS = 2.0
 _MOST_TEXTS = 400
@@ -31,31 +33,31 @@ _TEXTS_FOR_LIKENESS = 2000
 _LOG_ODDS_IF_NOT_ASKED = -30.0
 
 
-def teach(run: Run) -> None:
-    corpus = run.corpus
+def ask_teacher(corpus: Corpus, embed: Embed, device: torch.device) -> WeakLabels | None:
+    """Return the labels of the teacher that the corpus asks for, if it asks for one that can read its texts."""
     if corpus.teacher is None:
-        return
+        return None
     model = corpus.teacher.model
     if model is None and foreign_languages(corpus.texts, keeps=True):
         say(f"No teacher is asked, as the default one reads English. {option('teacher')} names another.")
-        return
+        return None
     # Not by the seed: the cached answers then serve every run, also when a few texts are added.
     rows = corpus.shuffled_rows
     if callable(model):
         rows = rows[:_MOST_TEXTS]
-        answers = _ask_function(model, [joined(corpus.texts[row]) for row in rows], run)
+        answers = _ask_function(model, [joined(corpus.texts[row]) for row in rows], corpus)
     else:
-        answers = _ask_model(model or DEFAULT_TEACHER, [corpus.texts[row] for row in rows[:_TEXTS_FOR_LIKENESS]], run)
+        texts = [corpus.texts[row] for row in rows[:_TEXTS_FOR_LIKENESS]]
+        answers = _ask_model(model or DEFAULT_TEACHER, texts, corpus, embed, device)
         rows = rows[: len(answers)]
     scores = np.zeros((len(corpus.texts), len(corpus.classes)))
     scores[rows] = answers
-    run.signals.append(WeakLabels("teacher", _LOG_ODDS, scores, needs_filter=False, sample=rows))
-    run.metrics["teacher_texts"] = len(rows)
     say(f"The teacher labelled {counted(len(rows), 'text')}.")
+    return WeakLabels("teacher", _LOG_ODDS, scores, needs_filter=False, sample=rows)
 
 
-def _ask_function(function: Callable[[list[str], list[str]], Any], texts: list[str], run: Run) -> Floats:
-    classes = list(run.corpus.classes)
+def _ask_function(function: Callable[[list[str], list[str]], Any], texts: list[str], corpus: Corpus) -> Floats:
+    classes = list(corpus.classes)
     returned = function(texts, classes)
     wanted = f"{option('teacher')} must return probabilities with a row for each of the {counted(len(texts), 'text')}, "
     wanted += f"and a column for each of the {len(classes)} classes"
@@ -65,15 +67,14 @@ def _ask_function(function: Callable[[list[str], list[str]], Any], texts: list[s
         raise InputError(f"{wanted}. It returned a {type(returned).__name__} that is no array of numbers.") from error
     require(answers.shape == (len(texts), len(classes)), f"{wanted}. It returned the shape {answers.shape}.")
     is_wrong = ~((answers >= 0) & (answers <= 1 + 1e-6)).all(1)
-    if run.corpus.task.picks_one_class:
+    if corpus.task.picks_one_class:
         is_wrong |= answers.sum(1) == 0
     require(not is_wrong.any(), f"{wanted}. Its row {is_wrong.argmax()} is {answers[is_wrong.argmax()].tolist()}.")
-    return answers / answers.sum(1, keepdims=True) if run.corpus.task.picks_one_class else answers
+    return answers / answers.sum(1, keepdims=True) if corpus.task.picks_one_class else answers
 
 
-def _ask_model(name: str, texts: Sequence[Text], run: Run) -> Floats:
+def _ask_model(name: str, texts: Sequence[Text], corpus: Corpus, embed: Embed, device: torch.device) -> Floats:
     """Return an entailment model's probabilities for the first of these texts, as many as there is time for."""
-    corpus = run.corpus
     words = (corpus.class_prompts or [signal_of_names(corpus)])[-1].words
     sentences = set(corpus.descriptions.values())
     statements = [own if own in sentences else f"This example is {own}." for own in words]
@@ -81,7 +82,7 @@ def _ask_model(name: str, texts: Sequence[Text], run: Run) -> Floats:
     log_odds = np.tile([0.0 if own is None else _LOG_ODDS_IF_NOT_ASKED for own in words], (_MOST_TEXTS, 1))
     questions: dict[tuple[int, int], Question] = {}
     size = 0
-    for row, numbers in enumerate(_classes_to_ask_about(texts, words, run)[:_MOST_TEXTS]):
+    for row, numbers in enumerate(_classes_to_ask_about(texts, words, embed)[:_MOST_TEXTS]):
         own = {(row, number): (_excerpt(joined(texts[row])), str(statements[number])) for number in numbers}
         size += sum(len("".join(question).encode()) + _BYTES_A_QUESTION for question in own.values())
         if questions and size > _MOST_BYTES:
@@ -89,18 +90,17 @@ def _ask_model(name: str, texts: Sequence[Text], run: Run) -> Floats:
         questions |= own
     rows, numbers = np.transpose(list(questions))
     say(f"Asking the teacher {name}. {option('teacher', 'none')} does without one.")
-    log_odds[rows, numbers] = entailment_log_odds(name, list(questions.values()), run.trainers.device)
+    log_odds[rows, numbers] = entailment_log_odds(name, list(questions.values()), device)
     return corpus.task.probabilities(log_odds[: rows[-1] + 1])
 
 
-def _classes_to_ask_about(texts: Sequence[Text], words: Sequence[str | None], run: Run) -> Integers:
+def _classes_to_ask_about(texts: Sequence[Text], words: Sequence[str | None], embed: Embed) -> Integers:
     """Return a row of class numbers for each text."""
     numbers = np.flatnonzero([own is not None for own in words])
     if len(numbers) <= _MOST_CLASSES_ASKED:
         return np.tile(numbers, (len(texts), 1))
-    run.module.cache_vectors(texts)
-    vectors = run.module.embed_frozen(texts)
-    scores = likeness_scores(run.module, vectors, Features.in_place_of(vectors.clone()), words)[:, numbers]
+    vectors = embed(texts)
+    scores = similarity_scores(embed, vectors, Features.in_place_of(vectors.clone()), words)[:, numbers]
     return numbers[np.argsort(-scores, axis=1, kind="stable")[:, :_MOST_CLASSES_ASKED]]
 
 

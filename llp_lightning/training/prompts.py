@@ -1,4 +1,4 @@
-"""The stage that guesses every text's class from the classes' words, and from how the texts cluster."""
+"""Guess every text's class from the classes' names or descriptions, and from how the texts cluster."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,15 +8,17 @@ import torch
 from scipy.special import softmax
 
 from llp_lightning._utils.arrays import Floats
+from llp_lightning._utils.texts import are_pairs
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.signals import ClassPrompts, WeakLabels, pool_votes
+from llp_lightning.evidence.signals import ClassPrompts, WeakLabels, WeakSignal, pool_votes
 from llp_lightning.models.heads.features import Features
+from llp_lightning.models.heads.head import Head
 from llp_lightning.models.heads.linear import Linear
 from llp_lightning.models.heads.refining import offsets_for_shares, scale_at_which_zero, self_train_lda
+from llp_lightning.models.text_model import Embed
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.conditioning import condition_on_counts
-from llp_lightning.training.likeness import likeness_scores
-from llp_lightning.training.run import Run
+from llp_lightning.training.similarity import similarity_scores
 
 # Without groups to learn from, the guesses have to say much more than a single signal does.
 _LOG_ODDS_OF_GUESSES = 3.0
@@ -37,27 +39,31 @@ _MISTAKES_A_DOUBT = 1.15
 _MOST_SHARPENING = 4.0
 
 
-def guess(run: Run) -> None:
-    """Turn the signals of likeness into a vote on every text, unless there are several groups to learn from.
+def guess_from_prompts(
+    corpus: Corpus, signals: Sequence[WeakSignal], embed: Embed
+) -> tuple[Sequence[WeakSignal], Head | None]:
+    """Turn the classes' prompts into a weak label for every text, unless there are several groups to learn from.
 
-    The words are those of the last such signal in the order of ``KINDS``: the descriptions if there are any, and else
-    the names. Any votes help, and so do overall shares. Labels have no say here, so that they can judge the guesses.
+    The prompts are the descriptions if there are any, and else the names. Other weak labels help, and so do overall
+    shares. A person's labels have no say here, so that they can judge the guesses.
+
+    Returns:
+        The signals with the guesses in place of the prompts, and a head that agrees with the guesses.
     """
-    corpus = run.corpus
-    prompts = [signal for signal in run.signals if isinstance(signal, ClassPrompts)]
-    votes = [signal for signal in run.signals if isinstance(signal, WeakLabels)]
-    if not prompts or corpus.group_count > 1 or run.module.takes_pairs or "likeness" in corpus.task.refusals:
-        return
+    prompts = [signal for signal in signals if isinstance(signal, ClassPrompts)]
+    votes = [signal for signal in signals if isinstance(signal, WeakLabels)]
+    if not prompts or corpus.group_count > 1 or are_pairs(corpus.texts) or "likeness" in corpus.task.refusals:
+        return signals, None
     if not corpus.class_prompts and not corpus.has_constraints:
         # Nobody asked for the names, and nothing could weigh them against the votes.
-        return
+        return signals, None
     bag = _only_group(corpus)
     scores = np.zeros((len(corpus.texts), len(corpus.classes)))
-    scores[bag.rows] = _guess_probabilities(run, prompts[-1].words, votes, bag)
+    scores[bag.rows], head = _guess_probabilities(corpus, embed, prompts[-1].words, votes, bag)
     guesses = WeakLabels(prompts[-1].name, _LOG_ODDS_OF_GUESSES, scores, needs_filter=False, are_guesses=True)
     # Where nothing can weigh the votes against the guesses, it is enough that they have helped with those.
     has_helped_enough = corpus.task.picks_one_class and corpus.class_prompts and not corpus.group_count
-    run.signals = [guesses] if has_helped_enough else [guesses, *corpus.votes]
+    return [guesses] if has_helped_enough else [guesses, *corpus.votes], head
 
 
 def _only_group(corpus: Corpus) -> Bags:
@@ -81,31 +87,29 @@ def _with_shares_of(votes: WeakLabels, probabilities: Floats, bag: Bags) -> Bags
     return replace(bag, lower=lower, upper=upper)
 
 
-def _guess_probabilities(run: Run, words: Sequence[str | None], votes: Sequence[WeakLabels], bag: Bags) -> Floats:
+def _guess_probabilities(
+    corpus: Corpus, embed: Embed, words: Sequence[str | None], votes: Sequence[WeakLabels], bag: Bags
+) -> tuple[Floats, Head | None]:
     """Score the bag's texts by their likeness to each class's words, and let their own clusters correct that."""
-    texts = run.data.texts_in(bag)
-    run.module.cache_vectors(texts)
-    vectors = run.module.embed_frozen(texts)
+    vectors = embed([corpus.texts[row] for row in bag.rows])
     features = Features.in_place_of(vectors.clone())
-    logits = _SHARPNESS * (likeness_scores(run.module, vectors, features, words) - bag.task.likeness_needed)
+    logits = _SHARPNESS * (similarity_scores(embed, vectors, features, words) - bag.task.likeness_needed)
     hints = pool_votes(votes).scores[bag.rows] if votes else 0.0
     # Shares that the user states come before those of a sample.
-    samples = [one.of_rows(bag.rows) for one in votes if one.sample is not None and not run.corpus.group_count]
+    samples = [signal.of_rows(bag.rows) for signal in votes if signal.sample is not None and not corpus.group_count]
 
     def to_labels(logits: Floats) -> Floats:
         counts = _with_shares_of(samples[0], bag.task.probabilities(logits), bag) if samples else bag
         return condition_on_counts(logits + _LOG_ODDS_OF_A_VOTE * hints, counts.renumbered())
 
     if features.covariance is None:
-        return to_labels(logits)
+        return to_labels(logits), None
     values = torch.as_tensor(features.values)
     rounds = _ROUNDS_WITH_A_REST if None in words else _ROUNDS
     head = self_train_lda(values, features.covariance, logits, to_labels, bag.task, rounds, _SHRINKAGE)
     logits = head.logits(values)
     guesses = to_labels(logits)
-    if bag.task.picks_one_class:
-        run.head_of_signals = features.head(calibrated_as_guesses(head, logits, guesses))
-    return guesses
+    return guesses, features.head(calibrated_as_guesses(head, logits, guesses)) if bag.task.picks_one_class else None
 
 
 def calibrated_as_guesses(head: Linear, logits: Floats, guesses: Floats) -> Linear:

@@ -1,18 +1,19 @@
 """See that weights which a callback unfreezes during a fit are trained, whether or not it has seen to that itself."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lightning import LightningModule
-from torch import nn
+from lightning import LightningModule, Trainer
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from llp_lightning._utils.errors import listed, require
+from llp_lightning._utils.errors import listed, option, require
 from llp_lightning._utils.messages import warn
-from llp_lightning.modules.optimizing import parameter_groups
+from llp_lightning.callbacks.base import ModuleCallback
+from llp_lightning.models.subclassing import overridden
 
 
-class Unfreezing:
+class Unfreezing(ModuleCallback):
     """Follows a module's frozen weights through a fit, and through its checkpoints.
 
     Attributes:
@@ -27,17 +28,23 @@ class Unfreezing:
         self.added: list[list[str]] = []
         self.unfrozen: set[str] = set()
 
-    def start(self, module: LightningModule) -> None:
-        self._frozen = {name: weight for name, weight in module.named_parameters() if not weight.requires_grad}
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._frozen = {name: weight for name, weight in pl_module.named_parameters() if not weight.requires_grad}
         # On resuming, BaseFinetuning freezes again what it had unfrozen.
         for name in self.unfrozen:
-            module.get_parameter(name).requires_grad_()
+            pl_module.get_parameter(name).requires_grad_()
 
-    def end(self) -> None:
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._frozen = {}
         self.unfrozen = set()
 
-    def follow(self, module: LightningModule, has_own_optimizer: bool) -> bool:
+    def before_step(self, module: Any, batch_idx: int) -> None:
+        """Follow what other callbacks have just unfrozen, and leave the cached vectors if the encoder is among it."""
+        might_have_changed = self._follow(module) or batch_idx == 0
+        if might_have_changed and not module.finetune and any(w.requires_grad for w in module.encoder.parameters()):
+            start_finetuning(module)
+
+    def _follow(self, module: Any) -> bool:
         """Optimize the weights that were unfrozen since the last call, and tell whether there were any."""
         names = [name for name, weight in self._frozen.items() if weight.requires_grad]
         if not names:
@@ -49,9 +56,9 @@ class Unfreezing:
         )
         self.unfrozen.update(names)
         optimizers = module.trainer.optimizers
-        optimized = {id(weight) for one in optimizers for group in one.param_groups for weight in group["params"]}
+        optimized = {id(weight) for each in optimizers for group in each.param_groups for weight in group["params"]}
         missing = [name for name in names if id(self._frozen.pop(name)) not in optimized]
-        if missing and has_own_optimizer:
+        if missing and overridden(module, "configure_optimizers"):
             warn(f"Unfrozen, but in none of the module's optimizers, and so not trained: {listed(missing, 2)}.")
         elif missing:
             self.added.append(missing)
@@ -69,3 +76,21 @@ class Unfreezing:
     def restore(self, stored: Mapping[str, Any]) -> None:
         self.added = stored.get("added_to_optimizer", [])
         self.unfrozen = set(stored.get("unfrozen", ()))
+
+
+def start_finetuning(module: Any) -> None:
+    """Make a module read texts with its encoder from now on, and not from the cache, as its weights will change."""
+    require(
+        not module.shares_encoder,
+        f"Every round shares one frozen encoder, so it cannot be unfrozen. Pass {option('finetune', True)}.",
+    )
+    # The optimizer has been made, and the head has no rate of its own in it.
+    module.finetune, module.store, module.head_lr = True, None, None
+
+
+def parameter_groups(parameters: Sequence[Tensor], weight_decay: float) -> list[dict[str, Any]]:
+    """Return the matrices, which decay, and then the other weights, which do not."""
+    return [
+        {"params": [parameter for parameter in parameters if parameter.ndim > 1], "weight_decay": weight_decay},
+        {"params": [parameter for parameter in parameters if parameter.ndim <= 1], "weight_decay": 0.0},
+    ]

@@ -1,4 +1,4 @@
-"""The first stage: refuse what a recipe cannot learn from, before the long work, and build the module."""
+"""Refuse what a recipe cannot learn from, before the long work."""
 
 from pathlib import Path
 
@@ -7,80 +7,98 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from llp_lightning._utils.errors import InputError, option, require
 from llp_lightning._utils.messages import warn
 from llp_lightning._utils.texts import are_pairs
+from llp_lightning.callbacks import LOPSCallback
+from llp_lightning.callbacks.subclass_checks import check_saveable
+from llp_lightning.data import BagDataModule
 from llp_lightning.evidence.class_names import CLASS_NAME, signal_of_names
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.reading import check_has_evidence, constraint_options
-from llp_lightning.evidence.signals import ClassPrompts
+from llp_lightning.evidence.signals import ClassPrompts, WeakSignal
 from llp_lightning.models.heads.head import is_linear
+from llp_lightning.models.subclassing import custom_parts, is_subclassed, overridden
 from llp_lightning.modules.llp import LLPModule
 from llp_lightning.modules.metrics import class_numbers
-from llp_lightning.training.run import Run
+from llp_lightning.training.inputs import FitInputs
 from llp_lightning.training.settings import SelfTrainOptions
 
 _FEWEST_TO_JUDGE_FINETUNING = 3
 _TRAINER_HOOKS = ("predict_bags", "training_step", "configure_optimizers")
 
 
-def check_inputs(run: Run) -> None:
+def check_inputs(inputs: FitInputs) -> None:
     """Read all the files, and refuse what no recipe can use."""
-    corpus, test_set = run.corpus, run.data.test_set
+    corpus, test_set = inputs.corpus, inputs.data.test_set
     check_has_evidence(corpus)
     require(
-        not run.template.pairs_apart or are_pairs(corpus.texts),
+        not inputs.template.pairs_apart or are_pairs(corpus.texts),
         f"{option('model.pairs_apart')} is for pairs of texts. Remove it, or pass {option('pair_column')}.",
+    )
+    callbacks = inputs.trainers.settings.get("callbacks")
+    require(
+        not any(
+            isinstance(callback, LOPSCallback)
+            for callback in (callbacks if isinstance(callbacks, list) else [callbacks])
+        ),
+        "LOPSCallback only records a probe, and stops it early. To train on the texts that it would keep, remove it "
+        f"and pass {option('recipe', 'self_train')}, with {option('self_train.selector')} if you like.",
     )
     if test_set:
         corpus.task.check_supports("accuracy", option("data.test_texts"))
         class_numbers(test_set.labels, corpus.classes)
 
 
-def check_saveable(run: Run, will_be_saved: bool) -> None:
+def try_saving(inputs: FitInputs, will_be_saved: bool) -> None:
     """Try to save a user's subclass before the texts are encoded. Each ``Trainer.fit`` tries again, after its hooks."""
-    template = run.template
+    template = inputs.template
     if will_be_saved:
         template.if_unsaveable = "refuse"
-    elif not run.settings.save_model:
+    elif not inputs.settings.save_model:
         template.if_unsaveable = None
-    if template.if_unsaveable and template.is_subclassed:
+    if template.if_unsaveable and is_subclassed(template):
         with isolate_rng():
-            module = run.built_module()
-        module.check_saveable()
+            module = inputs.built_module()
+        check_saveable(module)
         template.if_unsaveable = module.if_unsaveable
 
 
-def prepare_for_head(run: Run) -> None:
-    """Prepare to fit a linear head to the constraints, without a Trainer."""
-    _check_suits_head(run)
-    module = run.module = run.built_module()
-    is_undecided = module.takes_pairs and module.pairs_apart is None and not module.own_parts
-    if is_undecided and not module.encoder.is_cross_encoder and not module.overridden("build_head", of=LLPModule):
+def module_for_select(inputs: FitInputs) -> LLPModule:
+    """Build a module whose head can be fitted to the constraints without a Trainer."""
+    _check_suits_select(inputs.data, inputs.template)
+    module = inputs.built_module()
+    is_undecided = module.takes_pairs and module.pairs_apart is None and not custom_parts(module)
+    if is_undecided and not module.encoder.is_cross_encoder and not overridden(module, "build_head"):
         # A linear head cannot compare two texts that were read as one, so they are encoded apart.
         module.pairs_apart = True
         del module.head
         module.configure_model()
-        module.to(run.trainers.device)
+        module.to(inputs.trainers.device)
     _check_head_is_linear(module)
-    run.signals = [signal for signal in run.corpus.signals if signal.name != CLASS_NAME]
-    for signal in run.signals:
+    return module
+
+
+def signals_for_select(corpus: Corpus, tries_names: bool, pairs_apart: bool) -> list[WeakSignal]:
+    """Return the corpus's weak signals. If it ``tries_names``, the classes' names come first, even unasked."""
+    signals = [signal for signal in corpus.signals if signal.name != CLASS_NAME]
+    for signal in signals:
         require(
-            not (module.pairs_apart and isinstance(signal, ClassPrompts)),
+            not (pairs_apart and isinstance(signal, ClassPrompts)),
             f"The {signal.plural} say nothing of how two texts compare. Remove them.",
         )
-    are_names_all = not run.signals and not run.corpus.has_constraints
     require(
-        run.settings.select.class_names or not are_names_all,
+        tries_names or signals or corpus.has_constraints,
         f"The classes' names are all that is known. Remove {option('select.class_names')}.",
     )
-    if run.settings.select.class_names and not module.pairs_apart:
-        run.signals.insert(0, signal_of_names(run.corpus))
+    return [signal_of_names(corpus), *signals] if tries_names and not pairs_apart else signals
 
 
-def _check_suits_head(run: Run) -> None:
-    validation = run.corpus.validation
-    loss = run.template.loss
+def _check_suits_select(data: BagDataModule, template: LLPModule) -> None:
+    corpus = data.corpus
+    validation = corpus.validation
+    loss = template.loss
     single = option("recipe", "single")
-    require(not run.data.redraws_bags, f"The recipe 'select' needs fixed bags. For redrawn ones, pass {single}.")
+    require(not data.redraws_bags, f"The recipe 'select' needs fixed bags. For redrawn ones, pass {single}.")
     require(
-        run.corpus.has_constraints or not run.corpus.task.picks_one_class,
+        corpus.has_constraints or not corpus.task.picks_one_class,
         f"The recipe 'select' needs {constraint_options()}. Pass {option('recipe', 'self_train')}.",
     )
     require(
@@ -88,12 +106,12 @@ def _check_suits_head(run: Run) -> None:
         f"The recipe 'select' cannot fit a head with {type(loss).__name__}. Pass {single}.",
     )
     require(
-        run.corpus.has_constraints or not (run.template.finetune or run.data.validation_fraction),
+        corpus.has_constraints or not (template.finetune or data.validation_fraction),
         f"There are no groups or labels to hold out. Add {constraint_options()}, or remove {option('finetune', True)} "
         f"and {option('data.validation_fraction')}.",
     )
     require(
-        not run.template.finetune or (validation is not None and len(validation) >= _FEWEST_TO_JUDGE_FINETUNING),
+        not template.finetune or (validation is not None and len(validation) >= _FEWEST_TO_JUDGE_FINETUNING),
         f"{option('finetune', True)} needs {_FEWEST_TO_JUDGE_FINETUNING} held-out groups to tell whether it helped. "
         f"Leave it out, or raise {option('data.validation_fraction')}.",
     )
@@ -103,28 +121,27 @@ def _check_head_is_linear(module: LLPModule) -> None:
     """Refuse a subclass whose changes L-BFGS would pass over, or warn of them if they only concern training."""
     name = type(module).__name__
     single = option("recipe", "single")
-    ignored = module.overridden("forward", of=LLPModule)
+    ignored = overridden(module, "forward")
     if not module.finetune:
-        ignored += module.overridden("bag_losses", of=LLPModule)
-    if module.own_parts == ["forward"]:
+        ignored += overridden(module, "bag_losses")
+    if custom_parts(module) == ["forward"]:
         ignored.append("forward")
     if not is_linear(module.head):
         ignored.append("head")
     if ignored:
         raise InputError(f"The recipe 'select' fits a linear head, without {name}.{ignored[0]}. Pass {single}.")
     trained = {key.partition(".")[0] for key, weight in module.named_parameters() if weight.requires_grad}
-    unused = module.overridden(*_TRAINER_HOOKS, of=LLPModule) + sorted(trained - {"head"})
+    unused = overridden(module, *_TRAINER_HOOKS) + sorted(trained - {"head"})
     if unused and not module.finetune:
         warn(
             f"The recipe 'select' fits the head alone, without {name}'s {', '.join(unused)}. For those, pass {single}."
         )
 
 
-def prepare_for_rounds(run: Run) -> None:
-    """Prepare to learn from signals alone."""
-    corpus = run.corpus
-    options = run.settings.self_train
-    fraction = run.data.validation_fraction
+def check_suits_self_train(data: BagDataModule, options: SelfTrainOptions) -> None:
+    """Refuse to learn from weak signals alone where there are none, or where there is more."""
+    corpus = data.corpus
+    fraction = data.validation_fraction
     corpus.task.check_supports("rounds", option("recipe", "self_train"))
     require(
         corpus.signals,
@@ -143,22 +160,16 @@ def prepare_for_rounds(run: Run) -> None:
         f"{option('data.validation_fraction')} holds out texts that keywords alone have labelled. Remove it.",
     )
     require(
-        not fraction or (corpus.validation is not None and run.data.training_bags(0).counts.sum(0).all()),
+        not fraction or (corpus.validation is not None and data.training_bags(0).counts.sum(0).all()),
         f"The keywords match too few texts to hold out {fraction:.0%} of them. Add keywords, or change "
         f"{option('data.validation_fraction')}.",
     )
     if options.selector.needs_labels:
-        run.data.true_labels()
-    run.module = run.built_module()
-    run.signals = list(corpus.signals)
-    seeks_neighbours = (options.neighbours and options.rounds > 1) or corpus.validation
-    if seeks_neighbours or not run.module.finetune:
-        run.module.cache_vectors(corpus.texts)
+        data.true_labels()
 
 
-def prepare_for_one_fit(run: Run) -> None:
-    """Prepare for one ``Trainer.fit``, which learns from bags and can weigh no signal against them."""
-    corpus, checkpoint = run.corpus, run.settings.ckpt_path
+def check_suits_single(corpus: Corpus, checkpoint: str | None) -> None:
+    """One ``Trainer.fit`` learns from bags, and can weigh no weak signal against them."""
     require(
         not corpus.starts_from_class_words,
         f"The recipe 'single' cannot use what the classes are called. Pass {option('recipe', 'self_train')}.",
@@ -172,4 +183,3 @@ def prepare_for_one_fit(run: Run) -> None:
         f"{option('recipe', 'select')}.",
     )
     require(checkpoint is None or Path(checkpoint).is_file(), f"There is no checkpoint file {checkpoint}.")
-    run.module = run.new_module()

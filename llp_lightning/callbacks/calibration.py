@@ -1,0 +1,66 @@
+"""Let a module's task take what it needs from the trained weights, such as each class's threshold."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Trainer
+
+from llp_lightning._utils.arrays import Floats, Integers
+from llp_lightning._utils.hardware import evaluating
+from llp_lightning._utils.randomness import Stream
+from llp_lightning.callbacks.base import ModuleCallback
+from llp_lightning.data import BagDataModule
+
+# The most texts that stand for the corpus when a model is calibrated or examined. A frozen encoder's vectors are
+# there already, but a fine-tuned one has to read each text again.
+_SAMPLE_IF_FROZEN = 50_000
+_SAMPLE_IF_FINETUNED = 2000
+_TEXTS_A_BLOCK = 4096
+
+
+class Calibration(ModuleCallback):
+    """Calibrates at the end of a fit, and before a checkpoint, if a step has been taken since the last time."""
+
+    def __init__(self) -> None:
+        self._is_stale = False
+
+    def on_train_batch_start(self, *_: Any) -> None:
+        self._is_stale = True
+
+    def on_train_end(self, trainer: Trainer, pl_module: Any) -> None:
+        self.refresh(pl_module)
+
+    def on_test_start(self, trainer: Trainer, pl_module: Any) -> None:
+        pl_module.label_task.check_has_accuracy()
+
+    def refresh(self, module: Any) -> None:
+        if self._is_stale and module.data:
+            calibrate(module, module.data)
+        self._is_stale = False
+
+
+def calibrate(module: Any, data: BagDataModule) -> None:
+    """Replace a module's task by one that is calibrated on its present weights."""
+    corpus = data.corpus
+
+    def predict_sample() -> Floats:
+        texts = [corpus.texts[row] for row in representative_rows(module, data)]
+        blocks = [texts[start : start + _TEXTS_A_BLOCK] for start in range(0, len(texts), _TEXTS_A_BLOCK)]
+        with evaluating(module):
+            return torch.cat([module.class_probabilities(block) for block in blocks]).cpu().double().numpy()
+
+    # Labels tell how common a class is only where nothing else does, as they may be no random sample.
+    if corpus.train is not None and (corpus.group_count or not corpus.signals):
+        module.label_task = module.label_task.calibrated(predict_sample, corpus.train.average_shares)
+
+
+def representative_rows(module: Any, data: BagDataModule) -> Integers:
+    """Draw texts that stand for the corpus. Beside constraints, a frozen module takes those that it has encoded."""
+    texts = data.corpus.texts
+    rows = data.corpus.shuffled_rows
+    if not module.finetune and data.corpus.has_constraints:
+        is_encoded = np.array([module.encoder_inputs([texts[row]])[-1] in module.vectors() for row in rows])
+        rows = rows[is_encoded] if is_encoded.any() else rows
+    most = _SAMPLE_IF_FINETUNED if module.finetune else _SAMPLE_IF_FROZEN
+    return data.generator(Stream.SAMPLE).permutation(rows)[:most]
