@@ -10,5 +10,5 @@ _BRIEF = {
 }
 
 
-def defaults(recipe, finetunes=False, guesses=False):
-    return {"trainer.precision": "32-true", **_BRIEF[recipe.name], **REAL(recipe, finetunes, guesses)}
+def defaults(recipe, *cases, **named):
+    return {"trainer.precision": "32-true", **_BRIEF[recipe.name], **REAL(recipe, *cases, **named)}

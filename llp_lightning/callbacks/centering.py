@@ -157,6 +157,8 @@ def _center_frozen(module: Any, batch: BagBatch | None) -> None:
         return
     if module.data:
         center_on(module, module.data.texts_in(module.data.training_bags(0)))
+        if module.data.corpus.group_count:
+            _start_at_shares(module)
     elif batch:
         module.head.center.copy_(module.trainer.strategy.reduce(embed_frozen(module, batch.texts).mean(0)))
 
@@ -185,11 +187,16 @@ def _prepare_head(module: Any, batch: BagBatch) -> Sequence[Text]:
         return []
     if not module.data:
         return batch.texts
-    bags = module.data.training_bags(0)
-    if is_untrained and head.linear.bias is not None:
-        bias = module.label_task.starting_bias(bags.counts.sum(0) + 0.5, len(bags.rows))
-        head.linear.bias.detach().copy_(torch.from_numpy(bias))
-    return module.data.texts_in(bags)
+    if is_untrained:
+        _start_at_shares(module)
+    return module.data.texts_in(module.data.training_bags(0))
+
+
+def _start_at_shares(module: Any) -> None:
+    """Give a new head the classes' overall shares. Its weights would else spend their steps on making up for them."""
+    if (bias := getattr(module.head.linear, "bias", None)) is not None:
+        bags = module.data.training_bags(0)
+        bias.detach().copy_(torch.from_numpy(module.label_task.starting_bias(bags.counts.sum(0) + 0.5, len(bags.rows))))
 
 
 def _weight_sums(module: Any) -> list[float]:

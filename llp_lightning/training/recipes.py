@@ -89,6 +89,7 @@ class Recipe:
         settings: Its defaults, by their config keys.
         if_finetuned: The defaults that replace those if the encoder is trained too.
         if_guessed: Those that replace them if a frozen encoder starts from the classes' names or descriptions.
+        if_linear: Those that replace them if the usual head learns from groups, on a frozen encoder.
     """
 
     name: str
@@ -97,9 +98,12 @@ class Recipe:
     settings: Mapping[str, Any]
     if_finetuned: Mapping[str, Any] = field(default_factory=dict)
     if_guessed: Mapping[str, Any] = field(default_factory=dict)
+    if_linear: Mapping[str, Any] = field(default_factory=dict)
 
-    def defaults(self, finetunes: bool = False, guesses: bool = False) -> dict[str, Any]:
-        special = self.if_finetuned if finetunes else self.if_guessed if guesses else {}
+    def defaults(self, finetunes: bool = False, guesses: bool = False, is_linear: bool = False) -> dict[str, Any]:
+        special = self.if_finetuned
+        if not finetunes:
+            special = {**(self.if_guessed if guesses else {}), **(self.if_linear if is_linear else {})}
         return {**COMMON_DEFAULTS, **self.settings, **special}
 
 
@@ -147,5 +151,7 @@ SINGLE = Recipe(
     "one plain Trainer.fit",
     single,
     {"trainer.max_epochs": 10, "data.validation_fraction": 0.1},
+    # A few hundred groups cannot pin down a head's thousand weights. This decay does the work of select's penalty.
+    if_linear={"model.lr": 1e-2, "model.weight_decay": 2.5},
 )
 RECIPES = {recipe.name: recipe for recipe in (SELECT, SELF_TRAIN, SINGLE)}

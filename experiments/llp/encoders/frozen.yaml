@@ -4,6 +4,7 @@ vars:
 model:
   init_args:
     lr: 5.0e-3
+    weight_decay: 0.01
 data:
   init_args:
     batch_size: 8

@@ -20,6 +20,13 @@ def evidence_given(given: Mapping[str, Any]) -> list[type[Evidence]]:
     return kinds_in({name: given.get(f"data.{name}") or None for name in INPUTS})
 
 
+def has_groups(given: Mapping[str, Any]) -> bool:
+    """Tell whether the settings ask to learn from groups, which simulated data does unless it is given keywords."""
+    return not evidence_given(given) or any(
+        f"data.{name}" in given for name in ("proportions", "bag_size", "group_column")
+    )
+
+
 def choose_recipe(given: Mapping[str, Any], finetunes: bool) -> tuple[Recipe, str]:
     """Return the recipe, and a sentence on what it does, why it was chosen and how to choose another.
 
