@@ -65,12 +65,28 @@ def test_no_files_import_each_other_in_a_circle_even_inside_functions():
 def test_only_a_few_files_know_that_there_are_several_tasks():
     asks = re.compile(r"\b(SeveralClasses|Rating)\b|task\.(multi_label|scale)|\.stored\(\)\[|isinstance\([\w.]*task")
     files = [path for path in PACKAGE.rglob("*.*") if path.suffix in (".py", ".html") and path.parent.name != "tasks"]
-    # One picks each task's reader of tables, one finds the task in labels, and one fills in a released argument.
+    # They pick a task's reader of tables, words or ONNX operator, find it in labels, or fill in a released argument.
     assert {path.relative_to(PACKAGE).as_posix() for path in files if asks.search(path.read_text())} == {
         "io/proportions/separate_columns.py",
         "evidence/labels.py",
         "losses/bags.py",
+        "models/export.py",
+        "reporting/wording.py",
     }
+
+
+def test_only_the_methods_that_need_one_class_a_text_ask_for_that():
+    askers = {
+        path.relative_to(PACKAGE).with_suffix("").as_posix()
+        for path in PACKAGE.rglob("*.*")
+        if path.suffix in (".py", ".html") and path.parent.name != "tasks" and "picks_one_class" in path.read_text()
+    }
+    # Pseudo-labels are single classes only there. So are the classes' clouds, and two classes in one column.
+    of_pseudo_labels = {"data/base", "evidence/corpus", "evidence/keywords", "evidence/signals"}
+    names = ("checks", "finetune", "fit_head", "prompts", "pseudo_labels", "signal_heads", "teacher")
+    stages = {f"training/{name}" for name in names}
+    others = {"inference/known_counts", "inference/statistics/signals", "io/labels/sheets", "reporting/findings"}
+    assert askers == of_pseudo_labels | stages | others
 
 
 def test_only_the_command_line_names_flags_in_its_messages():

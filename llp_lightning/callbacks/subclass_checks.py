@@ -12,6 +12,7 @@ from llp_lightning._utils.messages import warn
 from llp_lightning.callbacks.base import ModuleCallback
 from llp_lightning.models.storage import save_model
 from llp_lightning.models.subclassing import for_inference, is_subclassed, overridden
+from llp_lightning.reporting.card import model_card
 
 #: What follows if a folder could not hold a module. None once that is known, or where it does not matter.
 IfUnsaveable = Literal["warn", "refuse"] | None
@@ -58,7 +59,7 @@ def check_saveable(module: Any) -> None:
         return
     with tempfile.TemporaryDirectory() as scratch, isolate_rng():
         try:
-            save_model(for_inference(module, shares_encoder=True), Path(scratch, "model"), {}, {})
+            save_model(for_inference(module, shares_encoder=True), Path(scratch, "model"), {}, {}, model_card)
         except InputError as error:
             without = f"To train without a folder, pass {option('save_model', False)}."
             require(module.if_unsaveable == "warn", f"{error} {without}")

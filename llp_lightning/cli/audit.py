@@ -22,6 +22,7 @@ from llp_lightning.io.labels.sheets import LABEL
 from llp_lightning.io.table import names_in
 from llp_lightning.models.folder import ModelFolder
 from llp_lightning.reporting.templating import REPORT
+from llp_lightning.reporting.wording import wording_of
 from llp_lightning.supervision.tasks.task import Task
 from llp_lightning.training.config.files import flattened
 
@@ -88,7 +89,7 @@ def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
         flags.seed or 0,
         least_sure_of,
     )
-    layout = Layout(choices=task.label_choices(classes), wraps=True)
+    layout = Layout(choices=wording_of(task).label_choices(classes), wraps=True)
     write_table(out, header, rows, overwrite=flags.overwrite, layout=layout)
     if flags.least_sure:
         drawn = "least sure text"
@@ -98,7 +99,7 @@ def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
         then = f"run:\n  {command_line('lightning', 'audit', flags.model, str(flags.out))}"
     print(
         f"Wrote {counted(len(rows), drawn)} to {flags.out}. Fill in its column {LABEL} with "
-        f"{task.label_hint(classes)}, from the top down. Then {then}"
+        f"{wording_of(task).label_hint(classes)}, from the top down. Then {then}"
     )
 
 
@@ -124,7 +125,7 @@ def _keep(report: str, model: str) -> None:
 
 def _show(audit: Audit, task: Task) -> None:
     print(f"Accuracy: {audit.accuracy.shown(audit.skipped)}")
-    print(f"One answer for every text would get {audit.guessing:.0%}. {task.meaning_of_right}".strip())
+    print(f"One answer for every text would get {audit.guessing:.0%}. {wording_of(task).meaning_of_right}".strip())
     if audit.rating_error is not None:
         print(f"On average, a rating is off by {audit.rating_error:.2f}.")
     if audit.precision:

@@ -15,6 +15,7 @@ from llp_lightning.reporting.shares import panels
 from llp_lightning.reporting.shares.page import shares_page
 from llp_lightning.reporting.shares.table import SharesTable
 from llp_lightning.reporting.shares.workbook import layout_of
+from llp_lightning.reporting.wording import wording_of
 
 _LINES_SHOWN = 5
 _EPILOG = """example:
@@ -66,12 +67,12 @@ def write_shares(out: Path, table: SharesTable, overwrite: bool) -> None:
     what = counted(len(set(table.groups)), "group") if any(table.groups) else counted(int(table.sizes.sum()), "text")
     when = f" in {counted(len(set(table.starts)), table.period)}" if table.period else ""
     how = "with 90% intervals" if table.has_intervals else "without intervals, as too few groups checked the model"
-    print(f"Wrote the {table.model.task.group_numbers} of {what}{when} to {out}, {how}.")
+    print(f"Wrote the {wording_of(table.model.task).group_numbers} of {what}{when} to {out}, {how}.")
 
 
 def _one_row(table: SharesTable) -> list[str]:
     lines = []
     for number, name in panels.shown_classes(table).items():
-        value, low, high = (table.model.task.shown_share(own[0, number]) for own in table.shares)
+        value, low, high = (wording_of(table.model.task).shown_share(own[0, number]) for own in table.shares)
         lines.append(f"{name}: {value}" + (f" ({low} to {high})" if table.has_intervals else ""))
     return lines

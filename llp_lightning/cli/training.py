@@ -18,7 +18,9 @@ from llp_lightning.evidence.kinds import INPUTS
 from llp_lightning.evidence.reading import check_has_evidence, read_corpus
 from llp_lightning.io.formats.shards import Shards
 from llp_lightning.models import folder
+from llp_lightning.reporting.card import model_card
 from llp_lightning.reporting.templating import REPORT
+from llp_lightning.reporting.wording import wording_of
 from llp_lightning.training.config.request import Request
 
 if TYPE_CHECKING:
@@ -62,14 +64,14 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
     if inputs.trainers.is_first_process:
         if out:
             # If the place has been taken meanwhile, `save` would refuse. Here `staged` keeps the model elsewhere.
-            save_model(model.model, out, model.record, model.attachments, overwrite)
+            save_model(model.model, out, model.record, model.attachments, model_card, overwrite)
             print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
         task = inputs.corpus.task
         print(*task.notes_on_columns(model.classes, were_named=True), *model.record["summary"], sep="\n", flush=True)
         is_one_file = "data.texts" in request.values and not Shards.of(request.values["data.texts"])
         if out and is_one_file and "data.proportions" in request.values:
             command = _label_command(request.values, out)
-            say(f"To label these texts so that the groups' {task.group_numbers} are met:\n  {command}")
+            say(f"To label these texts so that the groups' {wording_of(task).group_numbers} are met:\n  {command}")
         elif out and "data.texts" in request.values:
             command = command_line("lightning", "audit", str(out), request.values["data.texts"], "--out", "audit.xlsx")
             say(f"To measure how often it is right, label the 100 texts that this draws:\n  {command}")

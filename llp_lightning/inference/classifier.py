@@ -29,6 +29,7 @@ from llp_lightning.models.export import export_model
 from llp_lightning.models.folder import ModelFolder
 from llp_lightning.models.storage import load_model, save_model
 from llp_lightning.models.text_model import TextModel
+from llp_lightning.reporting.card import model_card
 from llp_lightning.reporting.templating import REPORT
 
 
@@ -202,7 +203,7 @@ class TextClassifier(TorchPredictor):
         """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""
         target = Path(path).expanduser()
         folder.check_model_path(target, overwrite)
-        save_model(self.model, target, self.record, self.attachments, overwrite)
+        save_model(self.model, target, self.record, self.attachments, model_card, overwrite)
         self._folder = ModelFolder.open(target.absolute())
 
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:

@@ -25,6 +25,7 @@ from llp_lightning.models.export_tokenizer import standalone_tokenizer
 from llp_lightning.models.head_graph import trace_head
 from llp_lightning.models.storage import stored_description
 from llp_lightning.models.text_model import TextModel
+from llp_lightning.supervision.tasks import SeveralClasses
 
 _HEADER = f'<ir_version: 9, opset_import: ["": {OPSET}, "{RUNTIME_DOMAIN}": 1]>'
 # Each row goes through the encoder alone and without its padding, just as it does in `label`.
@@ -107,7 +108,7 @@ def export_model(model: TextModel, precision: str, target: Path, overwrite: bool
         graph_file.write_bytes(graph.SerializeToString())
         tokenizer.save(str(tokenizer_file))
         classes_file.write_text(json.dumps(model.classes) + "\n", encoding="utf-8")
-        for name, value in model.label_task.export_files().items():
+        for name, value in _files_of_task(model).items():
             (draft / name).write_text(json.dumps(value) + "\n", encoding="utf-8")
         folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *folder.TASK_FILES])
 
@@ -142,12 +143,13 @@ def _whole_graph(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
         rows = _SPLIT_ROWS.format(most=embedder.tokenizer.most_tokens - closing, closing=closing)
     else:
         rows = _WHOLE_ROWS.format(types="Identity(token_type_ids)" if needs_types else "Sub(ids, ids)")
+    to_probabilities = "Sigmoid" if isinstance(model.label_task, SeveralClasses) else "Softmax<axis = -1>"
     whole = parser.parse_model(f"""{_HEADER}
     classifier ({", ".join(f"int64[texts, tokens] {name}" for name in names)})
     => (float[texts, {len(model.classes)}] probabilities) {{
         {rows}
         vectors = Scan<num_scan_inputs = 3, body = {row}>(ids, types, kept)
-        probabilities = {model.label_task.onnx_operator}(logits)
+        probabilities = {to_probabilities}(logits)
     }}""")
     encoder = onnx.load_from_string(embedder.graph).graph
     links = {"input_ids": "own_ids", "token_type_ids": "own_types", "vectors": "own_vectors"}
@@ -184,3 +186,9 @@ def _check(model: TextModel, embedder: GraphEmbedder, graph: onnx.ModelProto, to
     with evaluating(model), model.embedding_with(lambda texts: torch.from_numpy(embedder.encode(texts))):
         if not np.allclose(found[0], model.class_probabilities(texts).cpu(), atol=0.05):
             raise UntraceableError("its graph predicts otherwise than it does")
+
+
+def _files_of_task(model: TextModel) -> dict[str, object]:
+    """Return, by file name, the JSON values that a server needs to read the probabilities."""
+    stored = model.label_task.stored()
+    return {f"{name}.json": stored[name] for name in ("thresholds", "scale") if stored[name]}

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,6 @@ from llp_lightning._utils.model_folders import DESCRIPTION, ENCODER, is_model_fo
 from llp_lightning._utils.precisions import INT8
 from llp_lightning._utils.staging import staged
 from llp_lightning.models import folder
-from llp_lightning.models.card import model_card
 from llp_lightning.models.description import ModelDescription
 from llp_lightning.models.encoders.compiling import UntraceableError, int8_graph, probes
 from llp_lightning.models.encoders.encoder import OLDER_READING, TextEncoder
@@ -39,9 +38,17 @@ def stored_description(model: TextModel, graph: GraphEmbedder | None) -> ModelDe
 
 
 def save_model(
-    model: TextModel, target: Path, record: Mapping[str, Any], attachments: Mapping[str, str], overwrite: bool = False
+    model: TextModel,
+    target: Path,
+    record: Mapping[str, Any],
+    attachments: Mapping[str, str],
+    card: Callable[..., str],
+    overwrite: bool = False,
 ) -> None:
-    """Write a model from ``for_inference`` as a folder. Other files in a model folder at ``target`` stay."""
+    """Write a model from ``for_inference`` as a folder. Other files in a model folder at ``target`` stay.
+
+    ``card`` writes the model card, from the model's description, its class if that is a user's, and its record.
+    """
     encoder = model.encoder
     is_own = type(model) is not TextModel
     graph = int8_graph(encoder) if model.vector_precision == INT8 else None
@@ -59,7 +66,7 @@ def save_model(
             raise OSError(f"Cannot write {target}: {error}") from error
         if graph:
             _write_graphs(model, graph, draft)
-        for name, text in {folder.CARD: model_card(description, module, record), **attachments}.items():
+        for name, text in {folder.CARD: card(description, module, record), **attachments}.items():
             (draft / name).write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
         folder.write_description(draft, fields)
         for file in draft.rglob("*.safetensors"):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from llp_lightning._utils.texts import Text
 from llp_lightning.reporting.templating import excerpt, render
+from llp_lightning.reporting.wording import wording_of
 from llp_lightning.supervision.tasks.task import Task
 
 _MISTAKES_SHOWN = 200
@@ -27,6 +28,6 @@ def with_audit(
 ) -> str:
     """Return the page with a verdict that follows this audit, in place of any other. The surest mistakes come first."""
     shown = [one._replace(text=excerpt(one.text) if with_texts else "") for one in mistakes[:_MISTAKES_SHOWN]]
-    top = render("audit.html", audit=audit, task=task, mistakes=shown, expected=expected)
+    top = render("audit.html", audit=audit, wording=wording_of(task), mistakes=shown, expected=expected)
     # A model from a plain Trainer has no report.
     return _TOP.sub(lambda _: top, _EARLIER_AUDIT.sub("", page or render("base.html")), count=1)

@@ -8,6 +8,7 @@ import numpy as np
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.io.keys import key_text
 from llp_lightning.models.heads.held_out import HeldOut
+from llp_lightning.reporting.wording import wording_of
 from llp_lightning.supervision.tasks.task import Task
 
 _MOST_CHARTS = 6
@@ -33,16 +34,16 @@ def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int], with_ke
     worst = np.argsort(-held_out.errors * np.sqrt(bags.sizes), kind="stable")[:_WORST_SHOWN]
 
     def worst_row(bag: int) -> dict[str, Any]:
-        number, name = task.furthest_class(gaps[bag], corpus.classes)
+        number, name = wording_of(task).furthest_class(gaps[bag], corpus.classes)
         return {
             "name": names[bag],
             "texts": int(bags.sizes[bag]),
             "class": name,
             "stated": _stated_range(held_out, bag, number, task),
-            "predicted": task.shown_share(held_out.shares[bag, number]),
+            "predicted": wording_of(task).shown_share(held_out.shares[bag, number]),
         }
 
-    titles = task.charts(corpus.classes, classes[:_MOST_CHARTS])
+    titles = wording_of(task).charts(corpus.classes, classes[:_MOST_CHARTS])
     return {
         "charts": [_chart(held_out, names, number, task) | {"title": title} for number, title in titles.items()],
         "worst": [worst_row(bag) for bag in worst],
@@ -51,7 +52,7 @@ def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int], with_ke
 
 def _stated_range(held_out: HeldOut, bag: int, number: int, task: Task) -> str:
     ends = [
-        task.shown_share(side[bag, number] / held_out.bags.sizes[bag])
+        wording_of(task).shown_share(side[bag, number] / held_out.bags.sizes[bag])
         for side in (held_out.bags.lower, held_out.bags.upper)
     ]
     return " to ".join(dict.fromkeys(ends))
@@ -71,8 +72,8 @@ def _chart(held_out: HeldOut, names: list[str], number: int, task: Task) -> dict
             "y": round(100 * float(high - predicted[bag]) / (high - low), 1),
             "radius": round(0.8 + 1.6 * math.sqrt(sizes[bag] / sizes.max()), 1),
             "title": f"{names[bag]}: {_stated_range(held_out, bag, number, task)} in the table, "
-            f"{task.shown_share(predicted[bag])} predicted",
+            f"{wording_of(task).shown_share(predicted[bag])} predicted",
         }
         for bag in np.random.default_rng(0).permutation(len(sizes))[:_MOST_DOTS]
     ]
-    return {"ticks": list(map(task.shown_share, (low, (low + high) / 2, high))), "dots": dots}
+    return {"ticks": list(map(wording_of(task).shown_share, (low, (low + high) / 2, high))), "dots": dots}

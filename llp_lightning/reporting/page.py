@@ -11,6 +11,7 @@ from llp_lightning.reporting.findings import Excerpts, Findings
 from llp_lightning.reporting.groups import group_section
 from llp_lightning.reporting.keywords import keyword_section
 from llp_lightning.reporting.templating import render
+from llp_lightning.reporting.wording import wording_of
 from llp_lightning.reporting.words import telling_words
 
 _CLASSES_SHOWN = 20
@@ -27,7 +28,7 @@ def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, wit
         "report.html",
         findings=findings,
         corpus=findings.corpus,
-        task=findings.corpus.task,
+        wording=wording_of(findings.corpus.task),
         record=record,
         notes=findings.corpus.notes if with_texts else list(map(without_keys, findings.corpus.notes)),
         encoder=encoder,
@@ -60,7 +61,9 @@ def _class_section(findings: Findings, number: int, excerpts: Excerpts) -> dict[
 
     def examples(places: Any) -> list[dict[str, Any]]:
         task, probabilities = findings.corpus.task, findings.probabilities
-        return excerpts.of((findings.rows[place], task.shown_answer(probabilities[place], number)) for place in places)
+        return excerpts.of(
+            (findings.rows[place], wording_of(task).shown_answer(probabilities[place], number)) for place in places
+        )
 
     return {
         "name": findings.corpus.classes[number],

@@ -18,7 +18,7 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.filters.update(
     percent=lambda share: f"{share:.0%}",
-    distance=lambda share, task: task.shown_gap(share).replace("-", "−"),
+    distance=lambda share, wording: wording.shown_gap(share).replace("-", "−"),
     number="{:,}".format,
 )
 

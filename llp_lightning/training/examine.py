@@ -30,6 +30,7 @@ from llp_lightning.modules import LLPModule
 from llp_lightning.reporting.findings import Findings
 from llp_lightning.reporting.page import report_page
 from llp_lightning.reporting.templating import REPORT
+from llp_lightning.reporting.wording import wording_of
 from llp_lightning.training.inputs import FitInputs
 from llp_lightning.training.results import Fit, Notes
 from llp_lightning.training.runtime.trainers import Trainers
@@ -75,7 +76,9 @@ def examine(fit: Fit, inputs: FitInputs, recipe: str) -> TextClassifier:
 
 
 def _score_on_groups(held_out: HeldOut | None) -> Notes:
-    return Notes([held_out.sentence()], metrics=held_out.metrics()) if held_out else Notes()
+    if held_out is None:
+        return Notes()
+    return Notes([wording_of(held_out.bags.task).held_out_error(held_out)], metrics=held_out.metrics())
 
 
 def _score_on_test_set(module: LLPModule, data: BagDataModule, trainers: Trainers) -> Notes:

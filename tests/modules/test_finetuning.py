@@ -249,7 +249,7 @@ def test_the_best_epoch_may_lie_before_a_resume_and_before_an_unfreezing(fit, re
         f"trainer: {{callbacks: [{{class_path: {__name__}.Spoil}}, {{class_path: {ByHand.__module__}.ByHand}}, "
         "{class_path: ModelCheckpoint, init_args: {monitor: val_bag_brier}}]}"
     )
-    flags = ("--config=c.yaml", "--recipe=single", "--data.validation_fraction=0.2")
+    flags = ("--config=c.yaml", "--recipe=single", "--data.validation_fraction=0.2", "--model.weight_decay=0.01")
     fit(*flags, "--trainer.max_epochs=1")
     (first,) = Path("lightning_logs").rglob("*.ckpt")
     # At this rate, every later epoch is worse.

@@ -15,6 +15,7 @@ from llp_lightning.models import folder
 from llp_lightning.models.description import KnownModel
 from llp_lightning.reporting.audit_section import Mistake, with_audit
 from llp_lightning.reporting.templating import REPORT
+from llp_lightning.reporting.wording import wording_of
 
 
 class Audited(NamedTuple):
@@ -49,7 +50,7 @@ def score_sheet(
     mistakes = []
     for place in sorted(np.flatnonzero(~are_right), key=lambda place: -confidences[place]):
         row = sample.rows[place]
-        theirs, ours = (task.shown_label(own[place], classes) for own in (sample.labels, probabilities))
+        theirs, ours = (wording_of(task).shown_label(own[place], classes) for own in (sample.labels, probabilities))
         mistakes.append(Mistake(row.source_row, row.text, theirs, ours, confidences[place]))
     expected = model.known.record.get("metrics", {}).get("expected_accuracy")
     with_texts = stored_config(model.known).get("report_texts", False)

@@ -11,6 +11,7 @@ from llp_lightning._utils.errors import listed, option, require
 from llp_lightning.inference.audits.sheets import Sample
 from llp_lightning.io.table import folded
 from llp_lightning.models.description import ModelDescription
+from llp_lightning.reporting.wording import wording_of
 
 _STANDARD_ERRORS = NormalDist().inv_cdf(0.975)
 
@@ -122,7 +123,7 @@ class Comparison(Audit):
 def check_comparable(new: ModelDescription, old: ModelDescription) -> None:
     """Refuse two models that do not answer the same question. One may have a class more, as after a new theme."""
     tasks = [model.task.stored() | {"thresholds": None} for model in (new, old)]
-    purposes = [model.task.purpose(listed(model.classes)) for model in (new, old)]
+    purposes = [wording_of(model.task).purpose(listed(model.classes)) for model in (new, old)]
     require(
         tasks[0] == tasks[1] and set(map(folded, new.classes)) & set(map(folded, old.classes)),
         f"One model {purposes[0]}, and the other {purposes[1]}. Audit each alone, without {option('against')}.",

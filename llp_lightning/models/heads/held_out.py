@@ -9,7 +9,6 @@ import torch
 from scipy.special import stdtrit
 
 from llp_lightning._utils.arrays import Floats, Integers
-from llp_lightning._utils.errors import counted
 from llp_lightning.losses import CountRanges
 from llp_lightning.supervision.bags import Bags
 
@@ -78,15 +77,6 @@ class HeldOut:
         variance = np.square(weights * (self.constant_errors - self.errors - gain)).sum() * count / (count - 1)
         margin = float(stdtrit(max(1, 1 / np.square(weights).sum() - 1), 0.975) * np.sqrt(variance))
         return gain - margin, gain + margin
-
-    def sentence(self) -> str:
-        task = self.bags.task
-        ours = task.shown_gap(self.error)
-        constant = task.shown_gap(self.constant_error)
-        return (
-            f"On {counted(len(self.bags), 'held-out group')}, the predicted {task.group_numbers} are "
-            f"off by {ours} points on average. Always guessing the average is off by {constant}."
-        )
 
     def metrics(self) -> dict[str, Any]:
         return {

@@ -8,6 +8,7 @@ import numpy as np
 from llp_lightning.reporting.shares import panels
 from llp_lightning.reporting.shares.table import SharesTable
 from llp_lightning.reporting.templating import render
+from llp_lightning.reporting.wording import wording_of
 
 _CHANGES_SHOWN = 5
 _MOST_ROWS = 2000
@@ -21,7 +22,7 @@ def shares_page(table: SharesTable) -> str:
     return render(
         "shares.html",
         table=table,
-        task=table.model.task,
+        wording=wording_of(table.model.task),
         panels=panels,
         changes=panels.real_changes(table, _CHANGES_SHOWN),
         are_real=panels.are_real(table),

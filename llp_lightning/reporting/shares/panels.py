@@ -11,6 +11,7 @@ from llp_lightning._utils.errors import counted
 from llp_lightning._utils.texts import cell_text
 from llp_lightning.io.keys import key_text
 from llp_lightning.reporting.shares.table import SharesTable
+from llp_lightning.reporting.wording import wording_of
 
 _MOST_CLASSES = 12
 _MOST_GROUPS_OVER_TIME = 8
@@ -31,7 +32,7 @@ class Panel:
 def shown_classes(table: SharesTable) -> dict[int, str]:
     """Return the numbers of the largest classes, with what to call their shares."""
     largest = np.argsort(-(table.sizes @ table.shares.values), kind="stable")[:_MOST_CLASSES]
-    return table.model.task.share_names(table.model.classes, sorted(largest.tolist()))
+    return wording_of(table.model.task).share_names(table.model.classes, sorted(largest.tolist()))
 
 
 def panels_of(table: SharesTable) -> tuple[list[Panel], str]:
@@ -74,7 +75,7 @@ def are_real(table: SharesTable) -> Mask:
 
 def heading(table: SharesTable) -> str:
     by = [*table.key_columns[: -1 if table.period else None], *([table.period] if table.period else [])]
-    what = f"{table.model.task.group_numbers.capitalize()} of {counted(int(table.sizes.sum()), 'text')}"
+    what = f"{wording_of(table.model.task).group_numbers.capitalize()} of {counted(int(table.sizes.sum()), 'text')}"
     return f"{what}, by {' and '.join(by)}" if by else what
 
 
@@ -89,7 +90,8 @@ def real_changes(table: SharesTable, most: int) -> list[str]:
     """Describe the changes that are beyond chance, the latest first. Without periods there is nothing to say."""
     if table.changes is None:
         return []
-    task, names = table.model.task, table.model.task.share_names(table.model.classes, range(len(table.model.classes)))
+    wording = wording_of(table.model.task)
+    names = wording.share_names(table.model.classes, range(len(table.model.classes)))
     changes: Floats = table.changes.values
     found = [(row, number) for row, number in np.argwhere(are_real(table)).tolist() if number in names]
     found.sort(key=lambda pair: (table.starts[pair[0]], abs(changes[pair])), reverse=True)
@@ -99,9 +101,9 @@ def real_changes(table: SharesTable, most: int) -> list[str]:
         least, largest = sorted(abs(end[row, number]) for end in table.changes[1:])
         where = ", ".join([period_name(table, row), *([group_name(table, row)] if table.groups[row] else [])])
         sentences.append(
-            f"{where}: {names[number]} {'rose' if change > 0 else 'fell'} from {task.shown_share(now - change)} to "
-            f"{task.shown_share(now)}. The true change is between {task.shown_gap(least)} and "
-            f"{task.shown_gap(largest)} points."
+            f"{where}: {names[number]} {'rose' if change > 0 else 'fell'} from "
+            f"{wording.shown_share(now - change)} to {wording.shown_share(now)}. The true change is between "
+            f"{wording.shown_gap(least)} and {wording.shown_gap(largest)} points."
         )
     more = [f"The table has {len(found) - most:,} more."] if len(found) > most else []
     return [*sentences, *more] or [f"No change from one {table.period} to the next is beyond chance."]

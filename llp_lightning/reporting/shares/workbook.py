@@ -7,6 +7,7 @@ from llp_lightning.io.formats.cells import whole
 from llp_lightning.io.formats.xlsx_writing import Layout, write_text
 from llp_lightning.reporting.shares import panels
 from llp_lightning.reporting.shares.table import Estimates, SharesTable
+from llp_lightning.reporting.wording import wording_of
 
 _SUMMARY = "Summary"
 _CHANGES_SHOWN = 5
@@ -19,7 +20,7 @@ _GRID = {"visible": True, "line": {"color": "#dde2e8"}}
 
 def layout_of(table: SharesTable) -> Layout:
     """Return how to write the table as a workbook."""
-    form = table.model.task.number_format
+    form = wording_of(table.model.task).number_format
     formats = {name: f"+{form};-{form};{form}" if name.startswith("change_") else form for name in table.numbers()}
     return Layout("Shares", number_formats=formats, add_sheets=partial(_add_summary, table))
 
@@ -27,7 +28,7 @@ def layout_of(table: SharesTable) -> Layout:
 def _add_summary(table: SharesTable, workbook: Any) -> None:
     sheet = workbook.add_worksheet(_SUMMARY)
     bold = workbook.add_format({"bold": True, "align": "right", "text_wrap": True})
-    form = table.model.task.number_format
+    form = wording_of(table.model.task).number_format
     plain = workbook.add_format({"num_format": form})
     marked = workbook.add_format({"num_format": form, "bold": True, "bg_color": "#fbe9c6"})
     classes = panels.shown_classes(table)
@@ -84,7 +85,7 @@ def _chart(table: SharesTable, workbook: Any, panel: panels.Panel, top: int) -> 
             series["y_error_bars"] = {"type": "custom", "plus_values": up, "minus_values": down, "line": _GREY}
         chart.add_series(series)
     chart.set_title({"name": [_SUMMARY, top, 0], "data": [whole(panel.title)], "name_font": {"size": 12}})
-    chart.set_y_axis({"num_format": task.number_format, "min": task.as_stated(0), "major_gridlines": _GRID})
+    chart.set_y_axis({"num_format": wording_of(task).number_format, "min": task.as_stated(0), "major_gridlines": _GRID})
     chart.set_legend({"position": "bottom"})
     chart.set_size({"width": 720, "height": 350})
     return chart

@@ -1,6 +1,6 @@
 """What a model says of a text: one class, several classes, or a rating.
 
-Whatever differs between these is a method of ``Task``. Other code calls the task, and never asks which one it is.
+The mathematics that differs between these is in the methods of ``Task``. ``reporting/wording.py`` has their words.
 Nothing here imports torch: the methods for training use only those of the tensors that they are given.
 """
 

@@ -1,6 +1,6 @@
 """The task in which each text gets a number on a scale."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 #: The variance of a single rating around its prediction, on a scale from 0 to 1.
 RATING_VARIANCE = 0.06
-_HIGH = 1
+#: The number of the class at the top of the scale.
+HIGH = 1
 _NEAR_ENOUGH = 0.25
 
 
@@ -37,12 +38,6 @@ class Rating(Task):
         "rest": "every text has a rating",
         "accuracy": "a text gets a rating",
     }
-    group_numbers = "means"
-    text_answers = "ratings"
-    gap_unit = "points of the scale"
-    meaning_of_right = "A rating counts as right if it is within a quarter of the scale, such as one star of five."
-    number_format = "0.00"
-    why_question = "Why does it rate a text low or high?"
 
     def as_stated(self, share: Any) -> Any:
         """Return the rating for a probability or a share of the class ``high``."""
@@ -76,51 +71,21 @@ class Rating(Task):
         high = (np.mean(ends) - self.lowest) / (self.highest - self.lowest)
         return np.array([1 - high, high])
 
-    def label_hint(self, classes: Sequence[str]) -> str:
-        return "a rating"
-
     def extra_columns(self, probabilities: Floats) -> dict[str, Floats]:
-        return {"predicted_rating": self.as_stated(probabilities[:, _HIGH]).round(3)}
+        return {"predicted_rating": self.as_stated(probabilities[:, HIGH]).round(3)}
 
     def group_columns(self, shares: Floats, classes: Sequence[str]) -> dict[str, Floats]:
-        return {"mean_rating": self.as_stated(shares[:, _HIGH])}
+        return {"mean_rating": self.as_stated(shares[:, HIGH])}
 
     def table_columns(self, classes: list[str], lone_column: str) -> list[str]:
         return [lone_column]
 
-    def export_files(self) -> dict[str, Any]:
-        return {"scale.json": [self.lowest, self.highest]}
-
     def are_right(self, probabilities: Floats, labels: Floats) -> Mask:
-        return abs(probabilities - labels)[:, _HIGH] <= _NEAR_ENOUGH
+        return abs(probabilities - labels)[:, HIGH] <= _NEAR_ENOUGH
 
     def rating_error(self, probabilities: Floats, labels: Floats) -> float | None:
-        return float((self.highest - self.lowest) * abs(probabilities - labels)[:, _HIGH].mean())
+        return float((self.highest - self.lowest) * abs(probabilities - labels)[:, HIGH].mean())
 
     def variances(self, probabilities: Floats) -> Floats:
         # The loss takes a larger one, as the texts of a group have much in common.
         return np.full_like(probabilities, RATING_VARIANCE / 2)
-
-    def purpose(self, names: str) -> str:
-        return f"rates texts from {self.lowest:g} to {self.highest:g}"
-
-    def charts(self, classes: Sequence[str], numbers: list[int]) -> dict[int, str]:
-        return {_HIGH: "Mean rating"}
-
-    def share_names(self, classes: Sequence[str], numbers: Iterable[int]) -> dict[int, str]:
-        return {_HIGH: "mean rating"}
-
-    def furthest_class(self, gaps: Floats, classes: Sequence[str]) -> tuple[int, str]:
-        return _HIGH, ""
-
-    def shown_share(self, share: float) -> str:
-        return f"{self.as_stated(share):.1f}"
-
-    def shown_gap(self, gap: float) -> str:
-        return f"{(self.highest - self.lowest) * gap:.2f}"
-
-    def shown_label(self, probabilities: Floats, classes: Sequence[str]) -> str:
-        return self.shown_share(probabilities[_HIGH])
-
-    def shown_answer(self, probabilities: Floats, number: int) -> str:
-        return f"rated {self.shown_share(probabilities[_HIGH])}"

@@ -13,7 +13,8 @@ from llp_lightning.supervision.tasks.task import LabelCell, Task
 if TYPE_CHECKING:
     from torch import Tensor
 
-_NO_CLASS = "none"
+#: What a label says of a text that has none of the classes.
+NO_CLASS = "none"
 # Where the classes are plain to see, the fitted threshold falls on one of the surest texts, and would lose others
 # like it. So it is kept within these limits.
 _LOWEST_THRESHOLD = 0.05
@@ -33,12 +34,10 @@ class SeveralClasses(Task):
 
     thresholds: tuple[float, ...] = ()
 
-    onnx_operator = "Sigmoid"
     # A sigmoid's one logit does the work of a softmax's two.
     likeness_factor = 2.0
     likeness_needed = 1.2
     option_name = "multi_label"
-    meaning_of_right = "A text counts as right if it has just the classes that you gave it."
     refusals: ClassVar = {
         "rounds": "a selector keeps or drops a text by its one class",
         "rest": "a text in none of the classes then simply gets none",
@@ -121,10 +120,7 @@ class SeveralClasses(Task):
         return cell.counts_of(names, classes)
 
     def means_no_class(self, name: str) -> bool:
-        return name.strip().casefold() == _NO_CLASS
-
-    def label_hint(self, classes: Sequence[str]) -> str:
-        return f"{listed(classes, 30)}, joined by ';', or {_NO_CLASS!r}"
+        return name.strip().casefold() == NO_CLASS
 
     def chosen(self, probabilities: Floats) -> Mask:
         return probabilities >= np.array(self.thresholds or 0.5)
@@ -135,18 +131,9 @@ class SeveralClasses(Task):
     def margins(self, probabilities: Floats) -> Floats:
         return np.abs(probabilities - np.array(self.thresholds or 0.5)).min(1)
 
-    def export_files(self) -> dict[str, Any]:
-        return {"thresholds.json": self.thresholds} if self.thresholds else {}
-
-    def purpose(self, names: str) -> str:
-        return f"tags texts with {names}"
-
     def notes_on_columns(self, classes: Sequence[str], were_named: bool) -> list[str]:
         """List all the classes for the user to check, as no sum shows that a column of numbers is one."""
         notes = [f"A text may have several of these classes, or none: {listed(classes, len(classes))}."]
         if not were_named:
             notes.append(f"If one of those is no class, name the others with {option('classes')}.")
         return notes
-
-    def charts(self, classes: Sequence[str], numbers: list[int]) -> dict[int, str]:
-        return {number: f"Share of {classes[number]}" for number in numbers}

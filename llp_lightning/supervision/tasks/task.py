@@ -1,13 +1,13 @@
 """The base class of the tasks, and the usual task, in which each text has one class."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
 from llp_lightning._utils.arrays import Floats, Integers, Mask
-from llp_lightning._utils.errors import InputError, listed, option, require
+from llp_lightning._utils.errors import InputError, option, require
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -47,8 +47,6 @@ class Task:
 
     #: The loss of a module that names none.
     default_loss: ClassVar[str] = "llp_lightning.losses.CountLoss"
-    #: The operator that turns logits into probabilities in an exported graph.
-    onnx_operator: ClassVar[str] = "Softmax<axis = -1>"
     #: What a head's weights are multiplied by if they come from the likeness of texts to some words.
     likeness_factor: ClassVar[float] = 1.0
     #: By how many standard deviations a text must be more like a class's words than usual, to start in that class.
@@ -60,17 +58,6 @@ class Task:
     #: What this task cannot bear, each with its reason. A key is what a kind of evidence ``gives``, ``distribution``
     #: for a loss that needs one, ``rounds`` for self-training, or ``accuracy`` for a score against true labels.
     refusals: ClassVar[Mapping[str, str]] = {}
-    #: What messages call the numbers of a group, and the answers for single texts.
-    group_numbers: ClassVar[str] = "shares"
-    text_answers: ClassVar[str] = "labels"
-    #: What :meth:`shown_gap` counts in.
-    gap_unit: ClassVar[str] = "percentage points"
-    #: How a workbook shows a group's number.
-    number_format: ClassVar[str] = "0.0%"
-    #: What it takes for an audit to count an answer as right, as a sentence, if that needs saying.
-    meaning_of_right: ClassVar[str] = ""
-    #: The heading of the report's examples.
-    why_question: ClassVar[str] = "Why does it choose each class?"
 
     def stored(self) -> dict[str, Any]:
         """Return the task as a folder or a checkpoint stores it, which is the arguments of ``task_of``."""
@@ -197,14 +184,6 @@ class Task:
         """Tell whether a name in a label says that its text has none of the classes."""
         return False
 
-    def label_choices(self, classes: Sequence[str]) -> list[str]:
-        """Return all that a cell may hold, for a sheet's drop-down list. It is empty if there are too many."""
-        return []
-
-    def label_hint(self, classes: Sequence[str]) -> str:
-        """Say what a person should write into a cell."""
-        return listed(classes)
-
     def chosen(self, probabilities: Floats) -> Mask:
         """Return whether each text gets each class."""
         return probabilities.argmax(1)[:, None] == np.arange(probabilities.shape[1])
@@ -234,10 +213,6 @@ class Task:
         """Return the columns to read in a table of proportions like the one that a model was trained on."""
         return classes
 
-    def export_files(self) -> dict[str, Any]:
-        """Return, by file name, the JSON values that a server needs beside the graph."""
-        return {}
-
     # Against a person's labels, which are given as counts.
 
     def are_right(self, probabilities: Floats, labels: Floats) -> Mask:
@@ -252,48 +227,15 @@ class Task:
         """Return how far each text's label is expected to lie from its probabilities, in squares."""
         return probabilities * (1 - probabilities)
 
-    # Wording.
-
-    def purpose(self, names: str) -> str:
-        """End the sentence "It …" with what a model does, given its classes' names."""
-        return f"sorts texts into {names}"
+    # As a table states it.
 
     def notes_on_columns(self, classes: Sequence[str], were_named: bool) -> list[str]:
         """Return what a user has to be told of the classes that were found in their table."""
         return []
 
-    def charts(self, classes: Sequence[str], numbers: list[int]) -> dict[int, str]:
-        """Return, of the classes with these numbers, those whose shares are worth a chart, with its title."""
-        # With two classes, the second chart would mirror the first.
-        return {number: f"Share of {classes[number]}" for number in numbers[: 1 if len(classes) == 2 else None]}
-
-    def share_names(self, classes: Sequence[str], numbers: Iterable[int]) -> dict[int, str]:
-        """Return, of the classes with these numbers, those that a table of shares has, with what to call each."""
-        return {number: classes[number] for number in numbers}
-
     def as_stated(self, share: Any) -> Any:
         """Return a share, or an array of them, as the number that a table states."""
         return share
-
-    def furthest_class(self, gaps: Floats, classes: Sequence[str]) -> tuple[int, str]:
-        """Return the number and the name of the class that best shows how far one group is off."""
-        number = int(gaps.round(6).argmax())
-        return number, classes[number]
-
-    def shown_share(self, share: float) -> str:
-        return f"{share:.0%}"
-
-    def shown_gap(self, gap: float) -> str:
-        """Write a gap between two shares in points."""
-        return f"{100 * gap:.1f}"
-
-    def shown_label(self, probabilities: Floats, classes: Sequence[str]) -> str:
-        """Write one text's answer, from its probabilities or from its label as counts."""
-        return self.labels(probabilities[None], classes)[0] or "none"
-
-    def shown_answer(self, probabilities: Floats, number: int) -> str:
-        """Describe one text's answer, under the class with this number."""
-        return f"{probabilities[number]:.0%} sure"
 
 
 @dataclass(frozen=True)
@@ -301,9 +243,6 @@ class OneClass(Task):
     """Each text has exactly one of the classes."""
 
     picks_one_class = True
-
-    def label_choices(self, classes: Sequence[str]) -> list[str]:
-        return list(classes)
 
 
 def _log_total(logits: Floats) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from llp_lightning.models.description import ModelDescription
+from llp_lightning.reporting.wording import wording_of
 
 
 def model_card(description: ModelDescription, module: Mapping[str, Any] | None, record: Mapping[str, Any]) -> str:
@@ -11,7 +12,7 @@ def model_card(description: ModelDescription, module: Mapping[str, Any] | None, 
     names = ", ".join("`" + " ".join(name.replace("`", "'").split()) + "`" for name in description.classes)
     lines = [*record.get("summary", []), *record.get("details", [])]
     summary = "\n".join(f"    {line}" for line in lines) or "    Nothing was recorded."
-    purpose = description.task.purpose(names)
+    purpose = wording_of(description.task).purpose(names)
     encoder = description.encoder["name"]
     return f"""---
 library_name: llp-lightning
