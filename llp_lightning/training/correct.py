@@ -107,7 +107,9 @@ def _mends_more_than_it_breaks(before: Floats, after: Floats, labels: Bags) -> b
 
 def _spread(logits: Floats, labels: Bags) -> float:
     """Return how far apart the options of a choice are, whatever they have in common."""
-    return float(np.mean([(own - own.mean(1, keepdims=True)).std() for own in labels.task.split_logits(logits)]))
+    return float(
+        np.mean([(choice - choice.mean(1, keepdims=True)).std() for choice in labels.task.split_logits(logits)])
+    )
 
 
 def are_representative(probabilities: Floats, features: Features, labels: Bags, beside_groups: bool) -> bool:

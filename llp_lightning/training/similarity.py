@@ -25,7 +25,7 @@ _SHARE_OF_THE_REST = 0.35
 
 def similarity_scores(embed: Embed, vectors: Tensor, features: Features, words: Sequence[str | None]) -> Floats:
     """Score each text for each class, with a spread of about 1."""
-    plain, phrased = _directions(embed, [own for own in words if own is not None])
+    plain, phrased = _directions(embed, [prompt for prompt in words if prompt is not None])
     plain_bland, phrased_bland = _directions(embed, _BLAND_WORDS)
 
     def stretched(targets: Tensor) -> Tensor:

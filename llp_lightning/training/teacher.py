@@ -77,17 +77,17 @@ def _ask_model(name: str, texts: Sequence[Text], corpus: Corpus, embed: Embed, d
     """Return an entailment model's probabilities for the first of these texts, as many as there is time for."""
     words = (corpus.class_prompts or [signal_of_names(corpus)])[-1].words
     sentences = set(corpus.descriptions.values())
-    statements = [own if own in sentences else f"This example is {own}." for own in words]
+    statements = [prompt if prompt in sentences else f"This example is {prompt}." for prompt in words]
     # The class of the rest keeps log odds of 0, and so wins where no statement is true.
-    log_odds = np.tile([0.0 if own is None else _LOG_ODDS_IF_NOT_ASKED for own in words], (_MOST_TEXTS, 1))
+    log_odds = np.tile([0.0 if prompt is None else _LOG_ODDS_IF_NOT_ASKED for prompt in words], (_MOST_TEXTS, 1))
     questions: dict[tuple[int, int], Question] = {}
     size = 0
     for row, numbers in enumerate(_classes_to_ask_about(texts, words, embed)[:_MOST_TEXTS]):
-        own = {(row, number): (_excerpt(joined(texts[row])), str(statements[number])) for number in numbers}
-        size += sum(len("".join(question).encode()) + _BYTES_A_QUESTION for question in own.values())
+        of_text = {(row, number): (_excerpt(joined(texts[row])), str(statements[number])) for number in numbers}
+        size += sum(len("".join(question).encode()) + _BYTES_A_QUESTION for question in of_text.values())
         if questions and size > _MOST_BYTES:
             break
-        questions |= own
+        questions |= of_text
     rows, numbers = np.transpose(list(questions))
     say(f"Asking the teacher {name}. {option('teacher', 'none')} does without one.")
     log_odds[rows, numbers] = entailment_log_odds(name, list(questions.values()), device)
@@ -96,7 +96,7 @@ def _ask_model(name: str, texts: Sequence[Text], corpus: Corpus, embed: Embed, d
 
 def _classes_to_ask_about(texts: Sequence[Text], words: Sequence[str | None], embed: Embed) -> Integers:
     """Return a row of class numbers for each text."""
-    numbers = np.flatnonzero([own is not None for own in words])
+    numbers = np.flatnonzero([prompt is not None for prompt in words])
     if len(numbers) <= _MOST_CLASSES_ASKED:
         return np.tile(numbers, (len(texts), 1))
     vectors = embed(texts)

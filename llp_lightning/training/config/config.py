@@ -97,8 +97,10 @@ class Config:
         # The parser's own dump turns a name such as 1e3 into a number.
         texts = {key: value for key, value in flattened(self.values.as_dict()).items() if key in _TEXT_KEYS}
         texts = {key: value for key, value in texts.items() if isinstance(value, str | list)}
-        own = {key: None if is_table_in_memory(key, value) else describe(value) for key, value in self.verbatim.items()}
-        nested(texts | json.loads(json.dumps(own, default=repr)), into=stored)
+        verbatim = {
+            key: None if is_table_in_memory(key, value) else describe(value) for key, value in self.verbatim.items()
+        }
+        nested(texts | json.loads(json.dumps(verbatim, default=repr)), into=stored)
         left_out = {"ckpt_path", *RECIPES} - {self.recipe.name}
         return {key: value for key, value in stored.items() if key not in left_out}
 
@@ -113,16 +115,18 @@ class Config:
             made = self.parser.instantiate(self.values, instantiators=makers)
         except ValueError as error:
             raise mistake_behind(error) or error from None
-        top = {one.name: self.verbatim.get(one.name, made[one.name]) for one in fields(Settings)}
+        top = {field.name: self.verbatim.get(field.name, made[field.name]) for field in fields(Settings)}
         top["select"] = self._make("select", SelectOptions, **vars(made.select))
         top["self_train"] = self._make("self_train", SelfTrainOptions, **vars(made.self_train))
         return Settings(**top), made.model, made.data, dict(vars(made.trainer))
 
     def _make(self, section: str, kind: type, /, **arguments: Any) -> Any:
-        own = {key.partition(".")[2]: value for key, value in self.verbatim.items() if key.startswith(f"{section}.")}
-        for name in own:
+        verbatim = {
+            key.partition(".")[2]: value for key, value in self.verbatim.items() if key.startswith(f"{section}.")
+        }
+        for name in verbatim:
             require(name in arguments, f"{kind.__name__} takes no {option(f'{section}.{name}')}. Remove it.")
-        return kind(**arguments | own)
+        return kind(**arguments | verbatim)
 
 
 def _fill_in_defaults(values: Namespace, defaults: Mapping[str, Any], written: Mapping[str, Any]) -> None:

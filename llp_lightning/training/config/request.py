@@ -112,7 +112,9 @@ def _as_layers(values: Mapping[str, Any]) -> list[Layer]:
             start = f"{short_key(key)}."
             is_class = isinstance(value, str) and key.startswith("trainer.")
             if arguments := {
-                one.removeprefix(start): rest.pop(one) for one in list(rest) if is_class and one.startswith(start)
+                argument.removeprefix(start): rest.pop(argument)
+                for argument in list(rest)
+                if is_class and argument.startswith(start)
             }:
                 value = {"class_path": value, "init_args": arguments}
             layers.append({key: value})

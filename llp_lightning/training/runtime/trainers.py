@@ -83,8 +83,8 @@ class Trainers:
     def make(self, callbacks: Sequence[Callback] = (), title: str = "Training", **overrides: Any) -> Trainer:
         """Return a fresh Trainer, with fresh copies of the configured callbacks after ``callbacks``."""
         settings = {**copy.deepcopy(self.settings), "logger": self.loggers or False, **overrides}
-        own = settings.pop("callbacks", None) or []
-        all_callbacks = [*callbacks, *(own if isinstance(own, list) else [own])]
+        configured = settings.pop("callbacks", None) or []
+        all_callbacks = [*callbacks, *(configured if isinstance(configured, list) else [configured])]
         has_bar = any(isinstance(callback, ProgressBar) for callback in all_callbacks)
         if settings.get("enable_progress_bar") is not False and not has_bar:
             all_callbacks.append(Progress(title))

@@ -36,9 +36,9 @@ def nearest(
     candidates = torch.from_numpy(np.sort(generator.permutation(len(vectors))[:_CANDIDATES]))
     count = min(count, len(candidates) // (class_count * _TEXTS_A_NEIGHBOUR))
 
-    def by(cosines: _Cosines, own: Tensor) -> Tensor:
-        best = cosines(own).masked_fill_(own[:, None] == candidates, -torch.inf).topk(count)
-        return torch.cat([own[:, None], candidates[best.indices].where(best.values > 0, own[:, None])], 1)
+    def by(cosines: _Cosines, block: Tensor) -> Tensor:
+        best = cosines(block).masked_fill_(block[:, None] == candidates, -torch.inf).topk(count)
+        return torch.cat([block[:, None], candidates[best.indices].where(best.values > 0, block[:, None])], 1)
 
     measures = [
         (_of_vectors(vectors, candidates), 1),
@@ -46,14 +46,17 @@ def nearest(
     ]
     blocks = torch.arange(len(vectors)).split(_TEXTS_A_BLOCK)
     return torch.cat(
-        [torch.cat([by(measure, own).repeat(1, votes) for measure, votes in measures if measure], 1) for own in blocks]
+        [
+            torch.cat([by(measure, block).repeat(1, votes) for measure, votes in measures if measure], 1)
+            for block in blocks
+        ]
     ).numpy()
 
 
 def _of_vectors(vectors: Tensor, candidates: Tensor) -> _Cosines:
     center = vectors.mean(0)
     theirs = normalize(vectors[candidates] - center, dim=-1).T
-    return lambda own: normalize(vectors[own] - center, dim=-1) @ theirs
+    return lambda block: normalize(vectors[block] - center, dim=-1) @ theirs
 
 
 def _of_words(texts: Sequence[Text], candidates: Tensor) -> _Cosines | None:
@@ -66,7 +69,7 @@ def _of_words(texts: Sequence[Text], candidates: Tensor) -> _Cosines | None:
     except ValueError:
         # No rare word is shared.
         return None
-    return lambda own: torch.from_numpy((words.transform(starts(own)) @ theirs).toarray())
+    return lambda block: torch.from_numpy((words.transform(starts(block)) @ theirs).toarray())
 
 
 def average_over_neighbours(probabilities: Floats, neighbours: Integers) -> Floats:
