@@ -11,11 +11,10 @@ import regex
 
 from llp_lightning._utils.errors import InputError, counted, listed, option, require
 from llp_lightning._utils.messages import warn
-from llp_lightning._utils.texts import Text, is_empty, why_no_text
+from llp_lightning._utils.texts import Text, is_empty, joined, why_no_text
 from llp_lightning.io.formats.grid import filled
 from llp_lightning.io.formats.reading import open_table, read_table
 from llp_lightning.io.limits import MAX_TEXT_CHARACTERS
-from llp_lightning.io.lost_letters import lost_letters
 from llp_lightning.io.table import Table, TableSource, TableStream, Uncomputed, is_saved_index, names_in
 from llp_lightning.io.wording import names_texts
 
@@ -27,6 +26,17 @@ _WORD = regex.compile(r"\p{L}\S*")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}]")
 _DIGITS = regex.compile(r"^\d.*|\d[\d.,]*")
 
+# A save in the wrong encoding replaces letters by question marks. People end a word in several of those,
+# but start none with them, and put none between two letters.
+_WITHIN_A_WORD = regex.compile(r"(?<![^\s(\"'])\p{L}*[?\ufffd]+\p{L}[\p{L}?\ufffd]*(?![\w=/&])")
+_WHOLE_WORD = regex.compile(r"(?<![^\s(\"'])[?\ufffd]{2,}")
+# Only an apostrophe has been lost there.
+_CONTRACTION = regex.compile(r"(?i)(?<=\p{L})[?\ufffd](s|t|m|d|ll|re|ve)\b")
+_FEWEST_LOST_WORDS = 3
+# A sentence of a script without spaces is one word.
+_FEWEST_IN_A_RUN = 8
+_FEWEST_DOUBTFUL = 5
+
 
 @dataclass(frozen=True)
 class TextTable:
@@ -34,8 +44,8 @@ class TextTable:
 
     table: Table
     columns: tuple[str, ...]
-    #: What ``take_census`` has counted so far.
-    censuses: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
+    #: How many texts each group has, for each key that a ``Join`` has counted by.
+    group_sizes: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def texts(self) -> list[Text]:
@@ -70,8 +80,19 @@ class TextTable:
 
     def lost_letters(self, rows: Iterable[int] | None = None) -> list[str]:
         """Return a sentence if the texts, or those in these rows, were saved in an encoding that lacks letters."""
-        texts = dict(enumerate(self.texts)) if rows is None else {row: self.texts[row] for row in rows}
-        return lost_letters(self.table, self.columns[0], texts)
+        texts = {row: joined(self.texts[row]) for row in (range(len(self.table)) if rows is None else rows)}
+        lost = [row for row, text in texts.items() if _may_have_lost_letters(text)]
+        if len(lost) < max(_FEWEST_DOUBTFUL, len(texts) / 10):
+            lost = [row for row in lost if _has_lost_letters(texts[row])]
+        # One such text among many may be what its writer typed.
+        if len(lost) < max(1, len(texts) / 100):
+            return []
+        more = f", as have {counted(len(lost) - 1, 'more text')}" if len(lost) > 1 else ""
+        return [
+            f"{self.table.where(lost[0], self.columns[0])} has question marks in place of its letters{more}. That "
+            "comes from saving a file in an encoding that lacks them. Save the original as .xlsx or as CSV UTF-8, or "
+            "delete those rows."
+        ]
 
 
 def read_texts(
@@ -207,3 +228,28 @@ def _is_sentence(cell: str) -> bool:
 def _word_count(cell: str) -> float:
     # Chinese, Japanese and Thai have no spaces; two characters stand for a word.
     return len(_WORD.findall(cell)) + len(_UNSPACED.findall(cell[:40])) / 2
+
+
+def _has_lost_letters(text: str) -> bool:
+    """Tell whether much of a text has been replaced. A lost emoji, or a person's own question marks, do not count.
+
+    >>> [_has_lost_letters(text) for text in ("???? ?????? ???", "Za?ó?? g??l? ?le", "What??? Why???", "Nice ?? ??")]
+    [True, True, False, False]
+    """
+    marks = text.count("?") + text.count("\ufffd")
+    if marks < _FEWEST_LOST_WORDS:
+        return False
+    letters = sum(map(str.isalpha, text))
+    whole_words = len(_WHOLE_WORD.findall(text))
+    is_mostly_lost = marks > 2 * letters and (
+        whole_words >= _FEWEST_LOST_WORDS or (whole_words and marks >= _FEWEST_IN_A_RUN)
+    )
+    return bool(is_mostly_lost) or len(_WITHIN_A_WORD.findall(text)) >= max(_FEWEST_LOST_WORDS, len(text.split()) / 10)
+
+
+def _may_have_lost_letters(text: str) -> bool:
+    """Tell whether a text has one such word, which in a short one is all that shows."""
+    if "?" not in text and "\ufffd" not in text:
+        return False
+    lost = sum(map(len, _WHOLE_WORD.findall(text)))
+    return 2 * lost > sum(map(str.isalpha, text)) or bool(_WITHIN_A_WORD.search(_CONTRACTION.sub("", text)))

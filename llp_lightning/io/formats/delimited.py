@@ -9,7 +9,7 @@ from itertools import islice
 from typing import cast
 
 from llp_lightning._utils.errors import InputError
-from llp_lightning.io.formats.formula_guard import remove_formula_guard
+from llp_lightning.io.formats.cells import remove_formula_guard
 from llp_lightning.io.formats.text_files import TextFile
 from llp_lightning.io.limits import MAX_TEXT_CHARACTERS
 from llp_lightning.io.table import NumberedRow, folded

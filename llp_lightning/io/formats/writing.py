@@ -15,8 +15,7 @@ from llp_lightning._utils.messages import say
 from llp_lightning._utils.staging import check_writable, staged
 from llp_lightning._utils.texts import cell_text, is_missing
 from llp_lightning._utils.urls import refuse_url
-from llp_lightning.io.formats.cells import flat, whole
-from llp_lightning.io.formats.formula_guard import add_formula_guard
+from llp_lightning.io.formats.cells import add_formula_guard, flat, whole
 from llp_lightning.io.formats.paths import FORMATS, PACKABLE, WRITABLE, file_format
 from llp_lightning.io.formats.xlsx_writing import Layout, write_xlsx
 

@@ -9,7 +9,7 @@ import xxhash
 
 from llp_lightning._utils.errors import InputError, counted, listed, option, require
 from llp_lightning._utils.texts import Text, cell_text, parts_of
-from llp_lightning.io.formats.formula_guard import remove_formula_guard
+from llp_lightning.io.formats.cells import remove_formula_guard
 from llp_lightning.io.formats.reading import read_table
 from llp_lightning.io.labels.cells import Label
 from llp_lightning.io.labels.class_columns import class_columns, ticked_classes

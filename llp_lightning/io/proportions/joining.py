@@ -1,8 +1,8 @@
 """Join a table's rows to the texts, and make of them a block of numbers with a row for each group."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from llp_lightning._utils.arrays import Integers
 from llp_lightning._utils.errors import counted, listed, option, require
+from llp_lightning._utils.messages import muted, progress_bar
 from llp_lightning.io.formats.grid import filled, wrong_width
 from llp_lightning.io.keys import Key, KeyMatch, key_text, keys_of, match_keys, with_keys
 from llp_lightning.io.limits import MAX_CLASSES
 from llp_lightning.io.numbers import Amounts, comparable, is_number, possible_amounts, states_nothing
-from llp_lightning.io.proportions.census import Census, take_census
 from llp_lightning.io.proportions.layouts import Layout
 from llp_lightning.io.proportions.readings import Block, Refusal, Support
 from llp_lightning.io.table import Table, Uncomputed, folded
@@ -22,6 +22,25 @@ from llp_lightning.io.texts import TextTable
 from llp_lightning.io.wording import names_a_size, names_a_total
 
 _NO_TEXTS = "without texts"
+_ROWS_A_BLOCK = 16_384
+_STRAYS_KEPT = 1000
+
+
+@dataclass
+class _GroupSizes:
+    """A count of texts, by the form in which their keys are compared.
+
+    Attributes:
+        rows: The rows of each group that the table of proportions has.
+        filled: Those of them whose text is not empty.
+        strays: The first keys, as they are written, that the table of proportions lacks.
+        total: All rows, with a group or without.
+    """
+
+    rows: Counter[Key] = field(default_factory=Counter)
+    filled: Counter[Key] = field(default_factory=Counter)
+    strays: dict[Key, None] = field(default_factory=dict)
+    total: int = 0
 
 
 @dataclass(frozen=True)
@@ -40,8 +59,25 @@ class Join:
         return match_keys(self.texts.table, self.table, self.layout.key)
 
     @cached_property
-    def _census(self) -> Census:
-        return take_census(self.texts, self.layout.key, self.match)
+    def _sizes(self) -> _GroupSizes:
+        """The texts, counted by group. A large table is read again for this, once for each key that is tried."""
+        match = self.match
+        groups = frozenset(match.in_table.values())
+        cache_key = (tuple(self.layout.key), groups)
+        if sizes := self.texts.group_sizes.get(cache_key):
+            return sizes
+        sizes = self.texts.group_sizes[cache_key] = _GroupSizes()
+        for block in _all_texts(self.texts):
+            sizes.total += len(block.table)
+            keys = keys_of(block.table, self.layout.key)
+            for (key, is_empty), count in Counter(zip(keys, block.empty, strict=True)).items():
+                form = match.in_texts.get(key) or match.form_of(key)
+                if form in groups:
+                    sizes.rows[form] += count
+                    sizes.filled[form] += 0 if is_empty else count
+                elif len(sizes.strays) < _STRAYS_KEPT:
+                    sizes.strays[key] = None
+        return sizes
 
     @cached_property
     def _text_keys(self) -> list[Key]:
@@ -69,7 +105,7 @@ class Join:
         for row, form in enumerate(forms):
             rows_of[form].append(row)
         for form, rows in rows_of.items():
-            has_texts = finds_texts and self._census.filled[form] and any(form)
+            has_texts = finds_texts and self._sizes.filled[form] and any(form)
             if has_texts:
                 for row in rows:
                     self._check_cells(row)
@@ -136,8 +172,8 @@ class Join:
                 for row in others:
                     self._check_same(first, row, "the group")
         rows = list(cells.values()) if long else self.first_rows
-        census = self._census
-        sizes, with_text = (np.array([own[form] for form in self._group_rows]) for own in (census.sizes, census.filled))
+        sizes = np.array([self._sizes.rows[form] for form in self._group_rows])
+        with_text = np.array([self._sizes.filled[form] for form in self._group_rows])
         numbers = [table.row_numbers[row] for row in self.first_rows]
         for amounts in possible_amounts(
             [self._numbers[row] for row in rows], lambda r, c: table.where(rows[r], self.layout.numeric[c])
@@ -181,7 +217,7 @@ class Join:
     @property
     def _stray_count(self) -> int:
         """How many texts have no group."""
-        return self._census.total - sum(self._census.sizes[form] for form in self._group_rows)
+        return self._sizes.total - sum(self._sizes.rows[form] for form in self._group_rows)
 
     def check_key_is_no_chance(self) -> None:
         """Refuse a key that finds under half of the texts, unless the table is plainly about those alone.
@@ -190,7 +226,7 @@ class Join:
         """
         groups, skipped = self._used_and_skipped
         key = self.layout.key
-        share = 1 - self._stray_count / self._census.total
+        share = 1 - self._stray_count / self._sizes.total
         require(
             share >= 0.5 or (len(key) == 1 and len(skipped.get(_NO_TEXTS, ())) <= len(groups)),
             f"By {listed(key)}, only {share:.0%} of the texts in {self.texts.table.name} find a row in "
@@ -208,9 +244,9 @@ class Join:
             notes.append(with_keys(note, respelled[0]))
         if not self._stray_count:
             return notes, []
-        strays = {key: None for key, form in match.in_texts.items() if form not in groups} | self._census.strays
+        strays = {key: None for key, form in match.in_texts.items() if form not in groups} | self._sizes.strays
         line = f"Left out: {counted(self._stray_count, 'text')} with no proportions."
-        if (share := self._stray_count / self._census.total) <= 0.1:
+        if (share := self._stray_count / self._sizes.total) <= 0.1:
             return [*notes, with_keys(line, strays)], []
         advice = f"That is {share:.0%} of the texts. Check that {self.table.name} spells its groups alike."
         return notes, [with_keys(f"{line} {advice}", strays)]
@@ -219,6 +255,18 @@ class Join:
         numbers = listed((self.table.row_numbers[row] for row in rows), 3)
         note = f"Left out: {counted(len(rows), 'row')} {reason} ({'row' if len(rows) == 1 else 'rows'} {numbers})."
         return with_keys(note, (self._row_keys[row] for row in rows))
+
+
+def _all_texts(texts: TextTable) -> Iterator[TextTable]:
+    """Yield the texts at hand or, if they are a sample, their whole table a block at a time."""
+    if not texts.table.open_whole:
+        yield texts
+        return
+    with progress_bar("Counting the groups", "rows") as bar, muted():
+        stream = texts.table.open_whole()
+        while table := stream.take(_ROWS_A_BLOCK):
+            yield TextTable(table, texts.columns)
+            bar.update(len(table))
 
 
 def _widened(amounts: Amounts, places: list[tuple[int, int]], shape: tuple[int, int]) -> Amounts:
