@@ -18,6 +18,7 @@ Key = tuple[str, ...]
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
 _BEFORE_KEYS = " Keys: "
+_KEYS_SHOWN = 3
 # Keys stand to the left of the numbers, or now and then at the right end.
 _FIRST_COLUMNS = 5
 _LAST_COLUMNS = 2
@@ -32,14 +33,14 @@ def key_text(key: Key) -> str:
     return " / ".join(part for part in key if part.strip())
 
 
-def with_keys(note: str, keys: Iterable[Key], most: int = 3) -> str:
+def with_keys(note: str, keys: Iterable[Key]) -> str:
     """End a note with some groups' keys. They may be people's addresses, so that is the only place for them.
 
     >>> note = with_keys("Row 2 has no texts.", [("Up", "May")])
     >>> note, without_keys(note)
     ("Row 2 has no texts. Keys: 'Up / May'.", 'Row 2 has no texts.')
     """
-    return f"{note}{_BEFORE_KEYS}{listed((key_text(key)[:60] for key in keys), most)}."
+    return f"{note}{_BEFORE_KEYS}{listed((key_text(key)[:60] for key in keys), _KEYS_SHOWN)}."
 
 
 def without_keys(note: str) -> str:

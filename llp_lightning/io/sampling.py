@@ -2,7 +2,7 @@
 
 import heapq
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
@@ -35,26 +35,14 @@ def sample_rows(
     if len(first) <= most:
         return stream.table_of(first), []
     groups = _WholeGroups(most, [stream.header.index(name) for name in key_of(stream.table_of(first))])
-    rows = chain(first, stream.rows)
-    singles: list[tuple[float, NumberedRow]] = []
     generator = random.Random(0)
-    total = 0
-    with progress_bar("Sampling", "rows") as bar:
-        while block := list(islice(rows, _ROWS_A_BLOCK)):
-            for row in block:
-                if len(singles) < most:
-                    heapq.heappush(singles, (generator.random(), row))
-                else:
-                    heapq.heappushpop(singles, (generator.random(), row))
-            groups.add(block)
-            total += len(block)
-            bar.update(len(block))
+    singles = heapq.nlargest(most, groups.passing(chain(first, stream.rows)), key=lambda _: generator.random())
     is_full = groups.count >= _LEAST_FILLED * most or groups.limit == _NO_LIMIT
     if is_full and len(groups.kept) >= max(_FEWEST_WHOLE_GROUPS, groups.count / _LARGEST_MEAN_SIZE):
         kept, how = list(chain.from_iterable(groups.kept.values())), f"in {counted(len(groups.kept), 'whole group')}"
     else:
-        kept, how = [row for _, row in singles], "at random"
-    note = f"  These are a sample of its {total:,} rows, drawn {how}. {option('max_texts')} sets how many."
+        kept, how = singles, "at random"
+    note = f"  These are a sample of its {groups.total:,} rows, drawn {how}. {option('max_texts')} sets how many."
     return replace(stream, open_whole=open_whole).table_of(sorted(kept, key=lambda row: row[0])), [note]
 
 
@@ -65,11 +53,22 @@ class _WholeGroups:
     most: int
     places: list[int]
     kept: dict[int, list[NumberedRow]] = field(default_factory=dict)
+    #: How many rows are kept, and how many have been seen.
     count: int = 0
+    total: int = 0
     #: A group that has been dropped must not come back with its later rows, and so none with a higher lot may.
     limit: int = _NO_LIMIT
 
-    def add(self, rows: Sequence[NumberedRow]) -> None:
+    def passing(self, rows: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
+        """Yield all the rows, and keep those of the groups that are drawn."""
+        with progress_bar("Sampling", "rows") as bar:
+            while block := list(islice(rows, _ROWS_A_BLOCK)):
+                self._add(block)
+                self.total += len(block)
+                bar.update(len(block))
+                yield from block
+
+    def _add(self, rows: Sequence[NumberedRow]) -> None:
         if not self.places:
             return
         lots: dict[tuple[str, ...], int] = {}

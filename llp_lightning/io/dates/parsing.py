@@ -63,7 +63,7 @@ class Period(NamedTuple):
         return Period(self.start, self.grain)
 
 
-class _TwoWay(NamedTuple):
+class AmbiguousDate(NamedTuple):
     """A date of three numbers that does not start with a year of four digits."""
 
     first: int
@@ -103,18 +103,32 @@ def without_time(value: str) -> str:
 def period_of(value: str, day_first: bool) -> Period | None:
     """Read a value, or return None if it is no date."""
     with suppress(ValueError, OverflowError):
-        return _period(value, day_first)
+        if form := _day_form(value):
+            day = _parsed(form["day"], day_first and bool(form["first"]))
+            if form["time"]:
+                return Period(
+                    datetime.combine(day, _time(form["time"])), "moment", form["offset"] or form["zone"] or ""
+                )
+            return Period(day, "day")
+        if form := _QUARTER.fullmatch(value):
+            return Period(datetime(int(form[1] or form[4]), 3 * int(form[2] or form[3]) - 2, 1), "quarter")
+        if form := _WEEK.fullmatch(value):
+            return Period(datetime.fromisocalendar(int(form[1]), int(form[2]), 1), "week")
+        if re.fullmatch(r"[2-7]\d{4}([.,]\d+)?", value):
+            seconds = round(float(value.replace(",", ".")) * 86_400)
+            return Period(_SPREADSHEET_EPOCH + timedelta(seconds=seconds), "day" if value.isdigit() else "moment")
+        if re.fullmatch(r"(19|20)\d\d(\d\d){0,2}", value):
+            return Period(
+                datetime(int(value[:4]), int(value[4:6] or 1), int(value[6:] or 1)),
+                ("year", "month", "day")[len(value) // 2 - 2],
+            )
+        return _month(value)
     return None
-
-
-def is_two_way(value: str) -> bool:
-    """Tell whether a value's form leaves open if its day or its month comes first."""
-    return _two_way(value) is not None
 
 
 def shown_order(values: Collection[str]) -> bool | None:
     """Tell whether these dates have the day before the month. Return None if it matters and they do not show it."""
-    forms = set(filter(None, map(_two_way, values)))
+    forms = set(filter(None, map(ambiguous_date, values)))
     day_first, month_first = any(map(_has_day_first, forms)), any(form.second > 12 for form in forms)
     return None if day_first == month_first and any(form.first != form.second for form in forms) else day_first
 
@@ -123,7 +137,7 @@ def has_day_first(values: Collection[str], where: Where) -> bool:
     """Tell whether these dates have the day before the month. Refuse them if they disagree, or do not show it."""
     if (day_first := shown_order(values)) is not None:
         return day_first
-    forms = {value: form for value in values if (form := _two_way(value)) and form.first != form.second}
+    forms = {value: form for value in values if (form := ambiguous_date(value)) and form.first != form.second}
     if month_first := next((value for value, form in forms.items() if form.second > 12), None):
         other = next(value for value, form in forms.items() if _has_day_first(form))
         raise InputError(
@@ -163,7 +177,7 @@ def _check_named_months(values: Collection[str], where: Where) -> None:
 
 def check_none_was_swapped(values: Collection[str], where: Where) -> None:
     """Refuse dates that a spreadsheet has read with day and month swapped. It left those past the 12th as text."""
-    left = {value: two_way for value in values if (two_way := _two_way(value))}
+    left = {value: form for value in values if (form := ambiguous_date(value))}
     if not left or any(max(form.first, form.second) <= 12 for form in left.values()):
         return
     others = {value: period_of(value, False) for value in values if value not in left}
@@ -178,13 +192,14 @@ def check_none_was_swapped(values: Collection[str], where: Where) -> None:
         )
 
 
-def _has_day_first(form: _TwoWay) -> bool:
+def _has_day_first(form: AmbiguousDate) -> bool:
     return form.first > 12 or form.mark == "."
 
 
-def _two_way(value: str) -> _TwoWay | None:
+def ambiguous_date(value: str) -> AmbiguousDate | None:
+    """Return the parts of a date whose form leaves open if its day or its month comes first, and else None."""
     form = _written_day(value)
-    return _TwoWay(int(form["first"]), int(form["second"]), form["mark"]) if form and form["first"] else None
+    return AmbiguousDate(int(form["first"]), int(form["second"]), form["mark"]) if form and form["first"] else None
 
 
 def _day_form(value: str) -> re.Match[str] | None:
@@ -197,27 +212,6 @@ def _day_form(value: str) -> re.Match[str] | None:
 def _written_day(value: str) -> re.Match[str] | None:
     rewritten = (form.expand(usual) for other, usual in _REWRITES.items() if (form := other.fullmatch(value)))
     return _DAY.fullmatch(value) or _DAY.fullmatch(next(rewritten, "").strip())
-
-
-def _period(value: str, day_first: bool) -> Period | None:
-    if form := _day_form(value):
-        day = _parsed(form["day"], day_first and bool(form["first"]))
-        if form["time"]:
-            return Period(datetime.combine(day, _time(form["time"])), "moment", form["offset"] or form["zone"] or "")
-        return Period(day, "day")
-    if form := _QUARTER.fullmatch(value):
-        return Period(datetime(int(form[1] or form[4]), 3 * int(form[2] or form[3]) - 2, 1), "quarter")
-    if form := _WEEK.fullmatch(value):
-        return Period(datetime.fromisocalendar(int(form[1]), int(form[2]), 1), "week")
-    if re.fullmatch(r"[2-7]\d{4}([.,]\d+)?", value):
-        seconds = round(float(value.replace(",", ".")) * 86_400)
-        return Period(_SPREADSHEET_EPOCH + timedelta(seconds=seconds), "day" if value.isdigit() else "moment")
-    if re.fullmatch(r"(19|20)\d\d(\d\d){0,2}", value):
-        return Period(
-            datetime(int(value[:4]), int(value[4:6] or 1), int(value[6:] or 1)),
-            ("year", "month", "day")[len(value) // 2 - 2],
-        )
-    return _month(value)
 
 
 def _month(value: str) -> Period | None:

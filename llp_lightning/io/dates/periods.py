@@ -11,11 +11,11 @@ from llp_lightning._utils.messages import say
 from llp_lightning.io.dates.parsing import (
     Period,
     Where,
+    ambiguous_date,
     check_none_was_swapped,
     check_year_is_last,
     has_day_first,
     is_period,
-    is_two_way,
     period_of,
     shown_order,
     without_time,
@@ -137,7 +137,7 @@ def shared_calendars(
         return None
     shown = [shown_order(side) for side in sides]
     # Dates that are spelled alike are in the same order, whichever it is.
-    are_alike = None in shown and all(any(map(is_two_way, side)) for side in sides)
+    are_alike = None in shown and all(any(map(ambiguous_date, side)) for side in sides)
     orders = [any(shown)] * 2 if are_alike else list(map(has_day_first, sides, wheres))
     ours, theirs = (
         [period for value in side if (period := period_of(value, order))]

@@ -23,21 +23,21 @@ _MOST_IN_DOUBT = 14
 _MOST_DECIMALS = 8
 
 
-def edits_in(table: Table, predictions: list[Label], rows: list[int], task: Task) -> list[Label]:
-    """Return those of the ``predictions`` that a person has changed. They stand in these ``rows`` of the table."""
+def edits_in(table: Table, predictions: list[Label], task: Task) -> list[Label]:
+    """Return those of the ``predictions`` that a person has changed. The table has a row for each."""
     classes = probability_classes(table)
-    probabilities = np.column_stack([_numbers(table, column, rows) for column in _probability_columns(table)])
+    probabilities = np.column_stack([_numbers(table, column) for column in _probability_columns(table)])
     # A row without probabilities was added by hand.
     is_added = np.isnan(probabilities).all(1)
     slack = min(0.1, 0.02 + len(classes) * min(0.005, _rounding(probabilities)))
     if (abs(probabilities[~is_added].sum(1) - 1) < slack).all():
         edits = _other_than_likeliest(predictions, probabilities, classes)
     else:
-        edits = _other_tags(table, predictions, probabilities, classes, rows)
+        edits = _other_tags(table, predictions, probabilities, classes)
     for header, expected in task.extra_columns(probabilities).items():
         if column := table.find(header):
             moved = abs(task.extra_columns(probabilities + _rounding(probabilities))[header] - expected)
-            edits |= _other_numbers(table, column, predictions, expected, moved + 0.002, rows)
+            edits |= _other_numbers(table, column, predictions, expected, moved + 0.002)
     return [edits[place] for place in sorted(edits)]
 
 
@@ -64,7 +64,7 @@ def _cannot_tell(table: Table, fault: str) -> str:
     )
 
 
-def _numbers(table: Table, column: str, rows: list[int]) -> Floats:
+def _numbers(table: Table, column: str) -> Floats:
     """Return a column's numbers, with NaN for any other cell. None of them has thousands, so a comma is decimal."""
 
     def number(cell: str) -> float:
@@ -73,7 +73,7 @@ def _numbers(table: Table, column: str, rows: list[int]) -> Floats:
         except ValueError:
             return np.nan
 
-    return np.array(list(map(number, table.at(rows).strings(column))))
+    return np.array(list(map(number, table.strings(column))))
 
 
 def _rounding(numbers: Floats) -> float:
@@ -104,9 +104,7 @@ def _other_than_likeliest(predictions: list[Label], probabilities: Floats, class
     return edits
 
 
-def _other_tags(
-    table: Table, predictions: list[Label], probabilities: Floats, classes: list[str], rows: list[int]
-) -> dict[int, Label]:
+def _other_tags(table: Table, predictions: list[Label], probabilities: Floats, classes: list[str]) -> dict[int, Label]:
     """Return the edits where a text may have several classes.
 
     The table does not say from which probability a text got a class. But its confidence is the chance of just the
@@ -114,7 +112,7 @@ def _other_tags(
     """
     if not (column := table.find(CONFIDENCE)):
         raise InputError(_cannot_tell(table, f"lacks {CONFIDENCE!r}, or some of its probabilities"))
-    confidences = _numbers(table, column, rows)
+    confidences = _numbers(table, column)
     # Few decimals may be the luck of a few rows. With that much slack, any classes would fit.
     slack = min(0.005, _rounding(np.c_[probabilities, confidences]))
     edits, cleared, least_sure = {}, [], 1.0
@@ -149,14 +147,14 @@ def _has_chance(answers: Mask, probabilities: Floats, confidence: float, slack: 
 
 
 def _other_numbers(
-    table: Table, column: str, predictions: list[Label], expected: Floats, slack: Floats, rows: list[int]
+    table: Table, column: str, predictions: list[Label], expected: Floats, slack: Floats
 ) -> dict[int, Label]:
     """Return the edits in a column of numbers that follow from the probabilities, such as ratings."""
-    numbers = _numbers(table, column, rows)
+    numbers = _numbers(table, column)
     is_untouched = abs(numbers - expected) <= slack + _rounding(numbers)
-    written = table.at(rows).strings(column)
+    written = table.strings(column)
     return {
-        place: predictions[place]._replace(written=written[place], place=table.where(rows[place], column))
+        place: predictions[place]._replace(written=written[place], place=table.where(place, column))
         for place in np.flatnonzero(~is_untouched).tolist()
         if written[place].strip()
     }

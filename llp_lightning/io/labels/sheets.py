@@ -56,9 +56,11 @@ def read_labels(
     # Without its probabilities, a table of predictions can only have labels in a column of their own.
     if not predicted or (has_own_column and not any(map(heads_probabilities, table.header))):
         return labels_in(table, columns)
-    predictions = _cells_of(table, predicted, columns)
-    edits = edits_in(table, list(predictions.values()), list(predictions), task)
-    _check_no_unread_labels(table, predicted, predictions, task, has_others=bool(edits or has_own_column))
+    by_place = _cells_of(table, predicted, columns)
+    rows_with_texts = table.at(by_place)
+    predictions = list(by_place.values())
+    edits = edits_in(rows_with_texts, predictions, task)
+    _check_no_unread_labels(rows_with_texts, predicted, predictions, task, has_others=bool(edits or has_own_column))
     if not edits and has_own_column:
         return labels_in(table, columns)
     answers = next(iter(task.extra_columns(np.zeros((0, 2)))), predicted)
@@ -84,7 +86,7 @@ def _ticked_in(table: Table, columns: Sequence[str], task: Task, classes: Sequen
     """Read labels that have a column for each class, unless the table has one column of them."""
     if table.find(LABEL) or table.find("label"):
         return None
-    read = texts_in(table, *(table.find(name) for name in columns))
+    read = texts_in(table, *map(table.find, columns))
     found = class_columns(table, read.columns, classes)
     if len(found) < 2:
         return None
@@ -106,21 +108,19 @@ def _ticked_in(table: Table, columns: Sequence[str], task: Task, classes: Sequen
     )
 
 
-def _check_no_unread_labels(
-    table: Table, predicted: str, guesses: dict[int, Label], task: Task, has_others: bool
-) -> None:
+def _check_no_unread_labels(table: Table, predicted: str, guesses: list[Label], task: Task, has_others: bool) -> None:
     """Refuse a column of labels that a person has added to a model's guesses, under a header that we do not know.
 
     It is not simply read, as true labels that came with the texts must not reach training unasked. If the table
     ``has_others``, a column is taken for those when it stands before the guesses and is mostly filled.
     """
     classes = probability_classes(table)
-    ours = {table.find(name) for name in (LABEL, "label", CONFIDENCE, "because", "theme", "unlike", predicted)}
-    ours |= {table.find(name) for name in task.extra_columns(np.zeros((0, 2)))}
+    names = (LABEL, "label", CONFIDENCE, "because", "theme", "unlike", predicted, *task.extra_columns(np.zeros((0, 2))))
+    known_headers = set(map(table.find, names))
     for place, header in enumerate(table.header):
-        if header in ours or heads_probabilities(header):
+        if header in known_headers or heads_probabilities(header):
             continue
-        written = zip(guesses.values(), map(str.strip, table.at(list(guesses)).strings(header)), strict=True)
+        written = zip(guesses, map(str.strip, table.strings(header)), strict=True)
         cells = [label for guess, cell in written if (label := guess._replace(written=cell)).is_filled(classes)]
         is_added = place > table.header.index(predicted) or names_corrections(header) or len(cells) < len(guesses) / 2
         # Each wording counts once, as most rows may only say "ok".
@@ -177,7 +177,7 @@ def _label_column(table: Table) -> str | None:
 
 def _cells_of(table: Table, column: str, columns: Sequence[str]) -> dict[int, Label]:
     """Return what stands in a column beside each text that is not empty, by the place of its row."""
-    read = texts_in(table, *(table.find(name) for name in columns))
+    read = texts_in(table, *map(table.find, columns))
     require(column not in read.columns, f"{table.name} has labels and no texts. Add those, in a column 'text'.")
     # A frame holds a list of classes as an array.
     written = [cell_text(cell.tolist() if hasattr(cell, "tolist") else cell).strip() for cell in table.column(column)]

@@ -25,7 +25,6 @@ from llp_lightning.io.proportions.readings import (
     Support,
     choose_reading,
     same_shares,
-    shares_of,
 )
 from llp_lightning.io.proportions.separate_columns import Wanted
 from llp_lightning.io.table import Table, TableSource, folded, names_in
@@ -185,7 +184,7 @@ def _agree(by_layout: list[list[Found | InputError]]) -> bool:
     If not, its rows may be finer groups, such as a shop's channels, with a size and a rate each.
     """
     best = [max(readings, key=_rank) for readings in by_layout]
-    shares = [shares_of(one.block, one.reading) for one in best if isinstance(one, Found)]
+    shares = [one.shares for one in best if isinstance(one, Found)]
     return len(shares) == len(best) and all(same_shares(shares[0], other) for other in shares)
 
 
@@ -244,11 +243,11 @@ def _read_block(block: Block, wanted: Wanted, is_wide: bool) -> Reading:
         named = block.places_of([*classes, other] if classes and other else classes)
     except Refusal:
         # Two names for one column of shares need not be headers.
-        reading = choose_reading(block, None, is_wide, is_share=True)
+        reading = choose_reading(block, [], is_wide, is_share=True)
         if (len(reading.columns), len(classes)) != (1, 2):
             raise
         return reading
-    return choose_reading(block, named or None, is_wide)
+    return choose_reading(block, named, is_wide)
 
 
 def _best(found: list[Found | InputError]) -> Found:
@@ -257,12 +256,12 @@ def _best(found: list[Found | InputError]) -> Found:
     first, *others = (one for one in found if _rank(one) == top)
     if isinstance(first, InputError):
         raise first
-    for other in (one for one in others if isinstance(one, Found)):
-        same_texts = np.array_equal(first.join.group_of_text, other.join.group_of_text)
-        if first.join.layout == other.join.layout and first.reading.doubt:
-            # A point comes before a comma.
+    for other in others:
+        # Within one layout, a decimal point comes before a comma.
+        if isinstance(other, InputError) or (first.join.layout == other.join.layout and first.reading.doubt):
             continue
-        if not same_texts or not same_shares(*(shares_of(one.block, one.reading) for one in (first, other))):
+        same_texts = np.array_equal(first.join.group_of_text, other.join.group_of_text)
+        if not same_texts or not same_shares(first.shares, other.shares):
             raise InputError(
                 f"{first.block.name} can be read as {_describe(first)}, and as {_describe(other)}. Name the groups "
                 f"with {option('group_column')}, or remove the column that is not meant."

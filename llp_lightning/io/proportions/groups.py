@@ -13,12 +13,7 @@ from llp_lightning.io.keys import Key
 from llp_lightning.io.proportions.group_warnings import group_warnings
 from llp_lightning.io.proportions.joining import Join
 from llp_lightning.io.proportions.overall import ALL_TEXTS
-from llp_lightning.io.proportions.readings import (
-    Block,
-    Reading,
-    shares_of,
-    targets_of,
-)
+from llp_lightning.io.proportions.readings import Block, Reading, shares_of, targets_of
 from llp_lightning.io.table import Table, folded, is_saved_index
 from llp_lightning.io.wording import names_a_measure, names_no_value
 from llp_lightning.supervision.bags import Bags
@@ -65,6 +60,10 @@ class Found:
     block: Block
     reading: Reading
 
+    @property
+    def shares(self) -> Floats:
+        return shares_of(self.block, self.reading)
+
 
 def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     """Build the bags that a reading gives, and describe in words how the table was read."""
@@ -77,7 +76,7 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     table.check_no_other_sheet_has([layout.class_column] if layout.class_column else used)
     names = _class_names(found, used, classes)
     targets = targets_of(block, reading)
-    shares = shares_of(block, reading)
+    shares = found.shares
     unknown = [name for name in names if names_no_value(name) and name not in classes]
     if unknown:
         is_class = ~np.isin(names, unknown)

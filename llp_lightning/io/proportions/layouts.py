@@ -39,8 +39,14 @@ def possible_headers(grid: Table, expected: Collection[str]) -> Iterator[Table]:
         header, parts = merged_header([_padded(row, width) for _, row in rows[start:end]])
         body = [(number, _padded(row, width)) for number, row in rows[end:] if filled(row)]
         notes = grid.notes + header_notes(rows, start, end)
-        table = replace(grid, header=header, rows=[r for _, r in body], row_numbers=[n for n, _ in body], notes=notes)
-        table = replace(table, header_parts=parts)
+        table = replace(
+            grid,
+            header=header,
+            rows=[row for _, row in body],
+            row_numbers=[number for number, _ in body],
+            notes=notes,
+            header_parts=parts,
+        )
         require(body, f"{grid.name} has no rows of data. Add some below its header.")
         above, below = (filled(rows[place][1]) if place >= 0 else [] for place in (start - 1, end))
         may_grow = end - start < _HEADER_ROWS and _lacks_names(table)

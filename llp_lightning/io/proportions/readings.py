@@ -121,19 +121,17 @@ class WorkedOut:
     classes: tuple[str, ...] = ()
 
 
-def choose_reading(
-    block: Block, named: list[int] | None = None, may_leave_out: bool = True, is_share: bool = False
-) -> Reading:
+def choose_reading(block: Block, named: list[int], may_leave_out: bool, is_share: bool = False) -> Reading:
     """Return the reading that the block's sums confirm, or else the only plausible one.
 
     Args:
         block: The numbers.
-        named: The places of the columns that the user named as classes.
+        named: The places of the columns that the user named as classes, if any.
         may_leave_out: Whether some columns may be no classes. In a long table, all are.
         is_share: Whether the user has said that a lone column holds a class's shares.
     """
     everything = list(range(len(block.headers)))
-    sizes = [place for place in everything if seems_a_size(block, place) and place not in (named or [])]
+    sizes = [place for place in everything if seems_a_size(block, place) and place not in named]
     suspect = [place for place in everything if place not in sizes and may_leave_out and seems_no_class(block, place)]
     # A small class could pass for rounding, but not if the rows sum exactly with it.
     with_suspect = np.delete(block.least[:_ROWS_TRIED], sizes, axis=1).sum(1)
@@ -151,7 +149,7 @@ def choose_reading(
         ]
         if found:
             return _checked(block, _only_reading(top, found), Support.FLAWED)
-    return _checked(block, _read_without_sums(block, likely, sizes, suspect, named is not None, is_share), Support.NONE)
+    return _checked(block, _read_without_sums(block, likely, sizes, suspect, bool(named), is_share), Support.NONE)
 
 
 def _read_as_grand_total(block: Block, likely: list[int]) -> Reading | None:
@@ -234,8 +232,10 @@ def _read_by_sums(block: Block, columns: list[int], sizes: list[int], quorum: fl
     )
     size_column = next(chain((place for place in sizes if place in others), compress(others, is_total)), None)
     units: list[Unit] = ["counts", "fractions", "percentages"]
-    if "%" in amounts.marks or not amounts.whole or all(names_percent(block.headers[place]) for place in columns):
-        units = units[2:] if "%" in amounts.marks else units[1:]
+    if "%" in amounts.marks:
+        units = ["percentages"]
+    elif not amounts.whole or all(names_percent(block.headers[place]) for place in columns):
+        units = ["fractions", "percentages"]
     readings = [Reading(columns, unit, size_column) for unit in (units[:1] if "n" in amounts.marks else units)]
     best = max(readings, key=lambda reading: fitting_rows(block, reading).sum())
     # A size of 100 beside a fraction sums to about 100 too, but does so alone.
@@ -471,7 +471,8 @@ def shares_of(block: Block, reading: Reading) -> Floats:
     """Return each group's shares, with shape [groups, classes]. A share that is not stated exactly is NaN."""
     if reading.worked_out:
         return reading.worked_out.shares
-    (least, _, totals), amounts = _ranges(block, reading), block.columns(reading.columns)
+    least, _, totals = _ranges(block, reading)
+    amounts = block.columns(reading.columns)
     exact = amounts.least == amounts.most
     complete = exact.all(1, keepdims=True)
     is_known = complete if reading.unit == "counts" and reading.doubt and len(reading.columns) > 1 else exact
