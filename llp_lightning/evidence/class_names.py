@@ -58,8 +58,8 @@ def names_with_keywords(corpus: Corpus) -> list[str | None]:
     matches = corpus.matches
     for number, name in enumerate(words):
         if matches and number in matches.owners:
-            own = np.flatnonzero(matches.owners == number)[:_KEYWORDS_QUOTED]
-            words[number] = f"{name}: {', '.join(matches.keywords[place].rstrip('*') for place in own)}"
+            places = np.flatnonzero(matches.owners == number)[:_KEYWORDS_QUOTED]
+            words[number] = f"{name}: {', '.join(matches.keywords[place].rstrip('*') for place in places)}"
     return words
 
 

@@ -59,7 +59,7 @@ EVIDENCE_OPTIONS = (
         "lakes.md#learning-from-a-lake",
     ),
 )
-INPUTS = {one.name: one for one in (TEXTS, *EVIDENCE_OPTIONS, *TEXT_OPTIONS)}
+INPUTS = {option.name: option for option in (TEXTS, *EVIDENCE_OPTIONS, *TEXT_OPTIONS)}
 
 _ANNOTATIONS = {
     Form.TABLE: TableSource | None,
@@ -83,16 +83,18 @@ def takes_options(options: Iterable[Option], passes_on: bool = False) -> Callabl
 
     def decorate(function: Any) -> Any:
         signature = inspect.signature(function)
-        *own, keywords = signature.parameters.values()
+        *parameters, keywords = signature.parameters.values()
         function.__doc__ = inspect.cleandoc(function.__doc__ or "")
-        for one in options:
-            function.__doc__ += f"\n    {one.name}: {one.meaning}"
-            if one.name not in signature.parameters:
-                default = False if one.form is Form.SWITCH else None
-                own.append(
-                    Parameter(one.name, Parameter.KEYWORD_ONLY, default=default, annotation=_ANNOTATIONS[one.form])
+        for option in options:
+            function.__doc__ += f"\n    {option.name}: {option.meaning}"
+            if option.name not in signature.parameters:
+                default = False if option.form is Form.SWITCH else None
+                parameters.append(
+                    Parameter(
+                        option.name, Parameter.KEYWORD_ONLY, default=default, annotation=_ANNOTATIONS[option.form]
+                    )
                 )
-        function.__signature__ = signature.replace(parameters=[*own, keywords] if passes_on else own)
+        function.__signature__ = signature.replace(parameters=[*parameters, keywords] if passes_on else parameters)
         return function
 
     return decorate
@@ -102,7 +104,7 @@ def checked_inputs(values: Mapping[str, Any]) -> dict[str, Any]:
     """Return the value of every input in its plain form, with None for those that are not given."""
     if unknown := [name for name in values if name not in INPUTS]:
         raise TypeError(f"Unexpected keyword argument {listed(unknown)}.")
-    return {name: one.checked(values.get(name)) for name, one in INPUTS.items()}
+    return {name: option.checked(values.get(name)) for name, option in INPUTS.items()}
 
 
 def kinds_in(inputs: Mapping[str, Any]) -> list[type[Evidence]]:

@@ -57,12 +57,16 @@ class Labels(Evidence):
         corpus = corpus.with_notes(notes)
         names = [label.names(known) for label in self.labels]
         is_task_open = all(self.inputs[name] is None for name in ("multi_label", "scale", "proportions", "other"))
-        if is_task_open and not corpus.matches and fmean(len(own) > 1 for own in names) >= _SHARE_WITH_SEVERAL:
+        if (
+            is_task_open
+            and not corpus.matches
+            and fmean(len(label_names) > 1 for label_names in names) >= _SHARE_WITH_SEVERAL
+        ):
             corpus = replace(corpus, task=SeveralClasses())
             corpus = corpus.with_notes(["Many labels name several classes, so a text may have several, or none."])
         if corpus.classes:
             return corpus
-        written = [name for own in names for name in own if not corpus.task.means_no_class(name)]
+        written = [name for label_names in names for name in label_names if not corpus.task.means_no_class(name)]
         _check_none_is_joined(self.labels, names, expects_several=self.inputs["multi_label"])
         classes, warnings = _classes_among([*written, *(name for sheet in self.sheets for name in sheet.classes)])
         note = f"The labels name the classes {listed(classes, _CLASSES_SHOWN)}."
@@ -121,18 +125,18 @@ def _labels_that_count(sheets: Sequence[LabelSheet], classes: Sequence[str]) -> 
     notes = []
     for sheet in sheets:
         table = sheet.table
-        own = [label for label in sheet.rows if label.is_filled(classes)]
-        require(own, f"{table.name}: column {sheet.column!r} holds only placeholders. Fill in each text's class.")
-        notes.append(f"{table.name}: {counted(len(own), 'label')} in column {sheet.column!r}{table.how_read}.")
-        if len(own) < len(sheet.rows):
-            marks = {label.written for label in sheet.rows} - {"", *(label.written for label in own)}
+        filled = [label for label in sheet.rows if label.is_filled(classes)]
+        require(filled, f"{table.name}: column {sheet.column!r} holds only placeholders. Fill in each text's class.")
+        notes.append(f"{table.name}: {counted(len(filled), 'label')} in column {sheet.column!r}{table.how_read}.")
+        if len(filled) < len(sheet.rows):
+            marks = {label.written for label in sheet.rows} - {"", *(label.written for label in filled)}
             hint = f", blank or {listed(sorted(marks))}. If one of those is a class, add it to {option('classes')}"
-            notes.append(f"  Without a label: {counted(len(sheet.rows) - len(own), 'row')}{hint if marks else ''}.")
-        digests = {digest_of(label.text) for label in own} if labels else set()
+            notes.append(f"  Without a label: {counted(len(sheet.rows) - len(filled), 'row')}{hint if marks else ''}.")
+        digests = {digest_of(label.text) for label in filled} if labels else set()
         earlier = [label for label in labels if digest_of(label.text) not in digests]
         if len(earlier) < len(labels):
             notes.append(f"  They replace {counted(len(labels) - len(earlier), 'earlier label')} of the same texts.")
-        labels = earlier + own
+        labels = earlier + filled
     return labels, notes
 
 
@@ -141,8 +145,8 @@ def _check_none_is_joined(labels: Sequence[Label], names_by_label: list[list[str
 
     Where other labels show how classes are joined, a comma is part of a name, unless what it joins are classes too.
     """
-    names = {folded(name) for own in names_by_label for name in own}
-    listed_names = {folded(name) for own in names_by_label if len(own) > 1 for name in own}
+    names = {folded(name) for label_names in names_by_label for name in label_names}
+    listed_names = {folded(name) for label_names in names_by_label if len(label_names) > 1 for name in label_names}
     expects_several = expects_several and not listed_names
     lone_names = names - listed_names
     for label in labels:
@@ -197,9 +201,11 @@ def _rows_in_corpus(labels: Sequence[Label], counts: Floats, corpus: Corpus) -> 
     rows = np.full(len(labels), NO_LABEL)
     warnings = []
     for place, label in enumerate(labels):
-        if own := free[digest := digest_of(label.text)]:
-            rows[place] = next((row for row in own if str(corpus.row_number(row)) == label.source_row), own[0])
-            own.remove(rows[place])
+        if free_rows := free[digest := digest_of(label.text)]:
+            rows[place] = next(
+                (row for row in free_rows if str(corpus.row_number(row)) == label.source_row), free_rows[0]
+            )
+            free_rows.remove(rows[place])
             taken[digest] = place
         elif (counts[place] != counts[taken[digest]]).any():
             rows[taken[digest]] = NO_LABEL

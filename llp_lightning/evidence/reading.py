@@ -36,17 +36,17 @@ def read_corpus(values: Mapping[str, Any]) -> Corpus:
     evidence = [kind(inputs, texts) for kind in kinds_in(inputs)]
     if not evidence:
         return corpus
-    for one in evidence:
-        corpus = one.add_texts(corpus)
-    for one in evidence:
-        corpus = one.add_classes(corpus)
+    for source in evidence:
+        corpus = source.add_texts(corpus)
+    for source in evidence:
+        corpus = source.add_classes(corpus)
     require(corpus.classes, f"Nothing names the classes. Name them with {option('classes')}.")
     require(
         len(corpus.classes) > 1,
         f"There is only the class {listed(corpus.classes)}. Add another, or name the rest with {option('other')}.",
     )
-    for one in evidence:
-        corpus = one.add_knowledge(corpus)
+    for source in evidence:
+        corpus = source.add_knowledge(corpus)
     require(
         not (corpus.starts_from_class_words and are_pairs(corpus.texts)),
         f"What a class is called says nothing of how two texts compare. For pairs, add {constraint_options()}.",

@@ -79,9 +79,9 @@ def possible_keys(
     pairs = _pairs_by_values(table, texts, free, are_named)
     # Each alone, as two of the texts' columns may hold the same values; then as many as there are.
     together: dict[int, str] = {}
-    for place, own in pairs:
-        if place not in together and own not in together.values():
-            together[place] = own
+    for place, text_column in pairs:
+        if place not in together and text_column not in together.values():
+            together[place] = text_column
     alone = [dict([pair]) for pair in pairs]
     for choices in ([{}, *alone] if key and has_rivals else alone, [together] if len(together) > 1 else []):
         yield [
@@ -100,22 +100,25 @@ def _pairs_by_values(table: Table, texts: Table, free: Sequence[str], are_named:
         The place of each such column, and the header of the texts' column. The best match comes first.
     """
     places = list(range(len(table.header)))
-    values = {own: set(map(simplified, set(texts.strings(own)))) - {""} for own in free}
+    values = {text_column: set(map(simplified, set(texts.strings(text_column)))) - {""} for text_column in free}
     scores = {}
     for place in dict.fromkeys(places[:_FIRST_COLUMNS] + places[-_LAST_COLUMNS:]):
         header = table.header[place]
         cells = [simplified(cell_text(row[place])) for row in table.rows]
-        theirs = {cell for cell in cells if cell and not names_a_total(cell)}
-        if (header and texts.find(header)) or names_classes(header) or not theirs:
+        table_values = {cell for cell in cells if cell and not names_a_total(cell)}
+        if (header and texts.find(header)) or names_classes(header) or not table_values:
             continue
         counts_rows = is_saved_index(header) and cells[:2] in (["0", "1"], ["1", "2"])
-        for own, ours in values.items():
+        for text_column, text_values in values.items():
             try:
-                our_form, their_form = shared_calendars(ours, theirs, (str, str), own) or (str, str)
+                text_form, table_form = shared_calendars(text_values, table_values, (str, str), text_column) or (
+                    str,
+                    str,
+                )
             except InputError:
                 continue
-            in_texts = set(map(our_form, ours))
-            in_table = set(map(their_form, theirs))
+            in_texts = set(map(text_form, text_values))
+            in_table = set(map(table_form, table_values))
             in_both = len(in_texts & in_table)
             # Small numbers meet by chance, and a row's number with any id.
             is_number = sum(value.isdigit() and len(value) < 4 for value in in_table) > len(in_table) / 2
@@ -125,20 +128,21 @@ def _pairs_by_values(table: Table, texts: Table, free: Sequence[str], are_named:
             )
             is_surely_a_key = are_named or header.startswith(DICT_KEY)
             # The texts may be of only some groups, as in one fold of a cross-validation.
-            has_row_for_each = is_surely_a_key and in_texts <= in_table and len(theirs) == len(cells)
+            has_row_for_each = is_surely_a_key and in_texts <= in_table and len(table_values) == len(cells)
             matches = in_texts == in_table if counts_rows else share > 0.5 or has_row_for_each
             if matches and (is_surely_a_key or not could_be_chance):
                 require(
-                    place or not (simplified(header) in ours or is_period(header)),
+                    place or not (simplified(header) in text_values or is_period(header)),
                     f"{table.name} has no header: it starts with the group {header!r}. Add a first row of names.",
                 )
-                scores[place, own] = (not is_number, share)
+                scores[place, text_column] = (not is_number, share)
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
 def _renamed(table: Table, names: dict[int, str]) -> Table:
     notes = [
-        f"column {table.header[place] or place + 1!r} matched to {own!r} by values" for place, own in names.items()
+        f"column {table.header[place] or place + 1!r} matched to {text_column!r} by values"
+        for place, text_column in names.items()
     ]
     return replace(table, header=[names.get(p, h) for p, h in enumerate(table.header)], notes=table.notes + notes)
 
@@ -216,8 +220,10 @@ def _spellers(texts: Table, table: Table, column: str, values: list[list[str]]) 
         header = side.need(column, "group_column")
         return lambda value: side.where(list(map(simplified, side.strings(header))).index(value), header)
 
-    ours, theirs = (dict.fromkeys(map(simplified, dict.fromkeys(own))) for own in values)
-    calendars = shared_calendars(ours, theirs, (where_in(texts), where_in(table)), f"{texts.name}, column {column!r}")
+    in_texts, in_table = (dict.fromkeys(map(simplified, dict.fromkeys(written))) for written in values)
+    calendars = shared_calendars(
+        in_texts, in_table, (where_in(texts), where_in(table)), f"{texts.name}, column {column!r}"
+    )
     if not calendars:
         return [simplified, simplified]
     for side in (texts, table):

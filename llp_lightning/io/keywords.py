@@ -54,9 +54,9 @@ def read_keywords(
     if not one_class_a_text:
         holds = matches.by_class(len(words))
         labelled, labelled_texts = holds.sum(0), holds.any(1).sum()
-    for number, (class_name, own) in enumerate(words.items()):
-        if own and not labelled[number]:
-            raise InputError(f"{name}: {_why_none(class_name, own, matches, number, texts)}")
+    for number, (class_name, keywords) in enumerate(words.items()):
+        if keywords and not labelled[number]:
+            raise InputError(f"{name}: {_why_none(class_name, keywords, matches, number, texts)}")
     shares = [f"{count:,} {c!r}" for c, count in zip(words, labelled, strict=True) if count]
     if len(shares) > _CLASSES_SHOWN:
         shares = [*shares[:_CLASSES_SHOWN], "and so on"]
@@ -67,7 +67,7 @@ def read_keywords(
     if len(matches.tied_rows) and one_class_a_text:
         notes.append(f"  Not labelled: {counted(len(matches.tied_rows), 'text')} with a tie between classes.")
     if not all(words.values()):
-        notes.append(f"  Without keywords: {listed(c for c, own in words.items() if not own)}.")
+        notes.append(f"  Without keywords: {listed(c for c, keywords in words.items() if not keywords)}.")
     scarce = [c for c, count in zip(words, labelled, strict=True) if 0 < count < _FEW_TEXTS]
     warnings = warnings + _keyword_warnings(matches, texts)
     if scarce:
@@ -83,16 +83,16 @@ def _by_class(name: str, entries: list[Entry], classes: Sequence[str] | None) ->
         if classes is not None and folded(class_name) not in spelling:
             raise InputError(f"{place}: there is no class {class_name!r}. Use the names {listed(classes)}.")
         known = class_name if class_name in words else spelling.setdefault(folded(class_name), class_name.strip())
-        own = words.setdefault(known, {})
+        by_form = words.setdefault(known, {})
         form = normalized(keyword or "")
         require(form.strip("* ") or not form, f"{place}: {keyword!r} would match everything. Put a word before the *.")
         if keyword and form:
-            own.setdefault(form, keyword.strip())
+            by_form.setdefault(form, keyword.strip())
     require(len(words) <= MAX_CLASSES, f"{name} has over {MAX_CLASSES:,} classes. Remove some.")
     require(any(words.values()), f"{name} holds no keywords. Add a few words for each class.")
-    bare = [known for known, own in words.items() if not own]
+    bare = [known for known, by_form in words.items() if not by_form]
     require(classes is not None or not bare, f"{name} has no keywords for {listed(bare)}. Add some, or remove it.")
-    return {known: list(own.values()) for known, own in words.items()}
+    return {known: list(by_form.values()) for known, by_form in words.items()}
 
 
 def _keyword_warnings(matches: Matches, texts: Sequence[Text]) -> list[str]:

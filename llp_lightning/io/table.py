@@ -124,7 +124,7 @@ class Heading:
 
     def find(self, name: str) -> str | None:
         """Return the header that spells ``name``, or None. Case does not count, and an underscore is a space."""
-        for spelt in (str, folded, lambda one: folded(one.replace("_", " "))):
+        for spelt in (str, folded, lambda text: folded(text.replace("_", " "))):
             if found := [header for header in self.header if spelt(header) == spelt(name)]:
                 return found[0]
         return None

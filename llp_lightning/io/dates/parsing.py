@@ -56,10 +56,10 @@ class Period(NamedTuple):
 
     def moved_to(self, zone: tzinfo | None) -> "Period":
         """Return it as the clock of another zone shows it, or for None as it is written."""
-        own = zone_named(self.zone) if zone and self.zone else None
+        written_zone = zone_named(self.zone) if zone and self.zone else None
         # Databases write the first or the last day of all for "no date", which cannot be moved.
-        if own and MINYEAR < self.start.year < MAXYEAR:
-            return Period(self.start.replace(tzinfo=own).astimezone(zone).replace(tzinfo=None), self.grain)
+        if written_zone and MINYEAR < self.start.year < MAXYEAR:
+            return Period(self.start.replace(tzinfo=written_zone).astimezone(zone).replace(tzinfo=None), self.grain)
         return Period(self.start, self.grain)
 
 

@@ -139,18 +139,18 @@ def shared_calendars(
     # Dates that are spelled alike are in the same order, whichever it is.
     are_alike = None in shown and all(any(map(ambiguous_date, side)) for side in sides)
     orders = [any(shown)] * 2 if are_alike else list(map(has_day_first, sides, wheres))
-    ours, theirs = (
+    text_periods, table_periods = (
         [period for value in side if (period := period_of(value, order))]
         for side, order in zip(sides, orders, strict=True)
     )
-    if not (ours and theirs):
+    if not (text_periods and table_periods):
         return None
-    for side, where, others in zip(sides, wheres, (theirs, ours), strict=True):
+    for side, where, others in zip(sides, wheres, (table_periods, text_periods), strict=True):
         check_year_is_last(side, where, {period.start.year for period in others})
-    zone = counting_zone(_zoned_days(ours + theirs), name, preferred=_zoned_days(theirs))
-    grain = max((period.grain for period in theirs), key=_WIDTH)
-    starts = [period.moved_to(zone).start for period in theirs]
-    are_months = any(period.grain == "month" for period in ours) or len(theirs) > 1
+    zone = counting_zone(_zoned_days(text_periods + table_periods), name, preferred=_zoned_days(table_periods))
+    grain = max((period.grain for period in table_periods), key=_WIDTH)
+    starts = [period.moved_to(zone).start for period in table_periods]
+    are_months = any(period.grain == "month" for period in text_periods) or len(table_periods) > 1
     for wider in ("hour", "day", "month") if are_months else ("hour", "day"):
         if _WIDTH(wider) > _WIDTH(grain) and all(_GRAINS[wider](start) == start for start in starts):
             grain = wider

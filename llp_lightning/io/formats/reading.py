@@ -57,13 +57,13 @@ def read_table(
     return table
 
 
-def _as_one_table(shards: Shards, open_one: Callable[[Path], TableStream]) -> TableStream:
+def _as_one_table(shards: Shards, open_shard: Callable[[Path], TableStream]) -> TableStream:
     """Read the shards one after another. Their rows are numbered through, and an empty shard is passed over."""
 
     def filled_shards() -> Iterator[tuple[Path, TableStream]]:
         for path in shards.paths:
             with suppress(EmptyTableError):
-                stream = open_one(path)
+                stream = open_shard(path)
                 if first := list(islice(stream.rows, 1)):
                     yield path, replace(stream, rows=chain(first, stream.rows))
 

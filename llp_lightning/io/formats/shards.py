@@ -54,7 +54,7 @@ class Shards:
         if isinstance(source, list | tuple):
             if not (source and all(map(_is_path_of_table, source))):
                 return None
-            paths = [Path(one).expanduser() for one in source]
+            paths = [Path(file).expanduser() for file in source]
             root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
             return cls(f"{without_partitions(str(paths[0]))} and the other files", root, paths)
         if not isinstance(source, str | os.PathLike):
@@ -69,11 +69,11 @@ class Shards:
         else:
             return None
         old = superseded(found)
-        shown = [one for one in found if one not in old and not _is_set_aside(one.relative_to(root))]
+        shown = [file for file in found if file not in old and not _is_set_aside(file.relative_to(root))]
         tables = _tables_among(shown)
         unread = set(shown) - set(tables)
         if data := sorted(
-            one for one in unread if _OTHER_DATA.fullmatch(one.name) and existing_file(one)[0].stat().st_size
+            file for file in unread if _OTHER_DATA.fullmatch(file.name) and existing_file(file)[0].stat().st_size
         ):
             raise InputError(
                 f"{data[0]} seems to hold rows, in a format that cannot be read. Save it as {FORMATS}. To do without "
@@ -81,8 +81,8 @@ class Shards:
             )
         require(tables, f"{source} holds no table. Check its name, and save the tables as {FORMATS}.")
         paths = _each_once(tables, root)
-        dropped = {one for one in old if stored_format(one) == stored_format(paths[0])}
-        aside = {one for one in set(found) - set(paths) - dropped if stored_format(one) in READABLE}
+        dropped = {file for file in old if stored_format(file) == stored_format(paths[0])}
+        aside = {file for file in set(found) - set(paths) - dropped if stored_format(file) in READABLE}
         return cls(os.fspath(source), root, paths, sorted(unread | aside), len(dropped))
 
     @property
@@ -167,5 +167,5 @@ def _files_in(places: Iterable[Path], root: Path) -> list[Path]:
             return False
         return not any((root / folder / MANIFEST).exists() for folder in below.parents[:-1])
 
-    found = (one for place in places for one in (place, *_matches(f"{glob.escape(str(place))}/**")))
+    found = (file for place in places for file in (place, *_matches(f"{glob.escape(str(place))}/**")))
     return sorted(set(filter(counts, found)))

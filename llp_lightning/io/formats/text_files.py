@@ -65,10 +65,10 @@ class TextFile:
         )
         best, *rivals = encodings
         for rival in rivals:
-            ours, theirs = (sample.decode(name, "replace") for name in (best, rival))
-            if ours != theirs:
-                words = zip(re.split(r"[ -@]|\r?\n", ours), re.split(r"[ -@]|\r?\n", theirs), strict=False)
-                word, other = next(((one, two) for one, two in words if one != two), (ours, theirs))
+            as_best, as_rival = (sample.decode(name, "replace") for name in (best, rival))
+            if as_best != as_rival:
+                words = zip(re.split(r"[ -@]|\r?\n", as_best), re.split(r"[ -@]|\r?\n", as_rival), strict=False)
+                word, other = next((pair for pair in words if pair[0] != pair[1]), (as_best, as_rival))
                 raise InputError(
                     f"{self.path} is not Unicode, and has {word[:40]!r} if it is {best}, or {other[:40]!r} if it is "
                     f"{rival}. Name the right one with {option('encoding')}, or save the file as UTF-8."
@@ -101,7 +101,7 @@ def _fitting_encodings(sample: bytes) -> list[str]:
     rare = _RARE_ENCODINGS if _NO_UNIX_TEXT.search(sample) else (*_RARE_ENCODINGS, *_UNIX_ENCODINGS)
     candidates = [*_USUAL_ENCODINGS, *rare]
     found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=candidates, prefer_superset=True)
-    fits = [(name.replace("utf", "UTF"), one["confidence"]) for one in found if (name := one["encoding"])]
+    fits = [(name.replace("utf", "UTF"), guess["confidence"]) for guess in found if (name := guess["encoding"])]
     if not fits:
         return []
     best = fits[0][1]

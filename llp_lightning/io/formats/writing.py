@@ -85,12 +85,12 @@ def write_delimited(file: IO[str], rows: Rows, **dialect: Any) -> int:
     return guards
 
 
-def _unique(header: Sequence[str]) -> list[str]:
+def _column_names(header: Sequence[str]) -> list[str]:
     return [name or f"Unnamed: {place}" for place, name in enumerate(header)]
 
 
 def _write_json_lines(file: IO[str], header: Sequence[str], rows: Rows) -> None:
-    names = _unique(header)
+    names = _column_names(header)
     for row in rows:
         record = {name: _json_cell(cell) for name, cell in zip(names, row, strict=True)}
         file.write(json.dumps(record, ensure_ascii=False, default=cell_text) + "\n")
@@ -108,7 +108,7 @@ def _write_parquet(path: Path, header: Sequence[str], rows: Rows, types: Sequenc
     import pyarrow.parquet
 
     schema = pyarrow.schema(
-        [(whole(name), kind or "string") for name, kind in zip(_unique(header), types, strict=True)]
+        [(whole(name), kind or "string") for name, kind in zip(_column_names(header), types, strict=True)]
     )
     remaining = iter(rows)
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:

@@ -55,14 +55,14 @@ def ticked_classes(table: Table, columns: Mapping[str, str], allows_none: bool) 
     """
     rows = list(zip(*(_marks(table, column) for column in columns), strict=True))
     names = [[name for name, mark in zip(columns.values(), row, strict=True) if mark] for row in rows]
-    allows_none = allows_none or any(len(own) > 1 for own in names)
+    allows_none = allows_none or any(len(ticked) > 1 for ticked in names)
     are_read = [set(row) != {None} for row in rows]
     if not any(False in row for row in rows):
         last = max(place for place, is_read in enumerate(are_read) if is_read)
         are_read = [place <= last for place in range(len(rows))]
     return [
-        json.dumps(own, ensure_ascii=False) if own or (is_read and allows_none) else ""
-        for own, is_read in zip(names, are_read, strict=True)
+        json.dumps(ticked, ensure_ascii=False) if ticked or (is_read and allows_none) else ""
+        for ticked, is_read in zip(names, are_read, strict=True)
     ]
 
 

@@ -96,8 +96,8 @@ def _as_compared(name: str) -> object:
 def _other_than_likeliest(predictions: list[Label], probabilities: Floats, classes: list[str]) -> dict[int, Label]:
     """Return the edits by their places. Where rounding has made a tie, either class may be the model's."""
     edits = {}
-    for place, (label, own) in enumerate(zip(predictions, probabilities, strict=True)):
-        likeliest = [classes[number] for number in np.flatnonzero(own == own.max())]
+    for place, (label, row_probabilities) in enumerate(zip(predictions, probabilities, strict=True)):
+        likeliest = [classes[number] for number in np.flatnonzero(row_probabilities == row_probabilities.max())]
         is_untouched = any(_are_named(label, likeliest)) and len(label.names(classes)) == 1
         if label.written and not is_untouched:
             edits[place] = label
@@ -116,12 +116,14 @@ def _other_tags(table: Table, predictions: list[Label], probabilities: Floats, c
     # Few decimals may be the luck of a few rows. With that much slack, any classes would fit.
     slack = min(0.005, _rounding(np.c_[probabilities, confidences]))
     edits, cleared, least_sure = {}, [], 1.0
-    for place, (label, own, confidence) in enumerate(zip(predictions, probabilities, confidences, strict=True)):
+    for place, (label, row_probabilities, confidence) in enumerate(
+        zip(predictions, probabilities, confidences, strict=True)
+    ):
         named = np.array(_are_named(label, classes))
-        is_new = np.isnan(own).all()
-        if _has_chance(named[None], own, confidence, slack) and named.sum() == len(label.names(classes)):
+        is_new = np.isnan(row_probabilities).all()
+        if _has_chance(named[None], row_probabilities, confidence, slack) and named.sum() == len(label.names(classes)):
             least_sure = min(least_sure, confidence) if label.written else least_sure
-        elif not (is_new or _has_chance(_possible_answers(own), own, confidence, slack)):
+        elif not (is_new or _has_chance(_possible_answers(row_probabilities), row_probabilities, confidence, slack)):
             raise InputError(_cannot_tell(table, f"has probabilities that misfit the confidence in row {label.row}"))
         elif label.written:
             edits[place] = label

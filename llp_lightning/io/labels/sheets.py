@@ -52,16 +52,16 @@ def read_labels(
     predicted = _predicted_column(table)
     if not predicted and (ticked := _ticked_in(table, columns, task, classes)):
         return ticked
-    has_own_column = _label_column(table) not in (None, predicted)
+    has_label_column = _label_column(table) not in (None, predicted)
     # Without its probabilities, a table of predictions can only have labels in a column of their own.
-    if not predicted or (has_own_column and not any(map(heads_probabilities, table.header))):
+    if not predicted or (has_label_column and not any(map(heads_probabilities, table.header))):
         return labels_in(table, columns)
     by_place = _cells_of(table, predicted, columns)
     rows_with_texts = table.at(by_place)
     predictions = list(by_place.values())
     edits = edits_in(rows_with_texts, predictions, task)
-    _check_no_unread_labels(rows_with_texts, predicted, predictions, task, has_others=bool(edits or has_own_column))
-    if not edits and has_own_column:
+    _check_no_unread_labels(rows_with_texts, predicted, predictions, task, has_others=bool(edits or has_label_column))
+    if not edits and has_label_column:
         return labels_in(table, columns)
     answers = next(iter(task.extra_columns(np.zeros((0, 2)))), predicted)
     require(
@@ -69,12 +69,16 @@ def read_labels(
         f"{table.name} holds only the model's own guesses, which teach it nothing. Change the wrong ones in "
         f"{answers!r}, or add a column {LABEL!r} for your own labels, and save the file.",
     )
-    own = table.find(LABEL)
-    typed = list(_cells_of(table, own, columns).values()) if own else []
+    typed_column = table.find(LABEL)
+    typed = list(_cells_of(table, typed_column, columns).values()) if typed_column else []
     # A placeholder such as ? gives way to an edit.
-    in_order = [*(one for one in typed if one.written), *edits, *(one for one in typed if one.is_filled(()))]
+    in_order = [
+        *(label for label in typed if label.written),
+        *edits,
+        *(label for label in typed if label.is_filled(())),
+    ]
     by_row = {label.row: label for label in in_order}
-    if has_own_column and not own:
+    if has_label_column and not typed_column:
         table.warnings.append(
             f"{table.name}: only your edits are read. For its column 'label' too, head that {LABEL!r}."
         )
@@ -126,7 +130,8 @@ def _check_no_unread_labels(table: Table, predicted: str, guesses: list[Label], 
         # Each wording counts once, as most rows may only say "ok".
         kinds = list({folded(cell.written): cell for cell in cells}.values())[:100]
         has_labels = any(
-            own and 2 * sum(_is_label(cell, classes, task) for cell in own) >= len(own) for own in (kinds, cells[:100])
+            sample and 2 * sum(_is_label(cell, classes, task) for cell in sample) >= len(sample)
+            for sample in (kinds, cells[:100])
         )
         if has_labels and (is_added or not has_others):
             raise InputError(

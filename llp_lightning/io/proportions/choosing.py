@@ -14,7 +14,7 @@ from llp_lightning.io.formats.grid import check_header, filled
 from llp_lightning.io.formats.reading import open_grid
 from llp_lightning.io.keys import possible_keys
 from llp_lightning.io.numbers import is_numeric
-from llp_lightning.io.proportions.groups import Found, Groups, groups_of
+from llp_lightning.io.proportions.groups import Candidate, Groups, groups_of
 from llp_lightning.io.proportions.joining import Join
 from llp_lightning.io.proportions.layouts import Layout, filled_down, possible_headers, possible_layouts
 from llp_lightning.io.proportions.overall import ALL_TEXTS, as_one_group
@@ -26,7 +26,7 @@ from llp_lightning.io.proportions.readings import (
     choose_reading,
     same_shares,
 )
-from llp_lightning.io.proportions.separate_columns import Wanted
+from llp_lightning.io.proportions.separate_columns import ReadOptions
 from llp_lightning.io.table import Table, TableSource, folded, names_in
 from llp_lightning.io.texts import TextTable
 from llp_lightning.io.wording import names_a_share, names_a_time, names_a_total, names_classes, names_times
@@ -55,22 +55,22 @@ def read_proportions(
     require(not isinstance(classes, str), f"{option('classes')} must be a list of names.")
     named = names_in(group_column)
     classes = names_in(classes)
-    wanted = Wanted.of(named, classes, task or OneClass(), other)
+    options = ReadOptions.of(named, classes, task or OneClass(), other)
     require(
-        len(set(map(folded, classes))) == len(classes) and (len(classes) != 1 or wanted.may_name_one_column),
+        len(set(map(folded, classes))) == len(classes) and (len(classes) != 1 or options.may_name_one_column),
         f"{option('classes')} needs two names or more, all different.",
     )
     expected = {folded(name) for name in named or texts.table.header if name}
     grid = open_grid(source, "proportions", expected, encoding).take()
     require(grid.rows or not grid.header, f"{grid.name} has no rows of data. Add some below its header.")
-    grid = wanted.cleaned(grid)
+    grid = options.cleaned(grid)
     try:
-        return _read_groups(grid, texts, expected, wanted)
+        return _read_groups(grid, texts, expected, options)
     except InputError:
         table = None if named else next(possible_headers(grid, expected), None)
         if not (keyed := table and as_one_group(table, texts)):
             raise
-    return _read_groups(*keyed, expected, replace(wanted, key=[ALL_TEXTS]))
+    return _read_groups(*keyed, expected, replace(options, key=[ALL_TEXTS]))
 
 
 def likely_key(source: TableSource, named: Sequence[str] | None, encoding: str | None, texts: Table) -> list[str]:
@@ -87,104 +87,110 @@ def likely_key(source: TableSource, named: Sequence[str] | None, encoding: str |
         table, key = next(chain.from_iterable(keys))
 
         def is_finer(name: str) -> bool:
-            own = set(texts.strings(texts.need(name, "group_column")))
-            return any(map(is_period, map(folded, own))) and 2 * len(own & set(table.strings(name))) <= len(own)
+            values = set(texts.strings(texts.need(name, "group_column")))
+            return any(map(is_period, map(folded, values))) and 2 * len(values & set(table.strings(name))) <= len(
+                values
+            )
 
         return [texts.need(name, "group_column") for name in key if not is_finer(name)]
     return []
 
 
-def _read_groups(grid: Table, texts: TextTable, expected: set[str], wanted: Wanted) -> Groups:
-    found: list[Found | InputError] = []
-    for alike in _try_headers_and_keys(grid, texts, expected, wanted):
+def _read_groups(grid: Table, texts: TextTable, expected: set[str], options: ReadOptions) -> Groups:
+    found: list[Candidate | InputError] = []
+    for alike in _try_headers_and_keys(grid, texts, expected, options):
         found += alike
-        if any(_rank(one)[0] >= Support.FLAWED for one in alike):
+        if any(_rank(candidate)[0] >= Support.FLAWED for candidate in alike):
             break
     best = _best(found)
-    if not wanted.key:
+    if not options.key:
         best.join.check_key_is_no_chance()
-    return groups_of(best, wanted.classes, wanted.task)
+    return groups_of(best, options.classes, options.task)
 
 
-def _rank(one: Found | InputError) -> tuple[int, int, int]:
+def _rank(candidate: Candidate | InputError) -> tuple[int, int, int]:
     """Return a sort key that is greatest for the best reading.
 
     The support of the numbers counts most. Then a wide table comes before a long one, and that before a lone column,
     which no sum can confirm. The headers' words break ties.
     """
-    if isinstance(one, InputError):
-        return getattr(one, "support", Support.NONE), 0, 0
-    layout = one.join.layout
-    is_sure = one.reading.doubt is None
-    if len(one.reading.columns) == 1 and not one.reading.worked_out:
+    if isinstance(candidate, InputError):
+        return getattr(candidate, "support", Support.NONE), 0, 0
+    layout = candidate.join.layout
+    is_sure = candidate.reading.doubt is None
+    if len(candidate.reading.columns) == 1 and not candidate.reading.precomputed:
         return Support.UNCONFIRMED, 0, is_sure
     return Support.CONFIRMED if is_sure else Support.UNCONFIRMED, 1 if layout.class_column else 2, layout.wording
 
 
 def _try_headers_and_keys(
-    grid: Table, texts: TextTable, expected: set[str], wanted: Wanted
-) -> Iterator[list[Found | InputError]]:
+    grid: Table, texts: TextTable, expected: set[str], options: ReadOptions
+) -> Iterator[list[Candidate | InputError]]:
     """Yield the readings, or the reasons against them, for each possible header and key. The plainest come first."""
     for table in possible_headers(grid, expected):
-        table = _headed_by_classes(table, wanted.classes)
+        table = _headed_by_classes(table, options.classes)
         try:
             check_header(table.name, table.header)
             # The user may have named the key as either table does.
-            own = [texts.table.find(name) or table.need(name, "group_column") for name in wanted.key]
+            named_key = [texts.table.find(name) or table.need(name, "group_column") for name in options.key]
             require(
-                set(own).isdisjoint(texts.columns),
+                set(named_key).isdisjoint(texts.columns),
                 f"The texts themselves cannot name the groups. Give each an id, or pass them as {option('labels')}.",
             )
-            candidates = own if all(map(texts.table.find, own)) else []
+            candidates = named_key if all(map(texts.table.find, named_key)) else []
             others = [
-                h for h in texts.table.header if h not in texts.columns and not wanted.holds_labels(texts.table, h)
+                h for h in texts.table.header if h not in texts.columns and not options.holds_labels(texts.table, h)
             ]
             for keyed in possible_keys(table, texts.table, candidates or others, bool(candidates)):
-                yield [one for renamed, key in keyed for one in _try_layouts(renamed, texts, key, wanted)]
+                yield [candidate for renamed, key in keyed for candidate in _try_layouts(renamed, texts, key, options)]
         except InputError as error:
             yield [error]
 
 
 def _headed_by_classes(table: Table, classes: Sequence[str]) -> Table:
     """In a header of two rows, let a class's name stand for its column under the first measure that all have."""
-    wanted = set(map(folded, classes))
+    named = set(map(folded, classes))
     by_measure = defaultdict[str, dict[str, str]](dict)
     for header, parts in table.header_parts.items():
         for name, measure in (parts, parts[::-1]):
-            if folded(name) in wanted and not table.find(name):
+            if folded(name) in named and not table.find(name):
                 by_measure[measure][header] = name
     names = max(by_measure.values(), key=len, default={})
     return replace(table, header=[names.get(header, header) for header in table.header])
 
 
-def _try_layouts(table: Table, texts: TextTable, key: list[str], wanted: Wanted) -> list[Found | InputError]:
+def _try_layouts(table: Table, texts: TextTable, key: list[str], options: ReadOptions) -> list[Candidate | InputError]:
     """Read the table in every layout that it may have under this key."""
     table = filled_down(table, key)
-    found: list[Found | InputError] = []
+    found: list[Candidate | InputError] = []
     # Layouts that take their classes from the same column are judged together.
     for column, alike in groupby(
-        possible_layouts(table, key, bool(wanted.key), wanted.classes), lambda one: one.class_column
+        possible_layouts(table, key, bool(options.key), options.classes), lambda layout: layout.class_column
     ):
         layouts = list(alike)
-        by_layout = [list(_read(table, texts, layout, column in key, wanted)) for layout in layouts]
-        own = [one for readings in by_layout for one in readings]
-        if any(_rank(one)[:2] == (Support.CONFIRMED, 2) for one in own):
-            return own
-        if len(layouts) > 1 and not wanted.classes and not _agree(by_layout):
+        by_layout = [list(_read(table, texts, layout, column in key, options)) for layout in layouts]
+        candidates = [candidate for readings in by_layout for candidate in readings]
+        if any(_rank(candidate)[:2] == (Support.CONFIRMED, 2) for candidate in candidates):
+            return candidates
+        if len(layouts) > 1 and not options.classes and not _agree(by_layout):
             advice = f"If those are classes, keep one column of numbers, or name them with {option('classes')}."
-            own = [Refusal(f"{_describe_finer_rows(table, texts, column or '')} {advice}", Support.UNCONFIRMED)]
+            candidates = [Refusal(f"{_describe_finer_rows(table, texts, column or '')} {advice}", Support.UNCONFIRMED)]
         # Of a table that has several rows a group, what is wrong with the long form says more.
-        found = found + own if column in (None, *key) or not any(one.wording for one in layouts) else own + found
+        found = (
+            found + candidates
+            if column in (None, *key) or not any(layout.wording for layout in layouts)
+            else candidates + found
+        )
     return found
 
 
-def _agree(by_layout: list[list[Found | InputError]]) -> bool:
+def _agree(by_layout: list[list[Candidate | InputError]]) -> bool:
     """Tell whether a long table's columns of numbers all give the same shares, as counts and percentages do.
 
     If not, its rows may be finer groups, such as a shop's channels, with a size and a rate each.
     """
     best = [max(readings, key=_rank) for readings in by_layout]
-    shares = [one.shares for one in best if isinstance(one, Found)]
+    shares = [candidate.shares for candidate in best if isinstance(candidate, Candidate)]
     return len(shares) == len(best) and all(same_shares(shares[0], other) for other in shares)
 
 
@@ -198,15 +204,15 @@ def _describe_finer_rows(table: Table, texts: TextTable, column: str) -> str:
 
 
 def _read(
-    table: Table, texts: TextTable, layout: Layout, is_in_key: bool, wanted: Wanted
-) -> Iterator[Found | InputError]:
+    table: Table, texts: TextTable, layout: Layout, is_in_key: bool, options: ReadOptions
+) -> Iterator[Candidate | InputError]:
     """Yield the readings of one layout, or the reasons against them.
 
     ``is_in_key`` says that the texts, too, have a column with the header of a long table's classes.
     """
     column = layout.class_column or ""
     finer = _describe_finer_rows(table, texts, column)
-    is_guessed = column and not wanted.classes
+    is_guessed = column and not options.classes
     # Such a column, or one of numbers, is taken for the classes only on good grounds.
     is_unlikely = column and (is_in_key or is_numeric(table.column(column)[:500])) and not names_classes(column)
     if is_guessed and _holds_times(table, column):
@@ -216,7 +222,7 @@ def _read(
     try:
         for block in join.blocks():
             try:
-                reading = _read_block(block, wanted, not column)
+                reading = _read_block(block, options, not column)
             except Refusal as error:
                 message = f"{finer} If those are classes: {error}" if is_guessed and not layout.wording else str(error)
                 yield Refusal(message, Support.NONE if is_unlikely else error.support)
@@ -225,7 +231,7 @@ def _read(
             if is_guessed and (is_weak or len(reading.columns) == 1 < len(block.headers)):
                 yield Refusal(f"{finer} If those are classes, each group's numbers must sum to 1, 100 or its texts.")
             else:
-                yield Found(join, block, reading)
+                yield Candidate(join, block, reading)
     except InputError as error:
         yield error
 
@@ -235,10 +241,10 @@ def _holds_times(table: Table, column: str) -> bool:
     return names_times(column) or all(is_period(v) or names_a_time(v) or names_a_total(v) for v in values)
 
 
-def _read_block(block: Block, wanted: Wanted, is_wide: bool) -> Reading:
-    if wanted.has_separate_columns(block):
-        return wanted.read_separately(block)
-    classes, other = wanted.classes, wanted.other
+def _read_block(block: Block, options: ReadOptions, is_wide: bool) -> Reading:
+    if options.has_separate_columns(block):
+        return options.read_separately(block)
+    classes, other = options.classes, options.other
     try:
         named = block.places_of([*classes, other] if classes and other else classes)
     except Refusal:
@@ -250,10 +256,10 @@ def _read_block(block: Block, wanted: Wanted, is_wide: bool) -> Reading:
     return choose_reading(block, named, is_wide)
 
 
-def _best(found: list[Found | InputError]) -> Found:
+def _best(found: list[Candidate | InputError]) -> Candidate:
     """Return the best reading. Refuse the table if another that is as good gives a different result."""
     top = max(map(_rank, found))
-    first, *others = (one for one in found if _rank(one) == top)
+    first, *others = (candidate for candidate in found if _rank(candidate) == top)
     if isinstance(first, InputError):
         raise first
     for other in others:
@@ -269,7 +275,7 @@ def _best(found: list[Found | InputError]) -> Found:
     return first
 
 
-def _describe(found: Found) -> str:
+def _describe(found: Candidate) -> str:
     by = " and ".join(map(repr, found.join.layout.key))
     numbers = f" in {found.join.layout.numeric[0]!r}" if found.join.layout.class_column else ""
     return f"{found.reading.unit} of {found.block.listed(found.reading.columns)}{numbers} by {by}"

@@ -53,7 +53,7 @@ class Groups:
 
 
 @dataclass(frozen=True)
-class Found:
+class Candidate:
     """A reading of a table, with the join and the block that it was made from."""
 
     join: Join
@@ -65,7 +65,7 @@ class Found:
         return shares_of(self.block, self.reading)
 
 
-def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
+def groups_of(found: Candidate, classes: list[str], task: Task) -> Groups:
     """Build the bags that a reading gives, and describe in words how the table was read."""
     join = found.join
     block = found.block
@@ -133,16 +133,16 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     warnings = table.warnings + doubts + warnings
     warnings += _ignored_periods(join) if sampled or reading.unit != "counts" else []
     weak = [] if is_overall else group_warnings(names, bags, keys, row_numbers, join.texts.texts)
-    lone = used[0] if len(used) == 1 and (reading.unit == "means" or not reading.worked_out) else None
+    lone = used[0] if len(used) == 1 and (reading.unit == "means" or not reading.precomputed) else None
     key = [] if is_overall else layout.key
     return Groups(names, key, keys, row_numbers, shares, bags, lines, warnings + weak, table.name, lone, warnings)
 
 
-def _class_names(found: Found, used: list[str], classes: list[str]) -> list[str]:
-    worked_out = found.reading.worked_out
-    if worked_out or len(used) > 1:
+def _class_names(found: Candidate, used: list[str], classes: list[str]) -> list[str]:
+    precomputed = found.reading.precomputed
+    if precomputed or len(used) > 1:
         headers = [] if found.reading.unit == "means" else _without_units(_without_measure(used, found.join.table))
-        return [*headers, *(worked_out.classes if worked_out else ())]
+        return [*headers, *(precomputed.classes if precomputed else ())]
     above, below = found.join.table.header_parts.get(used[0], ("", ""))
     name = above if names_a_measure(below) and not names_a_measure(above) else used[0]
     names = classes or [name, "rest" if folded(name) == "other" else "other"]
@@ -162,10 +162,10 @@ def _ignored_periods(join: Join) -> list[str]:
         ]
 
     return [
-        f"{join.table.name}: {theirs!r} is no part of the key, so a group has its texts of any {ours!r}. If it should "
+        f"{join.table.name}: {table_column!r} is no part of the key, so a group has its texts of any {text_column!r}. If it should "
         "be, give both columns one header."
-        for theirs, ours in zip(dated(join.table), dated(join.texts.table), strict=False)
-        if theirs != ours
+        for table_column, text_column in zip(dated(join.table), dated(join.texts.table), strict=False)
+        if table_column != text_column
     ]
 
 

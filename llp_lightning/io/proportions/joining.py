@@ -238,7 +238,9 @@ class Join:
         groups, skipped = self._used_and_skipped
         match = self.match
         notes = [self.note_on_skipped(rows, reason) for reason, rows in skipped.items()]
-        pairs = ((ours, self._row_keys[groups[form][0]]) for ours, form in match.in_texts.items() if form in groups)
+        pairs = (
+            (text_key, self._row_keys[groups[form][0]]) for text_key, form in match.in_texts.items() if form in groups
+        )
         if respelled := [pair for pair in pairs if pair[0] != pair[1]]:
             note = f"Matched despite the spelling, or by the period: {counted(len(respelled), 'key')}."
             notes.append(with_keys(note, respelled[0]))

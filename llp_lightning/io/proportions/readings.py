@@ -96,18 +96,18 @@ class Reading:
         unit: What the numbers are.
         size_column: The place of a column that holds each group's total.
         doubt: A warning, if nothing confirms the reading.
-        worked_out: The result, where it does not follow from the columns and the unit alone.
+        precomputed: The result, where it does not follow from the columns and the unit alone.
     """
 
     columns: list[int]
     unit: Unit
     size_column: int | None = None
     doubt: str | None = None
-    worked_out: "WorkedOut | None" = None
+    precomputed: "Precomputed | None" = None
 
 
 @dataclass(frozen=True)
-class WorkedOut:
+class Precomputed:
     """The result of a reading whose columns are not simply the parts of a whole.
 
     Attributes:
@@ -173,8 +173,8 @@ def _read_as_grand_total(block: Block, likely: list[int]) -> Reading | None:
         return None
     shares = (least[classes] / sums).T
     targets = counts_from_shares(shares, shares, digit / np.median(sums), block.sizes)
-    worked_out = WorkedOut(shares, without_texts(targets, block.sizes, block.sizes - block.filled))
-    return Reading(classes, "shares of all texts", worked_out=worked_out)
+    precomputed = Precomputed(shares, without_texts(targets, block.sizes, block.sizes - block.filled))
+    return Reading(classes, "shares of all texts", precomputed=precomputed)
 
 
 def seems_a_size(block: Block, place: int) -> bool:
@@ -469,8 +469,8 @@ def _ranges(block: Block, reading: Reading) -> tuple[Floats, Floats, Floats]:
 
 def shares_of(block: Block, reading: Reading) -> Floats:
     """Return each group's shares, with shape [groups, classes]. A share that is not stated exactly is NaN."""
-    if reading.worked_out:
-        return reading.worked_out.shares
+    if reading.precomputed:
+        return reading.precomputed.shares
     least, _, totals = _ranges(block, reading)
     amounts = block.columns(reading.columns)
     exact = amounts.least == amounts.most
@@ -483,8 +483,8 @@ def shares_of(block: Block, reading: Reading) -> Floats:
 
 def targets_of(block: Block, reading: Reading) -> Targets:
     """Return the counts that the numbers allow among each group's texts."""
-    if reading.worked_out:
-        return reading.worked_out.targets
+    if reading.precomputed:
+        return reading.precomputed.targets
     least, most, totals = _ranges(block, reading)
     if reading.unit == "counts":
         sizes = np.where(totals >= block.sizes, block.sizes, block.filled)

@@ -13,11 +13,11 @@ from llp_lightning._utils.errors import listed, option
 from llp_lightning.io.numbers import without_scale
 from llp_lightning.io.proportions.readings import (
     Block,
+    Precomputed,
     Reading,
     Refusal,
     Support,
     Unit,
-    WorkedOut,
     fitting_rows,
     seems_a_size,
     seems_no_class,
@@ -33,7 +33,7 @@ from llp_lightning.supervision.tasks.task import Task
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ReadOptions:
     """What the user has said of the table, where each text has one class.
 
     Attributes:
@@ -52,10 +52,10 @@ class Wanted:
     fewest_columns: ClassVar[int] = 1
 
     @staticmethod
-    def of(key: list[str], classes: list[str], task: Task, other: str | None) -> "Wanted":
+    def of(key: list[str], classes: list[str], task: Task, other: str | None) -> "ReadOptions":
         """Return the reader for a task. A task cannot bring its own, as the tables are built on the tasks."""
-        readers: dict[type, type[Wanted]] = {SeveralClasses: _WantedTags, Rating: _WantedMeans}
-        return readers.get(type(task), Wanted)(key, classes, task, other)
+        readers: dict[type, type[ReadOptions]] = {SeveralClasses: _TagOptions, Rating: _MeanOptions}
+        return readers.get(type(task), ReadOptions)(key, classes, task, other)
 
     @property
     def may_name_one_column(self) -> bool:
@@ -94,7 +94,7 @@ class Wanted:
         return named or sorted(plain + [place for place in roles if roles[place] in ("class", "unclear")]), roles
 
 
-class _WantedTags(Wanted):
+class _TagOptions(ReadOptions):
     fewest_columns = 2
 
     def has_separate_columns(self, block: Block) -> bool:
@@ -104,7 +104,7 @@ class _WantedTags(Wanted):
         return set(map(folded, texts.strings(header))) <= {"0", "1", "true", "false", ""}
 
 
-class _WantedMeans(Wanted):
+class _MeanOptions(ReadOptions):
     task: Rating
     may_name_one_column = True
 
@@ -132,22 +132,22 @@ def _repeats_counts(headers: list[str], place: int) -> bool:
         return [word for word in re.findall(r"[^\W_]+", folded(header)) if not names_a_measure(word)]
 
     counts = (header for header in headers if not names_percent(header))
-    own = class_of(headers[place])
-    return names_percent(headers[place]) and bool(own) and own in map(class_of, counts)
+    class_words = class_of(headers[place])
+    return names_percent(headers[place]) and bool(class_words) and class_words in map(class_of, counts)
 
 
 def _role(block: Block, place: int, classes: list[int]) -> Literal["size", "class", "neither", "unclear"]:
     """Tell from its numbers what a column is whose header, such as 'size' or 'code', could also be a class's."""
-    own = block.columns([place])
+    column = block.columns([place])
     others = block.columns(classes)
     if not seems_a_size(block, place):
-        is_too_large = own.whole and (own.least[:, 0] > block.sizes).any()
-        return "neither" if is_too_large or not own.least.any() else "unclear"
-    if len(classes) > 1 and np.allclose(own.least.T, others.least.sum(1), rtol=0.02):
+        is_too_large = column.whole and (column.least[:, 0] > block.sizes).any()
+        return "neither" if is_too_large or not column.least.any() else "unclear"
+    if len(classes) > 1 and np.allclose(column.least.T, others.least.sum(1), rtol=0.02):
         return "size"
-    if not own.whole or (others.whole and (own.most < others.least).any()):
+    if not column.whole or (others.whole and (column.most < others.least).any()):
         return "class"
-    return "size" if (own.most[:, 0] >= block.filled).all() else "unclear"
+    return "size" if (column.most[:, 0] >= block.filled).all() else "unclear"
 
 
 def _unit(block: Block, columns: list[int]) -> Unit:
@@ -160,22 +160,22 @@ def _unit(block: Block, columns: list[int]) -> Unit:
 def _read_each_alone(block: Block, reading: Reading) -> Reading:
     """Read each column by itself, as one class beside the rest of the group."""
     apart = [replace(reading, columns=[place]) for place in reading.columns]
-    for own in apart:
-        least = block.least[:, own.columns[0]]
-        is_wrong = ~fitting_rows(block, own) | (least < 0)
+    for single in apart:
+        least = block.least[:, single.columns[0]]
+        is_wrong = ~fitting_rows(block, single) | (least < 0)
         if is_wrong.any():
             row = int(is_wrong.argmax())
-            fault = f"but the group has {block.sizes[row]:,} texts" if own.unit == "counts" else "which is no share"
+            fault = f"but the group has {block.sizes[row]:,} texts" if single.unit == "counts" else "which is no share"
             raise Refusal(
-                f"{block.name}, row {block.row_numbers[row]}, column {block.listed(own.columns)} has {least[row]:g}, "
+                f"{block.name}, row {block.row_numbers[row]}, column {block.listed(single.columns)} has {least[row]:g}, "
                 f"{fault}. Correct it. Percentages need a %, and counts of larger groups a column 'total'.",
                 Support.FLAWED,
             )
     lower, upper, sampling = (
-        np.stack(part, -1) for part in zip(*(targets_of(block, own) for own in apart), strict=True)
+        np.stack(part, -1) for part in zip(*(targets_of(block, single) for single in apart), strict=True)
     )
-    shares = np.stack([shares_of(block, own)[:, 0] for own in apart], 1)
-    return replace(reading, worked_out=WorkedOut(shares, Targets(lower[:, 0], upper[:, 0], sampling.max(1))))
+    shares = np.stack([shares_of(block, single)[:, 0] for single in apart], 1)
+    return replace(reading, precomputed=Precomputed(shares, Targets(lower[:, 0], upper[:, 0], sampling.max(1))))
 
 
 def _with_rest(block: Block, reading: Reading, other: str) -> Reading:
@@ -196,7 +196,7 @@ def _with_rest(block: Block, reading: Reading, other: str) -> Reading:
     lower = lower / totals.clip(min=1)
     least, most = ((sizes - side.sum(1, keepdims=True)).clip(min=0) for side in (upper, lower))
     targets = Targets(np.c_[lower, least], np.c_[upper, most], sampling)
-    return replace(reading, worked_out=WorkedOut(np.c_[shares, (1 - shares.sum(1)).clip(min=0)], targets, (other,)))
+    return replace(reading, precomputed=Precomputed(np.c_[shares, (1 - shares.sum(1)).clip(min=0)], targets, (other,)))
 
 
 def _read_means(block: Block, columns: list[int], task: Rating) -> Reading:
@@ -225,4 +225,4 @@ def _read_means(block: Block, columns: list[int], task: Rating) -> Reading:
     sizes = block.filled[:, None]
     targets = Targets(np.c_[1 - high, low] * sizes, np.c_[1 - low, high] * sizes, np.zeros(len(low)))
     shares = np.where((low == high)[:, None], np.c_[1 - low, low], np.nan)
-    return Reading(columns, "means", worked_out=WorkedOut(shares, targets, tuple(task.own_classes())))
+    return Reading(columns, "means", precomputed=Precomputed(shares, targets, tuple(task.own_classes())))
