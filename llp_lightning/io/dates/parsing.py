@@ -106,9 +106,8 @@ def period_of(value: str, day_first: bool) -> Period | None:
         if form := _day_form(value):
             day = _parsed(form["day"], day_first and bool(form["first"]))
             if form["time"]:
-                return Period(
-                    datetime.combine(day, _time(form["time"])), "moment", form["offset"] or form["zone"] or ""
-                )
+                zone = form["offset"] or form["zone"] or ""
+                return Period(datetime.combine(day, _time(form["time"])), "moment", zone)
             return Period(day, "day")
         if form := _QUARTER.fullmatch(value):
             return Period(datetime(int(form[1] or form[4]), 3 * int(form[2] or form[3]) - 2, 1), "quarter")

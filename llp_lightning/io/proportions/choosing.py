@@ -88,9 +88,8 @@ def likely_key(source: TableSource, named: Sequence[str] | None, encoding: str |
 
         def is_finer(name: str) -> bool:
             values = set(texts.strings(texts.need(name, "group_column")))
-            return any(map(is_period, map(folded, values))) and 2 * len(values & set(table.strings(name))) <= len(
-                values
-            )
+            in_both = values & set(table.strings(name))
+            return any(map(is_period, map(folded, values))) and 2 * len(in_both) <= len(values)
 
         return [texts.need(name, "group_column") for name in key if not is_finer(name)]
     return []
@@ -137,11 +136,11 @@ def _try_headers_and_keys(
                 set(named_key).isdisjoint(texts.columns),
                 f"The texts themselves cannot name the groups. Give each an id, or pass them as {option('labels')}.",
             )
-            candidates = named_key if all(map(texts.table.find, named_key)) else []
+            in_texts = named_key if all(map(texts.table.find, named_key)) else []
             others = [
                 h for h in texts.table.header if h not in texts.columns and not options.holds_labels(texts.table, h)
             ]
-            for keyed in possible_keys(table, texts.table, candidates or others, bool(candidates)):
+            for keyed in possible_keys(table, texts.table, in_texts or others, bool(in_texts)):
                 yield [candidate for renamed, key in keyed for candidate in _try_layouts(renamed, texts, key, options)]
         except InputError as error:
             yield [error]
@@ -176,11 +175,8 @@ def _try_layouts(table: Table, texts: TextTable, key: list[str], options: ReadOp
             advice = f"If those are classes, keep one column of numbers, or name them with {option('classes')}."
             candidates = [Refusal(f"{_describe_finer_rows(table, texts, column or '')} {advice}", Support.UNCONFIRMED)]
         # Of a table that has several rows a group, what is wrong with the long form says more.
-        found = (
-            found + candidates
-            if column in (None, *key) or not any(layout.wording for layout in layouts)
-            else candidates + found
-        )
+        says_more = column not in (None, *key) and any(layout.wording for layout in layouts)
+        found = candidates + found if says_more else found + candidates
     return found
 
 

@@ -162,8 +162,8 @@ def _ignored_periods(join: Join) -> list[str]:
         ]
 
     return [
-        f"{join.table.name}: {table_column!r} is no part of the key, so a group has its texts of any {text_column!r}. If it should "
-        "be, give both columns one header."
+        f"{join.table.name}: {table_column!r} is no part of the key, so a group has its texts of any "
+        f"{text_column!r}. If it should be, give both columns one header."
         for table_column, text_column in zip(dated(join.table), dated(join.texts.table), strict=False)
         if table_column != text_column
     ]

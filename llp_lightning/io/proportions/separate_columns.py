@@ -167,8 +167,9 @@ def _read_each_alone(block: Block, reading: Reading) -> Reading:
             row = int(is_wrong.argmax())
             fault = f"but the group has {block.sizes[row]:,} texts" if single.unit == "counts" else "which is no share"
             raise Refusal(
-                f"{block.name}, row {block.row_numbers[row]}, column {block.listed(single.columns)} has {least[row]:g}, "
-                f"{fault}. Correct it. Percentages need a %, and counts of larger groups a column 'total'.",
+                f"{block.name}, row {block.row_numbers[row]}, column {block.listed(single.columns)} has "
+                f"{least[row]:g}, {fault}. Correct it. Percentages need a %, and counts of larger groups a column "
+                "'total'.",
                 Support.FLAWED,
             )
     lower, upper, sampling = (
