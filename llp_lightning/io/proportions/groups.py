@@ -13,12 +13,7 @@ from llp_lightning.io.keys import Key
 from llp_lightning.io.proportions.group_warnings import group_warnings
 from llp_lightning.io.proportions.joining import Join
 from llp_lightning.io.proportions.overall import ALL_TEXTS
-from llp_lightning.io.proportions.readings import (
-    Block,
-    Reading,
-    shares_of,
-    targets_of,
-)
+from llp_lightning.io.proportions.readings import Block, Reading, shares_of, targets_of
 from llp_lightning.io.table import Table, folded, is_saved_index
 from llp_lightning.io.wording import names_a_measure, names_no_value
 from llp_lightning.supervision.bags import Bags
@@ -58,15 +53,19 @@ class Groups:
 
 
 @dataclass(frozen=True)
-class Found:
+class Candidate:
     """A reading of a table, with the join and the block that it was made from."""
 
     join: Join
     block: Block
     reading: Reading
 
+    @property
+    def shares(self) -> Floats:
+        return shares_of(self.block, self.reading)
 
-def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
+
+def groups_of(found: Candidate, classes: list[str], task: Task) -> Groups:
     """Build the bags that a reading gives, and describe in words how the table was read."""
     join = found.join
     block = found.block
@@ -77,7 +76,7 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     table.check_no_other_sheet_has([layout.class_column] if layout.class_column else used)
     names = _class_names(found, used, classes)
     targets = targets_of(block, reading)
-    shares = shares_of(block, reading)
+    shares = found.shares
     unknown = [name for name in names if names_no_value(name) and name not in classes]
     if unknown:
         is_class = ~np.isin(names, unknown)
@@ -134,16 +133,16 @@ def groups_of(found: Found, classes: list[str], task: Task) -> Groups:
     warnings = table.warnings + doubts + warnings
     warnings += _ignored_periods(join) if sampled or reading.unit != "counts" else []
     weak = [] if is_overall else group_warnings(names, bags, keys, row_numbers, join.texts.texts)
-    lone = used[0] if len(used) == 1 and (reading.unit == "means" or not reading.worked_out) else None
+    lone = used[0] if len(used) == 1 and (reading.unit == "means" or not reading.precomputed) else None
     key = [] if is_overall else layout.key
     return Groups(names, key, keys, row_numbers, shares, bags, lines, warnings + weak, table.name, lone, warnings)
 
 
-def _class_names(found: Found, used: list[str], classes: list[str]) -> list[str]:
-    worked_out = found.reading.worked_out
-    if worked_out or len(used) > 1:
+def _class_names(found: Candidate, used: list[str], classes: list[str]) -> list[str]:
+    precomputed = found.reading.precomputed
+    if precomputed or len(used) > 1:
         headers = [] if found.reading.unit == "means" else _without_units(_without_measure(used, found.join.table))
-        return [*headers, *(worked_out.classes if worked_out else ())]
+        return [*headers, *(precomputed.classes if precomputed else ())]
     above, below = found.join.table.header_parts.get(used[0], ("", ""))
     name = above if names_a_measure(below) and not names_a_measure(above) else used[0]
     names = classes or [name, "rest" if folded(name) == "other" else "other"]
@@ -163,10 +162,10 @@ def _ignored_periods(join: Join) -> list[str]:
         ]
 
     return [
-        f"{join.table.name}: {theirs!r} is no part of the key, so a group has its texts of any {ours!r}. If it should "
-        "be, give both columns one header."
-        for theirs, ours in zip(dated(join.table), dated(join.texts.table), strict=False)
-        if theirs != ours
+        f"{join.table.name}: {table_column!r} is no part of the key, so a group has its texts of any "
+        f"{text_column!r}. If it should be, give both columns one header."
+        for table_column, text_column in zip(dated(join.table), dated(join.texts.table), strict=False)
+        if table_column != text_column
     ]
 
 

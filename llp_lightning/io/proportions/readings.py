@@ -96,18 +96,18 @@ class Reading:
         unit: What the numbers are.
         size_column: The place of a column that holds each group's total.
         doubt: A warning, if nothing confirms the reading.
-        worked_out: The result, where it does not follow from the columns and the unit alone.
+        precomputed: The result, where it does not follow from the columns and the unit alone.
     """
 
     columns: list[int]
     unit: Unit
     size_column: int | None = None
     doubt: str | None = None
-    worked_out: "WorkedOut | None" = None
+    precomputed: "Precomputed | None" = None
 
 
 @dataclass(frozen=True)
-class WorkedOut:
+class Precomputed:
     """The result of a reading whose columns are not simply the parts of a whole.
 
     Attributes:
@@ -121,19 +121,17 @@ class WorkedOut:
     classes: tuple[str, ...] = ()
 
 
-def choose_reading(
-    block: Block, named: list[int] | None = None, may_leave_out: bool = True, is_share: bool = False
-) -> Reading:
+def choose_reading(block: Block, named: list[int], may_leave_out: bool, is_share: bool = False) -> Reading:
     """Return the reading that the block's sums confirm, or else the only plausible one.
 
     Args:
         block: The numbers.
-        named: The places of the columns that the user named as classes.
+        named: The places of the columns that the user named as classes, if any.
         may_leave_out: Whether some columns may be no classes. In a long table, all are.
         is_share: Whether the user has said that a lone column holds a class's shares.
     """
     everything = list(range(len(block.headers)))
-    sizes = [place for place in everything if seems_a_size(block, place) and place not in (named or [])]
+    sizes = [place for place in everything if seems_a_size(block, place) and place not in named]
     suspect = [place for place in everything if place not in sizes and may_leave_out and seems_no_class(block, place)]
     # A small class could pass for rounding, but not if the rows sum exactly with it.
     with_suspect = np.delete(block.least[:_ROWS_TRIED], sizes, axis=1).sum(1)
@@ -151,7 +149,7 @@ def choose_reading(
         ]
         if found:
             return _checked(block, _only_reading(top, found), Support.FLAWED)
-    return _checked(block, _read_without_sums(block, likely, sizes, suspect, named is not None, is_share), Support.NONE)
+    return _checked(block, _read_without_sums(block, likely, sizes, suspect, bool(named), is_share), Support.NONE)
 
 
 def _read_as_grand_total(block: Block, likely: list[int]) -> Reading | None:
@@ -175,8 +173,8 @@ def _read_as_grand_total(block: Block, likely: list[int]) -> Reading | None:
         return None
     shares = (least[classes] / sums).T
     targets = counts_from_shares(shares, shares, digit / np.median(sums), block.sizes)
-    worked_out = WorkedOut(shares, without_texts(targets, block.sizes, block.sizes - block.filled))
-    return Reading(classes, "shares of all texts", worked_out=worked_out)
+    precomputed = Precomputed(shares, without_texts(targets, block.sizes, block.sizes - block.filled))
+    return Reading(classes, "shares of all texts", precomputed=precomputed)
 
 
 def seems_a_size(block: Block, place: int) -> bool:
@@ -234,8 +232,10 @@ def _read_by_sums(block: Block, columns: list[int], sizes: list[int], quorum: fl
     )
     size_column = next(chain((place for place in sizes if place in others), compress(others, is_total)), None)
     units: list[Unit] = ["counts", "fractions", "percentages"]
-    if "%" in amounts.marks or not amounts.whole or all(names_percent(block.headers[place]) for place in columns):
-        units = units[2:] if "%" in amounts.marks else units[1:]
+    if "%" in amounts.marks:
+        units = ["percentages"]
+    elif not amounts.whole or all(names_percent(block.headers[place]) for place in columns):
+        units = ["fractions", "percentages"]
     readings = [Reading(columns, unit, size_column) for unit in (units[:1] if "n" in amounts.marks else units)]
     best = max(readings, key=lambda reading: fitting_rows(block, reading).sum())
     # A size of 100 beside a fraction sums to about 100 too, but does so alone.
@@ -469,9 +469,10 @@ def _ranges(block: Block, reading: Reading) -> tuple[Floats, Floats, Floats]:
 
 def shares_of(block: Block, reading: Reading) -> Floats:
     """Return each group's shares, with shape [groups, classes]. A share that is not stated exactly is NaN."""
-    if reading.worked_out:
-        return reading.worked_out.shares
-    (least, _, totals), amounts = _ranges(block, reading), block.columns(reading.columns)
+    if reading.precomputed:
+        return reading.precomputed.shares
+    least, _, totals = _ranges(block, reading)
+    amounts = block.columns(reading.columns)
     exact = amounts.least == amounts.most
     complete = exact.all(1, keepdims=True)
     is_known = complete if reading.unit == "counts" and reading.doubt and len(reading.columns) > 1 else exact
@@ -482,8 +483,8 @@ def shares_of(block: Block, reading: Reading) -> Floats:
 
 def targets_of(block: Block, reading: Reading) -> Targets:
     """Return the counts that the numbers allow among each group's texts."""
-    if reading.worked_out:
-        return reading.worked_out.targets
+    if reading.precomputed:
+        return reading.precomputed.targets
     least, most, totals = _ranges(block, reading)
     if reading.unit == "counts":
         sizes = np.where(totals >= block.sizes, block.sizes, block.filled)
