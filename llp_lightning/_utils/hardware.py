@@ -31,7 +31,9 @@ def gpu_fault(number: int | None = 0) -> str | None:
         count = torch.cuda.device_count()
     if is_available:
         return _missing_kernels(number) if (number or 0) < count else None
-    reasons = [str(one.message).partition(". ")[0] for one in caught if "CUDA initialization" in str(one.message)]
+    reasons = [
+        str(warning.message).partition(". ")[0] for warning in caught if "CUDA initialization" in str(warning.message)
+    ]
     if not (reasons or count):
         return None
     return (
@@ -44,13 +46,13 @@ def _missing_kernels(number: int | None) -> str | None:
     """Say so if torch cannot run this GPU. Machine code runs on later GPUs of its generation, and PTX on all."""
     if torch.version.hip:
         return None
-    own = torch.cuda.get_device_capability(number)
+    capability = torch.cuda.get_device_capability(number)
     for kind, major, minor in re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list())):
-        if (int(major), int(minor)) <= own and (kind == "compute" or int(major) == own[0]):
+        if (int(major), int(minor)) <= capability and (kind == "compute" or int(major) == capability[0]):
             return None
     return (
         f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(number)}. To use that, install "
-        f"a build of torch for compute capability {own[0]}.{own[1]}."
+        f"a build of torch for compute capability {capability[0]}.{capability[1]}."
     )
 
 
@@ -126,9 +128,9 @@ def at_most_threads(count: int | None = None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def from_all_processes(own: Any, processes: int) -> list[Any]:
+def from_all_processes(value: Any, processes: int) -> list[Any]:
     """Return every process's value, in every process."""
-    values = [own] * processes
+    values = [value] * processes
     if processes > 1:
-        torch.distributed.all_gather_object(values, own)
+        torch.distributed.all_gather_object(values, value)
     return values

@@ -34,7 +34,7 @@ def random_state(device: torch.device) -> RandomState:
 
 
 def seeded_state(seed: int, device: torch.device) -> RandomState:
-    return {own: torch.Generator(own).manual_seed(seed).get_state() for own in (torch.device("cpu"), device)}
+    return {place: torch.Generator(place).manual_seed(seed).get_state() for place in (torch.device("cpu"), device)}
 
 
 def swap_state(state: RandomState) -> RandomState:

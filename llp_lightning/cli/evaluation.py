@@ -84,14 +84,14 @@ def _load_folder(path: Path, request: Request, inputs: FitInputs) -> None:
 def _write_predictions(
     invocation: Invocation, texts: Sequence[Text], probabilities: Floats, model: ModelDescription
 ) -> None:
-    own = text_header(texts[0])
+    text_columns = text_header(texts[0])
     added = prediction_header(model)
     rows = (
         [*parts_of(text), *cells] for text, cells in zip(texts, prediction_cells(probabilities, model), strict=True)
     )
     if invocation.table:
-        types = [*[None] * len(own), *prediction_types(model)]
-        write_table(invocation.table, own + added, rows, types, overwrite=invocation.overwrite)
+        types = [*[None] * len(text_columns), *prediction_types(model)]
+        write_table(invocation.table, text_columns + added, rows, types, overwrite=invocation.overwrite)
         print(f"Wrote {invocation.table}.")
     else:
-        write_delimited(sys.stdout, (own + added, *rows), lineterminator="\n")
+        write_delimited(sys.stdout, (text_columns + added, *rows), lineterminator="\n")

@@ -115,13 +115,13 @@ def _label_many(flags: argparse.Namespace, shards: Shards, columns: TextColumns,
     engine = on_ray if flags.engine == "ray" else in_this_process
     outcomes = label_shards(shards, out, model, columns, additions, engine, flags.overwrite)
 
-    done = [one for one in outcomes if one.error is None]
-    whole = Outcome(out, unsure=sum(one.unsure for one in done))
-    for one in done:
-        whole.counts.update(one.counts)
-        whole.themes.update(one.themes)
+    done = [outcome for outcome in outcomes if outcome.error is None]
+    whole = Outcome(out, unsure=sum(outcome.unsure for outcome in done))
+    for outcome in done:
+        whole.counts.update(outcome.counts)
+        whole.themes.update(outcome.themes)
     _show(f"{counted(len(done), 'file')} in {out}", whole, additions)
-    if errors := [one.error for one in outcomes if one.error]:
+    if errors := [outcome.error for outcome in outcomes if outcome.error]:
         raise InputError(
             f"{len(errors):,} of {counted(len(shards.paths), 'file')} failed, and the others are finished. "
             "Mend or remove these, and run the same command again:\n" + "\n".join(errors)

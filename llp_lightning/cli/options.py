@@ -84,19 +84,19 @@ def add_model(parser: Parser, takes_checkpoint: bool = True) -> None:
 
 
 def add_options(parser: Parser, options: Iterable[Option], required: Collection[Option] = ()) -> None:
-    for one in options:
-        flag = _as_flag(one.name, None)
-        meaning = one.meaning.replace("%", "%%")
-        parser.add_argument(flag, help=meaning, required=one in required, **_HOW_TO_PARSE[one.form])
+    for option in options:
+        flag = _as_flag(option.name, None)
+        meaning = option.meaning.replace("%", "%%")
+        parser.add_argument(flag, help=meaning, required=option in required, **_HOW_TO_PARSE[option.form])
 
 
 def inputs_in(flags: argparse.Namespace) -> dict[str, Any]:
     """Return the value of every input, with None for those that are not given."""
     values = {name: getattr(flags, name) for name in INPUTS}
-    for name, one in INPUTS.items():
-        if one.form in (Form.NAMES, Form.COLUMNS):
+    for name, option in INPUTS.items():
+        if option.form in (Form.NAMES, Form.COLUMNS):
             values[name] = split_names(values[name])
-        elif one.form is Form.TABLES and len(values[name] or ()) == 1:
+        elif option.form is Form.TABLES and len(values[name] or ()) == 1:
             values[name] = values[name][0]
     return checked_inputs(values)
 

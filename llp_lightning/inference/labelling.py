@@ -115,14 +115,14 @@ class Labelling:
         self.headline = f"{self._stream.name}: labelling column {names}{self._stream.how_read}."
         added = additions.columns(model.description)
         self.added = list(added)
-        own = without_clashes(self._stream.header, self.added)
+        table_header = without_clashes(self._stream.header, self.added)
         schema = self._stream.schema
-        if renamed := [name for name in own if name not in self._stream.header]:
+        if renamed := [name for name in table_header if name not in self._stream.header]:
             say(f"Renamed to make room for the predictions: {listed(renamed)}.")
-        self.header = own + self.added
-        self.types = [*(schema.types if schema else [None] * len(own)), *added.values()]
+        self.header = table_header + self.added
+        self.types = [*(schema.types if schema else [None] * len(table_header)), *added.values()]
         #: What a workbook hid, by its places in the result. The rows fill up as :meth:`rows` goes.
-        self.hidden = Hidden(self._stream.hidden.columns.intersection(range(len(own))))
+        self.hidden = Hidden(self._stream.hidden.columns.intersection(range(len(table_header))))
 
     def first_block(self) -> TextTable:
         first = next(self._blocks)

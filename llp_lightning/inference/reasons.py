@@ -46,11 +46,11 @@ def vectors_without_each_word(
                 tokens_of[-1][spellings.setdefault(word.casefold(), word)].append(token)
     words = list(spellings.values())
     vectors = []
-    for own, (_, vector, states) in zip(tokens_of, encoded, strict=True):
+    for word_tokens, (_, vector, states) in zip(tokens_of, encoded, strict=True):
         count = len(states) - mean_from
         without = np.empty((len(words), len(vector)), np.float32)
         for row, word in enumerate(words):
-            left_out = own.get(word, [])
+            left_out = word_tokens.get(word, [])
             without[row] = (count * vector - states[left_out].sum(0)) / max(1, count - len(left_out))
         vectors.append(without)
     return words, np.stack(vectors, 1).reshape(-1, vectors[0].shape[1])
@@ -65,7 +65,7 @@ def texts_without_each_word(text: Text, most: int) -> tuple[list[str], list[Text
     parts = parts_of(text)
     spans = [[span for span, _ in zip(word_spans(part), range(most), strict=False)] for part in parts]
     spellings: dict[str, str] = {}
-    for word in (part[start:end] for part, own in zip(parts, spans, strict=True) for start, end in own):
+    for word in (part[start:end] for part, part_spans in zip(parts, spans, strict=True) for start, end in part_spans):
         spellings.setdefault(word.casefold(), word)
 
     def cut(place: int, word: str) -> str:

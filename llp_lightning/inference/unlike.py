@@ -88,11 +88,11 @@ def theme_names(texts: Sequence[Text], themes: Integers) -> dict[int, str]:
     anywhere = Counter(word for text in texts[::step] for word in _words(text))
     names = {0: SCATTERED}
     for theme in np.unique(themes[themes > 0]).tolist():
-        own = np.flatnonzero(themes == theme)[:_TEXTS_READ]
-        uses = Counter(word for place in own for word in _words(texts[place]))
+        members = np.flatnonzero(themes == theme)[:_TEXTS_READ]
+        uses = Counter(word for place in members for word in _words(texts[place]))
         # With the smoothing, a theme that fills the table is named by its commonest words.
         tells = {
-            word: count * math.log((count / len(own) + 0.02) / (step * anywhere[word] / len(texts) / 2 + 0.02))
+            word: count * math.log((count / len(members) + 0.02) / (step * anywhere[word] / len(texts) / 2 + 0.02))
             for word, count in uses.items()
         }
         names[theme] = ", ".join(sorted(tells, key=lambda word: (-tells[word], word))[:_WORDS_A_THEME]) or SCATTERED

@@ -179,7 +179,7 @@ def _check(model: TextModel, embedder: GraphEmbedder, graph: onnx.ModelProto, to
     texts = probes(model.takes_pairs)[:4]
     encoded = tokenizer.encode_batch(texts)
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    inputs = {one.name: np.array([getattr(e, fields[one.name]) for e in encoded]) for one in graph.graph.input}
+    inputs = {port.name: np.array([getattr(e, fields[port.name]) for e in encoded]) for port in graph.graph.input}
     found = onnxruntime.InferenceSession(graph.SerializeToString(), providers=["CPUExecutionProvider"]).run(
         None, inputs
     )

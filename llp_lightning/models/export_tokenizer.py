@@ -22,11 +22,11 @@ def standalone_tokenizer(ours: Tokenizer, takes_pairs: bool | None, apart: bool)
     With ``apart``, a pair's row holds its two texts as if they were single, with the token types 0 and 1.
     """
     texts: list[Any] = [(text, PROBES[1]) if takes_pairs else text for text in [*PROBES[:4], " The film\n"]]
-    expected = [[i for one in ours(parts_of(text) if apart else [text]) for i in one.ids] for text in texts]
+    expected = [[i for tokens in ours(parts_of(text) if apart else [text]) for i in tokens.ids] for text in texts]
     # The prefix's tokens can be fixed only if they do not merge with a text's first word.
     for fixes_prefix in (True, False):
         built = _build(ours, bool(takes_pairs), apart, fixes_prefix)
-        if [one.ids for one in built.encode_batch(texts)] == expected:
+        if [encoding.ids for encoding in built.encode_batch(texts)] == expected:
             built.enable_padding()
             return built
     raise UntraceableError(f"its tokenizer cannot hold the prefix {ours.prefix!r}")
@@ -69,7 +69,7 @@ def _template(sample: tokenizers.Encoding, prefix: Sequence[int]) -> list[tuple[
         if text is None:
             pieces.append((token, kind))
         elif ("AB"[text], kind) not in pieces:
-            pieces += [*((one, kind) for one in prefix if text == 0), ("AB"[text], kind)]
+            pieces += [*((prefix_id, kind) for prefix_id in prefix if text == 0), ("AB"[text], kind)]
     return pieces
 
 

@@ -27,7 +27,9 @@ def with_audit(
     page: str | None, audit: Any, task: Task, mistakes: Sequence[Mistake], expected: float | None, with_texts: bool
 ) -> str:
     """Return the page with a verdict that follows this audit, in place of any other. The surest mistakes come first."""
-    shown = [one._replace(text=excerpt(one.text) if with_texts else "") for one in mistakes[:_MISTAKES_SHOWN]]
+    shown = [
+        mistake._replace(text=excerpt(mistake.text) if with_texts else "") for mistake in mistakes[:_MISTAKES_SHOWN]
+    ]
     top = render("audit.html", audit=audit, wording=wording_of(task), mistakes=shown, expected=expected)
     # A model from a plain Trainer has no report.
     return _TOP.sub(lambda _: top, _EARLIER_AUDIT.sub("", page or render("base.html")), count=1)

@@ -38,7 +38,7 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
     suggestions = suggest_keywords(findings, matches) if excerpts.allowed else {}
 
     def of_class(number: int) -> dict[str, Any]:
-        own = sorted(np.flatnonzero(matches.owners == number), key=lambda k: -matches.texts_per_keyword[k])
+        class_keywords = sorted(np.flatnonzero(matches.owners == number), key=lambda k: -matches.texts_per_keyword[k])
         rows = np.random.default_rng(0).permutation(np.flatnonzero(rejected & (first.labels == number)))[:_EXAMPLES]
         return {
             "name": findings.corpus.classes[number],
@@ -48,9 +48,9 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
                     "texts": int(matches.texts_per_keyword[k]),
                     "rejected": lost[k] / labelled[k] if labelled[k] else None,
                 }
-                for k in own[:_KEYWORDS_SHOWN]
+                for k in class_keywords[:_KEYWORDS_SHOWN]
             ],
-            "more": len(own[_KEYWORDS_SHOWN:]),
+            "more": len(class_keywords[_KEYWORDS_SHOWN:]),
             "rejected": excerpts.of((row, ", ".join(matches.keywords_in(row, number)[:4])) for row in rows),
             "suggestions": suggestions.get(number, []),
         }

@@ -34,7 +34,9 @@ def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, wit
         encoder=encoder,
         with_texts=with_texts,
         classes=[_class_section(findings, n, excerpts) | {"words": words[n] if with_texts else []} for n in shown],
-        suspects=list({word.word: word for own in words.values() for word in own if word.suspect}.values()),
+        suspects=list(
+            {word.word: word for class_words in words.values() for word in class_words if word.suspect}.values()
+        ),
         curve=_curve(findings.accuracy.curve),
         groups=group_section(findings.held_out, findings.corpus, shown, with_texts) if findings.held_out else None,
         keywords=keyword_section(findings, shown, excerpts),
@@ -56,8 +58,8 @@ def _curve(points: tuple[Point, ...]) -> dict[str, Any] | None:
 
 
 def _class_section(findings: Findings, number: int, excerpts: Excerpts) -> dict[str, Any]:
-    own = np.flatnonzero(findings.chosen[:, number])
-    ranked = own[np.argsort(-findings.probabilities[own, number], kind="stable")]
+    members = np.flatnonzero(findings.chosen[:, number])
+    ranked = members[np.argsort(-findings.probabilities[members, number], kind="stable")]
 
     def examples(places: Any) -> list[dict[str, Any]]:
         task, probabilities = findings.corpus.task, findings.probabilities

@@ -63,10 +63,10 @@ def telling_words(findings: Findings, classes: list[int]) -> dict[int, list[Tell
     return {
         number: [
             _judge_word(words[w], groups[present[:, [w]].indices], groups, names)
-            for w in np.argsort(-own, kind="stable")[:_WORDS_SHOWN]
+            for w in np.argsort(-class_weights, kind="stable")[:_WORDS_SHOWN]
             if effect[w] >= _LEAST_EFFECT
         ]
-        for number, own, effect in zip(classes, weights, effects, strict=True)
+        for number, class_weights, effect in zip(classes, weights, effects, strict=True)
     }
 
 
@@ -86,17 +86,17 @@ def _judge_word(word: str, its_groups: Integers, groups: Integers, names: list[s
 
     ``its_groups`` are the groups of the texts that have the word, and ``groups`` those of all the texts.
     """
-    uses, sizes = (np.bincount(own[own >= 0], minlength=len(names)) for own in (its_groups, groups))
+    uses, sizes = (np.bincount(numbers[numbers >= 0], minlength=len(names)) for numbers in (its_groups, groups))
     bare = word.lstrip("@#")
     named = [bare in (*first_words(name.replace("_", " ")), "".join(name.lower().split())) for name in names]
     suspects: dict[Literal["name", "topic"], tuple[np.ndarray, float, float]] = {
         "name": (np.array(named, bool), _TIMES_ELSEWHERE / 2, _OF_ITS_USES / 2),
         "topic": ((uses >= _FEWEST_TEXTS) & (uses >= _IN_ITS_GROUPS * sizes), _TIMES_ELSEWHERE, _OF_ITS_USES),
     }
-    for kind, (own, times, share) in suspects.items():
-        inside = uses[own].sum()
-        outside = uses[~own].sum()
-        stands_out = inside * sizes[~own].sum() > times * outside * sizes[own].sum()
+    for kind, (is_suspect, times, share) in suspects.items():
+        inside = uses[is_suspect].sum()
+        outside = uses[~is_suspect].sum()
+        stands_out = inside * sizes[~is_suspect].sum() > times * outside * sizes[is_suspect].sum()
         if stands_out and inside >= max(_FEWEST_TEXTS, share * uses.sum()):
-            return TellingWord(word, kind, names[int((uses * own).argmax())])
+            return TellingWord(word, kind, names[int((uses * is_suspect).argmax())])
     return TellingWord(word)

@@ -33,7 +33,7 @@ def score_sheet(
     task, classes = description.task, description.classes
     if against:
         check_comparable(description, against.known.description)
-    sample = read_sample(source, [one.known for one in (model, against) if one], encoding)
+    sample = read_sample(source, [audited.known for audited in (model, against) if audited], encoding)
     texts = [row.text for row in sample.rows]
     probabilities = model.predictor.predict_proba(texts)
     are_right = task.are_right(probabilities, sample.labels)
@@ -50,7 +50,9 @@ def score_sheet(
     mistakes = []
     for place in sorted(np.flatnonzero(~are_right), key=lambda place: -confidences[place]):
         row = sample.rows[place]
-        theirs, ours = (wording_of(task).shown_label(own[place], classes) for own in (sample.labels, probabilities))
+        theirs, ours = (
+            wording_of(task).shown_label(answers[place], classes) for answers in (sample.labels, probabilities)
+        )
         mistakes.append(Mistake(row.source_row, row.text, theirs, ours, confidences[place]))
     expected = model.known.record.get("metrics", {}).get("expected_accuracy")
     with_texts = stored_config(model.known).get("report_texts", False)

@@ -70,10 +70,10 @@ def draw_sample(
     )
     drawn = _unlike_each_other(list(best.values()), size) if least_sure_of else list(best.values())
     # No model or person reads further than a workbook's cell goes.
-    parts = [[part[: XLSX_CHARACTERS // 2] for part in parts_of(one.text)] for one in drawn]
+    parts = [[part[: XLSX_CHARACTERS // 2] for part in parts_of(candidate.text)] for candidate in drawn]
     how = {DRAWN: LEAST_SURE} if least_sure_of else {}
     header = [ROW, *text_header(drawn[0].text), *how, LABEL]
-    return header, [[one.row, *own, *how.values(), None] for one, own in zip(drawn, parts, strict=True)]
+    return header, [[candidate.row, *cells, *how.values(), None] for candidate, cells in zip(drawn, parts, strict=True)]
 
 
 def _unlike_each_other(candidates: Sequence[_Candidate], size: int) -> list[_Candidate]:
@@ -81,11 +81,14 @@ def _unlike_each_other(candidates: Sequence[_Candidate], size: int) -> list[_Can
     from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
 
     # Emoji, digits and capitals do not make a text another one.
-    words = ["".join(c if c.isalpha() else " " for c in joined(one.text)[:_CHARACTERS_COMPARED]) for one in candidates]
+    words = [
+        "".join(c if c.isalpha() else " " for c in joined(candidate.text)[:_CHARACTERS_COMPARED])
+        for candidate in candidates
+    ]
     counter = HashingVectorizer(analyzer="char_wb", ngram_range=(3, 3), alternate_sign=False, norm=None)
     letters = TfidfTransformer().fit_transform(counter.transform(words))
     by_letters = letters.T.tocsr()
-    margins = np.array([one.rank for one in candidates])
+    margins = np.array([candidate.rank for candidate in candidates])
     likeness = np.full(len(candidates), _USUAL_LIKENESS)
     taken = []
     for _ in range(min(size, len(candidates))):

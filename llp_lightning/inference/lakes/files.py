@@ -89,8 +89,8 @@ class ShardLabeller:
                     types = self.usual_types
                     write_table(target, list(types), [], list(types.values()), overwrite=True, keeps=False)
                     return Outcome(source)
-                own = dict(zip(labelling.header, labelling.types, strict=True))
-                labelling.types = list(with_blanks_typed(own, self.usual_types).values())
+                shard_types = dict(zip(labelling.header, labelling.types, strict=True))
+                labelling.types = list(with_blanks_typed(shard_types, self.usual_types).values())
                 # A result that was kept under another name would double its rows in the folder.
                 write_labels(target, labelling, predictor, overwrite=True, bar=bar, keeps=False)
         except InputError as error:

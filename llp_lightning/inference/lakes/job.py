@@ -104,8 +104,8 @@ def _usual_columns(
             errors.append(error)
             continue
         columns = columns or TextColumns(*labelling.first_block().columns)._replace(encoding=asked.encoding)
-        own = dict(zip(labelling.header, labelling.types, strict=True))
-        types = with_blanks_typed(types or own, own)
+        shard_types = dict(zip(labelling.header, labelling.types, strict=True))
+        types = with_blanks_typed(types or shard_types, shard_types)
         read += 1
         if read == _SHARDS_FOR_TYPES or "null" not in map(str, types.values()):
             break

@@ -86,7 +86,7 @@ def _check_place(out: Path, names: Mapping[Path, str]) -> None:
         f"{out} is not empty, and `label` has not written it, so it is left alone. {another}",
     )
     name, count = Counter(names.values()).most_common(1)[0]
-    rivals = (str(path) for path, own in names.items() if own == name)
+    rivals = (str(path) for path, result in names.items() if result == name)
     require(count == 1, f"{listed(rivals)} would both be labelled into {out / name}. Rename one.")
 
 
@@ -110,10 +110,10 @@ def _renamed_results(out: Path, shards: Shards, earlier: Stamps, stamps: Stamps)
     sources = {
         name: (shards.root / name, (shards.root / name).with_suffix("")) for name in earlier if name not in stamps
     }
-    present = [path for own in sources.values() for path in own if path.is_file()]
+    present = [path for paths in sources.values() for path in paths if path.is_file()]
     current = set(present) - superseded(present) - set(shards.others)
     new = {(stamp, file_format(Path(name))): name for name, stamp in stamps.items() if name not in earlier}
-    orphans = [name for name, own in sources.items() if current.isdisjoint(own)]
+    orphans = [name for name, paths in sources.items() if current.isdisjoint(paths)]
     found = {name: new.pop((earlier[name], file_format(Path(name))), "") for name in orphans}
     stale = [str(out / name) for name in orphans if not found[name]]
     require(

@@ -54,12 +54,16 @@ def on_ray(label: ShardLabeller, targets: Mapping[Path, Path], out: Path, bar: t
     try:
         resources = _resources_of_a_task(ray, label, len(targets))
         path = Path(label.model.path)
-        own = [file for one in folder.own_files(path) for file in (one, *one.rglob("*")) if file.is_file()]
-        files = ray.put({file.relative_to(path): file.read_bytes() for file in set(own)})
+        model_files = [
+            file for entry in folder.own_files(path) for file in (entry, *entry.rglob("*")) if file.is_file()
+        ]
+        files = ray.put({file.relative_to(path): file.read_bytes() for file in set(model_files)})
         task = ray.remote(max_calls=0, **resources)(_label_on_a_worker)
         # In a list, the files are only fetched by a worker that asks for them.
         common = (ray.put(label), [files], (out / MANIFEST).absolute(), current_spelling(), resources)
-        waiting = {task.remote(*common, one.absolute(), target.absolute()): one for one, target in targets.items()}
+        waiting = {
+            task.remote(*common, source.absolute(), target.absolute()): source for source, target in targets.items()
+        }
         while waiting:
             (done,), _ = ray.wait(list(waiting))
             source = waiting.pop(done)

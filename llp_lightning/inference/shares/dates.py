@@ -64,4 +64,6 @@ def _columns_of(table: Table, is_date: Callable[[str], bool]) -> list[str]:
     """Return the headers of the columns in which most of the first cells are dates."""
     sample = table.at(range(min(len(table), _ROWS_SAMPLED)))
     cells = {header: filled(sample.column(header)) for header in table.header}
-    return [header for header, own in cells.items() if sum(is_date(folded(cell)) for cell in own) > len(own) / 2]
+    return [
+        header for header, column in cells.items() if sum(is_date(folded(cell)) for cell in column) > len(column) / 2
+    ]

@@ -51,16 +51,16 @@ def audited_shares(estimator: ShareEstimator, signals: Signals, checked: Checked
     A group's own labels give one estimate. The model gives another, once its error over all groups is taken off. The
     two are weighed by their variances (Fay and Herriot 1979). With one group, only the first is left.
     """
-    own, own_variances, trust = _by_own_labels(signals, checked)
+    direct, direct_variances, trust = _by_own_labels(signals, checked)
     guessed = estimator.shares(signals)
     # A model that the labels do not bear out may be as wrong about how the groups differ.
     differences = signals.mean - np.average(signals.mean, 0, signals.sizes)
     variances = np.square(estimator.margins(signals) / STANDARD_ERRORS) + np.square((1 - trust) * differences) + 1e-9
-    weights = 1 / (variances + own_variances)
-    error = (weights * (own - guessed)).sum(0) / weights.sum(0)
-    own_part = variances * weights
-    shares = own_part * own + (1 - own_part) * (guessed + error)
-    margins = STANDARD_ERRORS * np.sqrt((1 - own_part) * variances + np.square(1 - own_part) / weights.sum(0))
+    weights = 1 / (variances + direct_variances)
+    error = (weights * (direct - guessed)).sum(0) / weights.sum(0)
+    direct_part = variances * weights
+    shares = direct_part * direct + (1 - direct_part) * (guessed + error)
+    margins = STANDARD_ERRORS * np.sqrt((1 - direct_part) * variances + np.square(1 - direct_part) / weights.sum(0))
     # This makes shares add up that must.
     shares = task.probabilities(task.logits_of(shares.clip(1e-9, 1 - 1e-9)))
     return shares, np.minimum(margins, _margins_of_labels_alone(checked, len(shares)))
@@ -75,7 +75,7 @@ def _by_own_labels(signals: Signals, checked: Checked) -> tuple[Floats, Floats, 
     """
     chances = checked.chances(int(signals.sizes.sum()))
     once = 1 / checked.copies
-    predicted, labelled = (own - np.average(own, 0, once) for own in (checked.probabilities, checked.labels))
+    predicted, labelled = (values - np.average(values, 0, once) for values in (checked.probabilities, checked.labels))
     trust = float(np.clip((once @ (predicted * labelled)).sum() / ((once @ np.square(predicted)).sum() + 1e-12), 0, 1))
     variance = (once @ np.square(labelled - trust * predicted) + _UNSEEN_MISTAKE) / max(1, once.sum() - 2)
 

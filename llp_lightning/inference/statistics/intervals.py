@@ -73,7 +73,7 @@ def change_intervals(signals: Signals, before: Integers, after: Integers) -> tup
     What the model gets wrong in both groups cancels, so a change is real if that of the mean prediction is beyond
     chance. The true change is at least as large, and at most as large as if the model's doubt had hidden its part.
     """
-    first, second = (signals.sizes[own][:, None] for own in (before, after))
+    first, second = (signals.sizes[groups][:, None] for groups in (before, after))
     seen = signals.mean[after] - signals.mean[before]
 
     def pooled(values: Floats) -> Floats:

@@ -69,8 +69,8 @@ class GroupTotals:
         if not (self.profile and self._sums):
             return Signals(sizes, *moments, mean, *np.zeros((2, len(sizes))))
         sums = np.zeros((len(sizes), len(self.profile.center) + 1), np.float32)
-        for number, own in self._sums.items():
-            sums[renumbered[number]] += own
+        for number, group_sum in self._sums.items():
+            sums[renumbered[number]] += group_sum
         # The mean product of two different texts, to which chance adds nothing.
         topic = (np.square(sums[:, :-1]).sum(1) - sums[:, -1]) / np.maximum(sizes * (sizes - 1), 1)
         shifted = shifted_shares(probabilities, sizes, self.profile.shares)

@@ -76,7 +76,8 @@ def _read_profile(stored: dict[str, Any]) -> Profile:
     center, shares, class_vectors, axes = (_decoded(stored[name]) for name in _ARRAYS)
     width = len(center)
     topics = tuple(
-        Topics(**one | {"centers": _decoded(one["centers"]).reshape(-1, width)}) for one in stored.get("topics", ())
+        Topics(**level | {"centers": _decoded(level["centers"]).reshape(-1, width)})
+        for level in stored.get("topics", ())
     )
     class_vectors = class_vectors.reshape(len(shares), width)
     return Profile(center, shares, class_vectors, axes.reshape(-1, width), float(stored["reach"]), topics)

@@ -38,8 +38,8 @@ def _token_vectors(encoder: TextEncoder) -> np.ndarray:
     frame = encoder.tokenize([""])[0].ids
     end = len(frame) - encoder.to_tokens.frame[1]
     tokens = [
-        Tokens([*frame[:end], one, *frame[end:]], [0] * (len(frame) + 1), False)
-        for one in range(len(encoder.tokenizer))
+        Tokens([*frame[:end], token_id, *frame[end:]], [0] * (len(frame) + 1), False)
+        for token_id in range(len(encoder.tokenizer))
     ]
     vectors = np.empty((len(tokens), encoder.dimension))
     with evaluating(encoder), progress_bar("Distilling", "tokens", total=len(tokens)) as bar:

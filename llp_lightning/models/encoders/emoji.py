@@ -48,8 +48,8 @@ def spellings(emoji: str) -> dict[int, str]:
     >>> "Late👎🍕".translate(spellings("👎🍕"))
     'Late bad  slice of pizza '
     """
-    meanings = {one: meaning for meaning, own in _MEANINGS.items() for one in own}
-    return {ord(one): f" {meanings.get(one) or _name(one)} " for one in emoji}
+    meanings = {symbol: meaning for meaning, symbols in _MEANINGS.items() for symbol in symbols}
+    return {ord(symbol): f" {meanings.get(symbol) or _name(symbol)} " for symbol in emoji}
 
 
 @cache

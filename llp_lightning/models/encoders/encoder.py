@@ -109,7 +109,7 @@ class TextEncoder(nn.Module):
 
     def _unknown_emoji(self) -> str:
         found = self.tokenizer(list(EMOJI), add_special_tokens=False)["input_ids"]
-        return "".join(one for one, ids in zip(EMOJI, found, strict=True) if self.tokenizer.unk_token_id in ids)
+        return "".join(emoji for emoji, ids in zip(EMOJI, found, strict=True) if self.tokenizer.unk_token_id in ids)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -195,10 +195,10 @@ class TextEncoder(nn.Module):
 
     def _encode_with_states(self, tokens: Sequence[Tokens], precision: str) -> Iterator[Encoded]:
         for chunk in self.chunks(tokens):
-            own = [tokens[place] for place in chunk]
-            lengths = torch.tensor([len(text.ids) for text in own])
+            chunk_tokens = [tokens[place] for place in chunk]
+            lengths = torch.tensor([len(text.ids) for text in chunk_tokens])
             with evaluating(self), autocast(self.device, precision):
-                states = self._states(own, lengths, None).cpu()
+                states = self._states(chunk_tokens, lengths, None).cpu()
             self._check_finite(states, precision)
             vectors = pool(states, lengths, "mean", self.skipped_tokens).numpy()
             yield from map(Encoded, chunk, vectors, (part.numpy() for part in states.split(lengths.tolist())))

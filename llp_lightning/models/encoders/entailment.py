@@ -33,18 +33,20 @@ def entailment_log_odds(name: str, questions: Sequence[Question], device: torch.
     keys = {question: key_of(question) for question in questions}
     answers = dict(cache.read_numbers(list(keys.values())))
     # In order of length, so that little is padded.
-    pending = sorted((one for one, key in keys.items() if key not in answers), key=lambda one: len("".join(one)))
+    pending = sorted(
+        (question for question, key in keys.items() if key not in answers), key=lambda question: len("".join(question))
+    )
     if pending:
         model, tokenizer = from_folder_or_hub(name, "teacher", _load, f"do without one by {option('teacher', 'none')}")
         with progress_bar("Asking the teacher", "questions", total=len(pending)) as bar:
             for start in range(0, len(pending), _QUESTIONS_A_CALL):
                 asked = pending[start : start + _QUESTIONS_A_CALL]
                 log_odds = _ask(model.to(device), tokenizer, asked)
-                found = {keys[one]: value for one, value in zip(asked, log_odds[:, None], strict=True)}
+                found = {keys[question]: value for question, value in zip(asked, log_odds[:, None], strict=True)}
                 cache.write([(key, value.tobytes()) for key, value in found.items()])
                 answers |= found
                 bar.update(len(asked))
-    return np.array([answers[keys[one]][0] for one in questions], np.float64)
+    return np.array([answers[keys[question]][0] for question in questions], np.float64)
 
 
 def _fingerprint(name: str) -> str:

@@ -45,7 +45,7 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
 def run_rows(session: onnxruntime.InferenceSession, tokens: Sequence[Tokens], outputs: list[str]) -> list[Any]:
     """Run the graph on texts of one length, and return the named outputs."""
     inputs = {"input_ids": [text.ids for text in tokens], "token_type_ids": [text.types for text in tokens]}
-    return session.run(outputs, {one.name: np.array(inputs[one.name], np.int64) for one in session.get_inputs()})
+    return session.run(outputs, {port.name: np.array(inputs[port.name], np.int64) for port in session.get_inputs()})
 
 
 class GraphEmbedder:

@@ -97,13 +97,13 @@ def encoder_for(texts: Sequence[Text]) -> tuple[str, str]:
 def language_warnings(tokenizer: Tokenizer, texts: Sequence[Text], name: str) -> list[str]:
     """Return a warning if a sample of the texts' words does not fit the vocabulary of the encoder ``name``."""
     found = (_WORD.findall(_NO_WORDS.sub(" ", joined(text)[:1000])) for text in sample_of(texts))
-    words = [word for own in found for word in own[:_WORDS_A_TEXT]]
+    words = [word for text_words in found for word in text_words[:_WORDS_A_TEXT]]
     uses = Counter(word.lower() if tokenizer.lower_case or word.isupper() else word for word in words)
     backend = getattr(tokenizer.backend, "backend_tokenizer", tokenizer.backend)
     if not hasattr(backend, "encode_batch") or sum(map(len, words)) < _FEWEST_LETTERS:
         return []
     encoded = backend.encode_batch_fast([f" {word}" for word in uses], add_special_tokens=False)
-    pieces = [piece for one, count in zip(encoded, uses.values(), strict=True) for piece in one.ids * count]
+    pieces = [piece for encoding, count in zip(encoded, uses.values(), strict=True) for piece in encoding.ids * count]
     unknown = {backend.token_to_id(token) for token in ("[UNK]", "<unk>")}
     unknown_share = sum(piece in unknown for piece in pieces) / max(1, len(pieces))
     pieces_a_word = len(pieces) / sum(len(word) if _UNSPACED.search(word) else 1 for word in words)

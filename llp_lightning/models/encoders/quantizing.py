@@ -60,7 +60,7 @@ def quantize(model: onnx.ModelProto, samples: Sequence[Tokens]) -> None:
         if node.op_type == "MatMul" and node in readers.get(node.input[0], ()):
             layers = [graph.layer(product, users[product.output[0]]) for product in readers[node.input[0]]]
             _add_layers(graph, node.input[0], channels[node.input[0]], layers)
-            replaced |= {*(one.output[0] for one in readers[node.input[0]]), *(layer.output for layer in layers)}
+            replaced |= {*(reader.output[0] for reader in readers[node.input[0]]), *(layer.output for layer in layers)}
         elif node.op_type == "Gather" and graph.is_matrix(node.input[0]):
             table = graph.constant(graph.value(node.input[0]).astype(np.float16))
             graph.add("Cast", graph.add("Gather", table, node.input[1]), to=onnx.TensorProto.FLOAT, out=node.output[0])
@@ -78,10 +78,10 @@ def _measure(model: onnx.ModelProto, names: list[str], samples: Sequence[Tokens]
     if not names:
         # A static encoder has no layers, and ONNX Runtime takes no names for all the outputs.
         return {}
-    own = len(model.graph.output)
+    output_count = len(model.graph.output)
     model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
     session = open_session(model.SerializeToString())
-    del model.graph.output[own:]
+    del model.graph.output[output_count:]
     seen = defaultdict(list)
     for sample in samples:
         for name, values in zip(names, run_rows(session, [sample], names), strict=True):

@@ -57,9 +57,9 @@ class Tokenizer:
         found: dict[int, Tokens] = {}
         for is_pair in (False, True):
             if places := [place for place, text in enumerate(inputs) if isinstance(text, tuple) == is_pair]:
-                own = self.for_text(inputs[places[0]])
-                for place, (ids, types) in zip(places, own._encode([inputs[p] for p in places]), strict=True):
-                    found[place] = Tokens(ids, types, len(ids) == own.most_tokens)
+                tokenizer = self.for_text(inputs[places[0]])
+                for place, (ids, types) in zip(places, tokenizer._encode([inputs[p] for p in places]), strict=True):
+                    found[place] = Tokens(ids, types, len(ids) == tokenizer.most_tokens)
         return [found[place] for place in range(len(inputs))]
 
     def for_text(self, text: Text) -> "Tokenizer":
@@ -98,11 +98,11 @@ class Tokenizer:
             special token or one of the prefix.
         """
         given = self._input(text)
-        own = self.for_text(text)
-        if isinstance(own.backend, tokenizers.Tokenizer):
-            found = own.backend.encode_batch([given])[0]
+        tokenizer = self.for_text(text)
+        if isinstance(tokenizer.backend, tokenizers.Tokenizer):
+            found = tokenizer.backend.encode_batch([given])[0]
         else:
-            found = own.backend([given], truncation=True, max_length=own.most_tokens).encodings[0]
+            found = tokenizer.backend([given], truncation=True, max_length=tokenizer.most_tokens).encodings[0]
         skips = (len(self.prefix), 0)
         spans = [
             None if part is None or end <= skips[part] else (part, max(0, start - skips[part]), end - skips[part])
@@ -124,7 +124,7 @@ class Tokenizer:
 
     def _encode(self, inputs: list[Text]) -> Iterable[tuple[list[int], list[int]]]:
         if isinstance(self.backend, tokenizers.Tokenizer):
-            return ((one.ids, one.type_ids) for one in self.backend.encode_batch_fast(inputs))
+            return ((encoding.ids, encoding.type_ids) for encoding in self.backend.encode_batch_fast(inputs))
         wanted = {"return_token_type_ids": True, "return_attention_mask": False}
         encoded = self.backend(inputs, truncation=True, max_length=self.most_tokens, **wanted)
         return zip(encoded["input_ids"], encoded["token_type_ids"], strict=True)

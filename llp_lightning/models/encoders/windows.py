@@ -23,7 +23,7 @@ class Windows:
     def __init__(self, tokenizer: Tokenizer, texts: Sequence[Text]) -> None:
         self._tokenizer = tokenizer
         by_text = [self._split(text) for text in tokenizer(texts)]
-        self.tokens = [window for own in by_text for window in own]
+        self.tokens = [window for windows in by_text for window in windows]
         self._places = [range(*ends) for ends in pairwise(accumulate(map(len, by_text), initial=0))]
         self._firsts = {places[0] for places in self._places}
 
@@ -62,6 +62,6 @@ class Windows:
         opening, closing = self._tokenizer.frame
         for number, places in enumerate(self._places):
             states = [in_order[place].states for place in places]
-            states[1:] = [own[opening:] for own in states[1:]]
-            states[:-1] = [own[: len(own) - closing] for own in states[:-1]]
+            states[1:] = [window_states[opening:] for window_states in states[1:]]
+            states[:-1] = [window_states[: len(window_states) - closing] for window_states in states[:-1]]
             yield Encoded(number, self._mean(vectors, places), np.concatenate(states))

@@ -151,7 +151,7 @@ class _SummedLosses:
             return torch.from_numpy(array).to(features.device)
 
         bags = reduce(Bags.joined, problems)
-        owners = np.repeat(range(len(problems)), [len(own) for own in problems])
+        owners = np.repeat(range(len(problems)), [len(problem) for problem in problems])
         used, places = np.unique(bags.rows, return_inverse=True)
         self._features = _take_rows(features, tensor(used))
         # Every head predicts every text that is used. These are the predictions that the problems need.
@@ -176,6 +176,6 @@ def _take_rows(features: Rows, rows: Tensor) -> Rows:
     if isinstance(features, SparseRows):
         return features[rows]
     taken = features.new_empty(features.shape[1], len(rows)).T
-    for part, own in zip(taken.split(_ROWS_A_COPY), rows.split(_ROWS_A_COPY), strict=True):
-        part.copy_(features[own])
+    for part, part_rows in zip(taken.split(_ROWS_A_COPY), rows.split(_ROWS_A_COPY), strict=True):
+        part.copy_(features[part_rows])
     return taken

@@ -53,15 +53,18 @@ def self_train_lda(
     for _ in range(rounds):
         labels = to_labels(logits)
         choices = task.split_counts(labels, labels, np.ones(len(labels), np.int64))
-        head = _joined([_fit_discriminants(values, covariance, own, shrinkage, weights) for own, _ in choices], task)
+        head = _joined(
+            [_fit_discriminants(values, covariance, choice_labels, shrinkage, weights) for choice_labels, _ in choices],
+            task,
+        )
         logits = head.logits(values)
     return head
 
 
 def _joined(heads: list[Linear], task: Task) -> Linear:
     """Make one head of those of a task's separate choices."""
-    weight = torch.cat([task.class_logits(own.weight.T).T for own in heads])
-    return Linear(weight, torch.cat([task.class_logits(own.bias) for own in heads]))
+    weight = torch.cat([task.class_logits(head.weight.T).T for head in heads])
+    return Linear(weight, torch.cat([task.class_logits(head.bias) for head in heads]))
 
 
 def _fit_discriminants(
@@ -93,7 +96,9 @@ def refine_head(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) ->
         covariance = (values.T @ values).cpu().double() / len(values)
     task = bags.task
     choices = zip(task.split_logits(head.weight.T), task.split_logits(head.bias), bags.choices(), strict=True)
-    return _joined([_refine_choice(values, covariance, Linear(w.T, bias), own) for w, bias, own in choices], task)
+    return _joined(
+        [_refine_choice(values, covariance, Linear(w.T, bias), choice_bags) for w, bias, choice_bags in choices], task
+    )
 
 
 def _refine_choice(values: Tensor, covariance: Tensor, head: Linear, bags: Bags) -> Linear:

@@ -102,11 +102,11 @@ def search(
         probabilities = np.zeros((len(bags.rows), shares.shape[1]))
         for fold, part in enumerate(split.parts):
             unseen = frozenset({fold})
-            own = split.fold_of == fold
+            in_fold = split.fold_of == fold
             predicted = predict_bags(split.choose(unseen).head, candidates.features, part)
-            shares[own] = predicted.predicted_shares.cpu()
-            constant_shares[own] = split.without(unseen).average_shares
-            probabilities[own[bags.index]] = predicted.probabilities.cpu()
+            shares[in_fold] = predicted.predicted_shares.cpu()
+            constant_shares[in_fold] = split.without(unseen).average_shares
+            probabilities[in_fold[bags.index]] = predicted.probabilities.cpu()
         bar.total = bar.n
     return choice, HeldOut(bags, shares, constant_shares, probabilities)
 
@@ -181,8 +181,8 @@ class _Folds:
         if self.refine is None:
             return Choice(head, weights, 0.0)
         gains = [
-            self._losses(own, fold) - self._losses(self.refine(own, self.without(unseen | {fold})), fold)
-            for fold, own in of_folds.items()
+            self._losses(fold_head, fold) - self._losses(self.refine(fold_head, self.without(unseen | {fold})), fold)
+            for fold, fold_head in of_folds.items()
         ]
         share = float(expit(_LOG_ODDS_OF_REFINING + t_statistic(np.concatenate([[], *gains]))))
         refined = self.refine(head, self.without(unseen))
@@ -210,11 +210,11 @@ class _Folds:
         for path in paths:
             new = [omitted for omitted in omissions if (path, omitted) not in self._fitted]
             batches += [(path, new[start : start + self.batch_size]) for start in range(0, len(new), self.batch_size)]
-        self.bar.total = max(self.bar.total, self.bar.n + sum(len(own) for _, own in batches))
+        self.bar.total = max(self.bar.total, self.bar.n + sum(len(batch_omissions) for _, batch_omissions in batches))
         fitted = self.each(lambda batch: self.candidates.fit(batch[0], list(map(self.without, batch[1]))), batches)
-        for (path, own), heads in zip(batches, fitted, strict=True):
-            self._fitted.update(zip(((path, omitted) for omitted in own), heads, strict=True))
-            self.bar.update(len(own))
+        for (path, batch_omissions), heads in zip(batches, fitted, strict=True):
+            self._fitted.update(zip(((path, omitted) for omitted in batch_omissions), heads, strict=True))
+            self.bar.update(len(batch_omissions))
 
     def _losses(self, head: Linear, fold: int) -> Floats:
         return CountLoss()(predict_bags(head, self.candidates.features, self.parts[fold])).cpu().double().numpy()

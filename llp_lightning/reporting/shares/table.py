@@ -61,8 +61,8 @@ class SharesTable:
         return columns
 
     def _columns(self, estimates: Sequence[Floats]) -> dict[str, Floats]:
-        by_end = [self.model.task.group_columns(own, self.model.classes) for own in estimates]
-        return {name + end: own[name] for name in by_end[0] for end, own in zip(_ENDS, by_end, strict=False)}
+        by_end = [self.model.task.group_columns(values, self.model.classes) for values in estimates]
+        return {name + end: columns[name] for name in by_end[0] for end, columns in zip(_ENDS, by_end, strict=False)}
 
     @property
     def header(self) -> list[str]:

@@ -65,7 +65,7 @@ def _chart(table: SharesTable, workbook: Any, panel: panels.Panel, top: int) -> 
     """Chart a panel whose cells start in the row ``top``. Names come from cells, so none can pass for a formula."""
     task = table.model.task
     chart = workbook.add_chart({"type": "line" if table.period else "column"})
-    stated = Estimates(*(task.as_stated(own[panel.rows]) for own in table.shares))
+    stated = Estimates(*(task.as_stated(shares[panel.rows]) for shares in table.shares))
     first, last = top + 1, top + len(panel.rows)
     for place, (number, name) in enumerate(panels.shown_classes(table).items()):
         colour = {"color": _COLOURS[place % len(_COLOURS)]}
