@@ -75,7 +75,7 @@ def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
     for name in ("json", "against"):
         require(not getattr(flags, name), f"{option(name)} is for scoring a filled sheet. Remove it, or --out.")
     out = flags.out.expanduser()
-    task = source.description.task
+    wording = wording_of(source.description.task)
     classes = source.description.classes
     check_outputs([out], source, [flags.texts])
     check_table_path(out, flags.overwrite)
@@ -89,7 +89,7 @@ def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
         flags.seed or 0,
         least_sure_of,
     )
-    layout = Layout(choices=wording_of(task).label_choices(classes), wraps=True)
+    layout = Layout(choices=wording.label_choices(classes), wraps=True)
     write_table(out, header, rows, overwrite=flags.overwrite, layout=layout)
     if flags.least_sure:
         drawn = "least sure text"
@@ -99,7 +99,7 @@ def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
         then = f"run:\n  {command_line('lightning', 'audit', flags.model, str(flags.out))}"
     print(
         f"Wrote {counted(len(rows), drawn)} to {flags.out}. Fill in its column {LABEL} with "
-        f"{wording_of(task).label_hint(classes)}, from the top down. Then {then}"
+        f"{wording.label_hint(classes)}, from the top down. Then {then}"
     )
 
 

@@ -71,8 +71,9 @@ def write_shares(out: Path, table: SharesTable, overwrite: bool) -> None:
 
 
 def _one_row(table: SharesTable) -> list[str]:
+    wording = wording_of(table.model.task)
     lines = []
     for number, name in panels.shown_classes(table).items():
-        value, low, high = (wording_of(table.model.task).shown_share(shares[0, number]) for shares in table.shares)
+        value, low, high = (wording.shown_share(shares[0, number]) for shares in table.shares)
         lines.append(f"{name}: {value}" + (f" ({low} to {high})" if table.has_intervals else ""))
     return lines

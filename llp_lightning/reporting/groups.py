@@ -8,8 +8,8 @@ import numpy as np
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.io.keys import key_text
 from llp_lightning.models.heads.held_out import HeldOut
-from llp_lightning.reporting.wording import wording_of
-from llp_lightning.supervision.tasks.task import Task
+from llp_lightning.reporting.wording import Wording, wording_of
+from llp_lightning.supervision.bags import Bags
 
 _MOST_CHARTS = 6
 _MOST_DOTS = 600
@@ -19,7 +19,7 @@ _WORST_SHOWN = 8
 def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int], with_keys: bool) -> dict[str, Any]:
     bags = held_out.bags
     groups = corpus.groups
-    task = corpus.task
+    wording = wording_of(corpus.task)
     group_of = dict(zip(groups.bags.rows.tolist(), groups.bags.index.tolist(), strict=True)) if groups else {}
 
     def name_of(first_row: int) -> str:
@@ -34,31 +34,28 @@ def group_section(held_out: HeldOut, corpus: Corpus, classes: list[int], with_ke
     worst = np.argsort(-held_out.errors * np.sqrt(bags.sizes), kind="stable")[:_WORST_SHOWN]
 
     def worst_row(bag: int) -> dict[str, Any]:
-        number, name = wording_of(task).furthest_class(gaps[bag], corpus.classes)
+        number, name = wording.furthest_class(gaps[bag], corpus.classes)
         return {
             "name": names[bag],
             "texts": int(bags.sizes[bag]),
             "class": name,
-            "stated": _stated_range(held_out, bag, number, task),
-            "predicted": wording_of(task).shown_share(held_out.shares[bag, number]),
+            "stated": _stated_range(bags, bag, number, wording),
+            "predicted": wording.shown_share(held_out.shares[bag, number]),
         }
 
-    titles = wording_of(task).charts(corpus.classes, classes[:_MOST_CHARTS])
+    titles = wording.charts(corpus.classes, classes[:_MOST_CHARTS])
     return {
-        "charts": [_chart(held_out, names, number, task) | {"title": title} for number, title in titles.items()],
+        "charts": [_chart(held_out, names, number, wording) | {"title": title} for number, title in titles.items()],
         "worst": [worst_row(bag) for bag in worst],
     }
 
 
-def _stated_range(held_out: HeldOut, bag: int, number: int, task: Task) -> str:
-    ends = [
-        wording_of(task).shown_share(side[bag, number] / held_out.bags.sizes[bag])
-        for side in (held_out.bags.lower, held_out.bags.upper)
-    ]
+def _stated_range(bags: Bags, bag: int, number: int, wording: Wording) -> str:
+    ends = [wording.shown_share(side[bag, number] / bags.sizes[bag]) for side in (bags.lower, bags.upper)]
     return " to ".join(dict.fromkeys(ends))
 
 
-def _chart(held_out: HeldOut, names: list[str], number: int, task: Task) -> dict[str, Any]:
+def _chart(held_out: HeldOut, names: list[str], number: int, wording: Wording) -> dict[str, Any]:
     """Lay out one class's stated shares against the predicted ones. Places are in percent of a square."""
     stated = held_out.stated_shares[:, number]
     predicted = held_out.shares[:, number]
@@ -71,9 +68,9 @@ def _chart(held_out: HeldOut, names: list[str], number: int, task: Task) -> dict
             "x": round(100 * float(stated[bag] - low) / (high - low), 1),
             "y": round(100 * float(high - predicted[bag]) / (high - low), 1),
             "radius": round(0.8 + 1.6 * math.sqrt(sizes[bag] / sizes.max()), 1),
-            "title": f"{names[bag]}: {_stated_range(held_out, bag, number, task)} in the table, "
-            f"{wording_of(task).shown_share(predicted[bag])} predicted",
+            "title": f"{names[bag]}: {_stated_range(held_out.bags, bag, number, wording)} in the table, "
+            f"{wording.shown_share(predicted[bag])} predicted",
         }
         for bag in np.random.default_rng(0).permutation(len(sizes))[:_MOST_DOTS]
     ]
-    return {"ticks": list(map(wording_of(task).shown_share, (low, (low + high) / 2, high))), "dots": dots}
+    return {"ticks": list(map(wording.shown_share, (low, (low + high) / 2, high))), "dots": dots}

@@ -58,13 +58,13 @@ def _curve(points: tuple[Point, ...]) -> dict[str, Any] | None:
 
 
 def _class_section(findings: Findings, number: int, excerpts: Excerpts) -> dict[str, Any]:
+    wording = wording_of(findings.corpus.task)
     members = np.flatnonzero(findings.chosen[:, number])
     ranked = members[np.argsort(-findings.probabilities[members, number], kind="stable")]
 
     def examples(places: Any) -> list[dict[str, Any]]:
-        task, probabilities = findings.corpus.task, findings.probabilities
         return excerpts.of(
-            (findings.rows[place], wording_of(task).shown_answer(probabilities[place], number)) for place in places
+            (findings.rows[place], wording.shown_answer(findings.probabilities[place], number)) for place in places
         )
 
     return {
