@@ -1,5 +1,6 @@
 """An audit from the sheet to the report. The command ``audit`` and ``TextClassifier`` both score by this."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,13 @@ from llp_lightning.inference.predictor import Predictor
 from llp_lightning.io.table import TableSource
 from llp_lightning.models import folder
 from llp_lightning.models.description import KnownModel
-from llp_lightning.reporting.audit_section import Mistake, with_audit
-from llp_lightning.reporting.templating import REPORT
+from llp_lightning.reporting.templating import REPORT, excerpt, render
 from llp_lightning.reporting.wording import wording_of
+
+_MISTAKES_SHOWN = 200
+# Users' text is escaped, so it can pass for none of these. The top of format 1's report is only its verdict.
+_TOP = re.compile(r'(?s)<div class="answers">.*?</ol>|<section class="verdict.*?</section>|(?<=<main>)(?=\s*</main>)')
+_EARLIER_AUDIT = re.compile(r"(?s)<!--audit-->.*?<!--/audit-->")
 
 
 class Audited(NamedTuple):
@@ -46,17 +51,29 @@ def score_sheet(
             f"Left out: {counted(audit.skipped, 'skipped row')}. If those are the hard ones, the scores are "
             f"too high: were they all wrong, the accuracy would be {audit.accuracy_if_skipped_are_wrong:.0%}."
         )
+    wording = wording_of(task)
     confidences = task.confidences(probabilities)
-    mistakes = []
-    for place in sorted(np.flatnonzero(~are_right), key=lambda place: -confidences[place]):
-        row = sample.rows[place]
-        theirs, ours = (
-            wording_of(task).shown_label(answers[place], classes) for answers in (sample.labels, probabilities)
-        )
-        mistakes.append(Mistake(row.source_row, row.text, theirs, ours, confidences[place]))
-    expected = model.known.record.get("metrics", {}).get("expected_accuracy")
     with_texts = stored_config(model.known).get("report_texts", False)
-    return audit, with_audit(model.known.attachment(REPORT), audit, task, mistakes, expected, with_texts)
+    mistakes = [
+        {
+            "row": sample.rows[place].source_row,
+            "text": excerpt(texts[place]) if with_texts else "",
+            "label": wording.shown_label(sample.labels[place], classes),
+            "predicted": wording.shown_label(probabilities[place], classes),
+            "confidence": confidences[place],
+        }
+        for place in sorted(np.flatnonzero(~are_right), key=lambda place: -confidences[place])[:_MISTAKES_SHOWN]
+    ]
+    expected = model.known.record.get("metrics", {}).get("expected_accuracy")
+    top = render("audit.html", audit=audit, wording=wording, mistakes=mistakes, expected=expected)
+    return audit, _report_with(top, model.known)
+
+
+def _report_with(top: str, model: KnownModel) -> str:
+    """Return a model's report with an audit's verdict at its top, in place of any other."""
+    # A model from a plain Trainer has no report.
+    page = model.attachment(REPORT) or render("base.html")
+    return _TOP.sub(lambda _: top, _EARLIER_AUDIT.sub("", page), count=1)
 
 
 def stored_config(model: KnownModel) -> dict[str, Any]:
