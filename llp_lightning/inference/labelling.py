@@ -94,16 +94,15 @@ class Labelling:
     ) -> None:
         additions.check(model)
         self._model = model
+        self._additions = additions
         self._is_quiet = is_quiet
         self._statistics = Statistics.of(model)
         self._stream, self._blocks = columns.stream(source, model)
         self._groups: ShareCounter | None = None
         profile = self._statistics.profile
         self._novelty = Novelty(profile) if profile and (additions.unlike or not is_quiet) else None
-        self._vectors: list[np.ndarray] | None = [] if additions.unlike else None
+        self._vectors: list[np.ndarray] = []
         self._encoding = columns.encoding
-        self._min_confidence = additions.min_confidence or 0
-        self._explain = additions.explain
         self._known_bags: Bags | None = None
         #: How many texts have got each label so far. Empty texts have None, and the ``unsure`` ones are apart.
         self.counts: Counter[str | None] = Counter()
@@ -198,17 +197,17 @@ class Labelling:
 
     def _answered_blocks(self, model: Predictor, bar: tqdm | None = None) -> Iterator[tuple[TextTable, Predictions]]:
         """Run the model on each block of texts, and at last tell the user what was unusual about them."""
-        if self._vectors is not None:
+        if self._additions.unlike:
             self._read_whole()
         texts, truncated = 0, 0.0
-        if self._explain and not model.explains_at_once:
+        if self._additions.explain and not model.explains_at_once:
             say("This model does not read a plain mean of tokens, so each word is weighed by a pass without it.")
         with progress_bar("Labelling", "texts") if bar is None else nullcontext(bar) as bar:
             for block in self._blocks:
                 if not (texts or self._is_quiet):
                     say(self.headline)
                     warn(*language_warnings(model.to_tokens, block.texts, "the model's encoder"))
-                yield block, model.predict_batch(block.texts, bar, self._explain, partial(self._watch, block))
+                yield block, model.predict_batch(block.texts, bar, self._additions.explain, partial(self._watch, block))
                 texts += len(block.texts)
                 if not self._is_quiet:
                     inputs = model.inputs(block.texts)
@@ -217,19 +216,19 @@ class Labelling:
             limit = model.to_tokens.for_text(inputs[0]).most_tokens
             say(f"About {truncated / texts:.1%} of the texts were truncated to {limit} tokens.")
         if self._novelty and not self._is_quiet:
-            warn(*self._novelty.warnings(self._stream.name, is_marked=self._vectors is not None))
+            warn(*self._novelty.warnings(self._stream.name, is_marked=self._additions.unlike))
 
     def _watch(self, block: TextTable, places: Integers, probabilities: Floats, vectors: np.ndarray | None) -> None:
         if self._novelty and vectors is not None:
             self._novelty.add(vectors)
-            if self._vectors is not None:
+            if self._additions.unlike:
                 self._vectors.append(vectors)
-        if self._groups is not None:
+        if self._groups:
             self._groups.add(TextTable(block.table.at(places), block.columns), probabilities, vectors)
 
     def _marks(self, texts: Sequence[Text]) -> list[list[Any]]:
         """Return each text's cells under ``unlike`` and ``theme``, if there are such columns."""
-        if self._vectors is None:
+        if not self._additions.unlike:
             return [[]] * len(texts)
         marks: list[list[Any]] = [[None, None]] * len(texts)
         if self._novelty and self._vectors:
@@ -248,9 +247,9 @@ class Labelling:
         description = self._model.description
         cells = prediction_cells(probabilities, description, decimals)
         for place, (label, confidence, *rest) in enumerate(cells):
-            if confidence is not None and confidence < self._min_confidence:
+            if confidence is not None and confidence < (self._additions.min_confidence or 0):
                 label = None
-            if self._explain:
+            if self._additions.explain:
                 chosen = np.flatnonzero(description.task.chosen(probabilities[[place]])[0]).tolist()
                 rest.append(label and LABEL_SEPARATOR.join(answers.reasons[place].get(number, "") for number in chosen))
             yield [label, confidence, *rest]

@@ -78,10 +78,10 @@ def _pass_on_messages(outcomes: Sequence[Outcome]) -> None:
             kind = re.sub(r"\S*[/\\]\S*|(?<![\w-])[\d.,]+", "", line.replace(str(outcome.source), ""))
             by_kind[level, kind].append(line if str(outcome.source) in line else f"{outcome.source}: {line}")
     for (level, _), lines in by_kind.items():
-        more = [f"So it is with {counted(len(lines) - _MESSAGES_A_KIND, 'more file')}."] * (
-            len(lines) > _MESSAGES_A_KIND
-        )
-        (warn if level >= logging.WARNING else say)(*lines[:_MESSAGES_A_KIND], *more)
+        tell = warn if level >= logging.WARNING else say
+        tell(*lines[:_MESSAGES_A_KIND])
+        if others := lines[_MESSAGES_A_KIND:]:
+            tell(f"So it is with {counted(len(others), 'more file')}.")
 
 
 def in_this_process(label: ShardLabeller, targets: Mapping[Path, Path], out: Path, bar: tqdm) -> Iterator[Outcome]:
