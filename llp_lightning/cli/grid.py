@@ -9,7 +9,6 @@ from llp_lightning._utils.errors import InputError, require
 from llp_lightning._utils.messages import say
 from llp_lightning._utils.staging import check_writable, staged
 from llp_lightning.cli import trials
-from llp_lightning.cli.options import Parser
 from llp_lightning.cli.shortcuts import overridden
 from llp_lightning.cli.studies.grids import Cell, Grid, parse_grid
 from llp_lightning.cli.studies.results import CellResult, results_table
@@ -18,9 +17,11 @@ from llp_lightning.training.config.files import fill_in, read_layers
 
 
 def run(command: str, arguments: list[str]) -> None:
-    parser = Parser(command, "Run what is not finished of a grid, and print its table.", "Other flags go to every fit.")
-    parser.add_argument("file", type=Path, help="a grid file, such as those in experiments/grids")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="where the runs go; results/NAME by default")
+    parser = trials.study_parser(
+        command,
+        "Run what is not finished of a grid, and print its table.",
+        "a grid file, such as those in experiments/grids",
+    )
     parser.add_argument(
         "--only", metavar="AXIS=A,B", nargs="+", action="extend", default=[], help="some cells or seeds"
     )

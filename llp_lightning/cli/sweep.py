@@ -13,7 +13,7 @@ from llp_lightning._utils.markdown import markdown_table
 from llp_lightning._utils.messages import warn
 from llp_lightning._utils.staging import check_inputs_stay, check_writable, staged
 from llp_lightning.cli import trials
-from llp_lightning.cli.options import Parser, files_named
+from llp_lightning.cli.options import files_named
 from llp_lightning.cli.shortcuts import overridden, with_nulls
 from llp_lightning.cli.studies.results import notes_on_idle_settings
 from llp_lightning.cli.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep, without_seeds
@@ -22,9 +22,11 @@ from llp_lightning.training.config.files import as_yaml
 
 
 def run(command: str, arguments: list[str]) -> None:
-    parser = Parser(command, "Run a W&B grid or random sweep file without an account.", "Other flags go to every fit.")
-    parser.add_argument("file", type=Path, help="a sweep file, such as those in experiments/sweeps")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="where the runs go; results/NAME by default")
+    parser = trials.study_parser(
+        command,
+        "Run a W&B grid or random sweep file without an account.",
+        "a sweep file, such as those in experiments/sweeps",
+    )
     parser.add_argument("--count", type=int, metavar="N", help="the most runs, in place of the file's run_cap")
     parser.add_argument("--seed", type=int, default=0, help="decides the points of a random sweep")
     flags, extra = parser.parse_known_args(arguments)

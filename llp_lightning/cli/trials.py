@@ -17,13 +17,21 @@ from llp_lightning import __version__
 from llp_lightning._utils.errors import InputError, counted, require
 from llp_lightning._utils.messages import say
 from llp_lightning.cli import training
-from llp_lightning.cli.options import command_line, on_the_command_line
+from llp_lightning.cli.options import Parser, command_line, on_the_command_line
 from llp_lightning.cli.shortcuts import overridden, parse_invocation
 from llp_lightning.cli.studies.trials import Trial
 from llp_lightning.training.config.files import escape_interpolations
 
 # A study wants figures. These come first, so that a flag of the user's can turn them on.
 _NO_FILES = ["--save_model=false"]
+
+
+def study_parser(command: str, description: str, file_help: str) -> Parser:
+    """Return a parser with the file that describes a study, and the folder for its runs."""
+    parser = Parser(command, description, "Other flags go to every fit.")
+    parser.add_argument("file", type=Path, help=file_help)
+    parser.add_argument("--out", type=Path, metavar="DIR", help="where the runs go; results/NAME by default")
+    return parser
 
 
 def make_trial(title: str, flags: list[str], folder: Path) -> Trial:

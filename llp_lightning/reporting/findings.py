@@ -25,6 +25,8 @@ _NEXT_TO_NONE = 0.03
 _ENOUGH_GROUPS = 10
 # Below this error of guessing the average, the groups' shares hardly differ.
 _ALIKE = 0.03
+# The report's words come from this many texts at most.
+_TEXTS_READ = 20_000
 
 
 @dataclass(frozen=True)
@@ -61,6 +63,11 @@ class Findings:
     def chosen(self) -> NDArray[np.bool_]:
         """Whether each text of the sample gets each class."""
         return self.corpus.task.chosen(self.probabilities)
+
+    @property
+    def places_to_read(self) -> Integers:
+        """The places in the sample of the texts whose words are counted."""
+        return np.random.default_rng(0).permutation(len(self.rows))[:_TEXTS_READ]
 
     @property
     def class_shares(self) -> Floats:

@@ -16,7 +16,6 @@ _KEYWORDS_SHOWN = 15
 _EXAMPLES = 3
 _SUGGESTIONS = 8
 # Suggestions come from the starts of a sample of the texts.
-_TEXTS_READ = 20_000
 _CHARACTERS_READ = 2000
 # A word is worth adding if this many texts without a keyword hold it.
 _FEWEST_NEW_TEXTS = 5
@@ -67,7 +66,7 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
 
 def suggest_keywords(findings: Findings, matches: Matches) -> dict[int, list[str]]:
     """Return for each class the words that would label the most new texts as the model does."""
-    places = np.random.default_rng(0).permutation(len(findings.rows))[:_TEXTS_READ]
+    places = findings.places_to_read
     anywhere: Counter[str] = Counter()
     in_class: Counter[tuple[str, int]] = Counter()
     new: Counter[tuple[str, int]] = Counter()

@@ -12,8 +12,6 @@ from llp_lightning.io.keys import key_text
 from llp_lightning.reporting.findings import Findings
 from llp_lightning.supervision.words import first_words
 
-# The words come from the starts of a sample of the texts.
-_TEXTS_READ = 20_000
 # Only the most common words are considered, and only those that several texts have.
 _VOCABULARY = 5000
 _FEWEST_TEXTS = 5
@@ -44,7 +42,7 @@ def telling_words(findings: Findings, classes: list[int]) -> dict[int, list[Tell
 
     A linear model of the words is fitted to imitate the model. A word tells by its weight there, and by being common.
     """
-    places = np.random.default_rng(0).permutation(len(findings.rows))[:_TEXTS_READ]
+    places = findings.places_to_read
     rows = findings.rows[places]
     counter = CountVectorizer(
         analyzer=first_words, binary=True, min_df=_FEWEST_TEXTS, max_features=_VOCABULARY, dtype=float

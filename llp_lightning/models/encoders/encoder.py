@@ -141,13 +141,13 @@ class TextEncoder(nn.Module):
 
     def forward(self, texts: Sequence[Text]) -> Tensor:
         windows = self.windows_of(texts)
-        tokens = windows.tokens
-        chunks = list(self.chunks(tokens))
-        steps = [partial(self.encode_chunk, [tokens[place] for place in chunk]) for chunk in chunks]
+        chunks = list(self.chunks(windows.tokens))
+        tokens_by_chunk = [[windows.tokens[place] for place in chunk] for chunk in chunks]
+        steps = [partial(self.encode_chunk, tokens) for tokens in tokens_by_chunk]
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
         held = len(chunks)
         if torch.is_grad_enabled() and trained:
-            costs = torch.tensor([self._cost([tokens[place] for place in chunk]) for chunk in chunks])
+            costs = torch.tensor(list(map(self._cost, tokens_by_chunk)))
             held = max(1, int((costs.cumsum(0) <= self._budget).sum()))
         parts = [step() for step in steps[:held]]
         if steps[held:]:
