@@ -16,9 +16,8 @@ def run(command: str, arguments: list[str]) -> None:
         "--json", action="store_true", help="print the classes, the groups and the keywords' coverage as JSON"
     )
     flags = parser.parse_args(arguments)
-    as_json = flags.json
-    result = preview(read_corpus(inputs_in(flags)), with_groups=as_json)
-    if as_json:
+    result = preview(read_corpus(inputs_in(flags)), with_groups=flags.json)
+    if flags.json:
         say(*result["notes"])
-    print(json.dumps(result) if as_json else "\n".join(result["notes"] + preview_lines(result)))
+    print(json.dumps(result) if flags.json else "\n".join(result["notes"] + preview_lines(result)))
     warn(*result["warnings"])

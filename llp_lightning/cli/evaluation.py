@@ -78,7 +78,7 @@ def _load_folder(path: Path, request: Request, inputs: FitInputs) -> None:
     module.head = stored.head
     inputs.data.trained_on = set(classifier.record.get("labelled_texts", ()))
     if request.command == "validate":
-        say(f"val_loss is by {type(inputs.template.loss).__name__}, which --model.loss sets.")
+        say(f"val_loss is by {type(module.loss).__name__}, which --model.loss sets.")
 
 
 def _write_predictions(

@@ -17,9 +17,10 @@ def run(command: str, arguments: list[str]) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace the export in FOLDER")
     parser.add_argument("--precision", choices=[INT8, EXACT], help="by default, int8 if the model was fitted in it")
     flags = parser.parse_args(arguments)
-    folder.check_export_path(flags.out.expanduser(), flags.overwrite)
+    out = flags.out.expanduser()
+    folder.check_export_path(out, flags.overwrite)
     path = Path(flags.model).expanduser() if folder.is_checkpoint(flags.model) else ModelFolder.open(flags.model).path
-    check_inputs_stay([flags.out.expanduser()], [path])
+    check_inputs_stay([out], [path])
 
     from llp_lightning.inference.classifier import TextClassifier
 

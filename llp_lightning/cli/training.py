@@ -68,12 +68,13 @@ def fit(invocation: Invocation, resumes_in: Path | None = None) -> tuple["TextCl
             print(f"Saved the model in {out}. Open {out / REPORT} to see whether to trust it.")
         task = inputs.corpus.task
         print(*task.notes_on_columns(model.classes, were_named=True), *model.record["summary"], sep="\n", flush=True)
-        is_one_file = "data.texts" in request.values and not Shards.of(request.values["data.texts"])
+        texts = request.values.get("data.texts")
+        is_one_file = texts is not None and not Shards.of(texts)
         if out and is_one_file and "data.proportions" in request.values:
             command = _label_command(request.values, out)
             say(f"To label these texts so that the groups' {wording_of(task).group_numbers} are met:\n  {command}")
-        elif out and "data.texts" in request.values:
-            command = command_line("lightning", "audit", str(out), request.values["data.texts"], "--out", "audit.xlsx")
+        elif out and texts is not None:
+            command = command_line("lightning", "audit", str(out), texts, "--out", "audit.xlsx")
             say(f"To measure how often it is right, label the 100 texts that this draws:\n  {command}")
     return model, inputs
 

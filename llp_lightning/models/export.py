@@ -108,8 +108,10 @@ def export_model(model: TextModel, precision: str, target: Path, overwrite: bool
         graph_file.write_bytes(graph.SerializeToString())
         tokenizer.save(str(tokenizer_file))
         classes_file.write_text(json.dumps(model.classes) + "\n", encoding="utf-8")
-        for name, value in _files_of_task(model).items():
-            (draft / name).write_text(json.dumps(value) + "\n", encoding="utf-8")
+        for name, value in model.label_task.stored().items():
+            # A server needs these to read the probabilities.
+            if value and (file := f"{name}.json") in folder.TASK_FILES:
+                (draft / file).write_text(json.dumps(value) + "\n", encoding="utf-8")
         folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *folder.TASK_FILES])
 
 
@@ -186,9 +188,3 @@ def _check(model: TextModel, embedder: GraphEmbedder, graph: onnx.ModelProto, to
     with evaluating(model), model.embedding_with(lambda texts: torch.from_numpy(embedder.encode(texts))):
         if not np.allclose(found[0], model.class_probabilities(texts).cpu(), atol=0.05):
             raise UntraceableError("its graph predicts otherwise than it does")
-
-
-def _files_of_task(model: TextModel) -> dict[str, object]:
-    """Return, by file name, the JSON values that a server needs to read the probabilities."""
-    stored = model.label_task.stored()
-    return {f"{name}.json": stored[name] for name in ("thresholds", "scale") if stored[name]}

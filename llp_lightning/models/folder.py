@@ -180,7 +180,7 @@ def carry_over(old: Path, new: Path, replaced: Collection[str]) -> None:
                 shutil.copy2(entry, new / entry.name, follow_symlinks=False)
 
 
-def _locate(name: str | os.PathLike[str], revision: str | None = None) -> Path:
+def _locate(name: str | os.PathLike[str], revision: str | None) -> Path:
     """Return the folder of that name. Failing that, ``owner/name`` is a model on the hub, which is downloaded once."""
     refuse_url(name)
     path = Path(name).expanduser()
