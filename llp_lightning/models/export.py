@@ -108,8 +108,10 @@ def export_model(model: TextModel, precision: str, target: Path, overwrite: bool
         graph_file.write_bytes(graph.SerializeToString())
         tokenizer.save(str(tokenizer_file))
         classes_file.write_text(json.dumps(model.classes) + "\n", encoding="utf-8")
-        for name, value in _files_of_task(model).items():
-            (draft / name).write_text(json.dumps(value) + "\n", encoding="utf-8")
+        for name, value in model.label_task.stored().items():
+            # A server needs these to read the probabilities.
+            if value and (file := f"{name}.json") in folder.TASK_FILES:
+                (draft / file).write_text(json.dumps(value) + "\n", encoding="utf-8")
         folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *folder.TASK_FILES])
 
 
@@ -179,16 +181,10 @@ def _check(model: TextModel, embedder: GraphEmbedder, graph: onnx.ModelProto, to
     texts = probes(model.takes_pairs)[:4]
     encoded = tokenizer.encode_batch(texts)
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    inputs = {one.name: np.array([getattr(e, fields[one.name]) for e in encoded]) for one in graph.graph.input}
+    inputs = {port.name: np.array([getattr(e, fields[port.name]) for e in encoded]) for port in graph.graph.input}
     found = onnxruntime.InferenceSession(graph.SerializeToString(), providers=["CPUExecutionProvider"]).run(
         None, inputs
     )
     with evaluating(model), model.embedding_with(lambda texts: torch.from_numpy(embedder.encode(texts))):
         if not np.allclose(found[0], model.class_probabilities(texts).cpu(), atol=0.05):
             raise UntraceableError("its graph predicts otherwise than it does")
-
-
-def _files_of_task(model: TextModel) -> dict[str, object]:
-    """Return, by file name, the JSON values that a server needs to read the probabilities."""
-    stored = model.label_task.stored()
-    return {f"{name}.json": stored[name] for name in ("thresholds", "scale") if stored[name]}

@@ -16,7 +16,6 @@ _KEYWORDS_SHOWN = 15
 _EXAMPLES = 3
 _SUGGESTIONS = 8
 # Suggestions come from the starts of a sample of the texts.
-_TEXTS_READ = 20_000
 _CHARACTERS_READ = 2000
 # A word is worth adding if this many texts without a keyword hold it.
 _FEWEST_NEW_TEXTS = 5
@@ -38,7 +37,7 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
     suggestions = suggest_keywords(findings, matches) if excerpts.allowed else {}
 
     def of_class(number: int) -> dict[str, Any]:
-        own = sorted(np.flatnonzero(matches.owners == number), key=lambda k: -matches.texts_per_keyword[k])
+        class_keywords = sorted(np.flatnonzero(matches.owners == number), key=lambda k: -matches.texts_per_keyword[k])
         rows = np.random.default_rng(0).permutation(np.flatnonzero(rejected & (first.labels == number)))[:_EXAMPLES]
         return {
             "name": findings.corpus.classes[number],
@@ -48,9 +47,9 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
                     "texts": int(matches.texts_per_keyword[k]),
                     "rejected": lost[k] / labelled[k] if labelled[k] else None,
                 }
-                for k in own[:_KEYWORDS_SHOWN]
+                for k in class_keywords[:_KEYWORDS_SHOWN]
             ],
-            "more": len(own[_KEYWORDS_SHOWN:]),
+            "more": len(class_keywords[_KEYWORDS_SHOWN:]),
             "rejected": excerpts.of((row, ", ".join(matches.keywords_in(row, number)[:4])) for row in rows),
             "suggestions": suggestions.get(number, []),
         }
@@ -67,7 +66,7 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
 
 def suggest_keywords(findings: Findings, matches: Matches) -> dict[int, list[str]]:
     """Return for each class the words that would label the most new texts as the model does."""
-    places = np.random.default_rng(0).permutation(len(findings.rows))[:_TEXTS_READ]
+    places = findings.places_to_read
     anywhere: Counter[str] = Counter()
     in_class: Counter[tuple[str, int]] = Counter()
     new: Counter[tuple[str, int]] = Counter()

@@ -109,7 +109,7 @@ class TextEncoder(nn.Module):
 
     def _unknown_emoji(self) -> str:
         found = self.tokenizer(list(EMOJI), add_special_tokens=False)["input_ids"]
-        return "".join(one for one, ids in zip(EMOJI, found, strict=True) if self.tokenizer.unk_token_id in ids)
+        return "".join(emoji for emoji, ids in zip(EMOJI, found, strict=True) if self.tokenizer.unk_token_id in ids)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -141,13 +141,13 @@ class TextEncoder(nn.Module):
 
     def forward(self, texts: Sequence[Text]) -> Tensor:
         windows = self.windows_of(texts)
-        tokens = windows.tokens
-        chunks = list(self.chunks(tokens))
-        steps = [partial(self.encode_chunk, [tokens[place] for place in chunk]) for chunk in chunks]
+        chunks = list(self.chunks(windows.tokens))
+        tokens_by_chunk = [[windows.tokens[place] for place in chunk] for chunk in chunks]
+        steps = [partial(self.encode_chunk, tokens) for tokens in tokens_by_chunk]
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
         held = len(chunks)
         if torch.is_grad_enabled() and trained:
-            costs = torch.tensor([self._cost([tokens[place] for place in chunk]) for chunk in chunks])
+            costs = torch.tensor(list(map(self._cost, tokens_by_chunk)))
             held = max(1, int((costs.cumsum(0) <= self._budget).sum()))
         parts = [step() for step in steps[:held]]
         if steps[held:]:
@@ -195,10 +195,10 @@ class TextEncoder(nn.Module):
 
     def _encode_with_states(self, tokens: Sequence[Tokens], precision: str) -> Iterator[Encoded]:
         for chunk in self.chunks(tokens):
-            own = [tokens[place] for place in chunk]
-            lengths = torch.tensor([len(text.ids) for text in own])
+            chunk_tokens = [tokens[place] for place in chunk]
+            lengths = torch.tensor([len(text.ids) for text in chunk_tokens])
             with evaluating(self), autocast(self.device, precision):
-                states = self._states(own, lengths, None).cpu()
+                states = self._states(chunk_tokens, lengths, None).cpu()
             self._check_finite(states, precision)
             vectors = pool(states, lengths, "mean", self.skipped_tokens).numpy()
             yield from map(Encoded, chunk, vectors, (part.numpy() for part in states.split(lengths.tolist())))
