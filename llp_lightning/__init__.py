@@ -1,4 +1,8 @@
-"""Train a text classifier without labelling a text."""
+"""Train a text classifier without labelling a text.
+
+Notes and warnings go to standard error, and to any handler of the logger `llp_lightning`, whose level turns them off.
+At the level `DEBUG`, a handler also gets how a model is made.
+"""
 
 import os
 from importlib import import_module

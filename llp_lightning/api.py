@@ -42,23 +42,31 @@ def fit(
     settings: Mapping[str, Any] | None = None,
     **inputs: Any,
 ) -> TextClassifier:
-    """Train a classifier of single texts from whatever is known about them. It writes only to the cache.
+    """Train a classifier of single texts from whatever is known about them, as `lightning fit` does.
 
-    A table is a path, a frame, a Dataset or a dict.
+    It writes only to the cache. Only a `config` or `settings` that name the data can replace `texts`.
+
+    Some inputs take more forms than their flags do. `proportions` may also be a Series, a dict from group to class to
+    number, or a dict from class to overall share. `keywords` and `descriptions` may be a dict by class, `labels` a list
+    of tables, and `teacher` [a function](evidence.md#the-teacher).
+
+    Returns:
+        The trained `TextClassifier`, which is not saved yet.
 
     Args:
-        encoder: A model's name on the Hugging Face hub, or its folder. By default it follows the texts' language.
-        finetune: Whether to train the encoder too.
-        loss: A loss or its name. Without a ``recipe``, naming one makes that ``single``.
-        max_length: Tokens kept of each text. By default the whole text counts.
-        seed: On a CPU, one seed gives one result. By default 0.
-        report_texts: Whether the model's ``report.html`` quotes texts, and names groups. By default it does not.
-        recipe: ``select``, ``self_train`` or ``single``. By default the usual one for the evidence.
-        selector: For ``self_train``, a selector or its name. By default LOPS.
-        pooling: How a text's tokens become one vector. By default the encoder's files decide.
-        precision: On a CPU, int8 by default. ``32-true`` is the exact one.
-        config: Config files to start from.
-        settings: Any other config keys, such as ``{"trainer.max_epochs": 3, "model": MyModule}``.
+        encoder: An encoder's name on the Hugging Face hub, or its folder. None [follows the texts'
+            language](proportions.md#encoders).
+        finetune: Whether the encoder is trained too.
+        loss: A `BagLoss` or its name. Without a `recipe`, naming one makes that `single`.
+        max_length: The tokens that are kept of each text. None reads the whole text, in windows.
+        seed: The random seed. On a CPU, one seed gives one result. None is the config's, or 0.
+        report_texts: Whether the report quotes texts, and names groups. None is the config's, or `False`.
+        recipe: One of the [recipes](reference.md#recipes). None is the usual one for the evidence.
+        selector: For the recipe `self_train`, a `Selector` or its name. None is `LOPS()`.
+        pooling: How a text's tokens become one vector, as for `LLPModule`. None lets the encoder's files decide.
+        precision: The [precision](serving.md#precision). None is `int8` on a CPU, and `32-true` is the exact one.
+        config: A config file to start from, or a list of them.
+        settings: Any other [config keys](reference.md#config-keys), such as `{"model.lr": 1e-4, "model": MyModule}`.
     """
     options = {
         "encoder": encoder,

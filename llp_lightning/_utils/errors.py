@@ -10,7 +10,10 @@ Spelling = Callable[[str, object], str]
 
 
 class InputError(ValueError):
-    """A mistake in a file, a flag or an argument. The command line prints the message and exits with 2."""
+    """A `ValueError` for a user's mistake in a file, a flag or an argument.
+
+    The command line prints its message, and exits with 2.
+    """
 
 
 class WrongModelError(InputError):

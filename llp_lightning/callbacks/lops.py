@@ -62,7 +62,7 @@ class LOPSCallback(Callback):
 
     @property
     def kept(self) -> Integers:
-        """The ids of the texts to train on, ascending."""
+        """The ids of the texts to train on, as an ascending array."""
         record = self.record
         return record.rows[self.selector(record)]
 

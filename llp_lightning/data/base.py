@@ -36,12 +36,13 @@ _ABOUT_CLASSES = ("classes", "group_column", "scale", "keywords", "descriptions"
 
 
 class BagDataModule(Described, LightningDataModule):
-    """Gives batches of whole bags. A subclass writes :meth:`load_corpus`, and :meth:`load_test` if it has labels.
+    """Gives batches of whole bags. A subclass writes `load_corpus`, and `load_test` if it has a test set.
 
     Args:
-        batch_size: Bags a step, in each process. By default one, or four to fine-tune, or 32 single texts.
-        validation_fraction: The share of the bags to hold out, where the data has none for validation.
-        seed: Decides bags, their order and which are held out. By default that of ``seed_everything``, or 0.
+        batch_size: The bags of a step, in each process. None is one bag, or four to fine-tune, or 32 single texts.
+        validation_fraction: The share of the bags to hold out, where the data has none for validation. From keywords
+            alone, it is that of the matched texts. A [recipe](reference.md#recipes) may set its own.
+        seed: The seed that decides the bags, their order and which are held out. None is `seed_everything`'s, or 0.
     """
 
     #: Whether :meth:`true_labels` gives any.
@@ -91,11 +92,19 @@ class BagDataModule(Described, LightningDataModule):
         return {f"data.{name}": value for name, value in self.hparams.items() if not isinstance(value, dict)}
 
     def load_corpus(self) -> Corpus:
-        """Read the data. It is called once."""
+        """Read the data. This is called once.
+
+        Returns:
+            A `Corpus`, with the texts and their bags.
+        """
         raise NotImplementedError
 
     def load_test(self) -> LabelledTexts | None:
-        """Return texts to score a finished model on, if there are any."""
+        """Read the texts to score a finished model on.
+
+        Returns:
+            `LabelledTexts`, or None if there is no test set.
+        """
         return None
 
     def true_labels(self) -> Integers:
@@ -133,7 +142,7 @@ class BagDataModule(Described, LightningDataModule):
 
     @cached_property
     def corpus(self) -> Corpus:
-        """What :meth:`load_corpus` gives, with ``validation_fraction`` of its bags held out."""
+        """The `Corpus` that `load_corpus` gives, with `validation_fraction` of its bags held out."""
         corpus = self.early_corpus or self.load_corpus()
         say(*corpus.notes)
         warn(*corpus.warnings)
@@ -160,6 +169,7 @@ class BagDataModule(Described, LightningDataModule):
 
     @property
     def classes(self) -> list[str]:
+        """The corpus's class names."""
         return self.corpus.classes
 
     def generator(self, *stream: int) -> np.random.Generator:

@@ -12,26 +12,27 @@ from llp_lightning.losses import CountRanges
 
 @dataclass(frozen=True)
 class BagBatch:
-    """N texts in B bags, for training and validation.
+    """Holds a step's N texts in B bags, for training and validation.
 
     Attributes:
-        texts: N texts or pairs.
-        rows: ``[N]``, their places in the corpus.
-        bag: ``[N]``, each text's bag, from 0 to B − 1.
-        counts: The bags' targets.
-        numbers: ``[B]``, the bags' places in their split.
-        weights: ``[B]``, what each bag's loss is multiplied by before the sum. They average over the step's bags.
-        labels: ``[N]``, true classes, only for a loss that sets ``needs_labels``.
-        padding: True for a batch that only keeps this process in step with the others, and counts for nothing.
+        texts: The N texts or pairs.
+        rows: Their places in the corpus, with shape [N].
+        bag: Each text's bag, from 0 to B − 1, with shape [N].
+        counts: The bags' targets, as `CountRanges`.
+        weights: What each bag's loss is multiplied by before the sum, with shape [B]. They average over the step's
+            bags.
+        labels: The true classes, with shape [N]. It is None unless the loss sets `needs_labels`.
     """
 
     texts: list[Text]
     rows: Tensor
     bag: Tensor
     counts: CountRanges
+    #: The bags' places in their split, with shape [B].
     numbers: Tensor
     weights: Tensor
     labels: Tensor | None = None
+    #: True for a batch that only keeps this process in step with the others, and counts for nothing.
     padding: bool = False
 
     def to(self, device: torch.device, **options: Any) -> "BagBatch":
@@ -42,7 +43,13 @@ class BagBatch:
 
 @dataclass(frozen=True)
 class TextBatch:
-    """Texts outside any bag, for test and prediction. ``labels`` are class names; the rest is as in a ``BagBatch``."""
+    """Holds N texts outside any bag, to test or predict.
+
+    Attributes:
+        texts: The N texts or pairs.
+        rows: Their places among all the texts, with shape [N].
+        labels: Their classes' names, or None.
+    """
 
     texts: list[Text]
     rows: Tensor

@@ -37,28 +37,31 @@ class PublicDataModule(SimulatedDataModule):
 
 
 class RottenTomatoes(PublicDataModule):
-    """Sentences from film reviews (Pang and Lee 2005)."""
+    """Loads sentences from film reviews (Pang and Lee 2005)."""
 
     hub_id, folder = "cornell-movie-review-data/rotten_tomatoes", "rotten_tomatoes"
     hub_labels: ClassVar = {"neg": "negative", "pos": "positive"}
 
 
 class IMDB(PublicDataModule):
-    """Whole film reviews (Maas et al. 2011)."""
+    """Loads whole film reviews (Maas et al. 2011)."""
 
     hub_id, folder = "stanfordnlp/imdb", "imdb"
     hub_labels: ClassVar = {"neg": "negative", "pos": "positive"}
 
 
 class FinancialPhraseBank(PublicDataModule):
-    """Sentences from financial news, in three sentiments (Malo et al. 2014)."""
+    """Loads sentences from financial news, in three sentiments (Malo et al. 2014)."""
 
     hub_id, folder = "atrost/financial_phrasebank", "financial_phrasebank"
     hub_columns: ClassVar = {"sentence": "text"}
 
 
 class Hyperpartisan(PublicDataModule):
-    """News articles (Kiesel et al. 2019). The hub's training split has 51 of the test articles, which are left out."""
+    """Loads news articles (Kiesel et al. 2019).
+
+    The hub's training split has 51 of the test articles, which are left out.
+    """
 
     has_leaky_split = True
     hub_id, folder = "jonathanli/hyperpartisan-longformer-split", "hyperpartisan"
@@ -66,7 +69,7 @@ class Hyperpartisan(PublicDataModule):
 
 
 class MedicalQuestionPairs(PublicDataModule):
-    """Pairs of patients' questions (McCreery et al. 2020)."""
+    """Loads pairs of patients' questions (McCreery et al. 2020)."""
 
     hub_id, folder = "curaihealth/medical_questions_pairs", "medical_question_pairs"
     hub_columns: ClassVar = {"question_1": "text", "question_2": "text_pair"}
@@ -74,14 +77,14 @@ class MedicalQuestionPairs(PublicDataModule):
 
 
 class AGNews(PublicDataModule):
-    """News snippets on four topics (Zhang et al. 2015)."""
+    """Loads news snippets on four topics (Zhang et al. 2015)."""
 
     hub_id, folder = "fancyzhx/ag_news", "ag_news"
     hub_labels: ClassVar = {"World": "world", "Sports": "sports", "Business": "business", "Sci/Tech": "technology"}
 
 
 class NewsgroupsFine(PublicDataModule):
-    """20 Newsgroups (Lang 1995), in the 17 groups that LOPS uses."""
+    """Loads 20 Newsgroups (Lang 1995), in the 17 groups that LOPS uses."""
 
     hub_id, folder = "SetFit/20_newsgroups", "20newsgroups"
     hub_columns: ClassVar = {"label_text": "label"}
@@ -91,7 +94,7 @@ class NewsgroupsFine(PublicDataModule):
 
 
 class NewsgroupsCoarse(NewsgroupsFine):
-    """20 Newsgroups, in the five topics that LOPS uses."""
+    """Loads 20 Newsgroups, in the five topics that LOPS uses."""
 
     def class_of(self, label: str) -> str:
         if label in ("alt.atheism", "soc.religion.christian", "talk.religion.misc"):

@@ -36,25 +36,29 @@ class _Split:
 
 
 class SimulatedDataModule(BagDataModule):
-    """Hides a labelled data set's labels behind bags. For a new data set, subclass it and write :meth:`load_splits`.
+    """Hides a data set's true labels behind bags. For a new data set, subclass it and write `load_splits`.
+
+    Its built-in subclasses load the [papers' data sets](papers.md#data-sets).
 
     Args:
-        source: A name on the Hugging Face hub, a folder of ``SPLIT.jsonl.gz`` or other tables, one table, or a
-            ``Dataset`` or ``DatasetDict``.
+        source (name | folder | table): A data set's name on the Hugging Face hub, a folder of splits such as
+            `train.jsonl.gz`, a `DatasetDict`, or one table.
         subset: The configuration's name, for a data set on the hub that has several.
-        bag_size: Texts a bag; 32 by default.
-        protocol: ``fixed`` bags are what users have. ``redrawn`` ones are shuffled anew each epoch, as in the paper.
-            ``skewed`` ones draw their shares from a Dirichlet distribution. With ``overlapping``, each training text
-            is in two bags.
+        bag_size: The texts of a bag. None is 32, or no bags beside `keywords`.
+        protocol: [How the bags are drawn](experiments.md#your-own-labelled-data). `fixed` bags are what users have.
+            `redrawn` ones are shuffled anew each epoch, as in the LLP paper. `skewed` ones draw their shares from a
+            Dirichlet distribution. With `overlapping`, each training text is in two bags.
         group_column: The column or columns that name natural bags, in place of random ones.
-        text_column: The column of texts, if that is neither ``text`` nor the only prose.
-        pair_column: The column of second texts, for pairs, if that is not ``text_pair``.
+        text_column: The column of texts, if that is neither `text` nor the only prose.
+        pair_column: The column of second texts, for pairs, if that is not `text_pair`.
         label_column: The column of true labels. A row without one is left out.
-        train_split: The split to learn from, or ``all`` for all of them together.
-        test_split: The split to score on. With None, or without a ``test``, the training split's last fifth.
+        train_split: The split to learn from, or `all` for all of them together.
+        test_split: The split to score on. None, or a missing `test`, is the training split's last fifth. If the table
+            is sorted by label, it is the last fifth of each class.
         max_texts: The most texts of each split, drawn at random.
-        keywords: A few words a class. Without ``bag_size`` or ``group_column``, they are all there is to learn from.
-        encoding: That of the text files that are not UTF-8 or UTF-16.
+        keywords: A few words a class, as for `fit`. Without `bag_size` or `group_column`, they are all there is to
+            learn from.
+        encoding: The encoding of the text files that are not UTF-8 or UTF-16.
         share_noise: The standard deviation of normal noise on each share of each bag, as in 0.05 for five points.
     """
 
@@ -119,12 +123,23 @@ class SimulatedDataModule(BagDataModule):
         self.max_texts = max_texts
 
     def load_splits(self) -> Mapping[str, Any]:
-        """Return a table for each split, by its name: ``train``, and maybe ``validation`` and ``test``."""
+        """Read the labelled data.
+
+        Returns:
+            A dict of tables, with the keys `train`, and maybe `validation` and `test`.
+        """
         require(self.source is not None, f"Name a labelled data set with {option('data.source')}.")
         return sources.load_splits(self.source, self.subset)
 
     def class_of(self, label: str) -> str:
-        """Return the class of a row with this label. An empty string leaves the row out."""
+        """Map a row's label to its class. Override this to rename, merge or drop labels.
+
+        Args:
+            label: The row's cell in `label_column`, as a string.
+
+        Returns:
+            The class's name, or `""` to leave the row out.
+        """
         return label
 
     @cached_property

@@ -17,7 +17,7 @@ from llp_lightning.io.texts import read_texts
 
 
 class TextsDataModule(BagDataModule):
-    """A table of texts, to label or to test on."""
+    """Reads a table of texts, to label or to test on."""
 
     @takes_options((TEXTS, *TEXT_OPTIONS), passes_on=True)
     def __init__(
@@ -59,7 +59,7 @@ class TextsDataModule(BagDataModule):
 
     @cached_property
     def _all_texts(self) -> list[Text]:
-        read = read_texts(self._inputs["texts"], *(self._inputs[one.name] for one in TEXT_OPTIONS))
+        read = read_texts(self._inputs["texts"], *(self._inputs[declared.name] for declared in TEXT_OPTIONS))
         are_hidden = [number in read.table.hidden.rows for number in read.table.row_numbers]
         if any(are_hidden):
             warn(f"{read.table.name} hides {counted(sum(are_hidden), 'row')}, whose texts and labels are left empty.")
@@ -69,7 +69,7 @@ class TextsDataModule(BagDataModule):
     def load_test(self) -> LabelledTexts | None:
         if self.test_texts is None:
             return None
-        test = read_texts(self.test_texts, *(self._inputs[one.name] for one in TEXT_OPTIONS))
+        test = read_texts(self.test_texts, *(self._inputs[declared.name] for declared in TEXT_OPTIONS))
         warn(*test.table.warnings)
         column = test.table.need(self.label_column, "data.label_column")
         labels = [label.strip() for label in test.table.strings(column)]
@@ -84,7 +84,7 @@ class TextsDataModule(BagDataModule):
 
 
 class EvidenceDataModule(TextsDataModule):
-    """A table of texts, and whatever is known about them."""
+    """Reads a table of texts, and whatever is known about them."""
 
     @takes_options(EVIDENCE_OPTIONS, passes_on=True)
     def __init__(self, texts: TableSource, proportions: TableSource | None = None, **kwargs: Any) -> None:
@@ -99,11 +99,14 @@ class EvidenceDataModule(TextsDataModule):
 
 def _take_evidence(arguments: dict[str, Any]) -> dict[str, Any]:
     """Remove the options of the evidence from these arguments, and return them."""
-    return {one.name: arguments.pop(one.name) for one in EVIDENCE_OPTIONS if one.name in arguments}
+    return {declared.name: arguments.pop(declared.name) for declared in EVIDENCE_OPTIONS if declared.name in arguments}
 
 
 class KeywordsDataModule(EvidenceDataModule):
-    """A table of texts, and a few keywords a class. Each text that they match is a bag of one, of their class."""
+    """Reads a table of texts, and a few keywords a class, which it requires.
+
+    Each text that they match is a bag of one, of their class.
+    """
 
     def __init__(self, texts: TableSource, keywords: TableSource, **kwargs: Any) -> None:
         super().__init__(texts, keywords=keywords, **kwargs)
@@ -111,7 +114,7 @@ class KeywordsDataModule(EvidenceDataModule):
 
 
 class ProportionsDataModule(EvidenceDataModule):
-    """A table of texts, and a table of each group's proportions."""
+    """Reads a table of texts, and a table of each group's proportions, which it requires."""
 
     def __init__(
         self,

@@ -24,54 +24,53 @@ _LOG_ODDS_OF_KEYWORDS = 2.5
 
 @dataclass(frozen=True)
 class Corpus:
-    """Everything that training may see. It holds no true labels, but those that its user hands over to learn from.
+    """Holds everything that training may see. It has no true labels, but those that its user hands over to learn from.
 
-    Attributes:
+    Its further arguments are not public.
+
+    Args:
         classes: The class names.
         texts: The texts that the bags' rows point at.
-        train: The constraints to learn from. Each is a bag of texts with a range of counts. Where there are none,
-            pseudo-labels may stand in for them; see ``pseudo_labelled``.
-        validation: Constraints that are never trained on.
-        signals: Scores for each text and class, which may be wrong.
-        teacher: Who is to be asked for one more signal, on a sample of the texts.
-        task: Whether a text has one class, several, or a rating.
-        labelled_rows: The texts that the user labelled. Each is a bag of one.
-        pseudo_labelled: Whether the bags are no constraints, but single texts with the class that votes gave them.
-        notes: How the data was read.
-        warnings: What may spoil the result.
-
-    The rest tells where all that came from. Learning does not depend on it, but ``check`` and the report show it.
-
-    Attributes:
-        columns: The headers that the texts were under.
-        row_numbers: Each text's row as its owner sees it, if that is not its place counted from 1.
-        is_sample: Whether the table has more texts, which were too many to learn from.
-        has_hidden_rows: Whether the table is a workbook that hides some of them.
-        groups: The table of proportions, as it was read.
-        matches: Where keywords occur in the texts.
-        descriptions: The sentences that describe some of the classes.
-        other: The class of the texts that are in no other.
+        train: The bags to learn from. Each has a range of counts for every class.
+        validation: The bags that are never trained on.
     """
 
     classes: list[str]
     texts: list[Text]
     train: Bags | None = None
     validation: Bags | None = None
+    #: Scores for each text and class, which may be wrong.
     signals: tuple[WeakSignal, ...] = ()
+    #: Whether a text has one class, several, or a rating.
     task: Task = field(default_factory=OneClass)
+    #: The texts that the user labelled. Each is a bag of one.
     labelled_rows: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
+    #: Whether the bags are no constraints, but single texts with the class that votes gave them.
     pseudo_labelled: bool = False
+    #: How the data was read.
     notes: list[str] = field(default_factory=list)
+    #: What may spoil the result.
     warnings: list[str] = field(default_factory=list)
+    #: Who is to be asked for one more signal, on a sample of the texts.
     teacher: TeacherRequest | None = None
 
+    # The rest tells where all that came from. Learning does not depend on it, but `check` and the report show it.
+
+    #: The headers that the texts were under.
     columns: tuple[str, ...] = ()
+    #: Each text's row as its owner sees it, if that is not its place counted from 1.
     row_numbers: list[int] | None = None
+    #: Whether the table has more texts, which were too many to learn from.
     is_sample: bool = False
+    #: Whether the table is a workbook that hides some of them.
     has_hidden_rows: bool = False
+    #: The table of proportions, as it was read.
     groups: Groups | None = None
+    #: Where keywords occur in the texts.
     matches: Matches | None = None
+    #: The sentences that describe some of the classes.
     descriptions: dict[str, str] = field(default_factory=dict)
+    #: The class of the texts that are in no other.
     other: str | None = None
 
     @property
@@ -131,10 +130,18 @@ class Corpus:
 
     def with_signal(self, signal: WeakSignal) -> "Corpus":
         """Add a signal, in place of any of the same name."""
-        return replace(self, signals=(*(one for one in self.signals if one.name != signal.name), signal))
+        return replace(self, signals=(*(other for other in self.signals if other.name != signal.name), signal))
 
     def with_keywords(self, keywords: TableSource, encoding: str | None = None) -> "Corpus":
-        """Add the signal of some keywords. If there are no bags, each text that they match becomes one."""
+        """Add keywords as evidence. If there are no bags, each text that they match becomes one.
+
+        Args:
+            keywords: A few words a class, as a dict, a path or a table, as for `fit`.
+            encoding: The encoding of a text file, as for `fit`.
+
+        Returns:
+            A new corpus.
+        """
         found = read_keywords(keywords, self.texts, self.classes or None, encoding)
         corpus = replace(self, classes=found.classes).with_notes(found.notes, found.warnings)
         return corpus.with_matches(found.matches).with_pseudo_label_bags()
@@ -159,7 +166,12 @@ class Corpus:
 
 @dataclass(frozen=True)
 class LabelledTexts:
-    """Texts with their true classes' names, to score a model on."""
+    """Holds texts with their true classes, to score a model on.
+
+    Args:
+        texts: The N texts or pairs.
+        labels: The name of each one's class.
+    """
 
     texts: list[Text]
     labels: list[str]

@@ -24,7 +24,10 @@ _CONTEXT = 40
 def check(
     texts: TableSource, proportions: TableSource | None = None, keywords: TableSource | None = None, **inputs: Any
 ) -> dict[str, Any]:
-    """Read the files as ``fit`` would, without loading a model. Returns what ``lightning check --json`` prints.
+    """Read the inputs as `fit` would, without loading a model.
+
+    Returns:
+        The dict that `lightning check --json` prints, which says how the inputs were read.
 
     Args:
     """
@@ -108,14 +111,17 @@ def preview_lines(result: dict[str, Any]) -> list[str]:
         return [f"  row {s['row']} ({', '.join(s['keywords'][:4])}): {s['excerpt']}" for s in samples]
 
     lines = []
-    for name, own in description["by_class"].items():
-        ranked = sorted(own["keywords"].items(), key=lambda item: -item[1])
+    for name, of_class in description["by_class"].items():
+        ranked = sorted(of_class["keywords"].items(), key=lambda item: -item[1])
         shown = [f"{word} {count:,}" for word, count in ranked[:_KEYWORDS_SHOWN]]
         more = f" and {len(ranked) - len(shown):,} more" if len(ranked) > len(shown) else ""
-        lines += ["", f"{name}: {own['labelled_texts']:,} labelled ({own['labelled_texts'] / text_count:.1%})"]
+        lines += [
+            "",
+            f"{name}: {of_class['labelled_texts']:,} labelled ({of_class['labelled_texts'] / text_count:.1%})",
+        ]
         lines += [
             f"  texts with each keyword: {', '.join(shown) or 'it has none'}{more}",
-            *sample_lines(own["samples"]),
+            *sample_lines(of_class["samples"]),
         ]
     conflicts = f"{description['conflicting_texts']:,}, of which {description['tied_texts']:,} are ties"
     return [

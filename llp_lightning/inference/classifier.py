@@ -34,12 +34,15 @@ from llp_lightning.reporting.templating import REPORT
 
 
 class TextClassifier(TorchPredictor):
-    """What :func:`llp_lightning.fit` returns and a model folder holds.
+    """A trained model, which takes strings and gives class names. `fit` returns one, and so does `load`.
+
+    It may be called from several threads, which take turns.
 
     Attributes:
-        classes: The class names, in the order of :meth:`predict_proba`'s columns.
-        record: How the model was trained. ``record["summary"]`` has it in sentences, ``record["metrics"]`` in numbers.
-        attachments: Files that are saved with the model, as name and text.
+        record: A dict about the fit. `record["summary"]` says what the model learnt from and how good it is, and
+            `record["details"]` how it was made. `record["warnings"]` has its warnings, `record["metrics"]` its numbers,
+            and `record["recipe"]` the recipe that ran. `record["metrics"]["expected_accuracy"]` is a fraction or None.
+            `record["accuracy_curve"]` lists `min_confidence`, the share that it leaves `kept`, and their `accuracy`.
     """
 
     def __init__(
@@ -51,6 +54,7 @@ class TextClassifier(TorchPredictor):
     ) -> None:
         super().__init__(model, precision)
         self.record = dict(record or {})
+        #: Files that are saved with the model, as name and text.
         self.attachments = dict(attachments or {})
         self._folder: ModelFolder | None = None
 
@@ -59,6 +63,7 @@ class TextClassifier(TorchPredictor):
 
     @property
     def classes(self) -> list[str]:
+        """The C class names, in the order of `predict_proba`'s columns."""
         return self.model.classes
 
     @classes.setter
@@ -85,13 +90,25 @@ class TextClassifier(TorchPredictor):
         pair_column: str | None = None,
         encoding: str | None = None,
     ) -> Any:
-        """Return what ``lightning label`` writes: the table with ``predicted_label``, ``confidence`` and ``p_<class>``.
+        """Label a table, as `lightning label` does.
 
-        With ``proportions``, the groups' known counts inform their texts' labels, and ``group_column`` names their
-        key. Below ``min_confidence``, the label is empty. ``explain`` adds a column ``because``, with the words that
-        weighed most. ``unlike`` adds the columns ``unlike`` and ``theme``, for texts unlike those of training.
+        Args:
+            table: The texts.
+            proportions: The [known counts](report.md#which-of-my-texts-are-the-complaints) of the texts' groups, which
+                then inform the labels.
+            min_confidence: The confidence below which `predicted_label` is left empty.
+            explain: Whether to add the column `because`, with the words that weighed most.
+            unlike: Whether to add the columns [`unlike` and `theme`](loop.md#3-what-is-new), for texts unlike those of
+                training.
+            group_column: The key of `proportions`. None is the columns that both tables have.
+            text_column: The column of texts. None is the one that the model was trained on, and else as for `fit`.
+            pair_column: The column of second texts, for pairs. None is found in the same way.
+            encoding: The encoding of a text file, as for `fit`.
 
-        A frame comes back as a frame of its own library, and any other table as a pandas DataFrame.
+        Returns:
+            The table with the columns that the command writes, such as `predicted_label`, `confidence` and `p_<class>`.
+            A frame gives a frame of its own library, and keeps its index and types. Any other table gives a pandas
+            DataFrame.
         """
         require(
             proportions is not None or not group_column,
@@ -113,10 +130,22 @@ class TextClassifier(TorchPredictor):
         pair_column: str | None = None,
         device: str | None = None,
     ) -> Labeller:
-        """Return a small, picklable function that adds :meth:`label`'s columns to an Arrow table or record batch.
+        """Make a small, picklable [function for any engine](lakes.md#in-any-other-engine), which labels batches.
 
-        Each process loads the model once, from the folder that it was loaded from or saved to. A model without one is
-        saved to a temporary folder, which lasts as long as this process.
+        It refers to the folder that the model was loaded from or saved to. A model without one is saved to a temporary
+        folder, which lasts as long as this process. A process keeps the last two models that labellers opened. A batch
+        is only a part of a group, so a labeller takes no `proportions`.
+
+        Args:
+            min_confidence: The confidence below which `predicted_label` is left empty.
+            explain: Whether to add the column `because`.
+            unlike: Whether to add the columns `unlike` and `theme`. Themes are found in each batch by itself.
+            text_column: The column of texts. None is the one that the model was trained on, or `text`.
+            pair_column: The column of second texts, for pairs. None is the one that the model was trained on.
+            device: Where each worker runs the model, as for `load`.
+
+        Returns:
+            A function from an Arrow table or record batch to one of the same kind, with the columns of `label`.
         """
         additions = Additions(min_confidence, explain, unlike)
         additions.check(self)
@@ -151,10 +180,22 @@ class TextClassifier(TorchPredictor):
         pair_column: str | None = None,
         encoding: str | None = None,
     ) -> Any:
-        """Return each group's ``texts`` and ``share_<class>``, with 90% intervals where the model has those.
+        """Estimate each class's share of a table's texts, as `lightning shares` does.
 
-        A ``period`` is ``day``, ``week``, ``month``, ``quarter`` or ``year``, and adds each ``change_<class>``. An
-        ``audit`` is a filled sample of this table. It corrects the shares, and gives any model intervals.
+        Args:
+            table: The texts.
+            group_column: The column or columns that are the groups' key.
+            period: The [period](loop.md#4-what-changed) of a row, which is `day`, `week`, `month`, `quarter` or `year`.
+                It adds each `change_<class>`.
+            date_column: The column of dates, for `period`.
+            audit: A filled sample of `table`. It corrects the shares, and gives any model intervals.
+            text_column: The column of texts, as for `label`.
+            pair_column: The column of second texts, as for `label`.
+            encoding: The encoding of a text file, as for `fit`.
+
+        Returns:
+            A row for each group, with its `texts` and each `share_<class>`, and 90% intervals where the model has
+            those. A frame gives a frame of its own library, and any other table a pandas DataFrame.
         """
         labelling = Labelling(table, self, TextColumns(text_column, pair_column, encoding))
         counter = labelling.count_by(group_column, period, date_column, audit)
@@ -173,9 +214,21 @@ class TextClassifier(TorchPredictor):
         pair_column: str | None = None,
         encoding: str | None = None,
     ) -> Any:
-        """Return a frame of random texts, with an empty column ``your_label`` to fill in for :meth:`audit`.
+        """Draw a sheet of texts for a person to label, which is the one that `lightning audit` writes.
 
-        With ``least_sure``, the texts whose labels would teach most. That sheet is for ``llp.fit`` alone.
+        Args:
+            table: The texts to draw from.
+            size: How many texts to draw.
+            seed: The seed that decides which texts are drawn.
+            least_sure: Whether to draw the texts whose labels would teach most, and not a random sample. That sheet is
+                for `fit` alone.
+            text_column: The column of texts, as for `label`.
+            pair_column: The column of second texts, as for `label`.
+            encoding: The encoding of a text file, as for `fit`.
+
+        Returns:
+            The texts, with an empty column `your_label` to fill in for `audit`. A frame gives a frame of its own
+            library, and any other table a pandas DataFrame.
         """
         columns = TextColumns(text_column, pair_column, encoding)
         header, rows = draw_sample(table, self, columns, size, seed, self if least_sure else None)
@@ -188,10 +241,19 @@ class TextClassifier(TorchPredictor):
         *,
         encoding: str | None = None,
     ) -> Audit:
-        """Return the accuracy, and each class's precision and recall, on a filled sample.
+        """Score the model on a filled sample, and add the scores and the mistakes to the report that `save` writes.
 
-        ``against`` is an older model or its folder, and adds the ``gain`` over that. The result and its mistakes go
-        into the report, which :meth:`save` writes.
+        Args:
+            sheet: A sample whose `your_label` is filled in.
+            against: An older model, or its folder. The result then has the `gain` over it, with `value`, `low` and
+                `high`.
+            encoding: The encoding of a text file, as for `fit`.
+
+        Returns:
+            An object with the `accuracy`, and with `precision` and `recall` by class. Each has a `value`, the ends
+            `low` and `high` of its 95% interval, and the counts `right` and `of`. `skipped` counts the rows without a
+            label, `guessing` is the accuracy of the best single answer, and `rating_error` is the mean error of
+            ratings.
         """
         old = TextClassifier.load(against) if isinstance(against, str | os.PathLike) else against
         require(isinstance(old, TextClassifier | None), f"{option('against')} must be a model, or its folder.")
@@ -200,14 +262,26 @@ class TextClassifier(TorchPredictor):
         return audit
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the model folder, whole or not at all. ``overwrite`` replaces a model, and keeps other files in it."""
+        """Write the [model folder](reference.md#the-model-folder).
+
+        Args:
+            path: The folder, which is written whole or not at all.
+            overwrite: Whether to replace a model that is there. Other files in its folder stay.
+        """
         target = Path(path).expanduser()
         folder.check_model_path(target, overwrite)
         save_model(self.model, target, self.record, self.attachments, model_card, overwrite)
         self._folder = ModelFolder.open(target.absolute())
 
     def export(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write ``model.onnx``, ``tokenizer.json`` and ``classes.json``, which need only onnxruntime and tokenizers."""
+        """Write the folder [to serve](serving.md), which needs only onnxruntime and tokenizers.
+
+        It holds `model.onnx`, `tokenizer.json` and `classes.json`.
+
+        Args:
+            path: The folder, which is written whole or not at all.
+            overwrite: Whether to replace an export that is there. Other files in its folder stay.
+        """
         target = Path(path).expanduser()
         folder.check_export_path(target, overwrite)
         export_model(self.model, self.model.vector_precision or EXACT, target, overwrite)
@@ -220,7 +294,18 @@ class TextClassifier(TorchPredictor):
         precision: Precision | None = None,
         revision: str | None = None,
     ) -> "TextClassifier":
-        """Open a model folder, a ``.ckpt``, or a model on the hub by ``owner/name``. It runs no code from any."""
+        """Open a stored model. This runs no code from its files.
+
+        Args:
+            path: A model folder, a `.ckpt` or, where there is none, `owner/name` on the Hugging Face hub.
+            device: Where the model runs. None is the CPU for an int8 model, and else the fastest device.
+            precision: One of `int8`, `32-true`, `bf16-mixed` and `16-mixed`. None is the model's own, or the fastest on
+                the device.
+            revision: A branch, tag or commit on the hub.
+
+        Returns:
+            The classifier.
+        """
         if not folder.is_checkpoint(path):
             return cls.of_folder(ModelFolder.open(path, revision), device, precision)
         require(revision is None, f"`revision` is for a model on the hub, and {path} is a checkpoint. Remove it.")

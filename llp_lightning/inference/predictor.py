@@ -56,14 +56,25 @@ class Predictor:
         raise NotImplementedError
 
     def predict(self, texts: Iterable[Text]) -> list[str | None]:
-        """Return each text's likeliest class, or None for an empty text. A pair is a tuple of two strings.
+        """Predict each text's class. For ratings, use `label`.
 
-        Where a text may have several classes, they are joined by "; ".
+        Args:
+            texts: N pairs for a model of pairs, and else N single texts. A number is read as in a table.
+
+        Returns:
+            A list of N class names, with None for an empty text. A text's several classes are joined by `; `.
         """
         return self.description.task.labels(self.predict_proba(texts), self.description.classes)
 
     def predict_proba(self, texts: Iterable[Text]) -> Floats:
-        """Return each text's probability of each class. An empty text gets a row of NaN."""
+        """Predict each text's probability of each class.
+
+        Args:
+            texts: N pairs for a model of pairs, and else N single texts. A number is read as in a table.
+
+        Returns:
+            An array with shape [N, C]. An empty text gets a row of NaN.
+        """
         return self.predict_batch(as_texts(texts)).probabilities
 
     def predict_batch(
@@ -78,7 +89,7 @@ class Predictor:
             block = [texts[place] for place in places]
             check_pairing(block, description.pairs)
             encoded = self._encode_tokens(block, bar) if explain and self.explains_at_once else []
-            vectors = np.stack([one.vector for one in encoded]) if encoded else self._vectors(block, bar)
+            vectors = np.stack([tokens.vector for tokens in encoded]) if encoded else self._vectors(block, bar)
             logits = self._logits(block, vectors, bar).astype(np.float64)
             probabilities[places] = description.task.probabilities(logits)
             if watch:

@@ -1,4 +1,4 @@
-"""Losses over bags of predictions. Each gives one value a bag."""
+"""Losses over bags of predictions. Each gives one value a bag, and [Methods](methods.md#losses) has the equations."""
 
 from llp_lightning.losses.bags import CountRanges, PredictedBags
 from llp_lightning.losses.base import BagLoss

@@ -15,11 +15,14 @@ from llp_lightning.supervision.tasks.task import Task
 
 @dataclass(frozen=True)
 class CountRanges:
-    """How many of each bag's texts are in each class: from ``lower`` to ``upper``, both ``[B, C]``.
+    """Says how many of each bag's texts are in each class, as a range.
 
-    ``sampling`` is ``[B]``, for counts scaled down from the shares of a larger group. It is (M − n) / (M − 1) for
-    n texts out of M, so 0 for a whole group and 1 where M is unknown. With ``multi_label``, a text may have several
-    classes or none, and each class gets a sigmoid of its own.
+    Args:
+        lower: The fewest texts of each class, with shape [B, C].
+        upper: The most texts of each class, with shape [B, C].
+        sampling: For counts that are scaled down from a larger group's shares, a number with shape [B]. It is (M − n) /
+            (M − 1) for n texts out of M. So it is 0 for a whole group, and 1 where M is unknown.
+        multi_label: Whether a text may have several classes, or none. Its probabilities are then a sigmoid each.
     """
 
     lower: Tensor
@@ -51,21 +54,24 @@ class CountRanges:
 
 
 class PredictedBags:
-    """A step's predictions beside their targets, in float32 or wider. Derived values are computed once, on demand.
+    """Holds a step's predictions beside their targets, in float32 or wider. A loss is given one.
+
+    Each argument is also a member. The other members are computed once, when they are first read.
 
     Args:
-        logits: ``[N, C]``, a row a text.
-        bag: ``[N]``, each text's bag, from 0 to B − 1. No bag is empty.
+        logits: The texts' logits, with shape [N, C].
+        bag: Each text's bag, from 0 to B − 1, with shape [N]. No bag is empty.
         counts: The bags' targets.
-        embeddings: ``[N, D]``, the input of the last layer.
-        labels: ``[N]``, true classes, for the oracle alone.
-        rows: ``[N]``, a number for each text that stays the same from step to step, so that a loss can remember
-            something about it. Under a Trainer it is the text's row in the corpus. By default 0 to N − 1.
+        embeddings: The input of the last layer, with shape [N, D]. A fine-tuned encoder's vectors are not centred yet.
+        labels: The true classes, with shape [N], for an oracle alone.
+        rows: A number for each text, with shape [N], that stays the same from step to step. By it, a loss can remember
+            something about a text. Under a Trainer it is the text's row in the corpus. None is 0 to N − 1.
 
-    >>> counts = torch.tensor([[2.0, 0.0]])
-    >>> bags = PredictedBags(torch.zeros(2, 2), torch.tensor([0, 0]), CountRanges(counts, counts))
-    >>> bags.predicted_shares, bags.target_shares
-    (tensor([[0.5000, 0.5000]]), tensor([[1., 0.]]))
+    Examples:
+        >>> counts = torch.tensor([[2.0, 0.0]])
+        >>> bags = PredictedBags(torch.zeros(2, 2), torch.tensor([0, 0]), CountRanges(counts, counts))
+        >>> bags.predicted_shares, bags.target_shares
+        (tensor([[0.5000, 0.5000]]), tensor([[1., 0.]]))
     """
 
     def __init__(
@@ -90,45 +96,59 @@ class PredictedBags:
         return len(self.counts.lower)
 
     def sum(self, values: Tensor) -> Tensor:
-        """Sum values of texts, ``[N, ...]``, to values of bags, ``[B, ...]``."""
+        """Sum the texts' values in each bag.
+
+        Args:
+            values: The texts' values, with shape [N, …].
+
+        Returns:
+            The bags' sums, with shape [B, …].
+        """
         return bag_sum(values, self.bag, len(self))
 
     def mean(self, values: Tensor) -> Tensor:
-        """Average values of texts, ``[N, ...]``, to values of bags, ``[B, ...]``."""
+        """Average the texts' values in each bag.
+
+        Args:
+            values: The texts' values, with shape [N, …].
+
+        Returns:
+            The bags' means, with shape [B, …].
+        """
         return self.sum(values) / self.sizes.view(-1, *[1] * (values.ndim - 1))
 
     @cached_property
     def sizes(self) -> Tensor:
-        """The number of texts in each bag."""
+        """Each bag's number of texts, with shape [B]."""
         return bag_sizes(self.bag, len(self)).to(self.logits.dtype)
 
     @cached_property
     def probabilities(self) -> Tensor:
-        """Each text's probability of each class, with shape [texts, classes]."""
+        """Each text's probability of each class, with shape [N, C]."""
         return self.counts.task.tensor_probabilities(self.logits)
 
     @cached_property
     def predicted_counts(self) -> Tensor:
-        """Each bag's expected count of each class, with shape [bags, classes]."""
+        """The sum of each bag's probabilities, which is its expected count of each class, with shape [B, C]."""
         return self.sum(self.probabilities)
 
     @cached_property
     def predicted_shares(self) -> Tensor:
-        """The mean of each bag's probabilities, with shape [bags, classes]."""
+        """The mean of each bag's probabilities, with shape [B, C]."""
         return self.predicted_counts / self.sizes[:, None]
 
     @cached_property
     def log_predicted_shares(self) -> Tensor:
-        """The logarithm of :attr:`predicted_shares`. It is finite even where a share underflows to 0."""
+        """The logarithm of `predicted_shares`, with shape [B, C]. It is finite even where a share underflows to 0."""
         log_probabilities = self.counts.task.tensor_log_probabilities(self.logits)
         return bag_logsumexp(log_probabilities, self.bag, len(self)) - self.sizes[:, None].log()
 
     @cached_property
     def target_counts(self) -> Tensor:
-        """The counts that the ranges allow and that lie nearest to the prediction. They carry no gradient."""
+        """The allowed counts that lie nearest to the prediction, with shape [B, C]. They carry no gradient."""
         return self.counts.nearest(self.predicted_counts)
 
     @cached_property
     def target_shares(self) -> Tensor:
-        """:attr:`target_counts`, divided by each bag's size."""
+        """The `target_counts` divided by each bag's size, with shape [B, C]."""
         return self.target_counts / self.sizes[:, None]

@@ -16,20 +16,27 @@ class ShapeError(InputError, AssertionError):
 
 
 class BagLoss(Described, nn.Module, ABC):
-    """A loss with one value a bag. Subclass it and write :meth:`forward`, which runs with autocast off.
+    """The base class of the losses, which give one value a bag.
 
-    >>> class AbsoluteLoss(BagLoss):
-    ...     def forward(self, bags):
-    ...         return (bags.predicted_shares - bags.target_shares).abs().sum(-1)
+    Subclass it and write `forward`. The members below are class attributes, and are false unless you set them.
+
+    Attributes:
+        needs_labels: Set it to be given `bags.labels`. Only simulated bags have them.
+        needs_embeddings: Set it if the loss trains `bags.embeddings`, so that a frozen encoder gets a projection to
+            train.
+        is_likelihood: Set it if a bag's size is already part of its value. Otherwise the recipe `select` weights each
+            bag by its size.
+        needs_distribution: Set it if a text's probabilities must sum to 1, so that several classes a text are refused.
+
+    Examples:
+        >>> class AbsoluteLoss(BagLoss):
+        ...     def forward(self, bags):
+        ...         return (bags.predicted_shares - bags.target_shares).abs().sum(-1)
     """
 
-    #: Set it to be given ``bags.labels``. Only simulated bags have them.
     needs_labels: ClassVar[bool] = False
-    #: Set it if the loss trains the embeddings, so that a frozen encoder gets a projection to train.
     needs_embeddings: ClassVar[bool] = False
-    #: Whether a bag's size is already part of its value. If not, the search for a head weights each bag by its size.
     is_likelihood: ClassVar[bool] = False
-    #: Whether it takes a text's probabilities to sum to 1, which they do not where it may have several classes.
     needs_distribution: ClassVar[bool] = False
 
     def __call__(self, bags: PredictedBags) -> Tensor:
@@ -44,4 +51,11 @@ class BagLoss(Described, nn.Module, ABC):
 
     @abstractmethod
     def forward(self, bags: PredictedBags) -> Tensor:
-        """Return one value for each bag."""
+        """Compute the loss. This runs with autocast off.
+
+        Args:
+            bags: The predictions and the targets of B bags.
+
+        Returns:
+            Each bag's loss, with shape [B].
+        """

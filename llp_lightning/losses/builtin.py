@@ -14,7 +14,10 @@ from llp_lightning.supervision.tasks.task import Task
 
 
 class CountLoss(BagLoss):
-    """How unlikely a bag's counts are if each text draws its class from its own prediction."""
+    """Measures how unlikely a bag's counts are if each text draws its class from its own prediction.
+
+    The value is the negative log-likelihood of a normal approximation, in nats, summed over the classes.
+    """
 
     is_likelihood = True
 
@@ -27,7 +30,10 @@ class CountLoss(BagLoss):
 
 
 class MeanLoss(BagLoss):
-    """The squared error of a bag's mean rating. The count likelihood would push single ratings to the scale's ends."""
+    """Measures the squared error of a bag's mean rating.
+
+    It is the default for ratings, because the count likelihood would push single ratings to the scale's ends.
+    """
 
     is_likelihood = True
 
@@ -36,7 +42,7 @@ class MeanLoss(BagLoss):
 
 
 class DLLPLoss(BagLoss):
-    """The KL divergence of a bag's predicted shares from its proportions."""
+    """Measures KL(ρ ‖ ρ̃) in nats, for a bag's proportions ρ and its predicted shares ρ̃."""
 
     needs_distribution = True
 
@@ -45,7 +51,9 @@ class DLLPLoss(BagLoss):
 
 
 class TVLoss(BagLoss):
-    """TV*: half the squared α-norm of the difference between predicted shares and proportions.
+    """Measures TV*, which is half the squared α-norm of the difference between predicted shares and proportions.
+
+    This is equation 3 of the LLP paper.
 
     Args:
         alpha: The norm's order, above 0. With two classes it only rescales the loss.
@@ -61,10 +69,12 @@ class TVLoss(BagLoss):
 
 
 class SSCLoss(BagLoss):
-    """The self-supervised contrastive loss, which pushes a bag's embeddings apart. It reads no proportions.
+    """Pushes a bag's embeddings apart, and reads no proportions.
+
+    This is the self-supervised contrastive loss, equation 5 of the LLP paper.
 
     Args:
-        max_texts: A larger bag is sampled down to this.
+        max_texts: The number of texts that a larger bag is sampled down to.
     """
 
     needs_embeddings = True
@@ -81,11 +91,11 @@ class SSCLoss(BagLoss):
 
 
 class LLPSelfCLRLoss(BagLoss):
-    """DLLP + λ·SSC + β·mean_i max_c sigmoid(logit_ic), the baseline of Nandy et al. (2022).
+    """Computes DLLP + λ · SSC + β · `mean_i max_c sigmoid(logit_ic)`, the baseline of Nandy et al. (2022).
 
     Args:
-        lambda_: The weight of SSC.
-        beta: The weight of the diversity penalty.
+        lambda_: The weight λ of SSC.
+        beta: The weight β of the diversity penalty.
     """
 
     needs_embeddings = True
@@ -104,7 +114,7 @@ class LLPSelfCLRLoss(BagLoss):
 
 
 class OracleLoss(BagLoss):
-    """Cross-entropy on true labels: the ceiling, for experiments on simulated bags only."""
+    """Measures a bag's mean cross-entropy on true labels. It is the ceiling, for experiments on simulated bags only."""
 
     needs_labels = True
     needs_distribution = True

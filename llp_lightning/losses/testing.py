@@ -19,18 +19,20 @@ __all__ = ["check_loss"]
 
 
 def check_loss(loss: BagLoss, reference: Reference | None = None) -> None:
-    """Raise ``AssertionError`` unless the loss keeps the contract.
+    """Raise `AssertionError` unless a loss keeps the contract.
 
-    That is: one value a bag, whatever else is in the step and however the rows are ordered; a gradient that matches
-    finite differences; float32 results under autocast; and finite values and gradients for sure predictions, exact
-    hits, bags of one and ranges of counts.
+    The loss must give one value a bag, whatever else is in the step and however the rows are ordered. Its gradient must
+    match finite differences, and it must give float32 under autocast. Its values and gradients must be finite for sure
+    predictions, exact hits, bags of one and ranges of counts.
 
     Args:
         loss: The loss to check.
-        reference: Gives the right value for one bag with exact counts, worked out another way.
+        reference (function | None): A function that works out the expected value another way, for a `PredictedBags` of
+            one bag with exact counts.
 
-    >>> from llp_lightning.losses import TVLoss
-    >>> check_loss(TVLoss(alpha=0.5))
+    Examples:
+        >>> from llp_lightning.losses import TVLoss
+        >>> check_loss(TVLoss(alpha=0.5))
     """
     require(isinstance(loss, BagLoss), f"check_loss takes an instance of a BagLoss, such as TVLoss(), not {loss!r}.")
     for classes in (2, 3, 5):

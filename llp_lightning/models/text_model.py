@@ -80,7 +80,7 @@ class TextModel(nn.Module):
 
     @property
     def dimension(self) -> int:
-        """D, the length of the vectors that ``embed`` gives. It is ``encoder.dimension``, but for pairs apart."""
+        """D, the length of the vectors that `embed` gives. It is `encoder.dimension`, but for pairs apart."""
         return 3 * self.encoder.dimension + 1 if self.pairs_apart else self.encoder.dimension
 
     def encoder_inputs(self, texts: Sequence[Text]) -> Sequence[Text]:

@@ -7,7 +7,14 @@ from llp_lightning.modules.llp import LLPModule
 
 
 class BertModule(LLPModule):
-    """BERT, on 256 tokens."""
+    """Fine-tunes BERT on 256 tokens, with the LLP paper's settings.
+
+    Args:
+        encoder: A Hugging Face encoder, by its name or its folder.
+        finetune: Whether the encoder is trained too.
+        pooling: How a text's tokens become one vector, as for `LLPModule`.
+        max_length: The tokens that are kept of each text. None reads the whole text, in windows.
+    """
 
     def __init__(
         self,
@@ -22,7 +29,14 @@ class BertModule(LLPModule):
 
 
 class RobertaModule(LLPModule):
-    """RoBERTa, on 256 tokens."""
+    """Fine-tunes RoBERTa on 256 tokens, with the LLP paper's settings.
+
+    Args:
+        encoder: A Hugging Face encoder, by its name or its folder.
+        finetune: Whether the encoder is trained too.
+        pooling: How a text's tokens become one vector, as for `LLPModule`.
+        max_length: The tokens that are kept of each text. None reads the whole text, in windows.
+    """
 
     def __init__(
         self,
@@ -37,7 +51,14 @@ class RobertaModule(LLPModule):
 
 
 class DistilBertModule(LLPModule):
-    """DistilBERT, on 512 tokens."""
+    """Fine-tunes DistilBERT on 512 tokens, with the LLP paper's settings.
+
+    Args:
+        encoder: A Hugging Face encoder, by its name or its folder.
+        finetune: Whether the encoder is trained too.
+        pooling: How a text's tokens become one vector, as for `LLPModule`.
+        max_length: The tokens that are kept of each text. None reads the whole text, in windows.
+    """
 
     def __init__(
         self,
@@ -52,7 +73,14 @@ class DistilBertModule(LLPModule):
 
 
 class LongformerModule(LLPModule):
-    """Longformer, on 2048 tokens."""
+    """Fine-tunes Longformer on 2,048 tokens, with the LLP paper's settings.
+
+    Args:
+        encoder: A Hugging Face encoder, by its name or its folder.
+        finetune: Whether the encoder is trained too.
+        pooling: How a text's tokens become one vector, as for `LLPModule`.
+        max_length: The tokens that are kept of each text. None reads the whole text, in windows.
+    """
 
     def __init__(
         self,

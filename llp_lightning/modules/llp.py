@@ -39,10 +39,17 @@ from llp_lightning.supervision.tasks.task import Task
 
 
 class LLPModule(Described, TextModel, LightningModule):
-    """Trains a classifier of single texts on bags, by ``loss`` + ``lambda_`` · SSC.
+    """Trains a classifier of single texts on bags, by `loss` + `lambda_` · SSC.
 
-    Making a module loads nothing. A Trainer builds it, and so does ``configure_model()`` or a first call.
+    Making a module loads nothing. A Trainer builds it, and so does `configure_model()` or a first call.
     [Extending](extending.md#your-own-module) says which methods to override.
+
+    Attributes:
+        classes: The class names, in the order of the logits.
+        loss: The `BagLoss`.
+        encoder: Maps texts to vectors. Its `transformer` is the Hugging Face model. Before the module is built, it
+            is loaded when it is read, if that needs no download.
+        head: Maps vectors to logits. It exists once the module is built.
 
     Args:
         encoder: A Hugging Face [encoder](proportions.md#encoders), by its name or its folder. None follows the
@@ -77,13 +84,6 @@ class LLPModule(Described, TextModel, LightningModule):
         layer_decay: Each layer of the encoder is fine-tuned at this times the rate of the layer above it.
         standardize: Whether fine-tuning [centres each step](methods.md#fine-tuning-on-bags), and starts the head at
             the classes' shares. This needs two bags a step or more. The papers do neither.
-
-    Attributes:
-        classes: The class names, in the order of the logits.
-        loss: The `BagLoss`.
-        encoder: Maps texts to vectors. Its `transformer` is the Hugging Face model. Before the module is built, it
-            is loaded when it is read, if that needs no download.
-        head: Maps vectors to logits. It exists once the module is built.
     """
 
     def __init__(
@@ -427,9 +427,9 @@ class LLPModule(Described, TextModel, LightningModule):
         """Open a checkpoint as Lightning does.
 
         Args:
-            checkpoint_path: The checkpoint.
-            *args: As for Lightning.
-            **kwargs: As for Lightning, with any of the module's arguments to override.
+            checkpoint_path (path | file): The checkpoint.
+            *args: Lightning's further arguments.
+            **kwargs: Lightning's keyword arguments, and any of the module's own to override.
 
         Returns:
             A module of the class that wrote the checkpoint, if that is a subclass of this one.

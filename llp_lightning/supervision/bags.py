@@ -14,33 +14,43 @@ from llp_lightning.supervision.tasks.task import OneClass, Task
 
 @dataclass(frozen=True)
 class Bags:
-    """B bags over the rows of a list of texts.
+    """Holds B bags over the rows of a list of texts. `from_counts` and `from_labels` make them.
 
     Attributes:
-        rows: ``[N]``, the texts' row numbers: first those of bag 0, then those of bag 1, and so on.
-        sizes: ``[B]``, each bag's number of texts.
-        lower: ``[B, C]``, the fewest texts of each class that a bag may hold.
-        upper: ``[B, C]``, the most.
-        sampling: ``[B]``, 0 for a whole group, and up to 1 for a sample of a larger one; see ``CountRanges``.
-        task: Says what the counts add up to.
+        rows: The texts' numbers, bag after bag, with shape [N].
+        sizes: Each bag's number of texts, with shape [B].
+        lower: The fewest texts of each class that a bag may hold, with shape [B, C].
+        upper: The most texts of each class, with shape [B, C].
     """
 
     rows: Integers
     sizes: Integers
     lower: Floats
     upper: Floats
+    #: 0 for a whole group, and up to 1 for a sample of a larger one, with shape [B]. See `CountRanges`.
     sampling: Floats
+    #: Says what the counts add up to.
     task: Task = field(default_factory=OneClass)
 
     @classmethod
     def from_counts(
         cls, bag_of_text: ArrayLike, lower: ArrayLike, upper: ArrayLike | None = None, sampling: ArrayLike = 0.0
     ) -> "Bags":
-        """Build bags from each text's bag (−1 for none) and ``[B, C]`` counts, exact unless ``upper`` is given.
+        """Build bags from their counts, and refuse counts that a bag's texts cannot have.
 
-        >>> bags = Bags.from_counts([1, 0, -1, 1], [[1, 0], [1, 1]])
-        >>> bags.rows.tolist(), bags.sizes.tolist()
-        ([1, 0, 3], [1, 2])
+        Args:
+            bag_of_text: Each text's bag, or −1 for none, as integers with shape [N].
+            lower: Each bag's count of each class, with shape [B, C]. Beside `upper`, it is the fewest.
+            upper: The most texts of each class, with shape [B, C]. None makes the counts exact.
+            sampling: One number, or one a bag with shape [B], as for `CountRanges`.
+
+        Returns:
+            The B bags.
+
+        Examples:
+            >>> bags = Bags.from_counts([1, 0, -1, 1], [[1, 0], [1, 1]])
+            >>> bags.rows.tolist(), bags.sizes.tolist()
+            ([1, 0, 3], [1, 2])
         """
         least = np.asarray(lower, dtype=np.float64)
         most = least if upper is None else np.asarray(upper, dtype=np.float64)
@@ -68,7 +78,16 @@ class Bags:
 
     @classmethod
     def from_labels(cls, bag_of_text: ArrayLike, labels: ArrayLike, class_count: int) -> "Bags":
-        """Simulate bags: count the true labels in each, and keep nothing else of them."""
+        """Simulate bags, by counting the true labels in each. Nothing else of the labels is kept.
+
+        Args:
+            bag_of_text: Each text's bag, or −1 for none, as integers with shape [N].
+            labels: The class of every text in a bag, from 0, as integers with shape [N].
+            class_count: The number C of classes.
+
+        Returns:
+            The bags, with exact counts.
+        """
         bag = np.asarray(bag_of_text, dtype=np.int64)
         numbers = np.asarray(labels)
         require(
@@ -146,10 +165,10 @@ class Bags:
         >>> Bags.from_counts([0, 0, 1], [[2, 0], [0, 1]]).sorted_by(np.array([5, 4, 1])).rows.tolist()
         [2, 1, 0]
         """
-        own = keys[self.rows]
-        within = replace(self, rows=self.rows[np.lexsort((own, self.index))])
+        text_keys = keys[self.rows]
+        within = replace(self, rows=self.rows[np.lexsort((text_keys, self.index))])
         # Bags of the same texts go by their counts.
-        return within.take(np.lexsort((*self.lower.T, np.add.reduceat(own, self._starts))))
+        return within.take(np.lexsort((*self.lower.T, np.add.reduceat(text_keys, self._starts))))
 
     def joined(self, other: "Bags") -> "Bags":
         """Return these bags, followed by the other's."""

@@ -23,8 +23,10 @@ def condition_on_counts(logits: Floats, bags: Bags, tolerance: float = 1e-3, mos
            [0.33, 0.67]])
     """
     choices = zip(bags.task.split_logits(logits), bags.choices(), strict=True)
-    found = [_scale_to_counts(own_logits, own_bags, tolerance, most_steps) for own_logits, own_bags in choices]
-    return np.hstack([bags.task.class_probabilities(own) for own in found])
+    found = [
+        _scale_to_counts(choice_logits, choice_bags, tolerance, most_steps) for choice_logits, choice_bags in choices
+    ]
+    return np.hstack([bags.task.class_probabilities(choice) for choice in found])
 
 
 def _scale_to_counts(logits: Floats, bags: Bags, tolerance: float, most_steps: int) -> Floats:
@@ -61,7 +63,7 @@ def _ranges(probabilities: Floats, bags: Bags, starts: np.ndarray) -> tuple[Floa
     if not bags.sampling.any():
         return bags.lower, bags.upper
     predicted = np.add.reduceat(probabilities, starts)
-    own = np.add.reduceat(probabilities * (1 - probabilities), starts).sum(1)
+    predicted_variance = np.add.reduceat(probabilities * (1 - probabilities), starts).sum(1)
     sampled = bags.sampling * (bags.counts * (1 - bags.counts / bags.sizes[:, None])).sum(1)
-    doubt = (sampled / (own + sampled).clip(min=1e-12))[:, None]
+    doubt = (sampled / (predicted_variance + sampled).clip(min=1e-12))[:, None]
     return bags.lower + doubt * (predicted - bags.lower), bags.upper + doubt * (predicted - bags.upper)

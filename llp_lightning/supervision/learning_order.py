@@ -11,20 +11,14 @@ from llp_lightning._utils.arrays import Floats, Integers, Mask
 
 @dataclass(frozen=True)
 class ProbeRecord:
-    """A probe's predictions for N pseudo-labelled texts, after each of its E epochs.
+    """Holds a probe's predictions for N pseudo-labelled texts, after each of its E epochs.
 
     Attributes:
-        rows: ``[N]``, the texts' numbers, ascending.
-        labels: ``[N]``, their pseudo-labels.
-        correct: ``[E, N]``, whether the likeliest class was the pseudo-label.
-        losses: ``[E, N]``, −log of the pseudo-label's probability.
-        entropies: ``[E, N]``, of the predicted distribution, in nats.
-        total_epochs: T, the epochs that the probe was allowed.
-        dropout_probabilities: ``[passes, N]``, the pseudo-label's probability under dropout, after the last epoch.
-        cyclical_losses: ``[cycles, N]``, the losses after each further epoch at a cyclical rate.
-        true_labels: ``[N]``, for an oracle alone.
-
-    The last three are there only for a selector that asks for them.
+        rows: The texts' numbers, ascending, with shape [N].
+        labels: Their pseudo-labels, with shape [N].
+        correct: Whether the likeliest class was the pseudo-label, with shape [E, N].
+        losses: The −log of the pseudo-label's probability, with shape [E, N].
+        entropies: The prediction's entropy in nats, with shape [E, N].
     """
 
     rows: Integers
@@ -32,9 +26,14 @@ class ProbeRecord:
     correct: Mask
     losses: Floats
     entropies: Floats
+    #: T, the epochs that the probe was allowed.
     total_epochs: int
+    #: The pseudo-label's probability under dropout after the last epoch, with shape [passes, N]. This field and the
+    #: next two are there only for a selector that asks for them.
     dropout_probabilities: Floats | None = None
+    #: The losses after each further epoch at a cyclical rate, with shape [cycles, N].
     cyclical_losses: Floats | None = None
+    #: The true classes, with shape [N], for an oracle alone.
     true_labels: Integers | None = None
 
     @classmethod
@@ -45,13 +44,13 @@ class ProbeRecord:
 
     @cached_property
     def first_correct(self) -> Floats:
-        """For each text the first epoch t, from 1, after which it was predicted right. Infinite if there was none."""
+        """The first epoch t, from 1, after which each text was right, with shape [N]. It is infinite if none was."""
         epochs = np.arange(1, len(self.correct) + 1)[:, None]
         return np.where(self.correct, epochs, np.inf).min(0, initial=np.inf)
 
     @property
     def learning_order(self) -> Floats:
-        """For each text 1 − t/T, or NaN if it was not learnt."""
+        """Each text's 1 − t/T for T allowed epochs, with shape [N]. It is NaN if the text was not learnt."""
         return np.where(np.isfinite(self.first_correct), 1 - self.first_correct / self.total_epochs, np.nan)
 
     @cached_property

@@ -85,19 +85,17 @@ def without_keywords(text: str, keywords: Iterable[str]) -> str:
 
 @dataclass(frozen=True)
 class Matches:
-    """Where K keywords occur in N texts. Entry m says that text ``rows[m]`` holds keyword ``found[m]``.
+    """Says where keywords occur in N texts. `match_keywords` returns one.
 
     Attributes:
-        keywords: The keywords as they were written.
-        owners: ``[K]``, each keyword's class.
-        rows: ``[M]``, ascending.
-        found: ``[M]``.
-        hits: ``[M]``, how often the keyword occurs in the text.
-        labels: ``[N]``, the class with the most hits, or −1 for none or a tie.
+        labels: Each text's class with the most hits, or −1 for none or a tie, with shape [N].
     """
 
+    #: The K keywords as they were written.
     keywords: list[str]
+    #: Each keyword's class, with shape [K].
     owners: Integers
+    #: These three have the shape [M]. Text `rows[m]` holds keyword `found[m]`, `hits[m]` times. The rows ascend.
     rows: Integers
     found: Integers
     hits: Integers
@@ -123,21 +121,37 @@ class Matches:
         return holds
 
     def keywords_in(self, row: int, class_number: int | None = None) -> list[str]:
-        """Return the keywords that a text holds: all of them, or one class's."""
+        """List the keywords that a text holds.
+
+        Args:
+            row: The text's place, from 0.
+            class_number: The class whose keywords are listed. None lists those of all classes.
+
+        Returns:
+            The keywords as they were written, each once.
+        """
         start, end = np.searchsorted(self.rows, [row, row + 1])
         numbers = (number for number in self.found[start:end] if class_number in (None, self.owners[number]))
         return list(dict.fromkeys(self.keywords[number] for number in numbers))
 
 
 def match_keywords(texts: Iterable[Text], keywords: Sequence[Sequence[str]] | Mapping[Any, Sequence[str]]) -> Matches:
-    """Find the keywords in the texts, and label each text by the class with the most hits.
-
-    ``keywords`` has a list for each class, or is a dict of them. A label is a class's place in that order.
+    """Find keywords in texts, and label each text by the class with the most hits.
 
     Where two keywords overlap in a text, the first and longest one counts.
 
-    >>> match_keywords(["Good.", "Not good.", "Goodness!", "Bad, or good?"], [["good"], ["bad*", "not good"]]).labels
-    array([ 0,  1, -1, -1])
+    Args:
+        texts: The N texts or pairs to look in.
+        keywords: A list of words for each class, or a dict of such lists. A label is a class's place in this order, or
+            −1.
+
+    Returns:
+        The `Matches`, whose `labels` have the shape [N].
+
+    Examples:
+        >>> texts = ["Good.", "Not good.", "Goodness!", "Bad, or good?"]
+        >>> match_keywords(texts, [["good"], ["bad*", "not good"]]).labels
+        array([ 0,  1, -1, -1])
     """
     require(not isinstance(keywords, str), "keywords needs a list of words for each class, not one string.")
     lists = [

@@ -12,11 +12,16 @@ from llp_lightning.supervision.learning_order import ProbeRecord, has_shares, ke
 
 
 class Selector(Described, ABC):
-    """Chooses texts from a probe's record. Subclass it and write :meth:`select`."""
+    """Chooses the pseudo-labelled texts to train on, from a probe's record. Subclass it and write `select`.
 
-    #: Unset it if the record need hold no epochs.
+    [Keywords](keywords.md#selectors) compares what the built-in ones keep.
+
+    Attributes:
+        needs_probe: A class attribute. Unset it if you read no epochs.
+        needs_labels: A class attribute. Set it to be given `record.true_labels`, which only simulated data has.
+    """
+
     needs_probe: ClassVar[bool] = True
-    #: Set it to be given ``record.true_labels``. Only simulated data has them.
     needs_labels: ClassVar[bool] = False
     #: The rows of ``record.dropout_probabilities``.
     dropout_passes: int = 0
@@ -37,10 +42,25 @@ class Selector(Described, ABC):
 
     @abstractmethod
     def select(self, record: ProbeRecord, generator: np.random.Generator) -> Mask:
-        """Return ``[N]``, True for a text to keep."""
+        """Choose the texts to keep. A class that this empties gets its surest text back.
+
+        Args:
+            record: What the probe predicted for N texts.
+            generator: The source of any random numbers.
+
+        Returns:
+            Booleans with shape [N], true for a text to keep.
+        """
 
     def has_seen_enough(self, record: ProbeRecord) -> bool:
-        """Tell whether the probe may stop before its last epoch."""
+        """Tell whether the probe may stop before its last epoch. By default it may not.
+
+        Args:
+            record: What the probe has predicted so far.
+
+        Returns:
+            True to stop the probe.
+        """
         return False
 
 
@@ -78,11 +98,18 @@ class Random(LOPS):
 
 
 class RankingSelector(ShareSelector):
-    """Keeps as many texts as LOPS would: each class's best by :meth:`scores`, then the best of all classes."""
+    """Keeps as many texts as LOPS would. It takes each class's best by `scores`, and then the best of all classes."""
 
     @abstractmethod
     def scores(self, record: ProbeRecord) -> Floats:
-        """Return a score for each text, higher if it is more worth keeping. Ties are broken at random."""
+        """Rank the texts. A subclass writes this, and ties are broken at random.
+
+        Args:
+            record: What the probe predicted for N texts.
+
+        Returns:
+            Numbers with shape [N], higher for a text that is more worth keeping.
+        """
 
     def select(self, record: ProbeRecord, generator: np.random.Generator) -> Mask:
         count = LOPS(self.tau, self.exact)(record).sum()
@@ -117,7 +144,7 @@ class MCDropout(RankingSelector):
     """Prefers texts whose pseudo-label's probability varies least under dropout.
 
     Args:
-        passes: The predictions of each text.
+        passes: How often each text is predicted.
     """
 
     def __init__(self, passes: int = 5, tau: float = 0.5, exact: bool = False) -> None:
@@ -135,7 +162,7 @@ class O2UNet(RankingSelector):
     """Prefers texts with the lowest mean loss while the probe goes on training at a cyclical rate.
 
     Args:
-        cycles: The further epochs, each one cycle.
+        cycles: The number of further epochs, each of which is one cycle.
     """
 
     def __init__(self, cycles: int = 4, tau: float = 0.5, exact: bool = False) -> None:
@@ -159,7 +186,7 @@ class Standard(Selector):
 
 
 class OptimalFilter(Selector):
-    """Keeps the texts whose pseudo-label is true: the ceiling, for experiments on labelled data only."""
+    """Keeps the texts whose pseudo-label is true. It is the ceiling, for experiments on labelled data only."""
 
     needs_probe = False
     needs_labels = True

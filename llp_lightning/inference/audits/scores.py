@@ -57,7 +57,9 @@ class Gain:
     def paired(cls, are_right: Mask, were_right: Mask) -> "Gain":
         """Only the texts that just one model gets right count. The interval is Bonett and Price's, of 2012."""
         count = len(are_right)
-        mended, broken = ((own.sum() + 1) / (count + 2) for own in (are_right & ~were_right, were_right & ~are_right))
+        mended, broken = (
+            (changed.sum() + 1) / (count + 2) for changed in (are_right & ~were_right, were_right & ~are_right)
+        )
         middle = float(mended - broken)
         margin = _STANDARD_ERRORS * math.sqrt((mended + broken - middle**2) / (count + 2))
         value = float(are_right.sum() - were_right.sum()) / count

@@ -52,30 +52,33 @@ class Center(NamedTuple):
 
 
 class BagClassifier(ClassifierMixin, BaseEstimator):
-    """A linear classifier of single rows, learnt from each group's class shares.
+    """A linear [scikit-learn classifier](scikit-learn.md) of single rows, learnt from each group's proportions.
+
+    It prints nothing, and warns by Python's `warnings`.
 
     Args:
         strengths: The L2 penalties to try. Held-out groups weigh them, and the heads are averaged.
-        folds: The parts that the groups are split into.
-        loss: Gives a value a group. By default the count likelihood.
-        scaling: ``rows`` scales each row to unit length, as suits embeddings and word counts. ``columns`` gives each
-            column unit variance, as suits tabular data. ``auto`` is the first for a sparse matrix, and else the second.
-        random_state: Decides the folds.
-        basis: The covariance along which the penalty is milder: ``total``, ``within`` the groups, or ``none``. By
-            default held-out groups choose.
-        refine: Whether held-out groups may add a second stage, which learns from where the single rows lie.
+        folds: The number of parts that the groups are split into.
+        loss: The loss, which gives a value for each group. None is `CountLoss()`.
+        scaling: `rows` scales each row to unit length, as suits embeddings and word counts. `columns` gives each column
+            unit variance, as suits tabular data. `auto` is `rows` for a sparse matrix, and else `columns`.
+        random_state (int | RandomState): The seed that decides the folds.
+        basis: The covariance along which the penalty is milder. It is `total`, `within` or `none`, as in [the
+            recipe](methods.md#the-recipe-select). None lets held-out groups choose.
+        refine: Whether held-out groups may add the second stage, which learns from where the single rows lie.
 
     Attributes:
-        classes_: The classes, sorted.
-        held_out_error_: How far the shares of groups that had no say in the fit are off. None for one group.
-        constant_error_: The same for always guessing the average.
-        strength_: The penalty, as a weighted geometric mean.
+        classes_: The classes, sorted, with shape [C].
+        held_out_error_: How far off the shares are in groups that had no say in the fit. It is None for one group.
+        constant_error_: The same error for always guessing the average.
+        strength_: The penalty, as a weighted geometric mean of `strengths`.
         basis_: The basis with the most weight.
 
-    >>> counts = {"a": {"high": 3, "low": 1}, "b": {"high": 1, "low": 3}}
-    >>> X = [[5], [6], [7], [1], [6], [0], [1], [2]]
-    >>> BagClassifier().fit(X, list("aaaabbbb"), proportions=counts).predict([[7], [0]]).tolist()
-    ['high', 'low']
+    Examples:
+        >>> counts = {"a": {"high": 3, "low": 1}, "b": {"high": 1, "low": 3}}
+        >>> X = [[5], [6], [7], [1], [6], [0], [1], [2]]
+        >>> BagClassifier().fit(X, list("aaaabbbb"), proportions=counts).predict([[7], [0]]).tolist()
+        ['high', 'low']
     """
 
     __metadata_request__fit: ClassVar = {"groups": UNUSED, "proportions": True}
@@ -97,9 +100,16 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         self.basis, self.refine = basis, refine
 
     def fit(self, X: Any, groups: Any, proportions: TableSource = None) -> Self:
-        """Learn from the rows of ``X``, a key in ``groups`` for each, and the groups' ``proportions``.
+        """Learn from the groups' proportions. The result does not depend on the order of the rows.
 
-        ``proportions`` is a table, or maps each group to a mapping from class to number.
+        Args:
+            X (array | sparse matrix): The rows, with shape [N, D].
+            groups (sequence | frame): Each row's key. A key of several parts is a tuple, or a frame's row.
+            proportions: A table or a dict, as for `llp.fit`. It is required. Its key is found by header, or else by its
+                values.
+
+        Returns:
+            This estimator.
         """
         require(self.scaling in ("auto", "rows", "columns"), "scaling must be 'auto', 'rows' or 'columns'.")
         require(proportions is not None, "Pass each group's shares as proportions; in a Pipeline, STEP__proportions.")
@@ -163,17 +173,24 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         weights = choice.weights.items()
         self.held_out_error_ = self.held_out_.error if self.held_out_ else None
         self.constant_error_ = self.held_out_.constant_error if self.held_out_ else None
-        self.strength_ = math.exp(sum(own @ np.log(path.strengths) for path, own in weights))
+        self.strength_ = math.exp(sum(path_weights @ np.log(path.strengths) for path, path_weights in weights))
         self.basis_ = max(candidates.bases, key=lambda name: sum(w.sum() for path, w in weights if path.basis == name))
         self.trust_ = {
-            name: float(sum(own.sum() for path, own in weights if path.center == place))
+            name: float(sum(path_weights.sum() for path, path_weights in weights if path.center == place))
             for place, name in enumerate(centers, 1)
         }
         return self
 
     @torch.no_grad()
     def predict_proba(self, X: Any) -> Floats:
-        """Return each row's probability of each class, in the order of ``classes_``."""
+        """Predict each row's probability of each class.
+
+        Args:
+            X (array | sparse matrix): The rows, with shape [N, D].
+
+        Returns:
+            An array with shape [N, C], whose columns are in the order of `classes_`.
+        """
         check_is_fitted(self)
         X = validate_data(self, X, accept_sparse="csr", dtype=(np.float32, np.float64), reset=False)
         rows = self._scaled(X)
@@ -182,15 +199,28 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         return softmax(logits.double().numpy(), axis=1)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's likeliest class."""
+        """Predict each row's likeliest class.
+
+        Args:
+            X (array | sparse matrix): The rows, with shape [N, D].
+
+        Returns:
+            The classes, with shape [N].
+        """
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """Return the accuracy if ``y`` holds true labels, or else how well the shares of its groups are met.
+        """Score the predictions against true labels, or against the proportions that `fit` was given.
 
-        A grid search passes the groups' keys as ``y``. The score is then 1 minus the mean error in the groups' shares,
-        by the proportions that :meth:`fit` was given.
+        Args:
+            X (array | sparse matrix): The rows, with shape [N, D].
+            y (sequence | frame): Each row's true label, or its group's key, as a grid search passes it. Small integers
+                can be either, and are told apart by their counts.
+            sample_weight: The rows' weights, with shape [N]. They are for true labels only.
+
+        Returns:
+            The accuracy on true labels. Given the groups' keys, it is 1 minus the mean error in their shares.
         """
         check_is_fitted(self)
         if self._are_labels(y):
@@ -204,8 +234,8 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
                 f"score takes true labels, of {listed(self.classes_.tolist())}, or the groups' keys. As keys: {error}"
             ) from error
         bags = found.bags
-        own = probabilities[bags.rows][:, np.searchsorted(self.classes_, classes)]
-        shares = np.add.reduceat(own, np.cumsum(bags.sizes) - bags.sizes) / bags.sizes[:, None]
+        in_bag_order = probabilities[bags.rows][:, np.searchsorted(self.classes_, classes)]
+        shares = np.add.reduceat(in_bag_order, np.cumsum(bags.sizes) - bags.sizes) / bags.sizes[:, None]
         return 1 - HeldOut(bags, shares, bags.average_shares).error
 
     def _are_labels(self, y: Any) -> bool:
