@@ -5,23 +5,22 @@ import inspect
 import pkgutil
 import re
 import runpy
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 import llp_lightning
-from llp_lightning.evidence.kinds import INPUTS
 from llp_lightning.training.config.files import flattened
 from tests.samples import REPOSITORY
 
-REFERENCE, PYTHON = ((REPOSITORY / "docs" / name).read_text() for name in ("reference.md", "python.md"))
-MODULES = dict(re.findall(r"^## `([\w.]+)`\n(.*?)(?=^## |\Z)", PYTHON, re.MULTILINE | re.DOTALL))
+REFERENCE, PYTHON = ((REPOSITORY / "docs" / name).read_text("utf-8") for name in ("reference.md", "python.md"))
+GENERATOR = SimpleNamespace(**runpy.run_path(str(REPOSITORY / "docs/python_page.py")))
 COMMANDS = dict(
     re.findall(r"^\| `(\w+)[A-Z ]*` \|.*\| (.*(?:--|\*run\*).*) \|$", REFERENCE.split("## Recipes")[0], re.MULTILINE)
 )
-TAKE_INPUTS = {"fit", "check", "TextsDataModule", "EvidenceDataModule", "KeywordsDataModule", "ProportionsDataModule"}
-# Users get these from the package, or fill in only the first fields.
-MADE_BY_US = {"TextClassifier", "Corpus", "BagBatch", "TextBatch", "Bags", "ProbeRecord", "Matches"}
+# Users get these from the package, so their arguments are not public.
+MADE_BY_US = {"TextClassifier", "BagBatch", "TextBatch", "Bags", "ProbeRecord", "Matches"}
 
 
 def quoted(text):
@@ -34,58 +33,55 @@ def rows(text):
     return {name: cells[1:] for cells in lines if len(cells) == 4 for name in quoted(cells[0])}
 
 
-def sections(module):
-    """The things under each heading, with their arguments and their members."""
-    for section in MODULES[module].split("\n### ")[1:]:
-        heading, members = section.partition("\n")[0], re.findall(r"Members: (.*?`)\.", section)
-        yield (
-            {n: pkgutil.resolve_name(f"{module}:{n}") for n in quoted(heading)},
-            rows(section),
-            quoted("".join(members)),
-        )
+def listed_names(module):
+    return " ".join(GENERATOR.SECTIONS[module]).split()
 
 
-def arguments_of(thing):
-    """With those that a class passes on to its parents."""
-    functions = (
-        [vars(c)["__init__"] for c in family(thing) if "__init__" in vars(c)] if inspect.isclass(thing) else [thing]
-    )
-    found = {}
-    for function in functions:
-        found |= {name: one for name, one in inspect.signature(function).parameters.items() if name not in found}
-    return {name: parameter for name, parameter in found.items() if name not in ("self", "kwargs")}
+def public_callables(module):
+    names = listed_names(module)
+    names += [f"{name}.{member}" for name in names for member in GENERATOR.MEMBERS.get(name, "").split()]
+    things = {name: pkgutil.resolve_name(f"{module}:{name}") for name in names}
+    return {name: thing for name, thing in things.items() if callable(thing)}
 
 
-def family(thing):
-    return [kin for kin in getattr(thing, "__mro__", [thing]) if kin.__module__.startswith("llp_lightning")]
+def test_the_python_reference_is_as_the_docstrings_give_it():
+    assert GENERATOR.python_page() == PYTHON, "Run python docs/update_reference.py."
 
 
-def has_member(thing, member):
-    source = "".join(map(inspect.getsource, family(thing)))
-    return hasattr(thing, member) or re.search(rf"self\.{member}\b|^    {member}:", source, re.MULTILINE)
-
-
-def test_only_listed_modules_declare_public_names():
+def test_the_python_reference_lists_what_the_modules_declare_public():
     found = [info.name for info in pkgutil.walk_packages(llp_lightning.__path__, "llp_lightning.")]
     modules = [importlib.import_module(name) for name in ("llp_lightning", *found) if "__main__" not in name]
-    assert {module.__name__ for module in modules if hasattr(module, "__all__")} == set(MODULES)
+    declared = {module.__name__: sorted(module.__all__) for module in modules if hasattr(module, "__all__")}
+    assert declared == {
+        module: sorted(name for name in listed_names(module) if "." not in name) for module in GENERATOR.SECTIONS
+    }
 
 
-@pytest.mark.parametrize("module", MODULES)
-def test_names_arguments_defaults_and_members(module):
-    listed = {thing: arguments for things, arguments, _ in sections(module) for thing in things.values()}
-    names = [name for things, *_ in sections(module) for name in things if "." not in name]
-    assert sorted(names) == sorted(importlib.import_module(module).__all__)
-    for things, arguments, members in sections(module):
-        assert set(arguments) <= {name for thing in things.values() for name in arguments_of(thing)}
-        assert all(kind and meaning for kind, _, meaning in arguments.values())
-        assert all(any(has_member(thing, member) for thing in things.values()) for member in members)
-        for name, thing in things.items():
-            known = {key: row for kin in reversed(family(thing)) for key, row in listed.get(kin, {}).items()}
-            for key, parameter in arguments_of(thing).items():
-                assert key in known or name in MADE_BY_US or (key in INPUTS and name in TAKE_INPUTS), (name, key)
-                if key in known and parameter.default is not parameter.empty:
-                    assert repr(parameter.default) in quoted(known[key][1]), (name, key)
+@pytest.mark.parametrize("module", GENERATOR.SECTIONS)
+def test_every_public_callable_documents_its_arguments_and_its_result(module):
+    for name, thing in public_callables(module).items():
+        assert GENERATOR.parsed(thing, "text"), name
+        arguments = [] if name in MADE_BY_US else list(GENERATOR.parameters(thing))
+        if inspect.isclass(thing):
+            # A class passes its further keywords on to its parent, and only the first fields of a Corpus are public.
+            arguments = [argument for argument in arguments if argument != "kwargs"][: 4 if name == "Corpus" else None]
+        elif inspect.signature(thing).return_annotation is not None:
+            assert GENERATOR.parsed(thing, "returns"), name
+        assert list(GENERATOR.documented_arguments(thing)) == arguments, name
+        assert {item.name.lstrip("*") for item in GENERATOR.parsed(thing, "parameters")} <= set(arguments), name
+
+
+@pytest.mark.parametrize("module", GENERATOR.SECTIONS)
+def test_every_documented_attribute_exists(module):
+    for name, thing in public_callables(module).items():
+        for attribute in GENERATOR.parsed(thing, "attributes"):
+            source = "".join(map(inspect.getsource, GENERATOR.ancestors(thing)))
+            assert re.search(rf"self\.{attribute.name}\b|^    {attribute.name}:", source, re.MULTILINE), name
+
+
+def test_the_help_describes_an_argument_and_not_the_attribute_of_its_name(lightning):
+    # The parser takes the last description of a name, so Attributes must come before Args.
+    assert "None takes the data module's" in " ".join(lightning("fit", "--model.help", "LLPModule").out.split())
 
 
 def test_the_table_of_inputs_is_as_they_are_declared():
