@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # ONNX Runtime sends telemetry unless this is set when it is imported, and other libraries import it too.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["BagClassifier", "InputError", "TextClassifier", "check", "fit"]
 
 # Imported on first use: torch and Lightning take seconds, and `lightning check` needs neither.

@@ -63,8 +63,13 @@ def build(description: Mapping[str, Any], base: type) -> Any:
     path = description["class_path"]
     kind = class_at(path)
     require(isinstance(kind, type) and issubclass(kind, base), f"{path} is not a {base.__name__}.")
-    arguments = description.get("init_args", {}).items()
-    return kind(**{name: build(value, Described) if is_description(value) else value for name, value in arguments})
+    return instantiate(kind, description.get("init_args", {}))
+
+
+def instantiate(kind: type, arguments: Mapping[str, Any]) -> Any:
+    """Call a class with some arguments, of which any may be a description itself."""
+    given = arguments.items()
+    return kind(**{name: build(value, Described) if is_description(value) else value for name, value in given})
 
 
 def is_description(value: Any) -> bool:

@@ -1,13 +1,15 @@
 """Read a Lightning checkpoint of one of our modules, without running any code from it."""
 
 import pickle
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from llp_lightning._utils.class_paths import build
+from llp_lightning._utils.class_paths import class_at, instantiate
 from llp_lightning._utils.errors import InputError, require
 from llp_lightning._utils.urls import refuse_url
 from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
@@ -17,6 +19,7 @@ from llp_lightning.models.text_model import TextModel
 #: Where a checkpoint has our part.
 KEY = "llp_lightning"
 FORMAT_VERSION = 3
+_REFUSED_ARGUMENT = re.compile(r"got (?:multiple values for|an unexpected)(?: keyword)? argument '(\w+)'")
 
 
 class UnreadableError(InputError):
@@ -65,16 +68,54 @@ def module_in(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     if is_ours and arguments.get("finetune") and "head_lr" not in arguments:
         # That is how releases up to 0.2.0 fine-tuned.
         arguments |= {"head_lr": None, "standardize": ours["standardize"]}
+    if not is_ours:
+        # Whoever needs the class is told if it cannot be imported.
+        with suppress(InputError):
+            arguments = taken_by(writer_of(checkpoint), arguments)
     return {"class_path": ours["class_path"], "init_args": arguments}
+
+
+def writer_of(checkpoint: Mapping[str, Any]) -> Any:
+    """Import the class of the module that wrote a checkpoint."""
+    path = own_part(checkpoint)["class_path"]
+    kind = class_at(path)
+    require(isinstance(kind, type) and issubclass(kind, TextModel), f"{path} is not a module of llp-lightning.")
+    return kind
+
+
+def taken_by(kind: type, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the hyperparameters that a subclass does not take, as it fixes them. Only a trial shows those."""
+    taken = dict(arguments)
+    while True:
+        try:
+            with torch.random.fork_rng(devices=[]):
+                instantiate(kind, taken)
+            return taken
+        except TypeError as error:
+            refused = _REFUSED_ARGUMENT.search(str(error))
+            if not (refused and refused[1] in taken):
+                raise
+            del taken[refused[1]]
+
+
+def open_module(checkpoint: dict[str, Any], kind: type, arguments: Mapping[str, Any]) -> Any:
+    """Make a module of this class with these arguments, and give it a checkpoint's weights."""
+    module = instantiate(kind, arguments)
+    # The data has decided these, and a subclass may not take them as arguments.
+    decided = checkpoint["hyper_parameters"]
+    module.classes = module.classes or decided["classes"]
+    module.encoder_name = module.encoder_name or decided.get("encoder")
+    module.pairs_apart = module.pairs_apart or decided.get("pairs_apart")
+    module.configure_model()
+    restore(module, checkpoint)
+    return module
 
 
 def load_checkpoint_model(path: Path) -> TextModel:
     """Build the module that wrote a checkpoint, and return its model, on the CPU."""
     checkpoint = read_checkpoint(path)
     with torch.random.fork_rng(devices=[]):
-        module = build(module_in(checkpoint), TextModel)
-        module.configure_model()
-        restore(module, checkpoint)
+        module = open_module(checkpoint, writer_of(checkpoint), module_in(checkpoint)["init_args"])
     return for_inference(module, shares_encoder=True)
 
 

@@ -9,10 +9,18 @@ import torch
 from lightning import Trainer
 from torch import Tensor
 
-from llp_lightning._utils.class_paths import class_at, class_path
+from llp_lightning._utils.class_paths import class_path
 from llp_lightning._utils.errors import option, require
 from llp_lightning.callbacks.unfreezing import start_finetuning
-from llp_lightning.models.checkpoints import FORMAT_VERSION, KEY, UnreadableError, module_in, own_part, read_checkpoint
+from llp_lightning.models.checkpoints import (
+    FORMAT_VERSION,
+    KEY,
+    UnreadableError,
+    open_module,
+    own_part,
+    read_checkpoint,
+    writer_of,
+)
 from llp_lightning.models.description import ModelDescription
 from llp_lightning.models.encoders.encoder import OLDER_READING
 from llp_lightning.models.encoders.known_models import E5_NAME, E5_PREFIX
@@ -83,23 +91,31 @@ def _shapes(state: Mapping[str, Tensor]) -> dict[str, torch.Size]:
     return {name: value.shape for name, value in state.items()}
 
 
-def class_to_load(asked: type, path: Any) -> tuple[Any, dict[str, Any]]:
-    """Return the class that opens a checkpoint, and the arguments whose defaults have changed since it was written.
-
-    The weights of a subclass mean nothing to its parent. A user's class that is asked for by name is trusted.
-    """
-    # This also refuses a newer format, which may hold settings that this release does not know.
+def readable_checkpoint(path: Any) -> dict[str, Any] | None:
+    """Read a local checkpoint that holds no pickled objects. A newer format is refused before a module is made."""
     if isinstance(path, str | Path) and Path(path).is_file():
         with suppress(UnreadableError):
-            stored = module_in(read_checkpoint(Path(path)))
-            older_defaults = {name: value for name, value in stored["init_args"].items() if name == "pooling"}
-            if not asked.__module__.startswith("llp_lightning."):
-                descendants = {class_path(kind): kind for kind in _descendants(asked)}
-                return descendants.get(stored["class_path"], asked), older_defaults
-            writer = class_at(stored["class_path"])
-            is_users = not writer.__module__.startswith("llp_lightning.")
-            return (writer if is_users or issubclass(writer, asked) else asked), older_defaults
-    return asked, {}
+            return read_checkpoint(Path(path))
+    return None
+
+
+def class_to_load(asked: type, checkpoint: dict[str, Any]) -> Any:
+    """Return the class that opens a checkpoint. The weights of a subclass mean nothing to its parent."""
+    if not asked.__module__.startswith("llp_lightning."):
+        # A user who names a class of their own may have renamed it.
+        descendants = {class_path(kind): kind for kind in _descendants(asked)}
+        return descendants.get(own_part(checkpoint)["class_path"], asked)
+    writer = writer_of(checkpoint)
+    return writer if issubclass(writer, asked) or not writer.__module__.startswith("llp_lightning.") else asked
+
+
+def load_with_fewer_arguments(
+    kind: type, checkpoint: dict[str, Any], taken: dict[str, Any], map_location: Any = None, **overrides: Any
+) -> Any:
+    """Open the checkpoint of a subclass that fixes some arguments. Lightning would pass it those too."""
+    # The checkpoint has been read, and without running any code.
+    overrides.pop("weights_only", None)
+    return open_module(checkpoint, kind, taken | overrides).to(map_location or "cpu")
 
 
 def _descendants(kind: Any) -> list[type]:

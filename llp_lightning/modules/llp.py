@@ -22,6 +22,7 @@ from llp_lightning.data.loaders import Shard, as_loader
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.io.table import names_in
 from llp_lightning.losses import BagLoss, CountLoss, PredictedBags, SSCLoss
+from llp_lightning.models.checkpoints import module_in, taken_by
 from llp_lightning.models.encoders.encoder import TextEncoder
 from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.models.encoders.pooling import Pooling
@@ -434,7 +435,14 @@ class LLPModule(Described, TextModel, LightningModule):
         Returns:
             A module of the class that wrote the checkpoint, if that is a subclass of this one.
         """
-        kind, older_defaults = checkpointing.class_to_load(cls, checkpoint_path)
-        if kind is not cls:
+        checkpoint = checkpointing.readable_checkpoint(checkpoint_path)
+        if checkpoint is None:
+            return super().load_from_checkpoint(checkpoint_path, *args, **kwargs)
+        if (kind := checkpointing.class_to_load(cls, checkpoint)) is not cls:
             return kind.load_from_checkpoint(checkpoint_path, *args, **kwargs)
-        return super().load_from_checkpoint(checkpoint_path, *args, **older_defaults | kwargs)
+        stored = checkpoint["hyper_parameters"]
+        if len(taken := taken_by(cls, stored)) < len(stored):
+            return checkpointing.load_with_fewer_arguments(cls, checkpoint, taken, *args, **kwargs)
+        # Format 1 had another default for the pooling.
+        older = {name: value for name, value in module_in(checkpoint)["init_args"].items() if name == "pooling"}
+        return super().load_from_checkpoint(checkpoint_path, *args, **older | kwargs)

@@ -9,7 +9,7 @@ from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.tuner import Tuner
 from torch.testing import assert_close
 
-from llp_lightning import InputError
+from llp_lightning import InputError, TextClassifier
 from llp_lightning.data import ProportionsDataModule
 from llp_lightning.models.text_model import TextModel
 from llp_lightning.modules import BertModule, LLPModule
@@ -78,6 +78,31 @@ def test_the_parent_class_opens_a_subclasss_checkpoint_as_that_subclass(encoder,
         loaded = kind.load_from_checkpoint("last.ckpt")
         assert type(loaded) is subclasses.OwnEmbed
         assert_close(loaded.eval()(TEXTS), module.eval()(TEXTS), atol=1e-3, rtol=0)
+
+
+class FixesItsPooling(LLPModule):
+    def __init__(self, **kwargs):
+        super().__init__(pooling="max", **kwargs)
+
+
+class TakesFewArguments(LLPModule):
+    def __init__(self, encoder, scale=2.0):
+        super().__init__(encoder=encoder, finetune=True, pooling="cls")
+        self.scale = scale
+
+    def forward(self, texts):
+        return self.scale * super().forward(texts)
+
+
+@pytest.mark.parametrize(("kind", "options"), [(FixesItsPooling, {}), (TakesFewArguments, {"scale": -5.0})])
+def test_the_checkpoint_of_a_subclass_that_fixes_arguments_opens(encoder, kind, options):
+    module, _, used = trained(lambda: kind(encoder=encoder, **options))
+    used.save_checkpoint("last.ckpt")
+    models = [
+        opener.load_from_checkpoint("last.ckpt", map_location="cpu").to_classifier() for opener in (kind, LLPModule)
+    ]
+    for model in (*models, TextClassifier.load("last.ckpt", "cpu")):
+        assert model.predict_proba(TEXTS) == pytest.approx(module.to_classifier().predict_proba(TEXTS), abs=1e-4)
 
 
 def test_a_checkpoint_whose_class_is_gone_is_refused(encoder, monkeypatch):
