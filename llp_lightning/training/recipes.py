@@ -152,6 +152,6 @@ SINGLE = Recipe(
     single,
     {"trainer.max_epochs": 10, "data.validation_fraction": 0.1},
     # A few hundred groups cannot pin down a head's thousand weights. This decay does the work of select's penalty.
-    if_linear={"model.lr": 1e-2, "model.weight_decay": 2.5},
+    if_linear={"model.lr": 1e-2, "model.weight_decay": 2.0},
 )
 RECIPES = {recipe.name: recipe for recipe in (SELECT, SELF_TRAIN, SINGLE)}
