@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from lightning import Trainer
+from lightning.pytorch.callbacks import GradientAccumulationScheduler
 from torch import Tensor
 from torch.utils.hooks import RemovableHandle
 
@@ -122,23 +123,26 @@ class WholeSteps(ModuleCallback):
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         count = trainer.accumulate_grad_batches
-        # A forward pass of the user's own may not keep to the budget.
-        is_centred = pl_module.finetune and pl_module.standardize and not overridden(pl_module, "embed", "forward")
-        if stage == "fit" and count > 1 and is_centred and pl_module.data:
-            pl_module.data.merged_batches = count
-            in_batches = ("accumulate_grad_batches", "limit_train_batches", "val_check_interval")
-            self._replaced = {name: value for name in in_batches if isinstance(value := getattr(trainer, name), int)}
-            for name, value in self._replaced.items():
-                setattr(trainer, name, math.ceil(value / count))
+        is_centred = pl_module.finetune and pl_module.standardize and not overridden(pl_module, "build_head")
+        # Lightning refuses a scheduler beside such a count.
+        is_scheduled = any(isinstance(other, GradientAccumulationScheduler) for other in trainer.callbacks)
+        if stage != "fit" or count == 1 or is_scheduled or not (is_centred and pl_module.data):
+            return
+        pl_module.data.merged_batches = count
+        in_batches = ("accumulate_grad_batches", "limit_train_batches", "val_check_interval")
+        self._replaced = {name: value for name in in_batches if isinstance(value := getattr(trainer, name), int)}
+        for name, value in self._replaced.items():
+            steps = math.ceil(value / count)
+            setattr(trainer, name, steps)
+            if value % count:
+                warn(f"A step has {count} batches, so {option(f'trainer.{name}')} is rounded up to {steps * count}.")
 
     def teardown(self, trainer: Trainer, pl_module: Any, stage: str) -> None:
+        super().teardown(trainer, pl_module, stage)
         for name, value in self._replaced.items():
             setattr(trainer, name, value)
         if self._replaced:
             pl_module.data.merged_batches = 1
-
-    def on_exception(self, trainer: Trainer, pl_module: Any, exception: BaseException) -> None:
-        self.teardown(trainer, pl_module, "fit")
 
 
 def center_on(module: Any, texts: Sequence[Text]) -> None:

@@ -16,7 +16,7 @@ from torch import Tensor
 from llp_lightning._utils.arrays import Floats, Integers
 from llp_lightning._utils.errors import InputError, require
 from llp_lightning._utils.hardware import evaluating, from_all_processes
-from llp_lightning.callbacks.complete_batches import check_none_is_missing, complete_batches
+from llp_lightning.callbacks.complete_batches import complete_batches
 from llp_lightning.supervision.learning_order import ProbeRecord
 from llp_lightning.supervision.selectors import LOPS, Selector
 
@@ -115,8 +115,6 @@ class LOPSCallback(Callback):
         parts = list(chain.from_iterable(from_all_processes(parts, trainer.world_size)))
         # A sampler may repeat texts, as may the shorter of two loaders.
         rows, first = np.unique([name for names, _ in parts for name in names], return_index=True)
-        if self.dataloader is None:
-            check_none_is_missing(trainer, len(rows))
         record = {name: torch.cat([values[name] for _, values in parts])[first] for name in parts[0][1]}
         has_label = record["labels"] >= 0
         require(has_label.any(), "probe_step gave no text a label. Return each one's class, from 0.")

@@ -15,6 +15,7 @@ from llp_lightning.models.encoders.adapting import add_lora, freeze_lowest_layer
 from llp_lightning.models.encoders.encoder import TextEncoder
 from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.models.encoders.language import encoder_for
+from llp_lightning.models.encoders.pretrained import is_at_hand
 from llp_lightning.models.heads.head import Head
 
 
@@ -46,6 +47,13 @@ def choose_encoder(module: Any, texts: Sequence[Text]) -> None:
         name, reason = encoder_for(texts)
         module.encoder_name = module.hparams["encoder"] = name
         say(reason)
+
+
+def needs_no_download(module: Any) -> bool:
+    """Tell whether a module has its encoder, or would find it on this machine."""
+    if module.data:
+        choose_encoder(module, module.data.corpus.texts)
+    return "encoder" in dict(module.named_children()) or is_at_hand(module.encoder_name or DEFAULT_ENCODER)
 
 
 def load_encoder(module: Any) -> None:

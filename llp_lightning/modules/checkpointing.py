@@ -24,7 +24,7 @@ from llp_lightning.models.checkpoints import (
 from llp_lightning.models.description import ModelDescription
 from llp_lightning.models.encoders.encoder import OLDER_READING
 from llp_lightning.models.encoders.known_models import E5_NAME, E5_PREFIX
-from llp_lightning.models.subclassing import overridden
+from llp_lightning.models.subclassing import is_subclassed, overridden
 from llp_lightning.modules.arguments import HEAD_RATE
 from llp_lightning.modules.building import add_adapters
 
@@ -107,6 +107,15 @@ def class_to_load(asked: type, checkpoint: dict[str, Any]) -> Any:
         return descendants.get(own_part(checkpoint)["class_path"], asked)
     writer = writer_of(checkpoint)
     return writer if issubclass(writer, asked) or not writer.__module__.startswith("llp_lightning.") else asked
+
+
+def check_not_of_a_subclass(module: Any, checkpoint: dict[str, Any]) -> None:
+    """Refuse a subclass's weights to one of our own classes, where the checkpoint could not be read beforehand."""
+    writer = own_part(checkpoint)["class_path"]
+    require(
+        is_subclassed(module) or writer.startswith("llp_lightning."),
+        f"This checkpoint is of {writer}. Call load_from_checkpoint on that class.",
+    )
 
 
 def load_with_fewer_arguments(

@@ -24,9 +24,7 @@ from llp_lightning.io.table import names_in
 from llp_lightning.losses import BagLoss, CountLoss, PredictedBags, SSCLoss
 from llp_lightning.models.checkpoints import module_in, taken_by
 from llp_lightning.models.encoders.encoder import TextEncoder
-from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.models.encoders.pooling import Pooling
-from llp_lightning.models.encoders.pretrained import is_at_hand
 from llp_lightning.models.encoders.store import VectorStore
 from llp_lightning.models.heads.head import Head
 from llp_lightning.models.subclassing import for_inference, overridden
@@ -35,7 +33,7 @@ from llp_lightning.modules import building, checkpointing
 from llp_lightning.modules.arguments import FINETUNING_RATE, HEAD_RATE, check_arguments, check_embeddings_train
 from llp_lightning.modules.metrics import BagMetrics, class_numbers, label_metrics, validation_scores
 from llp_lightning.modules.optimizing import Schedule, adamw, scheduler
-from llp_lightning.modules.unofficial import attached_trainer, replace_predict_source
+from llp_lightning.modules.unofficial import attached_trainer, replace_predict_source, trains_a_copy
 from llp_lightning.supervision.tasks.task import Task
 
 
@@ -50,7 +48,7 @@ class LLPModule(Described, TextModel, LightningModule):
         loss: The `BagLoss`.
         encoder: Maps texts to vectors. Its `transformer` is the Hugging Face model. Before the module is built, it
             is loaded when it is read, if that needs no download.
-        head: Maps vectors to logits. It exists once the module is built.
+        head: Maps vectors to logits. It is built like the encoder.
 
     Args:
         encoder: A Hugging Face [encoder](proportions.md#encoders), by its name or its folder. None follows the
@@ -156,6 +154,7 @@ class LLPModule(Described, TextModel, LightningModule):
         self.if_unsaveable: IfUnsaveable = "warn"
         self.store: VectorStore | None = None
         self.shares_encoder = False
+        self._is_building = False
         self._texts_predicted = 0
         # These callbacks keep a state that the optimizer or a checkpoint needs.
         self.unfreezing = Unfreezing(lr or FINETUNING_RATE, weight_decay)
@@ -224,6 +223,7 @@ class LLPModule(Described, TextModel, LightningModule):
 
     def on_train_batch_start(self, batch: BagBatch, batch_idx: int) -> None:
         # These are called from here, because Lightning's Tuner runs its trials without any callbacks.
+        require(self.trainer_precision, f"{type(self).__name__}.setup has to call super().setup(stage).")
         self.is_validated = False
         self.unfreezing.before_step(self, batch_idx)
         self.centering.before_step(self, batch)
@@ -302,6 +302,11 @@ class LLPModule(Described, TextModel, LightningModule):
         trainer = self.trainer
         self.trainer_precision = str(trainer.precision)
         check_precision(self.trainer_precision)
+        require(
+            self.is_built or stage != "fit" or not trains_a_copy(trainer),
+            "This strategy hands back weights only to a module that is built. Give the module its `classes`, and call "
+            "its configure_model() before the fit. Or use the strategy ddp.",
+        )
         building.load_encoder(self)
         building.add_adapters(self)
         helpers = [self.unfreezing, CachedVectors(), self.centering, self.calibration, self.epoch_seeds]
@@ -370,23 +375,30 @@ class LLPModule(Described, TextModel, LightningModule):
         return self.store
 
     def _embedder(self) -> Embed:
-        if not self.is_built:
-            self.configure_model()
+        self._ensure_built()
         return self.stand_in or (self.encoder if self.finetune else self.vectors())
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not self.is_built:
-            self.configure_model()
+        self._ensure_built()
         return super().__call__(*args, **kwargs)
+
+    def _ensure_built(self) -> None:
+        # A subclass's configure_model may itself ask whether there is a head.
+        if not self.is_built and not self._is_building:
+            self._is_building = True
+            try:
+                self.configure_model()
+            finally:
+                self._is_building = False
 
     def __getattr__(self, name: str) -> Any:
         # A callback's setup, in which BaseFinetuning freezes layers, comes before configure_model.
         if name in ("encoder", "head", "dimension") and name not in dict(self.named_children()):
-            if name == "encoder" and self.data:
-                building.choose_encoder(self, self.data.corpus.texts)
-            if not (name == "encoder" and is_at_hand(self.encoder_name or DEFAULT_ENCODER)):
+            if name == "dimension" or not building.needs_no_download(self):
                 raise AttributeError(f"The module has no {name} yet. Build it with configure_model().")
             building.load_encoder(self)
+            if name == "head" and (self.classes or self.data):
+                self._ensure_built()
         return super().__getattr__(name)
 
     # Saving and loading.
@@ -403,8 +415,7 @@ class LLPModule(Described, TextModel, LightningModule):
         Returns:
             A classifier, which keeps a subclass's forward pass.
         """
-        if not self.is_built:
-            self.configure_model()
+        self._ensure_built()
         return TextClassifier(for_inference(self), record, attachments)
 
     def to_onnx(self, *args: Any, **kwargs: Any) -> NoReturn:
@@ -421,6 +432,8 @@ class LLPModule(Described, TextModel, LightningModule):
         trainer = attached_trainer(self)
         if trainer and trainer.state.fn == "fit":
             checkpointing.prepare_to_resume(self, checkpoint, trainer)
+        elif not trainer:
+            checkpointing.check_not_of_a_subclass(self, checkpoint)
         checkpointing.adopt_description(self, checkpoint)
 
     @classmethod

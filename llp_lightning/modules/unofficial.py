@@ -4,12 +4,17 @@ from collections.abc import Callable
 from typing import Any
 
 from lightning import LightningModule, Trainer
-from lightning.pytorch.strategies.launchers import _SubprocessScriptLauncher
+from lightning.pytorch.strategies.launchers import _MultiProcessingLauncher, _SubprocessScriptLauncher
 
 
 def attached_trainer(module: LightningModule) -> Trainer | None:
     """Return a module's Trainer, if it has one. Its public ``trainer`` raises an error otherwise."""
     return module._trainer
+
+
+def trains_a_copy(trainer: Trainer) -> bool:
+    """Tell whether a Trainer runs the module in new processes and hands back only weights, as ``ddp_spawn`` does."""
+    return isinstance(trainer.strategy.launcher, _MultiProcessingLauncher)
 
 
 def start_ddp(trainer: Trainer) -> bool:

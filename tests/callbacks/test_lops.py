@@ -3,7 +3,7 @@ import pytest
 import torch
 from lightning import Callback
 from lightning.pytorch.callbacks import ModelCheckpoint
-from torch.utils.data import SubsetRandomSampler, WeightedRandomSampler
+from torch.utils.data import BatchSampler, SubsetRandomSampler, WeightedRandomSampler
 
 import llp_lightning as llp
 from llp_lightning import InputError
@@ -79,6 +79,8 @@ WEIGHTS = 1.0 + 5 * LABELS
     [
         ({"shuffle": True, "drop_last": True}, range(101)),
         ({"drop_last": True}, range(101)),
+        ({"sampler": list(range(90)), "drop_last": True}, range(90)),
+        ({"batch_size": 1, "batch_sampler": BatchSampler(SubsetRandomSampler(range(90)), 16, True)}, range(90)),
         ({"sampler": WeightedRandomSampler(WEIGHTS, 101)}, range(101)),
         ({"sampler": WeightedRandomSampler(WEIGHTS * (torch.arange(101) < 80), 60)}, range(80)),
         ({"sampler": SubsetRandomSampler(range(20, 101)), "drop_last": True}, range(20, 101)),
@@ -90,9 +92,14 @@ def test_it_records_every_text_that_the_loader_may_draw(options, places):
     assert lops.record.rows.tolist() == IDS[places].tolist()
 
 
+class DrawsAnew:
+    def __iter__(self):
+        return iter(torch.randperm(101)[:90].tolist())
+
+
 def test_a_sampler_of_ones_own_that_drops_texts_is_refused_unless_another_loader_is_given():
-    dropping = loader(sampler=list(range(90)))
-    with pytest.raises(InputError, match="saw 90 of the 101 texts"):
+    dropping = loader(sampler=DrawsAnew())
+    with pytest.raises(InputError, match="DrawsAnew leaves out other texts in each epoch"):
         trainer(LOPSCallback(Stability()), max_epochs=2).fit(Points(), dropping)
     lops = LOPSCallback(Stability(), dataloader=loader())
     trainer(lops, max_epochs=2).fit(Points(), dropping)

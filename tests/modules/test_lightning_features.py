@@ -1,10 +1,11 @@
 """What a Lightning user expects of any module: accumulation, the Tuner, a fit without an end, and checkpoints."""
 
 import inspect
+from pathlib import Path
 
 import pytest
 import torch
-from lightning import Callback, Trainer
+from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.tuner import Tuner
 from torch.testing import assert_close
@@ -28,10 +29,12 @@ def data(**options):
     return ProportionsDataModule("texts.csv", "shares.csv", **options)
 
 
-@pytest.mark.parametrize(("bags", "batches"), [(1, 4), (2, 2)])
-def test_accumulating_learns_just_what_the_larger_batch_does(encoder, bags, batches):
+@pytest.mark.parametrize(
+    ("bags", "batches", "kind"), [(1, 4, LLPModule), (2, 2, LLPModule), (1, 4, subclasses.OwnEmbed)]
+)
+def test_accumulating_learns_just_what_the_larger_batch_does(encoder, bags, batches, kind):
     def make():
-        return LLPModule(encoder=encoder, finetune=True, lr=1e-3)
+        return kind(encoder=encoder, finetune=True, lr=1e-3)
 
     larger, *_ = trained(make, batch_size=4, max_epochs=2, limit_train_batches=5)
     options = {"accumulate_grad_batches": batches, "limit_train_batches": 5 * batches}
@@ -110,6 +113,8 @@ def test_a_checkpoint_whose_class_is_gone_is_refused(encoder, monkeypatch):
     monkeypatch.delattr(subclasses, "OwnEmbed")
     with pytest.raises(InputError, match=r"Cannot import tests\.subclasses\.OwnEmbed"):
         LLPModule.load_from_checkpoint("last.ckpt")
+    with Path("last.ckpt").open("rb") as file, pytest.raises(InputError, match="Call load_from_checkpoint on that"):
+        LLPModule.load_from_checkpoint(file)
 
 
 class SeenBags(Callback):
@@ -157,7 +162,7 @@ def test_the_constant_schedule(encoder):
 
 class LooksAtTheEncoder(Callback):
     def setup(self, trainer, module, stage):
-        self.dimension = module.encoder.dimension
+        self.dimension = module.head.linear.in_features
 
 
 def test_reading_an_attribute_downloads_nothing_and_a_trainer_does(encoder, monkeypatch):
@@ -178,6 +183,26 @@ def test_a_subclass_that_brings_callbacks_of_its_own_keeps_the_modules(encoder):
     module, *_ = trained(lambda: WithCallbacks(encoder=encoder, finetune=True, lr=0.01))
     texts = [row["text"] for row in samples.reviews()]
     assert_close(module.head.center, module.eval().embed(texts).mean(0), atol=1e-4, rtol=0)
+
+
+def test_a_trainer_runs_another_kind_of_module_afterwards(encoder):
+    used = trainer(max_epochs=1)
+    used.fit(LLPModule(encoder=encoder), data())
+    assert len(used.predict(Doubling(), torch.utils.data.DataLoader(torch.ones(3)))) == 3
+
+
+class Doubling(LightningModule):
+    def forward(self, batch):
+        return 2 * batch
+
+
+def test_a_setup_that_leaves_out_the_modules_own_is_refused(encoder):
+    class Forgets(LLPModule):
+        def setup(self, stage):
+            pass
+
+    with pytest.raises(InputError, match=r"has to call super\(\).setup"):
+        trained(lambda: Forgets(encoder=encoder, finetune=True))
 
 
 def test_the_module_is_one_class_of_few_methods():
