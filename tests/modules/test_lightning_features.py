@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.tuner import Tuner
@@ -210,3 +211,24 @@ def test_the_module_is_one_class_of_few_methods():
     members = [member for kind in ours for member in vars(kind).values()]
     assert ours == [LLPModule, TextModel]
     assert sum(inspect.isroutine(member) or isinstance(member, property) for member in members) <= 45
+
+
+def test_a_frozen_head_starts_at_the_shares(encoder, reviews):
+    module, *_ = trained(lambda: LLPModule(encoder=encoder, lr=1e-9))
+    share = sum(row["label"] == "fresh" for row in reviews) / len(reviews)
+    assert module.head.linear.bias.softmax(0)[0].item() == pytest.approx(share, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ([], (1e-2, 2)),
+        (["--model.lr=0.1"], (0.1, 2)),
+        (["--model.weight_decay=0.01"], (None, 0.01)),
+        (["--model=tests.subclasses.OwnHead"], (None, 0.01)),
+        (["--finetune"], (None, 0.01)),
+    ],
+)
+def test_one_plain_fit_regularises_only_the_usual_frozen_head(fit, flags, expected):
+    arguments = yaml.safe_load(fit("--recipe=single", *flags, "--print_config").out)["model"]["init_args"]
+    assert (arguments["lr"], arguments["weight_decay"]) == expected
