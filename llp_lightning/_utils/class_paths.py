@@ -26,6 +26,11 @@ def class_path(kind: type) -> str:
     return ".".join([*(parts[:2] if parts[0] == "llp_lightning" else parts), kind.__qualname__])
 
 
+def is_ours(dotted_path: str) -> bool:
+    """Tell whether a module or a class is the package's own, and not a user's."""
+    return dotted_path.startswith("llp_lightning.")
+
+
 def arguments_of(made: Described) -> dict[str, Any]:
     """Return, by name, the arguments that an object was made with."""
     args, kwargs = made._arguments

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from llp_lightning._utils.class_paths import class_at, instantiate
+from llp_lightning._utils.class_paths import class_at, instantiate, is_ours
 from llp_lightning._utils.errors import InputError, require
 from llp_lightning._utils.urls import refuse_url
 from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
@@ -54,25 +54,30 @@ def own_part(checkpoint: Any, name: str = "The checkpoint") -> Mapping[str, Any]
 def module_in(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     """Return the ``class_path`` and ``init_args`` of the module that wrote a checkpoint."""
     ours = own_part(checkpoint)
-    arguments = dict(checkpoint["hyper_parameters"])
+    arguments = dict(checkpoint["hyper_parameters"]) | older_defaults(checkpoint)
     loss = (arguments.get("loss") or {}).get("class_path")
-    is_ours = ours["class_path"].startswith("llp_lightning.")
-    if loss is None or (loss == "llp_lightning.losses.CountLoss" and not is_ours):
+    is_builtin = is_ours(ours["class_path"])
+    if loss is None or (loss == "llp_lightning.losses.CountLoss" and not is_builtin):
         # That is the default, which a subclass that fixes its loss does not take as an argument.
         arguments.pop("loss", None)
     if ours["class_path"] == "llp_lightning.modules.LLPModule":
         # A module that chose its encoder by the texts has recorded that.
         arguments["encoder"] = arguments.get("encoder") or DEFAULT_ENCODER
-        if ours["format_version"] == 1:
-            arguments.setdefault("pooling", "mean")
-    if is_ours and arguments.get("finetune") and "head_lr" not in arguments:
+    if is_builtin and arguments.get("finetune") and "head_lr" not in arguments:
         # That is how releases up to 0.2.0 fine-tuned.
         arguments |= {"head_lr": None, "standardize": ours["standardize"]}
-    if not is_ours:
+    if not is_builtin:
         # Whoever needs the class is told if it cannot be imported.
         with suppress(InputError):
             arguments = taken_by(writer_of(checkpoint), arguments)
     return {"class_path": ours["class_path"], "init_args": arguments}
+
+
+def older_defaults(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that a checkpoint leaves out, and whose defaults have changed since it was written."""
+    ours = own_part(checkpoint)
+    pooled_by_mean = ours["format_version"] == 1 and ours["class_path"] == "llp_lightning.modules.LLPModule"
+    return {"pooling": "mean"} if pooled_by_mean and "pooling" not in checkpoint["hyper_parameters"] else {}
 
 
 def writer_of(checkpoint: Mapping[str, Any]) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
+from llp_lightning._utils.class_paths import is_ours
 from llp_lightning._utils.hardware import evaluating
 from llp_lightning.models.encoders.adapting import without_adapters
 from llp_lightning.models.encoders.encoder import TextEncoder
@@ -16,17 +17,13 @@ from llp_lightning.models.text_model import TextModel
 
 def is_subclassed(model: TextModel) -> bool:
     """Tell whether a user's class made the model, which may have changed any part of it."""
-    return model.stems_from_subclass or not type(model).__module__.startswith("llp_lightning.")
+    return model.stems_from_subclass or not is_ours(type(model).__module__)
 
 
 def overridden(model: TextModel, *methods: str) -> list[str]:
     """List those of the methods that are not the package's own."""
     functions = {name: getattr(getattr(model, name), "__func__", None) for name in methods}
-    return [
-        name
-        for name, function in functions.items()
-        if not (function and function.__module__.startswith("llp_lightning."))
-    ]
+    return [name for name, function in functions.items() if not (function and is_ours(function.__module__))]
 
 
 def custom_parts(model: TextModel) -> list[str]:

@@ -9,7 +9,7 @@ import torch
 from lightning import Trainer
 from torch import Tensor
 
-from llp_lightning._utils.class_paths import class_path
+from llp_lightning._utils.class_paths import class_path, is_ours
 from llp_lightning._utils.errors import option, require
 from llp_lightning.callbacks.unfreezing import start_finetuning
 from llp_lightning.models.checkpoints import (
@@ -101,19 +101,19 @@ def readable_checkpoint(path: Any) -> dict[str, Any] | None:
 
 def class_to_load(asked: type, checkpoint: dict[str, Any]) -> Any:
     """Return the class that opens a checkpoint. The weights of a subclass mean nothing to its parent."""
-    if not asked.__module__.startswith("llp_lightning."):
+    if not is_ours(asked.__module__):
         # A user who names a class of their own may have renamed it.
         descendants = {class_path(kind): kind for kind in _descendants(asked)}
         return descendants.get(own_part(checkpoint)["class_path"], asked)
     writer = writer_of(checkpoint)
-    return writer if issubclass(writer, asked) or not writer.__module__.startswith("llp_lightning.") else asked
+    return writer if issubclass(writer, asked) or not is_ours(writer.__module__) else asked
 
 
 def check_not_of_a_subclass(module: Any, checkpoint: dict[str, Any]) -> None:
     """Refuse a subclass's weights to one of our own classes, where the checkpoint could not be read beforehand."""
     writer = own_part(checkpoint)["class_path"]
     require(
-        is_subclassed(module) or writer.startswith("llp_lightning."),
+        is_subclassed(module) or is_ours(writer),
         f"This checkpoint is of {writer}. Call load_from_checkpoint on that class.",
     )
 

@@ -1,13 +1,14 @@
 """Learning from label proportions as a LightningModule."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 import torch
 from lightning import LightningModule
 from torch import Tensor, nn
 
-from llp_lightning._utils.class_paths import Described, arguments_of, build, describe
+from llp_lightning._utils.class_paths import Described, arguments_of, build, describe, is_ours
 from llp_lightning._utils.errors import InputError, require
 from llp_lightning._utils.hardware import check_precision
 from llp_lightning.callbacks.base import attach
@@ -22,7 +23,7 @@ from llp_lightning.data.loaders import Shard, as_loader
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.io.table import names_in
 from llp_lightning.losses import BagLoss, CountLoss, PredictedBags, SSCLoss
-from llp_lightning.models.checkpoints import module_in, taken_by
+from llp_lightning.models.checkpoints import older_defaults, taken_by
 from llp_lightning.models.encoders.encoder import TextEncoder
 from llp_lightning.models.encoders.pooling import Pooling
 from llp_lightning.models.encoders.store import VectorStore
@@ -392,8 +393,10 @@ class LLPModule(Described, TextModel, LightningModule):
                 self._is_building = False
 
     def __getattr__(self, name: str) -> Any:
+        with suppress(AttributeError):
+            return super().__getattr__(name)
         # A callback's setup, in which BaseFinetuning freezes layers, comes before configure_model.
-        if name in ("encoder", "head", "dimension") and name not in dict(self.named_children()):
+        if name in ("encoder", "head", "dimension"):
             if name == "dimension" or not building.needs_no_download(self):
                 raise AttributeError(f"The module has no {name} yet. Build it with configure_model().")
             building.load_encoder(self)
@@ -454,8 +457,7 @@ class LLPModule(Described, TextModel, LightningModule):
         if (kind := checkpointing.class_to_load(cls, checkpoint)) is not cls:
             return kind.load_from_checkpoint(checkpoint_path, *args, **kwargs)
         stored = checkpoint["hyper_parameters"]
-        if len(taken := taken_by(cls, stored)) < len(stored):
+        taken = stored if is_ours(cls.__module__) else taken_by(cls, {**stored, **kwargs})
+        if not stored.keys() <= taken.keys():
             return checkpointing.load_with_fewer_arguments(cls, checkpoint, taken, *args, **kwargs)
-        # Format 1 had another default for the pooling.
-        older = {name: value for name, value in module_in(checkpoint)["init_args"].items() if name == "pooling"}
-        return super().load_from_checkpoint(checkpoint_path, *args, **older | kwargs)
+        return super().load_from_checkpoint(checkpoint_path, *args, **older_defaults(checkpoint) | kwargs)

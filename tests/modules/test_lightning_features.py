@@ -109,6 +109,16 @@ def test_the_checkpoint_of_a_subclass_that_fixes_arguments_opens(encoder, kind, 
         assert model.predict_proba(TEXTS) == pytest.approx(module.to_classifier().predict_proba(TEXTS), abs=1e-4)
 
 
+def test_an_argument_that_a_checkpoint_lacks_can_be_given_on_loading(encoder):
+    class NeedsMore(LLPModule):
+        def __init__(self, more, **kwargs):
+            super().__init__(**kwargs)
+            self.more = more
+
+    trained(lambda: LLPModule(encoder=encoder))[2].save_checkpoint("last.ckpt")
+    assert NeedsMore.load_from_checkpoint("last.ckpt", map_location="cpu", more=3).more == 3
+
+
 def test_a_checkpoint_whose_class_is_gone_is_refused(encoder, monkeypatch):
     trained(lambda: subclasses.OwnEmbed(encoder=encoder))[2].save_checkpoint("last.ckpt")
     monkeypatch.delattr(subclasses, "OwnEmbed")

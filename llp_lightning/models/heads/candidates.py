@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from llp_lightning._utils.arrays import Floats
+from llp_lightning._utils.class_paths import is_ours
 from llp_lightning.losses import BagLoss
 from llp_lightning.models.heads.features import Basis
 from llp_lightning.models.heads.linear import Linear, Rows, fit_paths
@@ -52,7 +53,7 @@ class Candidates:
     @property
     def has_plain_loss(self) -> bool:
         """Whether the loss is ours. A user's may keep a state, and so is given one problem at a time."""
-        return all(type(part).__module__.startswith("llp_lightning.") for part in self.loss.modules())
+        return all(is_ours(type(part).__module__) for part in self.loss.modules())
 
     def first_paths(self) -> list[PenaltyPath]:
         """Return what is always tried: each centre, in the usual basis."""
