@@ -19,6 +19,7 @@ from llp_lightning.models.subclassing import custom_parts, is_subclassed, overri
 from llp_lightning.modules.llp import LLPModule
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.training.inputs import FitInputs
+from llp_lightning.training.runtime.trainers import callbacks_in
 from llp_lightning.training.settings import SelfTrainOptions
 
 _FEWEST_TO_JUDGE_FINETUNING = 3
@@ -33,12 +34,8 @@ def check_inputs(inputs: FitInputs) -> None:
         not inputs.template.pairs_apart or are_pairs(corpus.texts),
         f"{option('model.pairs_apart')} is for pairs of texts. Remove it, or pass {option('pair_column')}.",
     )
-    callbacks = inputs.trainers.settings.get("callbacks")
     require(
-        not any(
-            isinstance(callback, LOPSCallback)
-            for callback in (callbacks if isinstance(callbacks, list) else [callbacks])
-        ),
+        not any(isinstance(callback, LOPSCallback) for callback in callbacks_in(inputs.trainers.settings)),
         "LOPSCallback only records a probe, and stops it early. To train on the texts that it would keep, remove it "
         f"and pass {option('recipe', 'self_train')}, with {option('self_train.selector')} if you like.",
     )

@@ -130,9 +130,10 @@ class BagClassifier(ClassifierMixin, BaseEstimator):
         bags = replace(bags, lower=bags.lower[:, order], upper=bags.upper[:, order])
         self.group_sizes_ = dict(zip(map(key_text, found.keys), bags.sizes.tolist(), strict=True))
         # The folds follow the order of the groups. Scaled values decide that, so that a column's unit has no say.
-        scaled = X if self.scaler_ is None else self.scaler_.transform(X)
-        bags = replace(bags, rows=bags.rows[np.lexsort((bags.rows, bags.index))]).sorted_by(np.ravel(scaled.sum(1)))
-        return self.fit_bags(Features.in_place_of(self._scaled(X), standardize=self.scaler_ is None), bags)
+        scaled = self._scaled(X)
+        row_sums = (scaled @ torch.ones(X.shape[1], 1))[:, 0].double().numpy()
+        bags = replace(bags, rows=bags.rows[np.lexsort((bags.rows, bags.index))]).sorted_by(row_sums)
+        return self.fit_bags(Features.in_place_of(scaled, standardize=self.scaler_ is None), bags)
 
     def fit_bags(
         self,

@@ -38,6 +38,12 @@ _PLAIN_HARDWARE = {
 }
 
 
+def callbacks_in(settings: Mapping[str, Any]) -> list[Callback]:
+    """Return the callbacks among a Trainer's arguments, which may be one, a list or none."""
+    configured = settings.get("callbacks") or []
+    return configured if isinstance(configured, list) else [configured]
+
+
 class Trainers:
     """Makes Trainers when they are needed. The default fit needs none.
 
@@ -83,13 +89,13 @@ class Trainers:
     def make(self, callbacks: Sequence[Callback] = (), title: str = "Training", **overrides: Any) -> Trainer:
         """Return a fresh Trainer, with fresh copies of the configured callbacks after ``callbacks``."""
         settings = {**copy.deepcopy(self.settings), "logger": self.loggers or False, **overrides}
-        configured = settings.pop("callbacks", None) or []
-        all_callbacks = [*callbacks, *(configured if isinstance(configured, list) else [configured])]
+        all_callbacks = [*callbacks, *callbacks_in(settings)]
         has_bar = any(isinstance(callback, ProgressBar) for callback in all_callbacks)
         if settings.get("enable_progress_bar") is not False and not has_bar:
             all_callbacks.append(Progress(title))
+        settings["callbacks"] = all_callbacks
         try:
-            return Trainer(callbacks=all_callbacks, **settings)
+            return Trainer(**settings)
         except (MisconfigurationException, ValueError) as error:
             raise InputError(f"Check the trainer's settings: {error}") from error
 
