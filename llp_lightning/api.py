@@ -47,8 +47,8 @@ def fit(
     It writes only to the cache. Only a `config` or `settings` that name the data can replace `texts`.
 
     Some inputs take more forms than their flags do. `proportions` may also be a Series, a dict from group to class to
-    number, or a dict from class to overall share. `keywords` and `descriptions` may be a dict by class, `labels` a list
-    of tables, and `teacher` [a function](evidence.md#the-teacher).
+    number, or a dict from class to overall share. `keywords`, `patterns` and `descriptions` may be a dict by class,
+    `labels` a list of tables, and `teacher` [a function](teachers.md#a-function).
 
     Returns:
         The trained `TextClassifier`, which is not saved yet.

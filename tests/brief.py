@@ -5,7 +5,7 @@ from llp_lightning.training.recipes import Recipe
 REAL = Recipe.defaults
 _BRIEF = {
     "select": {"select.strengths": [2.0, 0.4], "select.folds": 3, "select.basis": "total"},
-    "self_train": {"self_train.rounds": 2},
+    "self_train": {},
     "single": {},
 }
 

@@ -16,8 +16,8 @@ import llp_lightning as llp
 from llp_lightning._utils.hardware import best_device
 from llp_lightning.cli import main
 from llp_lightning.cli.shortcuts import overridden
-from llp_lightning.models.encoders.entailment import entailment_log_odds
 from llp_lightning.models.encoders.known_models import DEFAULT_TEACHER
+from llp_lightning.models.teachers.entailment import entailment_log_odds
 from llp_lightning.training.recipes import Recipe
 from tests import brief, samples
 

@@ -57,6 +57,13 @@ def write_other_evidence(page, reviews):
     samples.write_csv("tags.csv", samples.tag_counts(posts))
     samples.write_csv("means.csv", samples.mean_stars(reviews))
     samples.write_csv("some_labels.csv", reviews[::20])
+    rules = (samples.REPOSITORY / "docs/rules.md").read_text()
+    Path("patterns.csv").write_text(re.search(r"```\n(.*?)```", rules, re.DOTALL)[1])
+    votes = [
+        {"old_model": row["label"] if n % 5 else "fresh", "intern": row["label"] * (n % 2)}
+        for n, row in enumerate(reviews)
+    ]
+    samples.write_csv("voted.csv", [{"text": row["text"]} | own for row, own in zip(reviews, votes, strict=True)])
     Path("classes.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
     Path("overall.csv").write_text(re.search(r"```\n(.*?)```", page.partition("overall.csv")[2], re.DOTALL)[1])
 

@@ -22,6 +22,12 @@ TABLE = {
     "classes": (LEARNS, LEARNS, ONLY_THE_ENDS),
     "descriptions": (LEARNS, LEARNS, ONLY_THE_ENDS),
     "keywords": (LEARNS, LEARNS, ONLY_THE_ENDS),
+    "patterns": (LEARNS, LEARNS, ONLY_THE_ENDS),
+    "votes": (LEARNS, LEARNS, ONLY_THE_ENDS),
+    "keywords + patterns + votes + teacher": (LEARNS, LEARNS, ONLY_THE_ENDS),
+    "overall + votes": (LEARNS, LEARNS, "a rating has no classes to match"),
+    "labels + patterns": (LEARNS, LEARNS, "a rating has no classes to match"),
+    "proportions + votes + labels": (LEARNS, LEARNS, "a rating has no classes to match"),
     "classes + teacher": (LEARNS, LEARNS, ONLY_THE_ENDS),
     "descriptions + keywords": (LEARNS, LEARNS, ONLY_THE_ENDS),
     "labels + keywords": (LEARNS, LEARNS, "a rating has no classes to match"),
@@ -49,6 +55,8 @@ def evidence_for(task, rows):
         "classes": {"classes": list(samples.WORDS)},
         "descriptions": {"descriptions": SENTENCES},
         "keywords": {"keywords": {name: words[:2] for name, words in samples.WORDS.items()}},
+        "patterns": {"patterns": {"fresh": ["gr.at", "lov+e"], "rotten": [r"\bdul", "awful$|awful "]}},
+        "votes": {"votes": ["rule"]},
         "teacher": {"teacher": samples.teacher},
         "other": {"other": "neither"},
     }
@@ -70,7 +78,7 @@ def test_the_table_has_every_kind():
 def test_a_pairing_learns_or_is_refused(naming_encoder, evidence, task):
     rows = rows_for(task)
     known = {name: value for kind in evidence.split(" + ") for name, value in evidence_for(task, rows)[kind].items()}
-    texts = [{"film": row["film"], "text": row["text"]} for row in rows]
+    texts = [{"film": row["film"], "text": row["text"], "rule": row["label"] * (n % 2)} for n, row in enumerate(rows)]
     if reason := dict(zip(TASKS, TABLE[evidence], strict=True))[task]:
         with pytest.raises(llp.InputError, match=reason):
             llp.fit(texts, encoder=naming_encoder, **known, **TASKS[task])

@@ -67,32 +67,32 @@ def test_my_selector(example):
     assert "NeverForgotten kept" in samples.details("model")
 
 
-USES_PATTERNS = """
+USES_STARS = """
 import inspect, sys
 import llp_lightning as llp
 from llp_lightning.cli import main
-common = ["--texts=texts.csv", "--patterns=patterns.csv", "--encoder", sys.argv[1], "--precision=32-true"]
-main(["fit", *common, "--self_train.rounds=2", "--model.lr=0.02", "--out=alone"])
+known = ["--texts=starred.csv", "--classes=rotten,fresh", "--stars=stars", "--teacher=none"]
+common = [*known, "--encoder", sys.argv[1], "--precision=32-true"]
+main(["fit", *common, "--out=alone"])
 main(["fit", *common, "--proportions=shares.csv", "--out=beside"])
 llp.fit(config="alone/config.yaml").save("again")
-print(llp.check("texts.csv", patterns=[{"class": "a", "pattern": "gr"}, {"class": "b", "pattern": "du"}])["classes"])
-print("patterns" in inspect.signature(llp.fit).parameters, "patterns: Regular expressions" in llp.fit.__doc__)
-main(["check", "--texts=texts.csv", "--patterns=patterns.csv", "--proportions=shares.csv", "--scale", "1", "5"])
+print(llp.check("starred.csv", classes=["a", "b"], stars="stars")["sources"][0]["classes"])
+print("stars" in inspect.signature(llp.fit).parameters, "stars: A column of stars" in llp.fit.__doc__)
+main(["check", "--texts=starred.csv", "--stars=stars", "--proportions=shares.csv", "--scale", "1", "5"])
 """
 
 
 def test_a_kind_of_evidence_is_one_file_and_one_line(reviews, encoder):
     package = shutil.copytree(samples.REPOSITORY / "llp_lightning", Path("copy/llp_lightning"))
-    shutil.copy(samples.REPOSITORY / "docs/examples/patterns.py", package / "evidence")
+    shutil.copy(samples.REPOSITORY / "docs/examples/stars.py", package / "evidence")
     kinds, line = package / "evidence/kinds.py", '        "keywords.Keywords",\n'
-    kinds.write_text(kinds.read_text().replace(line, f'{line}        "patterns.Patterns",\n'))
-    Path("patterns.csv").write_text("class,pattern\nfresh,gre+at|lov\\w+\nrotten,dul+|awful\n")
+    kinds.write_text(kinds.read_text().replace(line, f'{line}        "stars.Stars",\n'))
+    stars = [3 if number % 3 else 5 if row["label"] == "fresh" else 1 for number, row in enumerate(reviews)]
+    samples.write_csv("starred.csv", [row | {"stars": count} for row, count in zip(reviews, stars, strict=True)])
     environment = os.environ | {"PYTHONPATH": "copy"}
-    done = subprocess.run(
-        [sys.executable, "-c", USES_PATTERNS, encoder], capture_output=True, text=True, env=environment
-    )
-    assert "--scale and --patterns do not go together" in done.stderr.splitlines()[-1], done.stderr
+    done = subprocess.run([sys.executable, "-c", USES_STARS, encoder], capture_output=True, text=True, env=environment)
+    assert "--scale and --stars do not go together" in done.stderr.splitlines()[-1], done.stderr
     assert done.stdout.splitlines()[-2:] == ["['a', 'b']", "True True"]
-    assert samples.details("alone").startswith("Patterns labelled") and accuracy("alone") > 0.9
-    assert samples.record("beside")["metrics"]["pattern_trust"] > 0.5
+    assert "stars labelled 80" in samples.details("alone") and accuracy("alone") > 0.9
+    assert samples.record("beside")["metrics"]["star_trust"] > 0.5
     assert samples.same_weights("alone", "again")

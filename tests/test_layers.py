@@ -82,8 +82,8 @@ def test_only_the_methods_that_need_one_class_a_text_ask_for_that():
         if path.suffix in (".py", ".html") and path.parent.name != "tasks" and "picks_one_class" in path.read_text()
     }
     # Pseudo-labels are single classes only there. So are the classes' clouds, and two classes in one column.
-    of_pseudo_labels = {"data/base", "evidence/corpus", "evidence/keywords", "evidence/signals"}
-    names = ("checks", "finetune", "fit_head", "prompts", "pseudo_labels", "signal_heads", "teacher")
+    of_pseudo_labels = {"data/base", "evidence/corpus", "evidence/keywords", "supervision/votes"}
+    names = ("checks", "examine", "finetune", "fit_head", "pseudo_labels", "recipes", "signal_heads", "teacher")
     stages = {f"training/{name}" for name in names}
     others = {"inference/known_counts", "inference/statistics/signals", "io/labels/sheets", "reporting/findings"}
     assert askers == of_pseudo_labels | stages | others

@@ -1,4 +1,4 @@
-"""Each kind of evidence beside groups' shares and keywords, through the public interface and with the defaults."""
+"""Each kind of evidence beside groups' shares, through the public interface and with the defaults."""
 
 import time
 from typing import Any
@@ -11,23 +11,30 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
-import llp_lightning as llp
-from experiments.benchmark import corrections, hard_texts, teaching
-from experiments.benchmark.few_shot import beside_setfit
+from experiments.benchmark import corrections, hard_texts, rules, teaching
+from experiments.benchmark.few_shot import beside_setfit, many_classes
 from experiments.benchmark.sets import counts_of, seen_and_unseen, some_of
 from experiments.benchmark.settings import Kinds, Settings, tables_of
+from experiments.benchmark.themes import patients_themes
+from experiments.benchmark.vectors import centred_vectors, vectors_of
 from experiments.benchmark.zero_shot import beside_nli
-from llp_lightning.models.text_model import new_store
 
 Scores = dict[str, float]
 _NAMED = ("ag_news", "rotten_tomatoes", "financial_phrasebank", "airline_tweets", "topic_tweets")
 _FOREIGN = ("dutch_questions", "indonesian_reviews")
+_VOTED = ("youtube_votes", "trec_votes")
 _RATED = ("restaurant_reviews", "clothing_reviews")
 
 
 def run(settings: Settings) -> str:
     topics = ("business", "sports", "technology", "world")
     kinds: Kinds = {
+        "uneven": (rules.uneven_keywords, list(rules.UNEVEN)),
+        "rare": (rules.swept_shares, list(rules.SWEPT)),
+        "votes": (rules.beside_label_models, [(n, seed) for n in _VOTED for seed in range(settings.repeats)]),
+        "themes": (patients_themes, [(0,), (4400,)]),
+        "stand_in": (teaching.from_a_stand_in, [(name,) for name in _NAMED]),
+        "many_classes": (many_classes, [(seed,) for seed in range(settings.repeats)]),
         "names": (_names, [(name,) for name in (*_NAMED, *_RATED)]),
         "other": (_other, [topics[:2], topics[2:], topics[1:]]),
         "labels": (_labels, [(n, seed) for n in ("tweets", "restaurant_reviews") for seed in range(settings.repeats)]),
@@ -53,21 +60,12 @@ def _f1(labels: Any, predicted: Any) -> float:
     return 100 * f1_score(labels, predicted, average="weighted")
 
 
-def _vectors(model: llp.TextClassifier, texts: Any) -> np.ndarray:
-    return new_store(model.model)(list(texts)).numpy()
-
-
-def _centred(model: llp.TextClassifier, seen: pd.DataFrame, *tables: pd.DataFrame) -> list[np.ndarray]:
-    center = _vectors(model, seen["text"]).mean(0)
-    return [normalize(_vectors(model, table["text"]) - center) for table in tables]
-
-
 def _names(settings: Settings, name: str) -> Scores:
     """Scored on the very texts, as no label has a say."""
     table = some_of(name)
     classes, texts = sorted(table["label"].unique()), table[["text"]]
     model = settings.fit(texts, classes=classes)
-    cosines = normalize(_vectors(model, table["text"])) @ normalize(_vectors(model, classes)).T
+    cosines = normalize(vectors_of(model, table["text"])) @ normalize(vectors_of(model, classes)).T
     shares = settings.fit(texts, proportions=table["label"].value_counts(normalize=True).round(2).to_dict())
     labelled = model.label(texts)
     guesses = {
@@ -98,7 +96,7 @@ def _labels(settings: Settings, name: str, seed: int) -> Scores:
     for count in (50, 200):
         labels = seen[["text", "label"]].sample(count, random_state=seed)
         started = time.perf_counter()
-        known, new = _centred(by_groups, seen, labels, unseen)
+        known, new = centred_vectors(by_groups, seen, labels, unseen)
         peer = GridSearchCV(LogisticRegression(max_iter=500), {"C": np.logspace(-4, 4, 10)}, cv=3)
         peer.fit(known, labels["label"])
         scores[f"{count}: plain head"] = _f1(unseen["label"], peer.predict(new))
@@ -116,7 +114,7 @@ def _multi_label(settings: Settings, name: str, seed: int) -> Scores:
     counts = pd.DataFrame(known, columns=tags.classes_).groupby(seen["group"]).sum().reset_index()
     model = settings.fit(seen[["group", "text"]], proportions=counts, multi_label=True)
     ours = tags.transform([label.split("; ") if label else [] for label in model.predict(unseen["text"])])
-    old, new = _centred(model, seen, seen, unseen)
+    old, new = centred_vectors(model, seen, seen, unseen)
     peer = OneVsRestClassifier(LogisticRegression(C=30, max_iter=500)).fit(old, known)
     bars = [np.quantile(own, 1 - rate) for own, rate in zip(peer.predict_proba(old).T, known.mean(0), strict=True)]
     guesses = {"micro-F1": ours, "true labels": peer.predict_proba(new) >= bars}
@@ -127,7 +125,7 @@ def _ratings(settings: Settings, name: str) -> Scores:
     seen, unseen = seen_and_unseen(name, settings.out, 0)
     means = seen.groupby("group")["stars"].mean().round(2).reset_index()
     model = settings.fit(seen[["group", "text"]], proportions=means, scale=(1, 5))
-    old, new = _centred(model, seen, seen, unseen)
+    old, new = centred_vectors(model, seen, seen, unseen)
     guesses = {
         "correlation": model.label(unseen[["text"]])["predicted_rating"],
         "true stars": RidgeCV(np.logspace(-2, 2, 9)).fit(old, seen["stars"]).predict(new),

@@ -1,4 +1,4 @@
-"""A few labels a class and nothing else, beside SetFit on the same encoder. It needs `pip install setfit`."""
+"""A few labels a class and nothing else. The peer is SetFit on the same encoder, which needs `pip install setfit`."""
 
 import time
 
@@ -8,9 +8,18 @@ from sklearn.metrics import f1_score
 import llp_lightning as llp
 from experiments.benchmark.sets import whole_table
 from experiments.benchmark.settings import Settings
+from experiments.benchmark.vectors import predicted
 from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
 
 _UNLABELLED, _SCORED = 2000, 500
+
+
+def many_classes(settings: Settings, seed: int) -> dict[str, float]:
+    """Five labels for each of Banking77's classes, beside the other training texts. Accuracy on the test split."""
+    train, test = whole_table("banking77", "train"), whole_table("banking77", "test")
+    labels = train.sample(frac=1, random_state=seed).groupby("label").head(5)
+    model = settings.fit(train[["text"]], labels=labels[["text", "label"]])
+    return {"accuracy": 100 * float((predicted(model, test["text"]) == test["label"]).mean())}
 
 
 def beside_setfit(settings: Settings, name: str, count: int) -> dict[str, float]:

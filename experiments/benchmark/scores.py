@@ -15,7 +15,6 @@ from llp_lightning.modules import LLPModule
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.supervision import Bags
 from llp_lightning.training.fit_head import HeadSearch, fit_head, install_head
-from llp_lightning.training.pseudo_labels import PseudoLabels
 from llp_lightning.training.settings import SelectOptions
 
 _BINS = 10
@@ -47,9 +46,9 @@ class Cell:
 
     def ours(self) -> dict[str, float]:
         corpus, module = self.data.corpus, self.module
-        names = PseudoLabels([signal_of_names(corpus)])
+        names, embed = [signal_of_names(corpus)], frozen_embedder(module, module.device)
         search = HeadSearch(SelectOptions(), module.loss, self.data.seed)
-        fitted = fit_head(corpus, names, frozen_embedder(module, module.device), search, self.bags, measure_error=False)
+        fitted = fit_head(corpus, names, None, embed, search, self.bags, measure_error=False)
         install_head(fitted.head, module)
         return {"ours": self._f1(), "calibration": 100 * calibration_error(self._probabilities(), self.test_labels)}
 

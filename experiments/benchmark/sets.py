@@ -25,14 +25,14 @@ class AirlineTweets(SimulatedDataModule):
     """Tweets to US airlines (CrowdFlower 2015), from a table of ``text``, ``label``, ``airline`` and ``day``."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(_local("airline_tweets"), **options)
+        super().__init__(local_folder("airline_tweets"), **options)
 
 
 class UnseenGroups(SimulatedDataModule):
     """A table of ``text``, ``label`` and ``group``. The seed draws a quarter of the groups to score on."""
 
     def __init__(self, name: str, **options: Any) -> None:
-        super().__init__(_local(name), group_column="group", **options)
+        super().__init__(local_folder(name), group_column="group", **options)
 
     def load_splits(self) -> Mapping[str, Any]:
         (path,) = super().load_splits().values()
@@ -40,7 +40,7 @@ class UnseenGroups(SimulatedDataModule):
         return dict(zip(("train", "test"), _split_groups(table, self.seed), strict=True))
 
 
-def _local(name: str) -> Path:
+def local_folder(name: str) -> Path:
     return Path(os.environ.get("LLP_LIGHTNING_DATA", "data"), name).absolute()
 
 
@@ -58,9 +58,9 @@ NATURAL_BAGS = (*UNSEEN_GROUPS, "demo", "tweets")
 
 def whole_table(name: str, split: str = "") -> pd.DataFrame:
     """A local data set's splits, or the one that is named."""
-    files = sorted(_local(name).glob(f"{split}*.jsonl.gz"))
+    files = sorted(local_folder(name).glob(f"{split}*.jsonl.gz"))
     if not files:
-        raise SystemExit(f"{_local(name)} holds no data. Set LLP_LIGHTNING_DATA to the folder of the data sets.")
+        raise SystemExit(f"{local_folder(name)} holds no data. Set LLP_LIGHTNING_DATA to the folder of the data sets.")
     table = pd.concat([pd.read_json(file, lines=True, dtype=False) for file in files], ignore_index=True)
     return table[table["text"].str.strip() != ""].reset_index(drop=True)
 

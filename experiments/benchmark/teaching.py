@@ -1,15 +1,17 @@
-"""What the default teacher gains where it is off by default, and with descriptions and tags."""
+"""What the default teacher gains where it is off by default, with descriptions and with tags; and what others do."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
 from experiments.benchmark.sets import counts_of, some_of, whole_table
 from experiments.benchmark.settings import Settings
+from experiments.benchmark.vectors import centred_vectors, predicted
 from llp_lightning.models.encoders.known_models import DEFAULT_TEACHER
 
 _TEACHERS = {"no teacher": "none", "teacher": DEFAULT_TEACHER}
@@ -43,6 +45,32 @@ def with_descriptions(settings: Settings, name: str) -> dict[str, float]:
 def beside_few_groups(settings: Settings, name: str) -> dict[str, float]:
     table = some_of(name).assign(group=lambda own: np.arange(len(own)) % _FEW_GROUPS)
     return _gain(settings, table, proportions=counts_of(table))
+
+
+def from_a_stand_in(settings: Settings, name: str) -> dict[str, float]:
+    """Macro F1 on 500 unseen texts, from a teacher that gives the true class nine times in ten, and else any other.
+
+    The true labels only simulate that teacher. The peer is a logistic head on its answers alone.
+    """
+    table = some_of(name).drop_duplicates("text")
+    seen, unseen = table[:-500], table[-500:]
+    classes, generator = sorted(table["label"].unique()), np.random.default_rng(0)
+    slips = generator.integers(1, len(classes), len(seen)) * (generator.random(len(seen)) > 0.9)
+    answers = pd.Series((pd.Categorical(seen["label"], classes).codes + slips) % len(classes), seen["text"])
+    asked: list[str] = []
+
+    def teacher(texts: list[str], _: list[str]) -> np.ndarray:
+        asked[:] = texts
+        return np.eye(len(classes))[answers[texts]]
+
+    scores: dict[str, float] = {}
+    for count in (100, 400, 1600):
+        model = settings.fit(seen[["text"]], classes=classes, teacher=teacher, teacher_texts=count)
+        known, new = centred_vectors(model, seen, pd.DataFrame({"text": asked}), unseen)
+        plain = LogisticRegression(C=10, max_iter=500).fit(known, np.array(classes)[answers[asked]])
+        guesses = {str(count): predicted(model, unseen["text"]), f"{count}: plain head": plain.predict(new)}
+        scores |= {key: 100 * f1_score(unseen["label"], guess, average="macro") for key, guess in guesses.items()}
+    return scores
 
 
 def _joined_news() -> pd.DataFrame:

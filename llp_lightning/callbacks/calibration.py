@@ -40,19 +40,27 @@ class Calibration(ModuleCallback):
         self._is_stale = False
 
 
-def calibrate(module: Any, data: BagDataModule) -> None:
-    """Replace a module's task by one that is calibrated on its present weights."""
+def calibrate(module: Any, data: BagDataModule, guesses: Floats | None = None) -> None:
+    """Replace a module's task by one that is calibrated on its present weights.
+
+    Groups tell how common each class is. Without any, the label model's ``guesses`` for the distinct texts do.
+    """
     corpus = data.corpus
 
-    def predict_sample() -> Floats:
-        texts = [corpus.texts[row] for row in representative_rows(module, data)]
+    def predict(rows: Integers) -> Floats:
+        texts = [corpus.texts[row] for row in rows]
         blocks = [texts[start : start + _TEXTS_A_BLOCK] for start in range(0, len(texts), _TEXTS_A_BLOCK)]
         with evaluating(module):
             return torch.cat([module.class_probabilities(block) for block in blocks]).cpu().double().numpy()
 
-    # Labels tell how common a class is only where nothing else does, as they may be no random sample.
-    if corpus.train is not None and (corpus.group_count or not corpus.signals):
-        module.label_task = module.label_task.calibrated(predict_sample, corpus.train.average_shares)
+    task = module.label_task
+    if guesses is not None and not corpus.group_count:
+        rows = corpus.distinct_rows[: _SAMPLE_IF_FINETUNED if module.finetune else _SAMPLE_IF_FROZEN]
+        module.label_task = task.calibrated(lambda: predict(rows), guesses.mean(0))
+    elif corpus.train is not None and (corpus.group_count or not corpus.signals):
+        # Labels tell it only where nothing else does, as they may be no random sample.
+        shares = corpus.train.average_shares
+        module.label_task = task.calibrated(lambda: predict(representative_rows(module, data)), shares)
 
 
 def representative_rows(module: Any, data: BagDataModule) -> Integers:

@@ -28,6 +28,7 @@ _HOW_TO_PARSE: dict[Form, dict[str, Any]] = {
     Form.MODEL: {"metavar": "NAME"},
     Form.NAMES: _SEVERAL_NAMES,
     Form.COLUMNS: _SEVERAL_NAMES,
+    Form.COLUMNS_OR_MATRIX: _SEVERAL_NAMES,
     Form.SWITCH: {"action": "store_true"},
     Form.ENDS: {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")},
     Form.COUNT: {"type": int, "metavar": "N"},
@@ -94,7 +95,7 @@ def inputs_in(flags: argparse.Namespace) -> dict[str, Any]:
     """Return the value of every input, with None for those that are not given."""
     values = {name: getattr(flags, name) for name in INPUTS}
     for name, option in INPUTS.items():
-        if option.form in (Form.NAMES, Form.COLUMNS):
+        if option.takes_names:
             values[name] = split_names(values[name])
         elif option.form is Form.TABLES and len(values[name] or ()) == 1:
             values[name] = values[name][0]

@@ -38,7 +38,7 @@ _EXAMPLES = """ For example:
 # The flags that stand for a config key, beside those of the inputs.
 _SHORTCUTS = ("encoder", "finetune", "out", "wandb", "recipe", "ckpt_path", "precision", "wandb_texts")
 _REPEATABLE = {"config", "c"} | {
-    name.replace("_", "-") for name, option in INPUTS.items() if option.form in (Form.TABLES, Form.NAMES, Form.COLUMNS)
+    name.replace("_", "-") for name, option in INPUTS.items() if option.form is Form.TABLES or option.takes_names
 }
 _ONLY_FOR_FIT = ("recipe", "select", "self_train", "save_model", "report_texts", "wandb_texts")
 

@@ -32,7 +32,7 @@ _TEXTS_A_VALIDATION_STEP = 512
 # Stands in a checkpoint for an argument that it does not hold.
 _NOT_STORED = "(in memory)"
 # The arguments whose lists and dicts say what the classes are, and hold nothing of the texts.
-_ABOUT_CLASSES = ("classes", "group_column", "scale", "keywords", "descriptions")
+_ABOUT_CLASSES = ("classes", "group_column", "scale", "keywords", "patterns", "descriptions")
 
 
 class BagDataModule(Described, LightningDataModule):
@@ -268,7 +268,7 @@ def _storable(name: str, value: Any) -> Any:
         return describe(value)
     if isinstance(value, str | int | float | None):
         return value
-    if name == "labels" and not INPUTS[name].is_in_memory(paths := INPUTS[name].checked(value)):
+    if name in ("labels", "votes") and not INPUTS[name].is_in_memory(paths := INPUTS[name].checked(value)):
         return paths
     if name in _ABOUT_CLASSES:
         with suppress(TypeError):

@@ -8,6 +8,8 @@ from enum import Enum
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from llp_lightning._utils.class_paths import describe
 from llp_lightning._utils.errors import option, require
 from llp_lightning.evidence.corpus import Corpus
@@ -26,6 +28,7 @@ class Form(Enum):
     NAME = "name"
     NAMES = "names"
     COLUMNS = "name or names"
+    COLUMNS_OR_MATRIX = "names, or a matrix"
     MODEL = "name, folder or function"
     SWITCH = "switch"
     ENDS = "lowest, highest"
@@ -59,6 +62,8 @@ class Option:
         if value is None or (isinstance(value, bool | list | tuple) and not value):
             return None
         match self.form:
+            case Form.COLUMNS_OR_MATRIX:
+                return value if _is_matrix(value) else names_in(value) or None
             case Form.NAME:
                 return str(value)
             case Form.NAMES | Form.COLUMNS:
@@ -89,11 +94,22 @@ class Option:
         )
         return [float(end) for end in ends]
 
+    @property
+    def takes_names(self) -> bool:
+        return self.form in (Form.NAMES, Form.COLUMNS, Form.COLUMNS_OR_MATRIX)
+
     def is_in_memory(self, value: Any) -> bool:
-        """Tell whether a checked value is a table or a function itself. That is never stored or logged."""
+        """Tell whether a checked value is a table, a matrix or a function itself. That is never stored or logged."""
+        if self.form is Form.COLUMNS_OR_MATRIX:
+            return _is_matrix(value)
         items = value if self.form is Form.TABLES and isinstance(value, list) else [value]
         takes_objects = self.takes_tables or self.form is Form.MODEL
         return takes_objects and not all(isinstance(item, str | None) for item in items)
+
+
+def _is_matrix(value: Any) -> bool:
+    has_rows = isinstance(value, list | tuple) and any(np.ndim(item) for item in value[:1])
+    return has_rows or len(getattr(value, "shape", ())) > 1
 
 
 class Evidence:

@@ -47,9 +47,16 @@ class ClassNames(Evidence):
 
 
 def signal_of_names(corpus: Corpus) -> ClassPrompts:
-    """Return the names' signal. Where too few groups could weigh it against the keywords', it takes those along."""
-    words = names_with_keywords(corpus) if corpus.group_count <= 1 else _plain_names(corpus)
-    return ClassPrompts(CLASS_NAME, _LOG_ODDS, corpus.task.words_for(words))
+    return ClassPrompts(CLASS_NAME, _LOG_ODDS, corpus.task.words_for(_plain_names(corpus)))
+
+
+def prompts_of(corpus: Corpus, tries_names: bool) -> list[list[str | None]]:
+    """Return the words that the label model likens texts to: the descriptions, or else the names with any keywords."""
+    if described := [signal.words for signal in corpus.class_prompts if signal.name != CLASS_NAME]:
+        return described
+    if not tries_names:
+        return []
+    return [_plain_names(corpus), *([names_with_keywords(corpus)] if corpus.matches else [])]
 
 
 def names_with_keywords(corpus: Corpus) -> list[str | None]:

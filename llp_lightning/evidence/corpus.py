@@ -6,20 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
-from llp_lightning._utils.arrays import Integers, Mask
-from llp_lightning._utils.errors import InputError, listed
+from llp_lightning._utils.arrays import NO_LABEL, Integers, Mask
+from llp_lightning._utils.errors import in_prose, listed, require
 from llp_lightning._utils.texts import Text, content_keys, filled_rows
-from llp_lightning.evidence.signals import ClassPrompts, TeacherRequest, WeakLabels, WeakSignal, one_hot, pool_votes
-from llp_lightning.io.keywords import read_keywords
+from llp_lightning.evidence.signals import ClassPrompts, TeacherRequest, WeakLabels, WeakSignal, pooled
+from llp_lightning.io.keywords import FoundKeywords, read_keywords
+from llp_lightning.io.proportions.group_warnings import without_keyword_advice
 from llp_lightning.io.proportions.groups import Groups
 from llp_lightning.io.table import TableSource
+from llp_lightning.io.votes import FoundVotes
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.supervision.matching import Matches
+from llp_lightning.supervision.learning_order import Round
+from llp_lightning.supervision.matching import Matches, plain_form
 from llp_lightning.supervision.shares import without_labelled
 from llp_lightning.supervision.tasks.task import OneClass, Task
+from llp_lightning.supervision.votes import Votes, majority
 
-# Keywords are the user's own choice, and so are trusted more than the classes' names are.
-_LOG_ODDS_OF_KEYWORDS = 2.5
+# Keywords and rules are the user's own choice, and so are trusted more than the classes' names are.
+_LOG_ODDS_OF_VOTES = 2.5
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,22 @@ class Corpus:
         return sum(int((~self.are_labels(bags)).sum()) for bags in splits)
 
     @property
-    def votes(self) -> list[WeakLabels]:
+    def has_only_labels(self) -> bool:
+        return self.has_constraints and not (self.group_count or self.signals)
+
+    @property
+    def weak_labels(self) -> list[WeakLabels]:
         return [signal for signal in self.signals if isinstance(signal, WeakLabels)]
+
+    @cached_property
+    def votes(self) -> Votes:
+        """Those of all keywords, patterns and columns."""
+        return pooled(self.weak_labels, len(self.texts))
+
+    @cached_property
+    def majority_votes(self) -> Integers:
+        """Each text's class with the most votes, or NO_LABEL for none or a tie."""
+        return majority(self.votes.tallies(len(self.classes)))
 
     @property
     def class_prompts(self) -> list[ClassPrompts]:
@@ -93,8 +111,8 @@ class Corpus:
 
     @property
     def starts_from_class_words(self) -> bool:
-        """Whether there are no constraints, and the first pseudo-labels have to be guessed from the classes' words."""
-        return not self.has_constraints and bool(self.class_prompts)
+        """Whether there are no bags, and the first pseudo-labels have to be guessed from the classes' words."""
+        return self.train is None and bool(self.class_prompts)
 
     @cached_property
     def text_keys(self) -> np.ndarray:
@@ -107,9 +125,33 @@ class Corpus:
         rows = filled_rows(self.texts)
         return rows[self.text_keys[rows].argsort(kind="stable")]
 
+    @cached_property
+    def distinct_places(self) -> Integers:
+        """Each text's place among :attr:`distinct_rows`, which its copies share, or NO_LABEL if it is empty."""
+        places = np.full(len(self.texts), NO_LABEL)
+        seen: dict[str, int] = {}
+        for row in self.shuffled_rows.tolist():
+            places[row] = seen.setdefault(plain_form(self.texts[row]), len(seen))
+        return places
+
+    @cached_property
+    def distinct_rows(self) -> Integers:
+        """The first copy of each text, in the order of :attr:`shuffled_rows`."""
+        return self.shuffled_rows[np.unique(self.distinct_places[self.shuffled_rows], return_index=True)[1]]
+
     def are_labels(self, bags: Bags) -> Mask:
         """Tell whether each of these bags is a labelled text."""
         return np.isin(bags.first_rows, self.labelled_rows)
+
+    def fate_of_votes(self, first: Round) -> Round:
+        """Tell what a first round made of the majority votes. One is kept if the label model and the selector agree."""
+        if not self.weak_labels:
+            return first
+        labels = self.majority_votes.copy()
+        if self.pseudo_labelled and self.validation is not None:
+            labels[self.validation.rows] = NO_LABEL
+        order = np.where(first.labels == labels, first.learning_order, np.nan)
+        return Round(labels, order, np.where(first.kept_labels == labels, labels, NO_LABEL))
 
     def row_number(self, row: int) -> int:
         return self.row_numbers[row] if self.row_numbers else row + 1
@@ -143,25 +185,35 @@ class Corpus:
             A new corpus.
         """
         found = read_keywords(keywords, self.texts, self.classes or None, encoding)
-        corpus = replace(self, classes=found.classes).with_notes(found.notes, found.warnings)
-        return corpus.with_matches(found.matches).with_pseudo_label_bags()
+        return self.with_matches(found).with_pseudo_label_bags()
 
-    def with_matches(self, matches: Matches) -> "Corpus":
-        """Add the signal of keywords that have been found in the texts."""
-        count = len(self.classes)
-        scores = one_hot(matches.labels, count) if self.task.picks_one_class else matches.by_class(count)
-        votes = WeakLabels("keyword", _LOG_ODDS_OF_KEYWORDS, scores)
-        return replace(self, matches=matches).with_signal(votes)
+    def with_matches(self, found: FoundKeywords) -> "Corpus":
+        """Add the votes of keywords that have been found in the texts."""
+        votes = FoundVotes(found.classes, found.matches.as_votes(), found.notes, found.warnings)
+        return replace(self, matches=found.matches).with_votes("keyword", votes)
+
+    def with_votes(self, kind: str, found: FoundVotes) -> "Corpus":
+        """Add the votes of some sources of one kind, and take the classes that they were read with."""
+        corpus = replace(self, classes=found.classes, warnings=without_keyword_advice(self.warnings))
+        signal = WeakLabels(kind, _LOG_ODDS_OF_VOTES, found.votes)
+        return corpus.with_notes(found.notes, found.warnings).with_signal(signal)
 
     def with_pseudo_label_bags(self) -> "Corpus":
-        """Where votes are all that is known, make each voted text a bag of one, for a plain Trainer to learn from."""
-        if self.has_constraints or self.class_prompts or not self.votes:
+        """Without constraints, make each text a bag of one with its majority vote, for a plain Trainer."""
+        if self.has_constraints or not self.weak_labels:
             return self
-        votes = pool_votes(self.votes)
-        bags = votes.as_bags(self.task, self.shuffled_rows)
-        if bare := [name for name, count in zip(self.classes, bags.lower.sum(0), strict=True) if not count]:
-            raise InputError(f"There are no {votes.plural} for {listed(bare)}. Add some.")
-        return replace(self, train=bags, pseudo_labelled=True)
+        rows = self.shuffled_rows
+        counts = self.votes.tallies(len(self.classes))[rows] > 0
+        if self.task.picks_one_class:
+            counts = self.majority_votes[rows, None] == np.arange(len(self.classes))
+            rows, counts = rows[counts.any(1)], counts[counts.any(1)]
+        if counts.any(0).all():
+            return replace(self, train=Bags.of_labels(rows, counts.astype(float), self.task), pseudo_labelled=True)
+        # Such a class may still be found by its name, or by votes that others outnumber.
+        bare = [name for number, name in enumerate(self.classes) if number not in self.votes.answers]
+        kinds = in_prose([signal.plural for signal in self.weak_labels], "or")
+        require(self.class_prompts or not bare, f"There are no {kinds} for {listed(bare)}. Add some.")
+        return self
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,8 @@
 """A few words a class, as a signal: a text probably belongs to the class whose keywords it has most of."""
 
-from dataclasses import replace
-
 from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.io.keywords import read_keywords
-from llp_lightning.io.proportions.group_warnings import without_keyword_advice
 
 
 class Keywords(Evidence):
@@ -23,11 +20,4 @@ class Keywords(Evidence):
         found = read_keywords(
             self.value, corpus.texts, corpus.classes or None, self.encoding, fewest_classes, corpus.task.picks_one_class
         )
-        self.matches = found.matches
-        corpus = replace(
-            corpus, classes=found.classes, matches=found.matches, warnings=without_keyword_advice(corpus.warnings)
-        )
-        return corpus.with_notes(found.notes, found.warnings)
-
-    def add_knowledge(self, corpus: Corpus) -> Corpus:
-        return corpus.with_matches(self.matches)
+        return corpus.with_matches(found)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from llp_lightning._utils.errors import listed
 from llp_lightning.evidence.base import Evidence, Form, Option
+from llp_lightning.evidence.signals import TEACHER_TEXTS
 from llp_lightning.io.table import TableSource
 
 #: Every kind of evidence. Of those that can name the classes, the first that is given does.
@@ -18,6 +19,8 @@ KINDS: list[type[Evidence]] = [
         "class_names.ClassNames",
         "descriptions.Descriptions",
         "keywords.Keywords",
+        "patterns.Patterns",
+        "votes.VoteColumns",
         "labels.Labels",
         "other.Other",
         "teacher.Teacher",
@@ -42,6 +45,13 @@ TEXT_OPTIONS = (
 #: The options that say what is known of the texts.
 EVIDENCE_OPTIONS = (
     *(kind.option for kind in KINDS),
+    Option(
+        "teacher_url",
+        Form.NAME,
+        "An OpenAI-compatible server that has the teacher, such as http://localhost:11434/v1. It is sent some texts.",
+        "teachers.md#a-language-model",
+    ),
+    Option("teacher_texts", Form.COUNT, f"How many texts the teacher labels, {TEACHER_TEXTS} by default."),
     Option("group_column", Form.COLUMNS, "The columns that name a group. By default, those that both tables have."),
     Option(
         "multi_label", Form.SWITCH, "A text may have several classes, or none.", "evidence.md#several-classes-a-text"
@@ -67,6 +77,7 @@ _ANNOTATIONS = {
     Form.NAME: str | None,
     Form.NAMES: list[str] | None,
     Form.COLUMNS: str | list[str] | None,
+    Form.COLUMNS_OR_MATRIX: list[str] | str | Any | None,
     Form.MODEL: str | Any | None,
     Form.SWITCH: bool,
     Form.ENDS: list[float] | None,

@@ -1,8 +1,7 @@
 """Some texts' classes or ratings. Each is a constraint on a bag of one."""
 
-import difflib
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -17,6 +16,7 @@ from llp_lightning.evidence.base import Evidence, Form, Option
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.io.keys import with_keys
 from llp_lightning.io.labels.cells import Label
+from llp_lightning.io.labels.classes import classes_among
 from llp_lightning.io.labels.sheets import LabelSheet, digest_of, read_labels
 from llp_lightning.io.proportions.groups import Groups
 from llp_lightning.io.table import TableSource, folded
@@ -26,8 +26,6 @@ from llp_lightning.supervision.tasks.several_classes import SeveralClasses
 
 # Where this share of the labels name several classes, that is the task. Fewer may be slips.
 _SHARE_WITH_SEVERAL = 0.1
-# A class with no more labels than this may be a slip of the pen.
-_MOST_SLIPS = 2
 _WARNINGS_SHOWN = 3
 _CLASSES_SHOWN = 30
 
@@ -59,7 +57,7 @@ class Labels(Evidence):
         is_task_open = all(self.inputs[name] is None for name in ("multi_label", "scale", "proportions", "other"))
         if (
             is_task_open
-            and not corpus.matches
+            and not corpus.weak_labels
             and fmean(len(label_names) > 1 for label_names in names) >= _SHARE_WITH_SEVERAL
         ):
             corpus = replace(corpus, task=SeveralClasses())
@@ -68,7 +66,7 @@ class Labels(Evidence):
             return corpus
         written = [name for label_names in names for name in label_names if not corpus.task.means_no_class(name)]
         _check_none_is_joined(self.labels, names, expects_several=self.inputs["multi_label"])
-        classes, warnings = _classes_among([*written, *(name for sheet in self.sheets for name in sheet.classes)])
+        classes, warnings = classes_among([*written, *(name for sheet in self.sheets for name in sheet.classes)])
         note = f"The labels name the classes {listed(classes, _CLASSES_SHOWN)}."
         return replace(corpus, classes=classes).with_notes([note], warnings)
 
@@ -157,21 +155,6 @@ def _check_none_is_joined(labels: Sequence[Label], names_by_label: list[list[str
             f"{label.place}: {label.written!r} seems to name several classes. Join them by ';'. If it is one "
             f"class, name all the classes with {option('classes')}.",
         )
-
-
-def _classes_among(written: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Return the classes, each in its commonest spelling, and a warning for each that may be a slip for another."""
-    counts = Counter(map(folded, written))
-    spellings = {folded(name): name for name, _ in Counter(written).most_common()[::-1]}
-    common = [name for name, count in counts.items() if count > _MOST_SLIPS]
-    rare = [name for name, count in counts.items() if count <= _MOST_SLIPS]
-    warnings = [
-        f"The label {spellings[name]!r} is taken for a class of its own. If it is a slip for {spellings[near]!r}, "
-        "correct it."
-        for name in rare[:100]
-        for near in difflib.get_close_matches(name, common, n=1, cutoff=0.8)
-    ]
-    return sorted(spellings.values()), warnings
 
 
 def _contradictions(labels: Sequence[Label], bags: Bags, groups: Groups) -> list[str]:

@@ -35,7 +35,6 @@ class Other(Evidence):
 
     def add_knowledge(self, corpus: Corpus) -> Corpus:
         """Ask for the texts' likeness to the classes' words, if nothing else can show which texts fit no class."""
-        has_only_labels = corpus.has_constraints and not corpus.signals
-        if corpus.group_count or corpus.class_prompts or has_only_labels:
+        if corpus.group_count or corpus.class_prompts or corpus.has_only_labels:
             return corpus
         return corpus.with_signal(signal_of_names(corpus))

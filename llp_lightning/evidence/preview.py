@@ -1,15 +1,18 @@
 """``check``: how a user's files were read, as data and as lines for a person."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from llp_lightning._utils.arrays import NO_LABEL
+from llp_lightning._utils.errors import listed
 from llp_lightning._utils.texts import is_empty, joined
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.kinds import INPUTS, takes_options
 from llp_lightning.evidence.reading import read_corpus
+from llp_lightning.evidence.signals import WeakLabels, pooled
 from llp_lightning.io.proportions.groups import Groups
 from llp_lightning.io.table import TableSource
 from llp_lightning.supervision.matching import Matches, normalized
@@ -54,7 +57,25 @@ def preview(corpus: Corpus, with_groups: bool = True) -> dict[str, Any]:
         result |= {"group_columns": corpus.groups.key_columns, "groups": _groups(corpus.groups)}
     if corpus.matches:
         result["keywords"] = _keywords(corpus, corpus.matches)
+    if corpus.weak_labels:
+        result["sources"] = describe_sources(corpus.weak_labels, corpus)
     return result
+
+
+def describe_sources(signals: Sequence[WeakLabels], corpus: Corpus) -> list[dict[str, Any]]:
+    """Give each source's classes, the share of the texts that it votes on, and that on which another disagrees."""
+    votes = pooled(signals, len(corpus.texts))
+    kinds = [signal.name for signal in signals for _ in signal.votes.names]
+    classes: list[list[str]] = [[] for _ in kinds]
+    for source, answer in zip(votes.sources, votes.answers, strict=True):
+        classes[source] += [corpus.classes[answer]] if answer >= 0 else []
+    conflicts = votes.conflicts(corpus.task)
+    return [
+        {"name": name, "kind": kind, "classes": voted, "coverage": float(coverage), "conflicts": float(conflicting)}
+        for name, kind, voted, coverage, conflicting in zip(
+            votes.names, kinds, classes, votes.coverage(), conflicts, strict=True
+        )
+    ]
 
 
 def _groups(groups: Groups) -> list[dict[str, Any]]:
@@ -101,12 +122,18 @@ def _keywords(corpus: Corpus, matches: Matches) -> dict[str, Any]:
 
 
 def preview_lines(result: dict[str, Any]) -> list[str]:
-    """Write the keywords in a result of :func:`check` for a person."""
-    if "keywords" not in result:
-        return []
-    description = result["keywords"]
-    text_count = result["texts"]
+    """Write the keywords and the other sources in a result of :func:`check` for a person."""
+    lines = _keyword_lines(result["keywords"], result["texts"]) if "keywords" in result else []
+    sources = [source for source in result.get("sources", ()) if source["kind"] != "keyword"]
+    if sources:
+        lines += ["", "coverage  conflicts  source"]
+    for source in sources:
+        classes = listed(source["classes"], 4) or "no votes"
+        lines.append(f"{source['coverage']:8.1%}  {source['conflicts']:9.1%}  {source['name']}  ({classes})")
+    return lines
 
+
+def _keyword_lines(description: dict[str, Any], text_count: int) -> list[str]:
     def sample_lines(samples: list[dict[str, Any]]) -> list[str]:
         return [f"  row {s['row']} ({', '.join(s['keywords'][:4])}): {s['excerpt']}" for s in samples]
 

@@ -9,6 +9,7 @@ from llp_lightning._utils.texts import are_pairs
 from llp_lightning.evidence.base import Form
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.kinds import KINDS, MAX_TEXTS, checked_inputs, kinds_in
+from llp_lightning.evidence.teacher import check_teacher_options
 from llp_lightning.io.formats.reading import open_table
 from llp_lightning.io.proportions.choosing import likely_key
 from llp_lightning.io.sampling import sample_rows
@@ -21,6 +22,7 @@ from llp_lightning.supervision.tasks.task import Task
 def read_corpus(values: Mapping[str, Any]) -> Corpus:
     """Read the texts, and let each kind of evidence add to them. ``values`` are those of the inputs, by name."""
     inputs = checked_inputs(values)
+    check_teacher_options(inputs)
     task = _task_for(inputs)
     texts, how_sampled = _read_texts(values["texts"], inputs)
     corpus = Corpus(
@@ -47,11 +49,12 @@ def read_corpus(values: Mapping[str, Any]) -> Corpus:
     )
     for source in evidence:
         corpus = source.add_knowledge(corpus)
+    corpus = corpus.with_pseudo_label_bags()
     require(
         not (corpus.starts_from_class_words and are_pairs(corpus.texts)),
         f"What a class is called says nothing of how two texts compare. For pairs, add {constraint_options()}.",
     )
-    return corpus.with_pseudo_label_bags()
+    return corpus
 
 
 def _read_texts(source: TableSource, inputs: Mapping[str, Any]) -> tuple[TextTable, list[str]]:

@@ -50,6 +50,8 @@ class Findings:
     encoder_warnings: Sequence[str] = ()
     #: Advice on a setting that would explain a bad model, whatever the evidence.
     suspect_setting: str | None = None
+    #: Each keyword, pattern, column and teacher, as the record has it.
+    sources: Sequence[dict[str, Any]] = ()
 
     @cached_property
     def accuracy(self) -> ExpectedAccuracy:
@@ -105,17 +107,19 @@ class Findings:
                 f"labels say little. {first or self._why_one_class(name)}"
             )
         elif unused := self._classes_that_fit_nothing():
+            more = "label more of them, or " if len(self.corpus.labelled_rows) else ""
             lines.append(
-                f"Next to no text fits {listed(unused)}. If some should, say what they are like with "
+                f"Next to no text fits {listed(unused)}. If some should, {more}say what they are like with "
                 f"{option('descriptions')} or keywords. If not, leave that out."
             )
         return lines
 
     def _classes_that_fit_nothing(self) -> list[str]:
-        if not self.corpus.starts_from_class_words:
+        if self.corpus.group_count or "likeness" in self.corpus.task.refusals:
             return []
         classes = self.corpus.classes
-        is_unused = self.class_shares < _NEXT_TO_NONE / len(classes)
+        # Beside votes or labels, a class may well be rare.
+        is_unused = self.class_shares <= (_NEXT_TO_NONE / len(classes) if self.corpus.starts_from_class_words else 0)
         return [classes[number] for number in np.flatnonzero(is_unused) if classes[number] != self.corpus.other]
 
     def _why_no_better(self, held_out: HeldOut) -> str:

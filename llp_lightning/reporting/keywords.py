@@ -27,13 +27,14 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
     matches = findings.corpus.matches
     if matches is None or not findings.rounds:
         return None
-    first = findings.rounds[0]
+    first = findings.corpus.fate_of_votes(findings.rounds[0])
     rejected = (first.labels != NO_LABEL) & (first.kept_labels == NO_LABEL)
     decided = matches.owners[matches.found] == first.labels[matches.rows]
     labelled, lost = (
         np.bincount(matches.found[m], minlength=len(matches.keywords))
         for m in (decided, decided & rejected[matches.rows])
     )
+    precisions = [source["precision"] for source in findings.sources if source["kind"] == "keyword"]
     suggestions = suggest_keywords(findings, matches) if excerpts.allowed else {}
 
     def of_class(number: int) -> dict[str, Any]:
@@ -45,6 +46,7 @@ def keyword_section(findings: Findings, classes: list[int], excerpts: Excerpts) 
                 {
                     "word": matches.keywords[k],
                     "texts": int(matches.texts_per_keyword[k]),
+                    "precision": precisions[k],
                     "rejected": lost[k] / labelled[k] if labelled[k] else None,
                 }
                 for k in class_keywords[:_KEYWORDS_SHOWN]

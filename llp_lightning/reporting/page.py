@@ -24,6 +24,8 @@ def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, wit
     excerpts = Excerpts(findings.corpus, with_texts)
     shown = np.sort(np.argsort(-findings.class_shares, kind="stable")[:_CLASSES_SHOWN]).tolist()
     words = telling_words(findings, shown)
+    keywords = keyword_section(findings, shown, excerpts)
+    sources = [source for source in findings.sources if not (keywords and source["kind"] == "keyword")]
     return render(
         "report.html",
         findings=findings,
@@ -39,7 +41,8 @@ def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, wit
         ),
         curve=_curve(findings.accuracy.curve),
         groups=group_section(findings.held_out, findings.corpus, shown, with_texts) if findings.held_out else None,
-        keywords=keyword_section(findings, shown, excerpts),
+        keywords=keywords,
+        sources=sorted(sources, key=lambda source: -source["coverage"]),
     )
 
 

@@ -14,6 +14,7 @@ from ahocorasick_rs import AhoCorasick
 from llp_lightning._utils.arrays import NO_LABEL, Integers, Mask
 from llp_lightning._utils.errors import require
 from llp_lightning._utils.texts import Text, as_texts, cell_text, joined
+from llp_lightning.supervision.votes import Votes
 from llp_lightning.supervision.words import WORD_CHARACTER
 
 _WORD = regex.compile(f"{WORD_CHARACTER}+", regex.V1)
@@ -31,6 +32,11 @@ def normalized(text: str) -> str:
         text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold()
         text = unicodedata.normalize("NFKC", text).translate(_PLAIN_PUNCTUATION)
     return " ".join(text.lower().split())
+
+
+def plain_form(text: Text) -> str:
+    """Return what a text's copies have in common. They may differ in letter case, in spaces and in a last full stop."""
+    return normalized(joined(text)).rstrip(". ")
 
 
 def words_in(text: str) -> list[str]:
@@ -119,6 +125,10 @@ class Matches:
         holds = np.zeros((len(self.labels), class_count), bool)
         holds[self.rows, self.owners[self.found]] = True
         return holds
+
+    def as_votes(self) -> Votes:
+        """Return each keyword as a source, which votes for its class as often as it occurs."""
+        return Votes.of(self.keywords, len(self.labels), self.rows, self.found, self.owners[self.found], self.hits)
 
     def keywords_in(self, row: int, class_number: int | None = None) -> list[str]:
         """List the keywords that a text holds.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lightning.pytorch.utilities.seed import isolate_rng
 
-from llp_lightning._utils.errors import InputError, option, require
+from llp_lightning._utils.errors import InputError, in_prose, option, require
 from llp_lightning._utils.messages import warn
 from llp_lightning._utils.texts import are_pairs
 from llp_lightning.callbacks import LOPSCallback
@@ -13,7 +13,7 @@ from llp_lightning.data import BagDataModule
 from llp_lightning.evidence.class_names import CLASS_NAME, signal_of_names
 from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.reading import check_has_evidence, constraint_options
-from llp_lightning.evidence.signals import ClassPrompts, WeakSignal
+from llp_lightning.evidence.signals import ClassPrompts
 from llp_lightning.models.heads.head import is_linear
 from llp_lightning.models.subclassing import custom_parts, is_subclassed, overridden
 from llp_lightning.modules.llp import LLPModule
@@ -23,6 +23,7 @@ from llp_lightning.training.runtime.trainers import callbacks_in
 from llp_lightning.training.settings import SelfTrainOptions
 
 _FEWEST_TO_JUDGE_FINETUNING = 3
+_WEAK_SIGNALS = ("keywords", "patterns", "votes", "classes", "descriptions")
 _TRAINER_HOOKS = ("predict_bags", "training_step", "configure_optimizers")
 
 
@@ -73,19 +74,15 @@ def module_for_select(inputs: FitInputs) -> LLPModule:
     return module
 
 
-def signals_for_select(corpus: Corpus, tries_names: bool, pairs_apart: bool) -> list[WeakSignal]:
-    """Return the corpus's weak signals. If it ``tries_names``, the classes' names come first, even unasked."""
-    signals = [signal for signal in corpus.signals if signal.name != CLASS_NAME]
-    for signal in signals:
-        require(
-            not (pairs_apart and isinstance(signal, ClassPrompts)),
-            f"The {signal.plural} say nothing of how two texts compare. Remove them.",
-        )
+def prompts_for_select(corpus: Corpus, tries_names: bool, pairs_apart: bool) -> list[ClassPrompts]:
+    """Return the corpus's class prompts. If it ``tries_names``, the classes' names come first, even unasked."""
+    prompts = [signal for signal in corpus.class_prompts if signal.name != CLASS_NAME]
+    require(not (pairs_apart and prompts), "The descriptions say nothing of how two texts compare. Remove them.")
     require(
-        tries_names or signals or corpus.has_constraints,
+        tries_names or prompts or corpus.weak_labels or corpus.has_constraints,
         f"The classes' names are all that is known. Remove {option('select.class_names')}.",
     )
-    return [signal_of_names(corpus), *signals] if tries_names and not pairs_apart else signals
+    return [signal_of_names(corpus), *prompts] if tries_names and not pairs_apart else prompts
 
 
 def _check_suits_select(data: BagDataModule, template: LLPModule) -> None:
@@ -142,7 +139,11 @@ def check_suits_self_train(data: BagDataModule, options: SelfTrainOptions) -> No
     corpus.task.check_supports("rounds", option("recipe", "self_train"))
     require(
         corpus.signals,
-        f"The recipe 'self_train' needs {option('keywords')}, {option('classes')} or {option('descriptions')}.",
+        f"The recipe 'self_train' needs {in_prose(list(map(option, _WEAK_SIGNALS)), 'or')}.",
+    )
+    require(
+        options.label_model or (corpus.pseudo_labelled and not corpus.descriptions and not corpus.teacher),
+        f"Only the label model can use names, descriptions or a teacher. Remove {option('self_train.label_model')}.",
     )
     require(
         not corpus.has_constraints,
@@ -153,7 +154,7 @@ def check_suits_self_train(data: BagDataModule, options: SelfTrainOptions) -> No
         f"{type(options.selector).__name__} trains no probe. Remove {option('self_train.probe_epochs')}.",
     )
     require(
-        not (fraction and corpus.starts_from_class_words),
+        not fraction or (corpus.matches and len(corpus.weak_labels) == 1 and corpus.train and not corpus.teacher),
         f"{option('data.validation_fraction')} holds out texts that keywords alone have labelled. Remove it.",
     )
     require(
@@ -171,12 +172,18 @@ def check_suits_single(corpus: Corpus, checkpoint: str | None) -> None:
         not corpus.starts_from_class_words,
         f"The recipe 'single' cannot use what the classes are called. Pass {option('recipe', 'self_train')}.",
     )
-    unused = [signal.plural for signal in corpus.signals if signal.name != CLASS_NAME]
+    signals = corpus.signals if corpus.has_constraints else corpus.class_prompts
+    unused = [signal.plural for signal in signals if signal.name != CLASS_NAME]
     if corpus.teacher and corpus.teacher.model:
         unused.append("a teacher")
+    beside = "proportions or labels" if corpus.has_constraints else "votes"
     require(
-        not (unused and corpus.has_constraints),
-        f"The recipe 'single' cannot use {' or '.join(unused)} beside proportions or labels. Remove them, or pass "
-        f"{option('recipe', 'select')}.",
+        not unused,
+        f"The recipe 'single' cannot use {' or '.join(unused)} beside {beside}. Remove them, or pass "
+        f"{option('recipe', 'select' if corpus.has_constraints or not corpus.task.picks_one_class else 'self_train')}.",
+    )
+    require(
+        corpus.train is not None,
+        f"Some class never wins the majority vote, so one plain fit cannot learn it. Remove {option('recipe')}.",
     )
     require(checkpoint is None or Path(checkpoint).is_file(), f"There is no checkpoint file {checkpoint}.")

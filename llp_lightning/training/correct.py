@@ -26,8 +26,7 @@ _WEIGHT_A_TEXT = 0.0015
 _LEAST_WEIGHT = 3.0
 # All the labels that contradict the model count as this share of the texts at most. Most mistakes of a model that
 # has learnt from groups are in texts that nobody could place, and teach nothing.
-_MOST_WEIGHT = 0.1
-_MOST_WEIGHT_BESIDE_GROUPS = 0.03
+_MOST_WEIGHT = 0.03
 # A correction that changes too many answers for what it mends is cut to these parts.
 _STEPS = (1.0, 0.5, 0.25)
 _HARMLESS_CHANGE = 0.01
@@ -46,7 +45,7 @@ _AGREEMENT_IF_MIXED_UP = 0.9
 # The mean vector of a random sample is within this many standard deviations of its usual distance from that of all.
 _DEVIATIONS_OF_A_SAMPLE = 3.0
 # Fewer labels cannot show that another head is better than one that knows something.
-_FEWEST_TO_JUDGE = 30
+FEWEST_TO_JUDGE = 30
 # So many labels show the classes, however they were picked, unless that was for the model's mistakes.
 _PLENTY = 500
 # With this many fair labels, a head that is fitted to them is as likely to be better as not.
@@ -54,7 +53,12 @@ _LABELS_FOR_EVEN_ODDS = 100
 _LOG_ODDS_A_STANDARD_ERROR = 1.5
 
 
-def corrected(head: Linear, features: Features, labels: Bags, beside_groups: bool) -> Linear:
+def weight_of_a_label(text_count: int) -> float:
+    """Return how many texts a label counts as, in its class's mean."""
+    return max(_LEAST_WEIGHT, _WEIGHT_A_TEXT * text_count)
+
+
+def corrected(head: Linear, features: Features, labels: Bags) -> Linear:
     """Move a head as far as the labels move the discriminants of its own predictions.
 
     Those are fitted with the labels held fixed, and without them. Only the difference counts, so a label that the
@@ -67,8 +71,8 @@ def corrected(head: Linear, features: Features, labels: Bags, beside_groups: boo
     logits = head.logits(values)
     uncorrected = task.probabilities(logits)
     mistakes = _are_wrong(uncorrected, labels).sum()
-    most = (_MOST_WEIGHT_BESIDE_GROUPS if beside_groups else _MOST_WEIGHT) * len(values) / max(1, mistakes)
-    weight = min(max(_LEAST_WEIGHT, _WEIGHT_A_TEXT * len(values)), most)
+    most = _MOST_WEIGHT * len(values) / max(1, mistakes)
+    weight = min(weight_of_a_label(len(values)), most)
     weights = np.ones(len(values))
     weights[labels.rows] = max(1, weight)
 
@@ -83,9 +87,15 @@ def corrected(head: Linear, features: Features, labels: Bags, beside_groups: boo
 
     before, after = refitted(task.probabilities, None), refitted(with_labels, weights)
     scale = _spread(logits, labels) / max(1e-6, _spread(before.logits(values), labels))
+    return step_toward(Linear.average([head, after, before], [1, scale, -scale]), head, features, labels)
+
+
+def step_toward(target: Linear, head: Linear, features: Features, labels: Bags) -> Linear:
+    """Move a head toward a corrected one, but less far if that changes too many answers for what it mends."""
+    before = labels.task.probabilities(head.logits(features.values))
     for step in _STEPS:
-        moved = Linear.average([head, after, before], [1, step * scale, -step * scale])
-        if _mends_more_than_it_breaks(uncorrected, task.probabilities(moved.logits(values)), labels):
+        moved = Linear.average([head, target], [1 - step, step])
+        if _mends_more_than_it_breaks(before, labels.task.probabilities(moved.logits(features.values)), labels):
             break
     return moved
 
@@ -140,16 +150,16 @@ def are_representative(probabilities: Floats, features: Features, labels: Bags, 
     if not are_hard and by_chance.sf(agreed - 1) > _UNLIKELY:
         # The model knows nothing, as when its classes' names are mere codes.
         return True
-    if count < _FEWEST_TO_JUDGE:
+    if count < FEWEST_TO_JUDGE:
         return False
     if are_hard:
         # If the model is right about as often as it expects, they were not picked for being wrong.
         expected = task.confidences(probabilities[labels.rows]).mean()
         return bool((beside_groups or count >= _PLENTY) and agreed / count > expected - _OVERCONFIDENCE)
-    return beside_groups or count >= _PLENTY or _lie_as_a_sample(features, labels)
+    return beside_groups or count >= _PLENTY or lie_as_a_sample(features, labels)
 
 
-def _lie_as_a_sample(features: Features, labels: Bags) -> bool:
+def lie_as_a_sample(features: Features, labels: Bags) -> bool:
     """Tell whether the labelled texts' mean vector is as near that of all texts as a random sample's would be."""
     values = torch.as_tensor(features.values)
     if features.covariance is None:

@@ -14,6 +14,7 @@ from llp_lightning.callbacks.calibration import calibrate, representative_rows
 from llp_lightning.callbacks.frozen_vectors import encode_as_saved
 from llp_lightning.data import BagDataModule
 from llp_lightning.evidence.corpus import Corpus
+from llp_lightning.evidence.preview import describe_sources
 from llp_lightning.inference.classifier import TextClassifier
 from llp_lightning.inference.columns import prediction_cells, prediction_header
 from llp_lightning.inference.statistics.estimates import ShareEstimator
@@ -32,6 +33,7 @@ from llp_lightning.reporting.page import report_page
 from llp_lightning.reporting.templating import REPORT
 from llp_lightning.reporting.wording import wording_of
 from llp_lightning.training.inputs import FitInputs
+from llp_lightning.training.pseudo_labels import PseudoLabels
 from llp_lightning.training.results import Fit, Notes
 from llp_lightning.training.runtime.trainers import Trainers
 from llp_lightning.training.self_training.fates import FATES, fates_table
@@ -48,7 +50,7 @@ def examine(fit: Fit, inputs: FitInputs, recipe: str) -> TextClassifier:
     module = fit.module.to(trainers.device)
     # What is scored is what is saved.
     encode_as_saved(module)
-    calibrate(module, data)
+    calibrate(module, data, fit.pseudo_labels.guesses.probabilities if fit.pseudo_labels else None)
     if fit.held_out and len(corpus.labelled_rows):
         # Labels have helped to choose, and so they score nothing.
         fit = replace(fit, held_out=fit.held_out.without_texts(corpus.labelled_rows))
@@ -61,7 +63,12 @@ def examine(fit: Fit, inputs: FitInputs, recipe: str) -> TextClassifier:
         if settings.wandb_texts:
             _log_predictions(data, trainers, model)
     accuracy = findings.accuracy
-    notes = fit.notes + Notes([accuracy.sentence()], metrics={"expected_accuracy": accuracy.value}) + scores
+    notes = (
+        fit.notes
+        + _untagged(findings)
+        + Notes([accuracy.sentence()], metrics={"expected_accuracy": accuracy.value})
+        + scores
+    )
     log(*notes.details)
     trainers.log(notes.metrics)
     warn(*findings.warnings)
@@ -73,6 +80,15 @@ def examine(fit: Fit, inputs: FitInputs, recipe: str) -> TextClassifier:
     if settings.save_model:
         model.attachments[REPORT] = report_page(findings, model.record, model.encoder.name, settings.report_texts)
     return model
+
+
+def _untagged(findings: Findings) -> Notes:
+    """Where words alone have decided how many texts get a class at all, say how many do."""
+    if findings.corpus.has_constraints or findings.corpus.task.picks_one_class:
+        return Notes()
+    share = findings.chosen.any(1).mean()
+    advice = f"If far fewer or far more have one, add overall shares as {option('proportions')}, or {option('labels')}."
+    return Notes([f"It gives {share:.0%} of the texts at least one class. {advice}"])
 
 
 def _score_on_groups(held_out: HeldOut | None) -> Notes:
@@ -120,7 +136,20 @@ def _findings_and_statistics(fit: Fit, data: BagDataModule, model: TextClassifie
             held_out, statistics = _calibrate_shares(corpus, model, held_out, statistics, bar)
     language = language_warnings(module.encoder.to_tokens, corpus.texts, module.encoder.name)
     corpus = replace(corpus, task=module.label_task)
-    return Findings(corpus, rows, probabilities, held_out, list(fit.rounds), language, fit.notes.advice), statistics
+    sources = _sources(fit.pseudo_labels, corpus)
+    return Findings(
+        corpus, rows, probabilities, held_out, list(fit.rounds), language, fit.notes.advice, sources
+    ), statistics
+
+
+def _sources(pseudo_labels: PseudoLabels | None, corpus: Corpus) -> list[dict[str, Any]]:
+    """Describe each keyword, pattern, column and teacher. Only the label model estimates a precision."""
+    sources = describe_sources(pseudo_labels.signals if pseudo_labels else corpus.weak_labels, corpus)
+    precisions = pseudo_labels.precisions() if pseudo_labels else np.full(len(sources), np.nan)
+    return [
+        source | {"precision": None if np.isnan(precision) else round(float(precision), 4)}
+        for source, precision in zip(sources, precisions, strict=False)
+    ]
 
 
 def _predict(corpus: Corpus, model: TextClassifier, rows: Integers, bar: tqdm) -> tuple[Floats, np.ndarray | None]:
@@ -185,6 +214,7 @@ def _record(data: BagDataModule, notes: Notes, findings: Findings, with_keys: bo
         "lone_column": corpus.groups.lone_column if corpus.groups else None,
         "other": corpus.other,
         "labelled_texts": sorted({digest_of(corpus.texts[row]) for row in corpus.labelled_rows}),
+        "sources": list(findings.sources),
         "summary": notes.summary,
         "details": notes.details,
         "warnings": warnings if with_keys else list(map(without_keys, warnings)),

@@ -6,14 +6,13 @@ from functools import partial
 from typing import cast
 
 import numpy as np
-import torch
 
-from llp_lightning._utils.arrays import Integers
+from llp_lightning._utils.arrays import Floats, Integers
 from llp_lightning._utils.errors import counted, in_prose, option
 from llp_lightning._utils.randomness import Stream
 from llp_lightning.evidence.class_names import CLASS_NAME
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.signals import WeakLabels
+from llp_lightning.evidence.signals import ClassPrompts, WeakSignal
 from llp_lightning.losses import BagLoss
 from llp_lightning.losses.builtin import WithLabels
 from llp_lightning.models.heads.bag_classifier import BagClassifier, Center
@@ -26,17 +25,24 @@ from llp_lightning.models.heads.search import FEWEST_TO_CHOOSE
 from llp_lightning.models.text_model import Embed
 from llp_lightning.modules.llp import LLPModule
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.training.correct import are_representative, corrected, weight_of_refit
+from llp_lightning.training.correct import (
+    FEWEST_TO_JUDGE,
+    are_representative,
+    corrected,
+    lie_as_a_sample,
+    step_toward,
+    weight_of_refit,
+)
 from llp_lightning.training.pseudo_labels import PseudoLabels
 from llp_lightning.training.results import Notes
 from llp_lightning.training.settings import SelectOptions
-from llp_lightning.training.signal_heads import head_of_votes, weights_of_signal
+from llp_lightning.training.signal_heads import calibrated_as_guesses, head_of, weights_of_prompts
+from llp_lightning.training.spreading import with_spread_labels
 
 # Without groups, so many texts show where the classes' clouds lie.
-_MOST_UNLABELLED = 20_000
-_MOST_UNLABELLED_BESIDE_LABELS = 5000
-# Keywords miss some of their class's texts. Where no other class can take those, its log odds are raised by this.
-_LOG_ODDS_OF_MISSED = 1.0
+_MOST_UNLABELLED = 5000
+# Without groups to learn from, the guesses have to say much more than a single signal does.
+_LOG_ODDS_OF_GUESSES = 3.0
 _LABELS_ONLY_CORRECT = "The labels are few or no random sample, so they correct the model and do not judge it."
 
 
@@ -58,31 +64,40 @@ class FittedHead:
         notes: What it learnt from, and what the search has chosen.
         held_out: The predictions for each group by a head that never saw it, if those were asked for.
         labels_are_representative: Whether the labels may judge a model. Those picked for its mistakes may not.
+        pseudo_labels: The label model, with those labels in it unless there are several groups.
     """
 
     head: Head
     notes: Notes
     held_out: HeldOut | None
     labels_are_representative: bool
+    pseudo_labels: PseudoLabels | None
 
 
 @dataclass(frozen=True)
 class _Problem:
     """The bags that a head is fitted to. They point at the rows of ``features``, which are the corpus's ``rows``."""
 
+    corpus: Corpus
     rows: Integers
     features: Features
     groups: Bags
     labels: Bags
     #: Without groups, one bag of other texts, which may hold any counts.
     unlabelled: Bags
-    #: For each weak signal, a head that the penalty may pull toward.
-    centers: dict[str, Center]
+    #: The heads that the penalty may pull toward, each with the weak signals that it agrees with.
+    centers: list[tuple[Sequence[WeakSignal], Center]]
+
+    @property
+    def corpus_labels(self) -> Bags:
+        """The labels, pointing at the corpus's texts."""
+        return replace(self.labels, rows=self.rows[self.labels.rows])
 
 
 def fit_head(
     corpus: Corpus,
-    pseudo_labels: PseudoLabels,
+    prompts: Sequence[ClassPrompts],
+    pseudo_labels: PseudoLabels | None,
     embed: Embed,
     search: HeadSearch,
     bags: Bags | None,
@@ -92,38 +107,41 @@ def fit_head(
 
     Args:
         corpus: The texts.
-        pseudo_labels: What the weak signals say of them.
-        embed: Gives their vectors.
+        prompts: The classes' names and descriptions that may be tried.
+        pseudo_labels: What the label model makes of all the weak signals.
+        embed: Gives the texts' vectors.
         search: How to choose among the candidate heads.
         bags: The groups and the labels to learn from.
         measure_error: Whether to add a nested cross-validation over the groups.
     """
-    problem = _problem(corpus, pseudo_labels, embed, bags if corpus.has_constraints else None, search.seed)
-    # The classes' names are also tried unasked, and are no model by themselves then.
-    given = {signal.name for signal in corpus.signals}
-    votes = [signal for signal in pseudo_labels.weak_labels if signal.name in given]
+    problem = _problem(corpus, prompts, pseudo_labels, embed, bags if corpus.has_constraints else None, search.seed)
     notes = Notes([f"Learnt from {_sources(corpus, problem)}."])
     held_out = None
-    if problem.groups or not votes:
+    # From a few labels, a label model of one class a text would drift toward the texts' own clusters.
+    spreads_labels = corpus.has_only_labels and corpus.task.picks_one_class
+    if problem.groups or pseudo_labels is None or spreads_labels:
         judges = problem.groups or problem.labels
         fitted = _search(problem, judges, search, measure_error and judges is problem.groups)
-        notes += _notes_on_choice(corpus, pseudo_labels, fitted, judges is problem.labels, len(judges))
+        notes += _notes_on_choice(problem, fitted, judges is problem.labels, len(judges))
         head = fitted.linear_
         if problem.groups and (held_out := fitted.held_out_):
             held_out = replace(held_out, bags=replace(held_out.bags, rows=problem.rows[held_out.bags.rows]))
     else:
-        head = _head_of_signals(problem, votes, pseudo_labels.head)
+        head = _calibrated_head_of(pseudo_labels)
     is_representative = True
-    if problem.labels and (problem.groups or votes):
-        head, is_representative, refitted = _improved_by_labels(problem, head, search)
+    if pseudo_labels and spreads_labels:
+        is_sample = len(problem.labels) >= FEWEST_TO_JUDGE and lie_as_a_sample(problem.features, problem.labels)
+        head = with_spread_labels(head, pseudo_labels.with_labels(problem.corpus_labels, is_sample))
+        pseudo_labels = None
+    elif problem.labels and (problem.groups or pseudo_labels):
+        head, pseudo_labels, is_representative, refitted = _improved_by_labels(problem, head, pseudo_labels, search)
         if not is_representative:
             notes += Notes(details=[_LABELS_ONLY_CORRECT])
         if refitted and len(problem.groups) <= 1:
-            choice = _notes_on_choice(corpus, pseudo_labels, refitted, True, len(problem.labels))
-            notes = replace(notes, details=[]) + choice
+            notes = replace(notes, details=[]) + _notes_on_choice(problem, refitted, True, len(problem.labels))
     if min(search.options.strengths) > max(STRENGTHS):
         notes += Notes(advice=f"The penalties are all very strong. Remove {option('select.strengths')}.")
-    return FittedHead(problem.features.head(head), notes, held_out, is_representative)
+    return FittedHead(problem.features.head(head), notes, held_out, is_representative, pseudo_labels)
 
 
 def install_head(head: Head, module: LLPModule) -> None:
@@ -132,25 +150,48 @@ def install_head(head: Head, module: LLPModule) -> None:
     cast(Head, module.head).standardize = head.standardize
 
 
-def _problem(corpus: Corpus, pseudo_labels: PseudoLabels, embed: Embed, bags: Bags | None, seed: int) -> _Problem:
-    rows = corpus.shuffled_rows[~np.isin(corpus.shuffled_rows, corpus.labelled_rows)]
-    most = _MOST_UNLABELLED_BESIDE_LABELS if bags else _MOST_UNLABELLED
-    sample = np.random.default_rng([seed, Stream.UNLABELLED]).permutation(rows)[:most]
+def _problem(
+    corpus: Corpus,
+    prompts: Sequence[ClassPrompts],
+    pseudo_labels: PseudoLabels | None,
+    embed: Embed,
+    bags: Bags | None,
+    seed: int,
+) -> _Problem:
+    rows = corpus.distinct_rows[~np.isin(corpus.distinct_rows, corpus.labelled_rows)]
+    sample = np.random.default_rng([seed, Stream.UNLABELLED]).permutation(rows)[:_MOST_UNLABELLED]
     unlabelled = Bags.unknown(sample, len(corpus.classes), corpus.task)
     bags = bags or unlabelled.take([])
     are_labels = corpus.are_labels(bags)
     groups, labels = (bags.take(np.flatnonzero(mask)) for mask in (~are_labels, are_labels))
-    if groups or len(rows) < 2:
+    if not groups:
+        # A repeated text weighs as one.
+        labels = labels.take(np.sort(np.unique(corpus.distinct_places[labels.rows], return_index=True)[1]))
+    if bags and (groups or len(rows) < 2):
         unlabelled = unlabelled.take([])
     rows = groups.joined(labels).joined(unlabelled).rows
-    center = pseudo_labels.head.center if pseudo_labels.head and not groups else None
-    features = Features.in_place_of(embed([corpus.texts[row] for row in rows]), mean=center)
+    # The label model's heads then read the same features.
+    mean = pseudo_labels.features.mean if pseudo_labels else None
+    features = Features.in_place_of(embed([corpus.texts[row] for row in rows]), mean=mean)
     labels, unlabelled = labels.renumbered(len(groups.rows)), unlabelled.renumbered(len(rows) - len(unlabelled.rows))
-    centers = {
-        signal.name: Center(signal.log_odds, partial(weights_of_signal, signal, corpus.task, embed, rows))
-        for signal in pseudo_labels.signals
-    }
-    return _Problem(rows, features, groups.renumbered(), labels, unlabelled, centers)
+    centers = _centers(corpus, prompts, pseudo_labels, embed)
+    return _Problem(corpus, rows, features, groups.renumbered(), labels, unlabelled, centers)
+
+
+def _centers(
+    corpus: Corpus, prompts: Sequence[ClassPrompts], pseudo_labels: PseudoLabels | None, embed: Embed
+) -> list[tuple[Sequence[WeakSignal], Center]]:
+    """Several groups weigh each prompt apart from the votes. Without those, the label model speaks for all."""
+    centers: list[tuple[Sequence[WeakSignal], Center]] = []
+    if pseudo_labels is None or corpus.group_count > 1:
+        for prompt in prompts:
+            weights = partial(weights_of_prompts, prompt.words, corpus.task, embed)
+            centers.append(([prompt], Center(prompt.log_odds, weights)))
+    if pseudo_labels:
+        signals: Sequence[WeakSignal] = [*pseudo_labels.signals, *([] if corpus.group_count > 1 else prompts[-1:])]
+        log_odds = max(signal.log_odds for signal in signals) if corpus.group_count > 1 else _LOG_ODDS_OF_GUESSES
+        centers.append((signals, Center(log_odds, lambda _: head_of(pseudo_labels).weight)))
+    return centers
 
 
 def _search(problem: _Problem, judges: Bags, search: HeadSearch, measure_error: bool) -> BagClassifier:
@@ -159,40 +200,55 @@ def _search(problem: _Problem, judges: Bags, search: HeadSearch, measure_error: 
     if judges is problem.labels:
         loss, always = WithLabels(loss, judges.task), problem.groups or problem.unlabelled or None
     fitted = BagClassifier(options.strengths, options.folds, loss, "rows", search.seed, options.basis, options.refine)
-    return fitted.fit_bags(problem.features, judges, problem.centers, measure_error, always)
+    centers = {signals[0].name: center for signals, center in problem.centers}
+    return fitted.fit_bags(problem.features, judges, centers, measure_error, always)
 
 
-def _head_of_signals(problem: _Problem, votes: Sequence[WeakLabels], known_head: Head | None) -> Linear:
-    """Return the head that the signals alone give. With several classes a text, it is fitted to their votes."""
-    task = problem.labels.task
-    if known_head and task.picks_one_class:
-        return problem.features.linear(known_head)
-    heads = []
-    for signal in votes:
-        head = head_of_votes(signal, task, problem.rows, problem.features)
-        heads.append(head if signal.are_guesses else Linear(head.weight, head.bias + _LOG_ODDS_OF_MISSED))
-    return Linear.average(heads, [1.0] * len(heads))
+def _calibrated_head_of(pseudo_labels: PseudoLabels) -> Linear:
+    head = head_of(pseudo_labels)
+    return calibrated_as_guesses(head, head.logits(pseudo_labels.features.values), pseudo_labels)
 
 
 def _improved_by_labels(
-    problem: _Problem, head: Linear, search: HeadSearch
-) -> tuple[Linear, bool, BagClassifier | None]:
+    problem: _Problem, head: Linear, pseudo_labels: PseudoLabels | None, search: HeadSearch
+) -> tuple[Linear, PseudoLabels | None, bool, BagClassifier | None]:
     """Let the labels correct a head. If they are representative, another head that is fitted to them gets a part.
 
     Returns:
-        The improved head, whether the labels are representative, and the search among heads for them, if one ran.
+        The improved head, the label model with the labels in it, whether they are representative, and the search
+        among heads for them, if one ran.
     """
-    labels = problem.labels
-    probabilities = labels.task.probabilities(head.logits(torch.as_tensor(problem.features.values)))
+    labels, corpus = problem.labels, problem.corpus
+    probabilities = labels.task.probabilities(head.logits(problem.features.values))
     beside_groups = len(problem.groups) > 1
-    head = corrected(head, problem.features, labels, beside_groups)
     is_representative = are_representative(probabilities, problem.features, labels, beside_groups)
+    if is_representative and not beside_groups and _contradict(probabilities[labels.rows], labels.counts):
+        doubted = [(signals, center._replace(log_odds=-center.log_odds)) for signals, center in problem.centers]
+        problem = replace(problem, centers=doubted)
+    is_sample = is_representative and len(labels) >= FEWEST_TO_JUDGE
+    # Without other evidence, there was no model whose mistakes could have been picked.
+    is_representative |= corpus.has_only_labels
+    if pseudo_labels and not beside_groups:
+        pseudo_labels = pseudo_labels.with_labels(problem.corpus_labels, is_sample)
+        with_labels = _calibrated_head_of(pseudo_labels)
+        head = with_labels if is_representative else step_toward(with_labels, head, problem.features, labels)
+        probabilities = pseudo_labels.guesses.unaided[corpus.distinct_places[problem.rows]]
+    else:
+        head = corrected(head, problem.features, labels)
     if not is_representative or len(labels) < FEWEST_TO_CHOOSE:
-        return head, is_representative, None
+        return head, pseudo_labels, is_representative, None
     refitted = _search(problem, labels, search, measure_error=True)
     held_out = cast(HeldOut, refitted.held_out_)
     part = weight_of_refit(probabilities[held_out.bags.rows], held_out.shares, held_out.bags.counts)
-    return Linear.average([head, refitted.linear_], [1 - part, part]), True, refitted
+    if not labels.task.picks_one_class:
+        # The score hardly sees a rare tag, of which a few labels teach least.
+        part = min(part, 0.5)
+    return Linear.average([head, refitted.linear_], [1 - part, part]), pseudo_labels, True, refitted
+
+
+def _contradict(probabilities: Floats, labels: Floats) -> bool:
+    """Tell whether a class is on the whole less likely in the texts that have it. The signals then mislead."""
+    return bool(((probabilities - probabilities.mean(0)) * labels).sum() < 0)
 
 
 def _sources(corpus: Corpus, problem: _Problem) -> str:
@@ -204,19 +260,17 @@ def _sources(corpus: Corpus, problem: _Problem) -> str:
     return in_prose([*sources, *(f"the {signal.plural}" for signal in signals)])
 
 
-def _notes_on_choice(
-    corpus: Corpus, pseudo_labels: PseudoLabels, fitted: BagClassifier, by_labels: bool, judge_count: int
-) -> Notes:
+def _notes_on_choice(problem: _Problem, fitted: BagClassifier, by_labels: bool, judge_count: int) -> Notes:
     """Tell what a search has chosen, and how far it trusts each signal."""
-    trust = fitted.trust_
+    trusted = [(signals, fitted.trust_[signals[0].name]) for signals, _ in problem.centers]
     metrics = {"strength": fitted.strength_, "refinement": fitted.refinement_}
-    metrics |= {f"{name}_trust": value for name, value in trust.items()}
+    metrics |= {f"{signal.name}_trust": trust for signals, trust in trusted for signal in signals}
     judges = "labels" if by_labels else "groups"
     could_choose = judge_count >= FEWEST_TO_CHOOSE
     who = f"Held-out {judges}" if could_choose else f"A fixed rule, as there are too few {judges} to choose by,"
     details = [f"{who} put the head's penalty at about {fitted.strength_:.2g}."]
-    if trusts := [f"in the {signal.plural} at {trust[signal.name]:.0%}" for signal in reversed(pseudo_labels.signals)]:
+    if trusts := [f"in the {in_prose([s.plural for s in signals])} at {trust:.0%}" for signals, trust in trusted[::-1]]:
         details.append(f"{who} put the trust {in_prose(trusts)}.")
-    if corpus.group_count == 1:
+    if problem.corpus.group_count == 1:
         details.append("With one group, none can be held out, so the error is unknown.")
     return Notes(details=details, metrics=metrics)

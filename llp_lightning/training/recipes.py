@@ -5,17 +5,21 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from llp_lightning._utils.randomness import Stream
 from llp_lightning.callbacks.frozen_vectors import cache_vectors, frozen_embedder
-from llp_lightning.evidence.signals import pool_votes
+from llp_lightning.models.text_model import Embed
+from llp_lightning.supervision.learning_order import Round
 from llp_lightning.training import checks
 from llp_lightning.training.finetune import finetune
 from llp_lightning.training.fit_head import HeadSearch, fit_head, install_head
 from llp_lightning.training.inputs import FitInputs
-from llp_lightning.training.pseudo_labels import filter_by_lops, pseudo_label
-from llp_lightning.training.results import Fit
+from llp_lightning.training.pseudo_labels import PseudoLabels, pseudo_label
+from llp_lightning.training.results import Fit, Notes
 from llp_lightning.training.runtime.prediction import predict_held_out
-from llp_lightning.training.self_training.stages import self_train_head, self_train_module
+from llp_lightning.training.self_training.stages import filter_by_lops, self_train_module
 from llp_lightning.training.self_training.steps import Steps
+from llp_lightning.training.settings import SelfTrainOptions
+from llp_lightning.training.teacher import ask_teacher
 from llp_lightning.training.train_once import Resuming, train_once
 
 
@@ -25,12 +29,15 @@ def select(inputs: FitInputs) -> Fit:
     module = checks.module_for_select(inputs)
     embed = frozen_embedder(module, trainers.device)
 
-    signals = checks.signals_for_select(corpus, options.class_names, bool(module.pairs_apart))
-    pseudo_labels = pseudo_label(corpus, signals, embed, trainers.device)
-    self_train_on = partial(self_train_head, module, data, trainers, SELF_TRAIN.defaults(), inputs.config_text)
-    pseudo_labels = filter_by_lops(pseudo_labels, corpus, self_train_on)
+    prompts = checks.prompts_for_select(corpus, options.class_names, bool(module.pairs_apart))
+    pseudo_labels, notes = _pseudo_labels(inputs, embed, options.class_names, SelfTrainOptions.neighbours)
+    rounds: list[Round] = []
+    if pseudo_labels and corpus.weak_labels and corpus.task.picks_one_class:
+        pseudo_labels, rounds = filter_by_lops(
+            pseudo_labels, module, data, trainers, SELF_TRAIN.defaults(is_linear=True)
+        )
 
-    fit_to = partial(fit_head, corpus, pseudo_labels, embed, HeadSearch(options, module.loss, data.seed))
+    fit_to = partial(fit_head, corpus, prompts, pseudo_labels, embed, HeadSearch(options, module.loss, data.seed))
     # Without validation bags, the training bags take turns to judge the head too.
     fitted = fit_to(corpus.train and data.training_bags(0), measure_error=corpus.validation is None)
     install_head(fitted.head, module)
@@ -41,11 +48,11 @@ def select(inputs: FitInputs) -> Fit:
         fit = Fit(module, fitted.notes, predict_held_out(trainers, module, data))
     else:
         fit = Fit(module, fitted.notes, fitted.held_out)
-    return replace(fit, notes=pseudo_labels.notes + fit.notes, rounds=pseudo_labels.rounds)
+    return replace(fit, notes=notes + fit.notes, rounds=rounds, pseudo_labels=fitted.pseudo_labels)
 
 
 def self_train(inputs: FitInputs) -> Fit:
-    """Learn from weak signals alone. In each round, a selector filters the pseudo-labels and a classifier adds more."""
+    """Learn from weak signals alone: the label model guesses, a selector filters, and a classifier learns the rest."""
     data, corpus, trainers, options = inputs.data, inputs.corpus, inputs.trainers, inputs.settings.self_train
     checks.check_suits_self_train(data, options)
     source = inputs.built_module()
@@ -53,14 +60,30 @@ def self_train(inputs: FitInputs) -> Fit:
     if needs_neighbours or not source.finetune:
         cache_vectors(source, corpus.texts)
 
-    pseudo_labels = pseudo_label(corpus, corpus.signals, frozen_embedder(source, trainers.device), trainers.device)
-    steps = Steps(data, trainers, inputs.new_module, source, data.batch_size)
-    fit = self_train_module(steps, pool_votes(pseudo_labels.weak_labels), options, inputs.config_text)
-    return replace(fit, notes=pseudo_labels.notes + fit.notes)
+    pseudo_labels, notes = None, Notes()
+    if options.label_model:
+        embed = frozen_embedder(source, trainers.device)
+        pseudo_labels, notes = _pseudo_labels(inputs, embed, tries_names=True, neighbours=options.neighbours)
+    steps = Steps(data, trainers, inputs.new_module, source, pseudo_labels, data.batch_size)
+    fit = self_train_module(steps, options, inputs.config_text)
+    return replace(fit, notes=notes + fit.notes, pseudo_labels=pseudo_labels)
+
+
+def _pseudo_labels(
+    inputs: FitInputs, embed: Embed, tries_names: bool, neighbours: int
+) -> tuple[PseudoLabels | None, Notes]:
+    """Ask any teacher, and hand its answers to the label model with all other weak signals."""
+    lesson = ask_teacher(inputs.corpus, embed, inputs.trainers.device)
+    generator = inputs.data.generator(Stream.NEIGHBOUR)
+    pseudo_labels = pseudo_label(inputs.corpus, lesson, embed, tries_names, neighbours, generator)
+    if lesson is None:
+        return pseudo_labels, Notes()
+    metrics = {"teacher_texts": len(lesson.answers), "teacher_abstained": lesson.abstentions}
+    return pseudo_labels, Notes(details=[lesson.sentence], metrics=metrics)
 
 
 def single(inputs: FitInputs) -> Fit:
-    """Run one plain ``Trainer.fit`` on the bags, or else on the texts that keywords match."""
+    """Run one plain ``Trainer.fit`` on the bags, or else on the majority vote of keywords, patterns or columns."""
     checks.check_suits_single(inputs.corpus, inputs.settings.ckpt_path)
     resuming = Resuming(inputs.settings.ckpt_path, inputs.resumes_in, inputs.config_text)
     return train_once(inputs.new_module, inputs.data, inputs.trainers, resuming)
@@ -88,8 +111,7 @@ class Recipe:
         run: The method itself.
         settings: Its defaults, by their config keys.
         if_finetuned: The defaults that replace those if the encoder is trained too.
-        if_guessed: Those that replace them if a frozen encoder starts from the classes' names or descriptions.
-        if_linear: Those that replace them if the usual head learns from groups, on a frozen encoder.
+        if_linear: Those that replace them for the usual head on a frozen encoder. One plain fit also needs groups.
     """
 
     name: str
@@ -97,13 +119,10 @@ class Recipe:
     run: Callable[[FitInputs], Fit]
     settings: Mapping[str, Any]
     if_finetuned: Mapping[str, Any] = field(default_factory=dict)
-    if_guessed: Mapping[str, Any] = field(default_factory=dict)
     if_linear: Mapping[str, Any] = field(default_factory=dict)
 
-    def defaults(self, finetunes: bool = False, guesses: bool = False, is_linear: bool = False) -> dict[str, Any]:
-        special = self.if_finetuned
-        if not finetunes:
-            special = {**(self.if_guessed if guesses else {}), **(self.if_linear if is_linear else {})}
+    def defaults(self, finetunes: bool = False, is_linear: bool = False) -> dict[str, Any]:
+        special = self.if_finetuned if finetunes else self.if_linear if is_linear else {}
         return {**COMMON_DEFAULTS, **self.settings, **special}
 
 
@@ -123,7 +142,7 @@ SELECT = Recipe(
 )
 SELF_TRAIN = Recipe(
     "self_train",
-    "rounds of self-training, in which LOPS or another selector filters the pseudo-labels",
+    "a label model gives pseudo-labels, and LOPS or another selector filters them",
     self_train,
     {
         "trainer.max_epochs": 4,
@@ -134,7 +153,7 @@ SELF_TRAIN = Recipe(
         "model.loss": "llp_lightning.losses.DLLPLoss",
         "model.lr": 3e-3,
     },
-    # As in the LOPS paper.
+    # The rates are those of the LOPS paper.
     if_finetuned={
         "trainer.gradient_clip_val": 1.0,
         "model.lr": 2e-5,
@@ -143,8 +162,8 @@ SELF_TRAIN = Recipe(
         "self_train.threshold": 0.6,
         "self_train.neighbours": 0,
     },
-    # Guesses cover every text already. Later rounds would only shrink the rare classes.
-    if_guessed={"model.lr": 2e-2, "self_train.rounds": 1},
+    # Without the decay, a head would learn the wrong pseudo-labels that are left.
+    if_linear={"model.lr": 2e-2, "model.weight_decay": 2.0},
 )
 SINGLE = Recipe(
     "single",

@@ -9,6 +9,7 @@ from llp_lightning.models.heads.held_out import HeldOut
 from llp_lightning.modules.arguments import FINETUNING_RATE, HEAD_RATE
 from llp_lightning.modules.llp import LLPModule
 from llp_lightning.supervision.learning_order import Round
+from llp_lightning.training.pseudo_labels import PseudoLabels
 
 # The highest learning rates that are known to work.
 _HIGH_FINETUNING_RATE = 2e-4
@@ -49,12 +50,14 @@ class Fit:
         notes: What its stages had to tell.
         held_out: Its predictions for groups that it never saw, if there were any.
         rounds: Those of self-training, if there were any.
+        pseudo_labels: The label model, if one had a part in it.
     """
 
     module: LLPModule
     notes: Notes
     held_out: HeldOut | None = None
     rounds: Sequence[Round] = ()
+    pseudo_labels: PseudoLabels | None = None
 
 
 def advice_on_rate(module: LLPModule) -> str | None:

@@ -39,14 +39,17 @@ class SelfTrainOptions:
 
     Args:
         selector: Chooses the pseudo-labelled texts to train on.
+        label_model: Whether the label model gives the first pseudo-labels. Without it they are the majority vote, and
+            all classes weigh alike, as in the LOPS paper.
         rounds: How often a probe and a classifier are trained.
         probe_epochs: The most epochs of a probe.
-        threshold: The probability from which a prediction becomes a pseudo-label.
+        threshold: The probability from which a guess or a prediction becomes a pseudo-label.
         neighbours: How many nearest texts, by vectors and again by words, are averaged into that probability.
     """
 
     selector: Selector = field(default_factory=LOPS)
-    rounds: int = 5
+    label_model: bool = True
+    rounds: int = 1
     probe_epochs: int = 4
     threshold: float = 0.3
     neighbours: int = 10

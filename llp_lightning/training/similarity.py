@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from llp_lightning._utils.arrays import Floats
+from llp_lightning._utils.arrays import Floats, Mask
 from llp_lightning.models.heads.features import Features
 from llp_lightning.models.text_model import Embed
 
@@ -21,6 +21,9 @@ _PHRASES = ["{}", "This is {}.", "It is about {}.", "Category: {}", "This text i
 _WEIGHT_OF_COSINES = 2
 # This share of the texts, those least like any class, start in the class of the rest.
 _SHARE_OF_THE_REST = 0.35
+# In standard deviations of the texts' likeness to the bland words.
+_CLEAR_LEAD = 0.7
+_NEAREST_TEXTS = 0.98
 
 
 def similarity_scores(embed: Embed, vectors: Tensor, features: Features, words: Sequence[str | None]) -> Floats:
@@ -41,6 +44,26 @@ def similarity_scores(embed: Embed, vectors: Tensor, features: Features, words: 
     cosines = (normalize(vectors, dim=-1) - _BLANDNESS_REMOVED * plain_bland.mean(0)) @ (plain - plain.mean(0)).T
     scores = stretched(phrased - phrased.mean(0)) + _WEIGHT_OF_COSINES * cosines / _spread(cosines)
     return scores.cpu().double().numpy() / _spread(scores)
+
+
+def prompts_without_texts(embed: Embed, vectors: Tensor, chosen: Mask, words: Sequence[str | None]) -> Mask:
+    """Tell for each class whether the texts that it was given are less like its words than like any bland word.
+
+    A name that nothing fits would else take whichever cluster of texts the other names fit least.
+    """
+    numbers = [number for number, prompt in enumerate(words) if prompt is not None and chosen[:, number].any()]
+    are_unfit = np.zeros(len(words), bool)
+    if len(numbers) < 2:
+        return are_unfit
+    unit = normalize(vectors, dim=-1)
+    phrased, bland = (_directions(embed, names)[1] for names in ([str(words[n]) for n in numbers], _BLAND_WORDS))
+    gaps = (unit @ (phrased - bland.mean(0)).T / _spread(unit @ (bland - bland.mean(0)).T)).cpu().numpy()
+    leads = gaps.mean(0, where=chosen[:, numbers])
+    # A vague name such as "neutral" fits its class badly too, but some texts well.
+    fits_none = (leads < -_CLEAR_LEAD) & (np.quantile(gaps, _NEAREST_TEXTS, axis=0) < 2 * _CLEAR_LEAD)
+    # Where most names fit as badly, the encoder does not understand them, and this shows nothing.
+    are_unfit[numbers] = fits_none & (np.median(leads) > _CLEAR_LEAD)
+    return are_unfit
 
 
 def _directions(embed: Embed, names: Sequence[str]) -> tuple[Tensor, Tensor]:

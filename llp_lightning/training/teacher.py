@@ -1,6 +1,7 @@
-"""Ask a teacher about a sample of the texts. Its answers are one more weak signal."""
+"""Ask a teacher about a sample of the texts. Its answers are the votes of one more source."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,52 +9,77 @@ import torch
 
 from llp_lightning._utils.arrays import Floats, Integers
 from llp_lightning._utils.errors import InputError, counted, option, require
-from llp_lightning._utils.messages import say
-from llp_lightning._utils.texts import Text, joined
+from llp_lightning._utils.messages import say, warn
+from llp_lightning._utils.texts import joined
 from llp_lightning.evidence.class_names import signal_of_names
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.signals import WeakLabels
-from llp_lightning.models.encoders.entailment import Question, entailment_log_odds
+from llp_lightning.evidence.signals import TEACHER_TEXTS, WeakLabels
 from llp_lightning.models.encoders.known_models import DEFAULT_TEACHER
 from llp_lightning.models.encoders.language import foreign_languages
 from llp_lightning.models.heads.features import Features
+from llp_lightning.models.teachers.chat import chat_answers
+from llp_lightning.models.teachers.entailment import entailment_log_odds
+from llp_lightning.models.teachers.prompts import Prompt, excerpt
 from llp_lightning.models.text_model import Embed
+from llp_lightning.supervision.bags import Bags
+from llp_lightning.supervision.votes import Votes
 from llp_lightning.training.similarity import similarity_scores
 
 _LOG_ODDS = 2.0
-_MOST_TEXTS = 400
-# The default teacher reads this many bytes of questions in about a minute on two cores.
-_MOST_BYTES = 130_000
-# What a question's special tokens cost, in bytes.
-_BYTES_A_QUESTION = 12
-_CHARACTERS_OF_A_TEXT = 400
+_CHARACTERS_TO_ENTAIL = 400
 # Each class is a question of its own, so of many classes only a text's likeliest few are asked about.
 _MOST_CLASSES_ASKED = 4
 _TEXTS_FOR_LIKENESS = 2000
 _LOG_ODDS_IF_NOT_ASKED = -30.0
 
 
-def ask_teacher(corpus: Corpus, embed: Embed, device: torch.device) -> WeakLabels | None:
-    """Return the labels of the teacher that the corpus asks for, if it asks for one that can read its texts."""
-    if corpus.teacher is None:
+@dataclass(frozen=True)
+class Lesson:
+    """What a teacher has said.
+
+    Attributes:
+        signal: Its votes.
+        answers: The same, as a bag of one for each text on which it did not abstain.
+        abstentions: The number of the other texts that it was asked about.
+    """
+
+    signal: WeakLabels
+    answers: Bags
+    abstentions: int
+
+    @property
+    def sentence(self) -> str:
+        abstained = f" It abstained on {self.abstentions:,} more, as its answer was no class."
+        return f"The teacher labelled {counted(len(self.answers), 'text')}.{abstained if self.abstentions else ''}"
+
+
+def ask_teacher(corpus: Corpus, embed: Embed, device: torch.device) -> Lesson | None:
+    """Ask the teacher that the corpus wants, if it wants one that can read its texts."""
+    request = corpus.teacher
+    if request is None:
         return None
-    model = corpus.teacher.model
-    if model is None and foreign_languages(corpus.texts, keeps=True):
+    model = request.model or DEFAULT_TEACHER
+    if not (request.model or request.text_count) and foreign_languages(corpus.texts, keeps=True):
         say(f"No teacher is asked, as the default one reads English. {option('teacher')} names another.")
         return None
     # Not by the seed: the cached answers then serve every run, also when a few texts are added.
-    rows = corpus.shuffled_rows
+    rows = corpus.distinct_rows[: request.text_count or TEACHER_TEXTS]
+    texts = [joined(corpus.texts[row]) for row in rows]
     if callable(model):
-        rows = rows[:_MOST_TEXTS]
-        answers = _ask_function(model, [joined(corpus.texts[row]) for row in rows], corpus)
+        answers = _ask_function(model, texts, corpus)
+    elif request.url:
+        answers = _ask_server(request.url, model, texts, corpus)
     else:
-        texts = [corpus.texts[row] for row in rows[:_TEXTS_FOR_LIKENESS]]
-        answers = _ask_model(model or DEFAULT_TEACHER, texts, corpus, embed, device)
-        rows = rows[: len(answers)]
-    scores = np.zeros((len(corpus.texts), len(corpus.classes)))
-    scores[rows] = answers
-    say(f"The teacher labelled {counted(len(rows), 'text')}.")
-    return WeakLabels("teacher", _LOG_ODDS, scores, needs_filter=False, sample=rows)
+        answers = _ask_entailment_model(model, texts, corpus, embed, device)
+    has_answer = ~np.isnan(answers[:, 0])
+    bags = Bags.of_labels(rows[has_answer], answers[has_answer], corpus.task)
+    votes = Votes.of_answers("teacher" if callable(model) else model, len(corpus.texts), bags)
+    lesson = Lesson(WeakLabels("teacher", _LOG_ODDS, votes), bags, len(rows) - len(bags))
+    if lesson.abstentions > len(bags):
+        warn(f"{lesson.sentence} Use everyday words for the classes, or a stronger model.")
+    else:
+        say(lesson.sentence)
+    return lesson
 
 
 def _ask_function(function: Callable[[list[str], list[str]], Any], texts: list[str], corpus: Corpus) -> Floats:
@@ -67,46 +93,42 @@ def _ask_function(function: Callable[[list[str], list[str]], Any], texts: list[s
         raise InputError(f"{wanted}. It returned a {type(returned).__name__} that is no array of numbers.") from error
     require(answers.shape == (len(texts), len(classes)), f"{wanted}. It returned the shape {answers.shape}.")
     is_wrong = ~((answers >= 0) & (answers <= 1 + 1e-6)).all(1)
-    if corpus.task.picks_one_class:
-        is_wrong |= answers.sum(1) == 0
     require(not is_wrong.any(), f"{wanted}. Its row {is_wrong.argmax()} is {answers[is_wrong.argmax()].tolist()}.")
-    return answers / answers.sum(1, keepdims=True) if corpus.task.picks_one_class else answers
+    if not corpus.task.picks_one_class:
+        return answers.clip(max=1)
+    # A row of zeros names no class, and so abstains.
+    return answers / np.where(answers.any(1), answers.sum(1), np.nan)[:, None]
 
 
-def _ask_model(name: str, texts: Sequence[Text], corpus: Corpus, embed: Embed, device: torch.device) -> Floats:
-    """Return an entailment model's probabilities for the first of these texts, as many as there is time for."""
+def _ask_server(url: str, model: str, texts: list[str], corpus: Corpus) -> Floats:
+    """Return a 1 for each class that a language model names, and a row of NaN where it names none."""
+    meanings = {name: corpus.descriptions.get(name) for name in corpus.classes}
+    if corpus.other:
+        meanings[corpus.other] = "Any text that fits none of the other classes."
+    answers = chat_answers(url, model, Prompt(meanings, corpus.task.picks_one_class), texts)
+    numbers = np.arange(len(meanings))
+    return np.array([numbers * np.nan if named is None else np.isin(numbers, named) for named in answers], np.float64)
+
+
+def _ask_entailment_model(name: str, texts: list[str], corpus: Corpus, embed: Embed, device: torch.device) -> Floats:
     words = (corpus.class_prompts or [signal_of_names(corpus)])[-1].words
     sentences = set(corpus.descriptions.values())
-    statements = [prompt if prompt in sentences else f"This example is {prompt}." for prompt in words]
-    # The class of the rest keeps log odds of 0, and so wins where no statement is true.
-    log_odds = np.tile([0.0 if prompt is None else _LOG_ODDS_IF_NOT_ASKED for prompt in words], (_MOST_TEXTS, 1))
-    questions: dict[tuple[int, int], Question] = {}
-    size = 0
-    for row, numbers in enumerate(_classes_to_ask_about(texts, words, embed)[:_MOST_TEXTS]):
-        of_text = {(row, number): (_excerpt(joined(texts[row])), str(statements[number])) for number in numbers}
-        size += sum(len("".join(question).encode()) + _BYTES_A_QUESTION for question in of_text.values())
-        if questions and size > _MOST_BYTES:
-            break
-        questions |= of_text
-    rows, numbers = np.transpose(list(questions))
+    statements = [str(prompt) if prompt in sentences else f"This example is {prompt}." for prompt in words]
+    numbers = _classes_to_ask_about(corpus, len(texts), words, embed)
+    excerpts = [excerpt(" ".join(text.split()), _CHARACTERS_TO_ENTAIL) for text in texts]
+    questions = [(text, statements[number]) for text, asked in zip(excerpts, numbers, strict=True) for number in asked]
     say(f"Asking the teacher {name}. {option('teacher', 'none')} does without one.")
-    log_odds[rows, numbers] = entailment_log_odds(name, list(questions.values()), device)
-    return corpus.task.probabilities(log_odds[: rows[-1] + 1])
+    # The class of the rest keeps log odds of 0, and so wins where no statement is true.
+    log_odds = np.tile([0.0 if prompt is None else _LOG_ODDS_IF_NOT_ASKED for prompt in words], (len(texts), 1))
+    np.put_along_axis(log_odds, numbers, entailment_log_odds(name, questions, device).reshape(numbers.shape), 1)
+    return corpus.task.probabilities(log_odds)
 
 
-def _classes_to_ask_about(texts: Sequence[Text], words: Sequence[str | None], embed: Embed) -> Integers:
-    """Return a row of class numbers for each text."""
+def _classes_to_ask_about(corpus: Corpus, count: int, words: Sequence[str | None], embed: Embed) -> Integers:
+    """Return a row of class numbers for each of the first distinct texts."""
     numbers = np.flatnonzero([prompt is not None for prompt in words])
     if len(numbers) <= _MOST_CLASSES_ASKED:
-        return np.tile(numbers, (len(texts), 1))
-    vectors = embed(texts)
-    scores = similarity_scores(embed, vectors, Features.in_place_of(vectors.clone()), words)[:, numbers]
+        return np.tile(numbers, (count, 1))
+    vectors = embed([corpus.texts[row] for row in corpus.distinct_rows[: max(count, _TEXTS_FOR_LIKENESS)]])
+    scores = similarity_scores(embed, vectors, Features.in_place_of(vectors.clone()), words)[:count, numbers]
     return numbers[np.argsort(-scores, axis=1, kind="stable")[:, :_MOST_CLASSES_ASKED]]
-
-
-def _excerpt(text: str) -> str:
-    """Return a text, or if it is long its start and its end, where writers most often come to the point."""
-    text = " ".join(text.encode(errors="replace").decode().split())
-    if len(text) <= _CHARACTERS_OF_A_TEXT:
-        return text
-    return f"{text[: 2 * _CHARACTERS_OF_A_TEXT // 3]} … {text[-(_CHARACTERS_OF_A_TEXT // 3) :]}"

@@ -51,6 +51,7 @@ def test_labels_overrule_keywords_that_mislead(reviews, encoder):
     swapped = {"fresh": ["dull", "awful"], "rotten": ["great", "lovely"]}
     model = llp.fit("texts.csv", keywords=swapped, labels=reviews[:60], encoder=encoder)
     assert model.record["metrics"]["keyword_trust"] < 0.5
+    assert max(source["precision"] for source in model.record["sources"]) < 0.2
     assert samples.accuracy(model, samples.reviews(seed=1)) > 0.9
 
 

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 import llp_lightning as llp
-from llp_lightning.models.encoders.entailment import entailment_log_odds
+from llp_lightning.models.teachers.entailment import entailment_log_odds
 from tests import samples
 
 CPU = torch.device("cpu")
@@ -17,14 +17,14 @@ CLASSES = list(samples.WORDS)
 
 
 def test_its_answers_are_the_models_and_are_cached(nli, monkeypatch):
-    monkeypatch.setattr("llp_lightning.models.encoders.entailment.best_precision", lambda _: "32-true")
+    monkeypatch.setattr("llp_lightning.models.teachers.entailment.best_precision", lambda _: "32-true")
     questions = [("the plot is very dull and flat", "great"), ("funny", "the film is lovely")]
     peer = transformers.pipeline("text-classification", nli, top_k=None, device="cpu")
     scores = [peer({"text": text, "text_pair": statement}) for text, statement in questions]
     expected = np.array([one["score"] for own in scores for one in own if one["label"] == "Entailment"])
     found = entailment_log_odds(nli, questions, CPU)
     np.testing.assert_allclose(found, np.log(expected / (1 - expected)), atol=1e-4)
-    monkeypatch.setattr("llp_lightning.models.encoders.entailment.from_folder_or_hub", None)
+    monkeypatch.setattr("llp_lightning.models.teachers.entailment.from_folder_or_hub", None)
     assert entailment_log_odds(nli, questions[::-1], CPU).tolist() == found[::-1].tolist()
 
 
@@ -50,6 +50,7 @@ def test_a_function_teaches_classes_whose_names_say_nothing(reviews, encoder):
         ({"classes": CLASSES, "teacher": False}, False),
         ({"classes": CLASSES, "proportions": "shares.csv"}, False),
         ({"classes": CLASSES, "keywords": samples.WORDS}, False),
+        ({"classes": CLASSES, "patterns": {"fresh": ["gr"], "rotten": ["du"]}}, False),
         ({"labels": samples.reviews()[:20]}, False),
     ],
 )
@@ -74,8 +75,11 @@ def test_its_work_is_bounded_whatever_the_classes_and_the_texts(encoder, monkeyp
     texts = [f"{row['text']} " * 20 for row in samples.reviews(films=60)]
     classes = [f"{first} {second}" for first in samples.FILLER for second in samples.WORDS["fresh"]]
     llp.fit(texts, classes=classes, encoder=encoder)
-    assert 100_000 < sum(len(text) + len(statement) for text, statement in asked) <= 130_000
-    assert len(asked) == 4 * len({text for text, _ in asked})
+    assert len(asked) == 4 * len({text for text, _ in asked}) == 4 * 400
+    assert max(len(text) for text, _ in asked) < 410
+    asked.clear()
+    llp.fit(texts, classes=classes, encoder=encoder, teacher_texts=30)
+    assert len(asked) == 4 * 30
 
 
 def test_a_name_that_fits_no_text_takes_almost_none_and_is_reported(reviews, naming_encoder):

@@ -15,8 +15,8 @@ import llp_lightning as llp
 from llp_lightning.cli.entry import _COMMANDS
 from llp_lightning.models.encoders.cache import DiskCache, key_of
 from llp_lightning.models.encoders.encoder import TextEncoder
-from llp_lightning.models.encoders.entailment import entailment_log_odds
 from llp_lightning.models.encoders.store import VectorStore
+from llp_lightning.models.teachers.entailment import entailment_log_odds
 from tests import hub_mock, samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -144,7 +144,7 @@ def test_vectors_that_overflow_are_refused_and_never_cached(gpu, fit, encoder):
 
 def test_a_teacher_that_overflows_answers_in_float32(gpu, nli, monkeypatch):
     def answer_in(precision):
-        monkeypatch.setattr("llp_lightning.models.encoders.entailment.best_precision", lambda _: precision)
+        monkeypatch.setattr("llp_lightning.models.teachers.entailment.best_precision", lambda _: precision)
         loud = with_large_activations(shutil.copytree(nli, precision), "0.output.dense.weight")
         return entailment_log_odds(loud, [("great", "funny")], torch.device("cuda"))
 

@@ -118,7 +118,8 @@ def test_keywords_are_judged_and_new_ones_suggested(lightning, reviews, encoder)
     assert "This model is unchecked" in text and samples.record("model")["metrics"]["expected_accuracy"] is None
     with_plot = [fate for fate in fates if "plot" in fate["keywords"]]
     judged = [fate["fate"] == "rejected" for fate in with_plot if fate["pseudo_label"] == "rotten"]
-    assert f"plot {len(with_plot)} {np.mean(judged):.0%}" in text
+    precision = samples.record("model")["sources"][-1]["precision"]
+    assert f"plot {len(with_plot)} {precision:.0%} {np.mean(judged):.0%}" in text and precision < 0.65
     suggested = [set(part.replace(",", "").split()[:3]) for part in text.split("if they fit: ")[1:]]
     assert suggested == [{"superb", "moving", "funny"}, {"boring", "messy", "flat"}]
 

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from llp_lightning.training.self_training.neighbours import nearest
+from llp_lightning.training.neighbours import nearest
 
 
 def test_neighbours_by_vectors_and_by_rare_words():
@@ -9,4 +9,6 @@ def test_neighbours_by_vectors_and_by_rare_words():
     vectors = torch.eye(30).repeat_interleave(2, 0)
     texts = [f"the word{n % 30}" if n % 30 else "the" for n in range(60)]
     found = nearest(texts, vectors, 1, 2, np.random.default_rng(0))
-    assert found.tolist() == [[n, n ^ 1, *[n, (n + 30) % 60 if n % 30 else n] * 3] for n in range(60)]
+    assert found.by_vectors.tolist() == [[n ^ 1] for n in range(60)]
+    assert found.by_words.tolist() == [[(n + 30) % 60 if n % 30 else n] for n in range(60)]
+    assert found.average(np.arange(60.0)[:, None])[2] == (2 + 3 + 32) / 3

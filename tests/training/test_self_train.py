@@ -31,11 +31,11 @@ def simulated(path="labelled.csv"):
 
 @pytest.mark.real_defaults
 def test_keywords_alone_give_a_model_a_line_a_round_and_each_texts_fate(fit, reviews):
-    fit("--out", "model")
+    fit("--out", "model", "--self_train.rounds", 2)
     assert samples.accuracy(llp.TextClassifier.load("model"), UNSEEN) > 0.95
     assert [
         line[:12] for line in Path("lightning_logs/version_0/fit.log").read_text().splitlines() if ": kept" in line
-    ] == [f"Round {n} of 5" for n in range(1, 6)]
+    ] == ["Round 1 of 2", "Round 2 of 2"]
     assert len(list(Path("lightning_logs").iterdir())) == 1
     fates = samples.read_csv("model/pseudo_labels.csv")
     assert [int(fate["row"]) for fate in fates] == list(range(2, 242))
@@ -177,7 +177,7 @@ def test_held_out_texts_score_a_run_without_their_keywords(fit, reviews):
 
 def test_the_score_also_asks_that_neighbours_get_the_same_class(reviews, encoder):
     crossed = {"fresh": ["great", "dull"], "rotten": ["lovely", "awful"]}
-    settings = {"data.validation_fraction": 0.25, "self_train.rounds": 1}
+    settings = {"data.validation_fraction": 0.25, "self_train.label_model": False}
     model = llp.fit("texts.csv", keywords=crossed, encoder=encoder, settings=settings)
     # In 240 texts of two classes, a text has six neighbours.
     texts = [row["text"] for row in reviews]
@@ -192,7 +192,8 @@ def test_the_score_also_asks_that_neighbours_get_the_same_class(reviews, encoder
 
 
 @pytest.mark.parametrize(
-    ("flags", "message"), [((0.001,), "too few texts to hold out"), ((0.2, "--other", "rest"), "keywords alone")]
+    ("flags", "message"),
+    [((0.001,), "too few texts to hold out"), ((0.2, "--teacher", "some/model"), "keywords alone")],
 )
 def test_texts_that_cannot_be_held_out_are_refused(fit, flags, message):
     assert message in fit("--data.validation_fraction", *flags, code=2).err

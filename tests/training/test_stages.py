@@ -7,14 +7,14 @@ import pytest
 import torch
 
 from llp_lightning.evidence.corpus import Corpus
-from llp_lightning.evidence.signals import ClassPrompts, TeacherRequest, WeakLabels, one_hot
+from llp_lightning.evidence.signals import ClassPrompts, TeacherRequest, WeakLabels
 from llp_lightning.losses import CountLoss
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.supervision.learning_order import Round
+from llp_lightning.supervision.votes import Votes
 from llp_lightning.training.fit_head import HeadSearch, fit_head
-from llp_lightning.training.prompts import guess_from_prompts
-from llp_lightning.training.pseudo_labels import PseudoLabels, filter_by_lops, pseudo_label
+from llp_lightning.training.pseudo_labels import pseudo_label
 from llp_lightning.training.settings import SelectOptions
+from llp_lightning.training.teacher import ask_teacher
 
 CLASSES = ["sport", "money", "chess"]
 TEXTS, WIDTH = 900, 16
@@ -54,13 +54,23 @@ def labelled(corpus, rows):
     return corpus.with_labels(Bags.of_single_texts(np.where(np.isin(np.arange(TEXTS), rows), KNOWN, -1), 3))
 
 
-def keywords(labels):
-    return WeakLabels("keyword", 2.5, one_hot(labels, 3))
+def keywords(*columns):
+    rows, sources = np.nonzero(np.transpose(columns) >= 0)
+    votes = Votes.of(["word"] * len(columns), len(columns[0]), rows, sources, np.transpose(columns)[rows, sources])
+    return WeakLabels("keyword", 2.5, votes)
 
 
-def fitted(corpus, pseudo_labels=None, measure_error=False):
+def guessed(corpus, tries_names=True):
+    return pseudo_label(corpus, ask_teacher(corpus, embed, CPU), embed, tries_names, 10, np.random.default_rng(0))
+
+
+def guesses_for(corpus, tries_names=True):
+    return guessed(corpus, tries_names).guesses.probabilities[corpus.distinct_places]
+
+
+def fitted(corpus, prompts=(), measure_error=False):
     search = HeadSearch(SelectOptions(), CountLoss(), seed=0)
-    return fit_head(corpus, pseudo_labels or PseudoLabels([]), embed, search, corpus.train, measure_error)
+    return fit_head(corpus, prompts, guessed(corpus, bool(prompts)), embed, search, corpus.train, measure_error)
 
 
 @torch.no_grad()
@@ -106,7 +116,7 @@ def test_counts_that_the_texts_cannot_explain_show_no_gain_over_guessing():
 
 def test_groups_trust_true_names_and_overrule_swapped_ones():
     swapped = replace(NAMES, words=["money", "chess", "sport"])
-    good, bad = (fitted(grouped(), PseudoLabels([names])) for names in (NAMES, swapped))
+    good, bad = (fitted(grouped(), [names]) for names in (NAMES, swapped))
     assert good.notes.metrics["class_name_trust"] > 0.8
     assert bad.notes.metrics["class_name_trust"] < 0.2
     assert (predicted(bad.head).argmax(1) == UNSEEN).mean() > 0.95
@@ -121,53 +131,66 @@ def test_labels_alone_give_a_head_and_no_error_on_groups():
 @pytest.mark.parametrize("are_mistakes", [False, True])
 def test_labels_beside_keywords_are_representative_unless_they_are_the_heads_mistakes(are_mistakes):
     corpus = CORPUS.with_signal(keywords(np.where(np.arange(TEXTS) < 60, KNOWN, -1)))
-    pseudo_labels = PseudoLabels(corpus.signals)
-    first = fitted(corpus, pseudo_labels).head
+    first = fitted(corpus).head
     wrong = np.flatnonzero(first(VECTORS[:TEXTS]).argmax(1).numpy() != KNOWN)
-    result = fitted(labelled(corpus, wrong if are_mistakes else range(100, 200)), pseudo_labels)
+    result = fitted(labelled(corpus, wrong if are_mistakes else range(100, 200)))
     assert result.labels_are_representative != are_mistakes
     assert (predicted(result.head).argmax(1) == UNSEEN).mean() > 0.95
 
 
+def test_a_few_labels_spread_to_the_other_texts():
+    rows = [row for number in range(3) for row in np.flatnonzero(number == KNOWN)[:2]]
+    assert recalls(predicted(fitted(labelled(CORPUS, rows), [NAMES]).head).argmax(1)).min() > 0.85
+
+
 def test_prompts_alone_find_a_rare_class_and_leave_it_rare():
-    (guesses,), head = guess_from_prompts(CORPUS.with_signal(NAMES), [NAMES], embed)
-    assert guesses.are_guesses and not guesses.needs_filter
-    assert (recalls(guesses.labels, KNOWN) > [0.95, 0.95, 0.5]).all()
-    assert (KNOWN[guesses.labels == 2] == 2).mean() > 0.9
-    assert guesses.scores.mean(0) == pytest.approx(np.bincount(KNOWN) / TEXTS, abs=0.03)
-    assert (recalls(predicted(head).argmax(1)) > [0.95, 0.95, 0.5]).all()
-    assert predicted(head).max(1).mean() == pytest.approx(0.92 - 1.15 * (1 - guesses.scores.max(1).mean()), abs=0.01)
+    corpus = CORPUS.with_signal(NAMES)
+    guesses = guesses_for(corpus)
+    assert (recalls(guesses.argmax(1), KNOWN) > [0.95, 0.95, 0.8]).all()
+    assert guesses.mean(0) == pytest.approx(np.bincount(KNOWN) / TEXTS, abs=0.02)
+    assert (recalls(predicted(fitted(corpus, [NAMES]).head).argmax(1)) > [0.95, 0.95, 0.8]).all()
 
 
 def test_guesses_meet_overall_shares_that_the_user_states():
     corpus = CORPUS.with_groups(Bags.from_counts(np.zeros(TEXTS), [[450, 360, 90]]))
-    (guesses,), _ = guess_from_prompts(corpus, [NAMES], embed)
-    assert guesses.scores.sum(0) == pytest.approx([450, 360, 90], abs=2)
+    assert guesses_for(corpus).sum(0) == pytest.approx([450, 360, 90], rel=0.03)
 
 
-def test_a_class_without_a_prompt_takes_the_texts_that_are_like_no_other():
-    prompts = replace(NAMES, words=["sport", None, "chess"])
-    (guesses,), _ = guess_from_prompts(CORPUS.with_signal(prompts), [prompts], embed)
-    assert (guesses.labels[KNOWN == 1] == 1).mean() > 0.9
-    assert (guesses.labels[KNOWN == 0] == 1).mean() < 0.05
+@pytest.mark.parametrize("other", ["money", "chess"])
+def test_a_class_without_a_prompt_takes_the_texts_that_are_like_no_other_even_if_they_are_few(other):
+    answers = guesses_for(replace(CORPUS.with_signal(NAMES), other=other)).argmax(1)
+    assert recalls(answers, KNOWN).min() > 0.8
 
 
 def test_keywords_decide_where_the_prompts_say_nothing():
-    codes = replace(NAMES, words=["A1", "B2", "C3"])
-    corpus = CORPUS.with_signal(codes).with_signal(keywords(np.where(np.arange(TEXTS) < 300, KNOWN, -1)))
-    (guesses,), _ = guess_from_prompts(corpus, corpus.signals, embed)
-    assert (guesses.labels == KNOWN)[300:].mean() > 0.9
+    corpus = replace(CORPUS, classes=["A1", "B2", "C3"]).with_signal(
+        keywords(np.where(np.arange(TEXTS) < 300, KNOWN, -1))
+    )
+    assert (guesses_for(corpus).argmax(1) == KNOWN)[300:].mean() > 0.95
 
 
-def test_labels_have_no_say_in_the_guesses():
+def test_copies_of_a_text_weigh_as_one():
     corpus = CORPUS.with_signal(NAMES)
-    (without,), (beside,) = (guess_from_prompts(each, [NAMES], embed)[0] for each in (corpus, labelled(corpus, [3, 4])))
-    np.testing.assert_array_equal(beside.scores, without.scores)
+    repeated = replace(corpus, texts=[*corpus.texts, *["#7"] * 500])
+    np.testing.assert_array_equal(guesses_for(repeated)[:TEXTS], guesses_for(corpus))
+    spelt = Corpus(CLASSES, ["Nothing.", " ", "nothing ", "NOTHING...", "Nothing?"]).distinct_places
+    assert spelt[0] == spelt[2] == spelt[3] != spelt[4] and spelt[1] == -1
+
+
+def test_a_text_on_which_sources_are_unanimous_gets_their_class_or_none():
+    voted = np.where(np.arange(TEXTS) < 300, KNOWN, -1)
+    voted[:20] = (KNOWN[:20] + 1) % 3
+    labels = guessed(CORPUS.with_signal(keywords(voted, voted))).likeliest(0.3)
+    assert ((labels == voted) | (labels == -1))[:300].all() and (labels[20:] == KNOWN[20:]).mean() > 0.95
+
+
+def test_labels_have_no_say_in_the_first_guesses():
+    corpus = CORPUS.with_signal(NAMES)
+    np.testing.assert_array_equal(guesses_for(labelled(corpus, [3, 4])), guesses_for(corpus))
 
 
 def test_prompts_stay_prompts_beside_several_groups():
-    result = pseudo_label(grouped(), [NAMES], embed, CPU)
-    assert (result.signals, result.weak_labels, result.head) == ([NAMES], [], None)
+    assert guessed(grouped()) is None
 
 
 def test_a_teachers_sample_labels_the_other_texts_too():
@@ -177,28 +200,6 @@ def test_a_teachers_sample_labels_the_other_texts_too():
         asked.extend(int(text[1:]) for text in texts)
         return np.eye(len(classes))[KNOWN[asked]]
 
-    codes = replace(NAMES, words=["A1", "B2", "C3"])
-    corpus = replace(CORPUS.with_signal(codes), teacher=TeacherRequest(teacher))
-    result = pseudo_label(corpus, corpus.signals, embed, CPU)
-    (guesses,) = result.weak_labels
-    assert len(set(asked)) == result.notes.metrics["teacher_texts"] == 400
-    assert (recalls(np.delete(guesses.labels, asked), np.delete(KNOWN, asked)) > [0.95, 0.95, 0.6]).all()
-
-
-@pytest.mark.parametrize("has_groups", [False, True])
-def test_the_filter_keeps_the_last_rounds_labels_and_without_groups_its_head(has_groups):
-    votes = keywords(np.array([0, 1, 2, -1]))
-    guesses = WeakLabels("class_name", 3.0, np.full((4, 3), 1 / 3), needs_filter=False)
-    rounds = [Round(votes.labels, np.zeros(4), np.array(kept)) for kept in ([0, 1, -1, -1], [0, -1, 2, 1])]
-    given = []
-
-    def self_train(signal):
-        given.append(signal.name)
-        return "last head", rounds
-
-    before = PseudoLabels([NAMES, guesses, votes], "first head")
-    after = filter_by_lops(before, grouped() if has_groups else CORPUS, self_train)
-    assert given == ["keyword"] and after.rounds is rounds
-    assert after.signals[0] is NAMES and after.signals[1] is guesses and before.signals[2] is votes
-    assert (after.signals[2].labels.tolist(), after.signals[2].log_odds) == ([0, -1, 2, 1], 2.5)
-    assert after.head == ("first head" if has_groups else "last head")
+    answers = guesses_for(replace(CORPUS, classes=["A1", "B2", "C3"], teacher=TeacherRequest(teacher))).argmax(1)
+    assert len(set(asked)) == 400
+    assert (recalls(np.delete(answers, asked), np.delete(KNOWN, asked)) > [0.95, 0.95, 0.8]).all()

@@ -4,3 +4,6 @@ model:
   class_path: BertModule
   init_args:
     finetune: true
+self_train:
+  label_model: false
+  rounds: 5

@@ -104,8 +104,3 @@ class Features:
         weight = linear.weight if self.mean is None else linear.weight / math.sqrt(len(self.mean))
         center = weight.new_zeros(weight.shape[1]) if self.mean is None else self.mean
         return Head.of({"center": center, "linear.weight": weight, "linear.bias": linear.bias}, self.mean is not None)
-
-    def linear(self, head: Head) -> Linear:
-        """Undo :meth:`head`, for a head that standardizes on the same centre."""
-        state = {name: tensor.to(self.values.device) for name, tensor in head.folded_state().items()}
-        return Linear(state["linear.weight"] * math.sqrt(len(head.center)), state["linear.bias"])

@@ -81,6 +81,14 @@ class SeveralClasses(Task):
     def class_probabilities(self, of_choice: Floats) -> Floats:
         return of_choice[:, 1:]
 
+    def as_votes(self, probabilities: Floats) -> tuple[Floats, Integers]:
+        numbers = np.arange(probabilities.shape[1])
+        return np.c_[probabilities, 1 - probabilities], np.r_[numbers, ~numbers]
+
+    def votes_in_choice(self, answers: Integers, number: int) -> tuple[Integers, Integers]:
+        places = np.flatnonzero((answers == number) | (answers == ~number))
+        return places, (answers[places] == number).astype(np.int64)
+
     def feasible_counts(self, lower: Floats, upper: Floats, sizes: Integers) -> Floats:
         """Nothing has to add up, so each class takes the count that is nearest to its usual rate."""
         return np.clip(sizes[:, None] * lower.sum(0) / sizes.sum(), lower, upper)

@@ -114,6 +114,14 @@ class Task:
         """Return the columns that one choice's probabilities give to the classes' probabilities."""
         return of_choice
 
+    def as_votes(self, probabilities: Floats) -> tuple[Floats, Integers]:
+        """Return how strongly some probabilities vote for each possible answer, and those answers."""
+        return probabilities, np.arange(probabilities.shape[1])
+
+    def votes_in_choice(self, answers: Integers, number: int) -> tuple[Integers, Integers]:
+        """Return the places of the answers that bear on one choice, and the option that each votes for."""
+        return np.arange(len(answers)), answers
+
     # What a bag's counts add up to.
 
     def feasible_counts(self, lower: Floats, upper: Floats, sizes: Integers) -> Floats:

@@ -26,9 +26,9 @@ from llp_lightning.modules.llp import LLPModule
 from llp_lightning.modules.unofficial import PARTIAL_PARSE, UNCHECKED_PARSE
 from llp_lightning.training.config.files import Layer, flattened, full_key, nested
 from llp_lightning.training.config.parser import ConfigParser, check_spelling, new_parser, usual_values
-from llp_lightning.training.config.recipe_choice import check_usable, choose_recipe, evidence_given, has_groups
+from llp_lightning.training.config.recipe_choice import check_usable, choose_recipe, has_groups
 from llp_lightning.training.config.request import STAND_IN, Request, is_table_in_memory
-from llp_lightning.training.recipes import COMMON_DEFAULTS, RECIPES, Recipe
+from llp_lightning.training.recipes import COMMON_DEFAULTS, RECIPES, SELF_TRAIN, Recipe
 from llp_lightning.training.settings import SelectOptions, SelfTrainOptions, Settings
 
 # The keys whose strings are a user's own words. The parser reads every string as YAML, and so takes `null` for None.
@@ -76,10 +76,9 @@ class Config:
         finetunes = bool(values.get("model.init_args.finetune"))
         recipe, announcement = choose_recipe(set_by_user, finetunes)
 
-        guesses = any(kind.gives in ("names", "likeness", "rest") for kind in evidence_given(set_by_user))
         # The rate of a linear head suits only its own weight decay.
         is_linear = values.model.class_path == class_path(LLPModule) and "model.weight_decay" not in written
-        defaults = recipe.defaults(finetunes, guesses, is_linear and has_groups(set_by_user))
+        defaults = recipe.defaults(finetunes, is_linear and (recipe is SELF_TRAIN or has_groups(set_by_user)))
         if request.command != "fit" and not request.configs:
             # A model that is given new groups is scored on all of them.
             defaults = COMMON_DEFAULTS

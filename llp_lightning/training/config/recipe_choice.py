@@ -81,8 +81,9 @@ def _why_unusable(recipe: Recipe, key: str, chosen: Mapping[str, Any]) -> str | 
         return f"it belongs to {section!r}. Remove it, or pass {option('recipe', section)}."
     if recipe is SELECT:
         return _why_select_cannot_use(key, bool(chosen.get("model.finetune")))
-    if key in ("self_train.threshold", "self_train.neighbours") and chosen["self_train.rounds"] == 1:
-        return "it acts between rounds. Remove it, or allow a second round."
+    guesses = chosen.get("self_train.label_model") or chosen.get("self_train.rounds") != 1
+    if key in ("self_train.threshold", "self_train.neighbours") and not guesses:
+        return "without the label model, it acts between rounds. Remove it, or allow a second round."
     self_train_refusals = {
         "model.lambda_": "SSC compares the texts of a bag, and a pseudo-labelled text is a bag of one. Remove it.",
         "ckpt_path": "it resumes by itself at the last finished round. Run the same command again.",

@@ -32,7 +32,7 @@ def neighbour_agreement(steps: Steps, module: LLPModule) -> float:
     """Return Cohen's kappa between a text's predicted class and its neighbours', or 0 if that is lower."""
     trainer = steps.trainers.make(title="All texts", logger=False)
     predicted = predict_probabilities(trainer, module, steps.texts).argmax(1)
-    theirs = predicted[steps.neighbours(_NEIGHBOURS, by_words=False)[:, 1:]]
+    theirs = predicted[steps.neighbours(_NEIGHBOURS, by_words=False).by_vectors]
     if len(set(predicted)) == 1:
         return 0.0
     if not theirs.size:

@@ -15,16 +15,15 @@ FATES = "pseudo_labels.csv"
 
 def fates_table(corpus: Corpus, rounds: Sequence[Round]) -> str:
     """Write the table as CSV. The first round judges the first pseudo-labels, and the last one trains the model."""
-    first = rounds[0]
+    first = corpus.fate_of_votes(rounds[0])
     last = rounds[-1]
-    matches = corpus.matches
     held = set(corpus.validation.rows.tolist() if corpus.validation else ())
     names = [*corpus.classes, ""]
     rows: list[Sequence[object]] = [
         ["row", "keywords", "pseudo_label", "learning_order", "fate", "last_pseudo_label", "last_fate"]
     ]
     for row, text in enumerate(corpus.texts):
-        keywords = matches.keywords_in(row) if matches else []
+        keywords = corpus.votes.names_on(row)
         order = first.learning_order[row]
         if is_empty(text):
             unlabelled = "empty"

@@ -15,7 +15,6 @@ from llp_lightning.callbacks.centering import center_on
 from llp_lightning.modules import LLPModule
 from llp_lightning.supervision.learning_order import Round
 from llp_lightning.training.runtime.prediction import predict_probabilities
-from llp_lightning.training.self_training.neighbours import average_over_neighbours
 from llp_lightning.training.self_training.saved_rounds import SavedRounds
 from llp_lightning.training.self_training.steps import Steps, next_labels
 from llp_lightning.training.settings import SelfTrainOptions
@@ -53,7 +52,7 @@ def run_rounds(steps: Steps, labels: Integers, options: SelfTrainOptions, config
             return classifier, rounds
         probabilities = predict_probabilities(trainers.make(title=title, logger=False), classifier, steps.texts)
         if options.neighbours:
-            probabilities = average_over_neighbours(probabilities, neighbours())
+            probabilities = neighbours().average(probabilities)
         labels = np.full_like(labels, NO_LABEL)
         labels[rows] = next_labels(done.kept_labels[rows], probabilities, options.threshold)
         # Processes may round differently, and must not end up with different bags.

@@ -1,22 +1,22 @@
-"""Self-train on weak labels: a head that only filters them, or the user's module as the model."""
+"""Filter pseudo-labels: by a probe alone, or in rounds that train the user's module as the model."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
+import numpy as np
+
 from llp_lightning._utils.arrays import NO_LABEL
 from llp_lightning._utils.errors import counted, option, require
-from llp_lightning._utils.hardware import evaluating
-from llp_lightning.callbacks.frozen_vectors import cache_vectors
+from llp_lightning._utils.randomness import Stream
+from llp_lightning.callbacks.centering import center_on
 from llp_lightning.data import BagDataModule
-from llp_lightning.evidence.signals import WeakLabels, covers_all_classes
 from llp_lightning.losses.builtin import DLLPLoss
-from llp_lightning.models.heads.head import Head, is_linear
-from llp_lightning.models.heads.linear import Linear
-from llp_lightning.models.subclassing import overridden
+from llp_lightning.models.heads.head import Head
 from llp_lightning.modules.building import attach_encoder
 from llp_lightning.modules.llp import LLPModule
 from llp_lightning.supervision.learning_order import Round
-from llp_lightning.training.prompts import calibrated_as_guesses
+from llp_lightning.supervision.selectors import Standard
+from llp_lightning.training.pseudo_labels import PseudoLabels
 from llp_lightning.training.results import Fit, Notes, advice_on_rate
 from llp_lightning.training.runtime.trainers import Trainers
 from llp_lightning.training.self_training.agreement import keyword_agreement, neighbour_agreement
@@ -25,60 +25,55 @@ from llp_lightning.training.self_training.loop import run_rounds
 from llp_lightning.training.self_training.steps import Steps, build_like
 from llp_lightning.training.settings import SelfTrainOptions
 
-_TEXTS_TO_CALIBRATE = 2000
 
-
-def self_train_head(
-    module: LLPModule,
-    data: BagDataModule,
-    trainers: Trainers,
-    settings: Mapping[str, Any],
-    config_text: str,
-    votes: WeakLabels,
-) -> tuple[Head, list[Round]]:
-    """Self-train plain heads on a module's frozen vectors, and return the last one with every round.
+def filter_by_lops(
+    pseudo_labels: PseudoLabels, module: LLPModule, data: BagDataModule, trainers: Trainers, settings: Mapping[str, Any]
+) -> tuple[PseudoLabels, list[Round]]:
+    """Probe a plain head on a module's frozen vectors, and drop the pseudo-labels that it is slow to learn.
 
     ``settings`` are those of self-training on a frozen encoder, by their config keys.
     """
 
-    def section(name: str) -> dict[str, Any]:
-        return {key.partition(".")[2]: value for key, value in settings.items() if key.startswith(f"{name}.")}
-
     def new_module() -> LLPModule:
-        return LLPModule(loss=DLLPLoss(), lr=settings["model.lr"])
+        return LLPModule(loss=DLLPLoss(), lr=settings["model.lr"], weight_decay=settings["model.weight_decay"])
 
-    options = SelfTrainOptions(**section("self_train"))
-    if not covers_all_classes(votes.labels, len(data.classes)):
-        # A classifier would give every other text one of the classes that have votes.
-        options.rounds = 1
-    cache_vectors(module, data.corpus.texts)
+    options = SelfTrainOptions()
+    of_trainer = {key.removeprefix("trainer."): value for key, value in settings.items() if key.startswith("trainer.")}
     device = module.device
     source = new_module()
     build_like(source, module)
     # Its vectors are frozen, whether or not the module's are.
     cast(Head, source.head).standardize = True
+    steps = Steps(data, trainers.with_settings(of_trainer), new_module, source, pseudo_labels)
+    generator = data.generator(Stream.ROUND)
     try:
-        steps = Steps(data, trainers.with_settings(section("trainer")), new_module, source)
-        classifier, rounds = run_rounds(steps, votes.labels, options, config_text)
+        center_on(source, steps.texts)
+        labels = trainers.agreed(pseudo_labels.likeliest(options.threshold))
+        done = steps.select(labels, options.selector, options.probe_epochs, generator, "LOPS")
     finally:
-        # The rounds have frozen the shared encoder, and left it on the CPU.
+        # The probe has frozen the shared encoder, and left it on the CPU.
         attach_encoder(module.to(device), module.encoder)
-    return cast(Head, classifier.head), rounds
+    rejected = steps.rows[done.kept_labels[steps.rows] == NO_LABEL]
+    return pseudo_labels.without(rejected), [_with_copies(done, steps)]
 
 
-def self_train_module(steps: Steps, votes: WeakLabels, options: SelfTrainOptions, config_text: str) -> Fit:
-    """Train the user's module on the weak labels alone, round after round."""
+def self_train_module(steps: Steps, options: SelfTrainOptions, config_text: str) -> Fit:
+    """Train the user's module on the pseudo-labels alone, round after round."""
     corpus = steps.data.corpus
-    labels = votes.labels.copy()
-    require(
-        (labels != NO_LABEL).any(),
-        f"The {votes.plural} tie on every text, as the encoder cannot tell them apart. Reword them, or add "
-        f"{option('keywords')}.",
-    )
+    labels = corpus.majority_votes.copy()
+    if steps.pseudo_labels:
+        guesses = steps.pseudo_labels.likeliest(options.threshold)
+        # To overrule a vote is to filter it, which this selector is there to do without.
+        keeps_votes = isinstance(options.selector, Standard) & (labels != NO_LABEL)
+        labels = np.where(keeps_votes & np.isin(range(len(labels)), steps.rows), labels, guesses)
     if corpus.validation is not None:
         labels[corpus.validation.rows] = NO_LABEL
+    require(
+        (labels != NO_LABEL).any(),
+        f"No text's class is likely enough to learn from. Lower {option('self_train.threshold')}, or add keywords.",
+    )
     module, rounds = run_rounds(steps, steps.trainers.agreed(labels), options, config_text)
-    _calibrate(module, votes, steps)
+    rounds = [_with_copies(done, steps) for done in rounds]
     notes = _notes_on_rounds(steps.data, rounds, type(options.selector).__name__) + Notes(advice=advice_on_rate(module))
     if corpus.matches and corpus.validation is not None:
         agreement = keyword_agreement(steps, module, corpus.matches, corpus.validation.rows)
@@ -91,19 +86,17 @@ def self_train_module(steps: Steps, votes: WeakLabels, options: SelfTrainOptions
     return Fit(module, notes, rounds=rounds)
 
 
-def _calibrate(classifier: LLPModule, votes: WeakLabels, steps: Steps) -> None:
-    """Give a classifier of guesses their shares, and an honest confidence. It has only seen those that LOPS kept."""
-    if not (votes.are_guesses and is_linear(classifier.head)) or overridden(classifier, "forward"):
-        return
-    with evaluating(classifier.to(steps.trainers.device)):
-        logits = classifier(steps.texts[:_TEXTS_TO_CALIBRATE]).cpu().double().numpy()
-    layer = classifier.head.linear
-    guesses = votes.scores[steps.rows[:_TEXTS_TO_CALIBRATE]]
-    layer.load_state_dict(vars(calibrated_as_guesses(Linear(layer.weight.data, layer.bias.data), logits, guesses)))
+def _with_copies(done: Round, steps: Steps) -> Round:
+    """Give a repeated text the fate of its first copy, if only that was learnt from."""
+    corpus = steps.data.corpus
+    firsts = np.arange(len(corpus.texts))
+    if steps.pseudo_labels:
+        firsts[corpus.shuffled_rows] = corpus.distinct_rows[corpus.distinct_places[corpus.shuffled_rows]]
+    return Round(done.labels[firsts], done.learning_order[firsts], done.kept_labels[firsts])
 
 
 def _notes_on_rounds(data: BagDataModule, rounds: Sequence[Round], selector: str) -> Notes:
-    first = rounds[0]
+    first = data.corpus.fate_of_votes(rounds[0])
     last = rounds[-1]
     detail = (
         f"{data.supervision.capitalize()} labelled {first.pseudo_labelled:,} of "

@@ -9,22 +9,31 @@ import numpy as np
 import torch
 
 from llp_lightning._utils.arrays import NO_LABEL, Floats, Integers
+from llp_lightning._utils.hardware import evaluating
 from llp_lightning._utils.randomness import Stream
 from llp_lightning._utils.texts import Text
 from llp_lightning.callbacks import LOPSCallback
 from llp_lightning.data import BagDataModule
 from llp_lightning.data.base import SINGLE_TEXTS_A_STEP
 from llp_lightning.models.heads.head import Head, is_linear
+from llp_lightning.models.heads.linear import Linear
+from llp_lightning.models.subclassing import overridden
 from llp_lightning.modules import LLPModule
 from llp_lightning.supervision import ProbeRecord, Selector, Stability
 from llp_lightning.supervision.learning_order import Round
+from llp_lightning.supervision.neighbours import Neighbours
+from llp_lightning.training.neighbours import nearest
+from llp_lightning.training.pseudo_labels import PseudoLabels
 from llp_lightning.training.runtime.trainers import Trainers
-from llp_lightning.training.self_training.neighbours import nearest
+from llp_lightning.training.signal_heads import calibrated_as_guesses
 
 # The head's dropout for a selector that samples it, where a frozen encoder has none.
 _PROBE_DROPOUT = 0.1
 # A head takes this many steps an epoch on any corpus: fewer leave it unsure, and more let it learn the wrong labels.
 _HEAD_STEPS = 32
+# So many texts calibrate a classifier.
+_TEXTS_IF_FROZEN = 20_000
+_TEXTS_IF_FINETUNED = 2000
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Steps:
         trainers: Makes a Trainer for each probe and each classifier.
         new_module: Gives an unbuilt module for each.
         source: A built module, whose frozen vectors and their centre the others share.
+        pseudo_labels: The label model's. Without them, the steps follow the LOPS paper.
         batch_size: Texts a step, if the user has said.
     """
 
@@ -43,18 +53,19 @@ class Steps:
     trainers: Trainers
     new_module: Callable[[], LLPModule]
     source: LLPModule
+    pseudo_labels: PseudoLabels | None
     batch_size: int | None = None
 
     @cached_property
     def rows(self) -> Integers:
-        """The places of the texts that are not empty."""
-        return self.data.corpus.shuffled_rows
+        """The places of the texts to learn from. Beside the label model, a repeated text is there once."""
+        return self.data.corpus.distinct_rows if self.pseudo_labels else self.data.corpus.shuffled_rows
 
     @cached_property
     def texts(self) -> list[Text]:
         return [self.data.corpus.texts[row] for row in self.rows]
 
-    def neighbours(self, count: int, by_words: bool = True) -> Integers:
+    def neighbours(self, count: int, by_words: bool = True) -> Neighbours:
         """Find the neighbours of :attr:`texts`, by the encoder as it was before any training."""
         vectors = self.source.vectors()(self.source.encoder_inputs(self.texts)).view(len(self.texts), -1)
         generator = self.data.generator(Stream.NEIGHBOUR)
@@ -66,7 +77,7 @@ class Steps:
         if is_linear(module.head) and not module.finetune:
             # A random start would depend on the order of the classes.
             module.head.linear.weight.data.zero_()
-        if self.data.corpus.starts_from_class_words and isinstance(module.head, Head):
+        if self.pseudo_labels and is_linear(module.head):
             # Guesses cover all texts, and so tell how common a class is. A few steps could not teach the bias that.
             counts = np.log1p(np.bincount(labels[labels != NO_LABEL], minlength=len(module.classes)))
             module.head.linear.bias.data.copy_(torch.from_numpy(counts - counts.mean()))
@@ -76,9 +87,7 @@ class Steps:
         # Even, and shared out, so that two processes take the same steps as one.
         texts = 2 * math.ceil((labels != NO_LABEL).sum() / (2 * _HEAD_STEPS))
         usual = math.ceil((SINGLE_TEXTS_A_STEP if module.finetune else texts) / self.trainers.processes)
-        return self.data.with_pseudo_labels(
-            labels, self.batch_size or usual, not self.data.corpus.starts_from_class_words
-        )
+        return self.data.with_pseudo_labels(labels, self.batch_size or usual, balanced=not self.pseudo_labels)
 
     def select(
         self, labels: Integers, selector: Selector, epochs: int, generator: np.random.Generator, title: str
@@ -119,7 +128,17 @@ class Steps:
         """Return a fresh classifier that has been trained on these pseudo-labels."""
         classifier = self._fresh_module(labels)
         self.trainers.make(title=f"{title}, classifier").fit(classifier, datamodule=self._data(labels, classifier))
+        if self.pseudo_labels and is_linear(classifier.head) and not overridden(classifier, "forward"):
+            self._calibrate(classifier, classifier.head.linear, self.pseudo_labels)
         return classifier
+
+    def _calibrate(self, classifier: LLPModule, layer: torch.nn.Linear, pseudo_labels: PseudoLabels) -> None:
+        """Give a classifier the label model's shares, and an honest confidence. It has only seen the kept texts."""
+        texts = self.texts[: _TEXTS_IF_FINETUNED if classifier.finetune else _TEXTS_IF_FROZEN]
+        with evaluating(classifier.to(self.trainers.device)):
+            logits = classifier(texts).cpu().double().numpy()
+        head = calibrated_as_guesses(Linear(layer.weight.data, layer.bias.data), logits, pseudo_labels)
+        layer.load_state_dict(vars(head))
 
 
 def build_like(module: LLPModule, source: LLPModule) -> None:

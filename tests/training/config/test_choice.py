@@ -59,7 +59,7 @@ def test_a_config_that_sets_only_a_seed_changes_nothing_else(fit, encoder):
 
 def test_null_asks_for_the_recipes_own_loss_and_rate(lightning):
     config = resolved(lightning, "--keywords=k.yaml", "--model.loss=null", "--model.lr=null")
-    assert (config["model.loss"], config["model.lr"]) == ("llp_lightning.losses.DLLPLoss", 3e-3)
+    assert (config["model.loss"], config["model.lr"]) == ("llp_lightning.losses.DLLPLoss", 2e-2)
 
 
 @pytest.mark.parametrize("name", ["null", "~", "1e3", "a: b", "[x]", "true"])

@@ -1,4 +1,4 @@
-"""Let a text's nearest neighbours vote on its class: those nearest in meaning, and those nearest in wording."""
+"""Find each text's neighbours: those nearest in meaning, and those nearest in wording."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,8 +8,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from llp_lightning._utils.arrays import Floats, Integers
+from llp_lightning._utils.arrays import Integers
 from llp_lightning._utils.texts import Text, joined
+from llp_lightning.supervision.neighbours import Neighbours
 
 # Neighbours are sought among this many texts at most, which keeps the time linear in the corpus.
 _CANDIDATES = 20_000
@@ -19,7 +20,6 @@ _TEXTS_A_NEIGHBOUR = 20
 _CHARACTERS_READ = 4000
 # A word in more of the texts than this share says little about their class.
 _COMMON_WORD = 0.05
-_VOTES_BY_WORDS = 3
 
 #: Gives, for some texts' places, their cosine with each candidate.
 _Cosines = Callable[[Tensor], Tensor]
@@ -27,30 +27,22 @@ _Cosines = Callable[[Tensor], Tensor]
 
 def nearest(
     texts: Sequence[Text] | None, vectors: Tensor, count: int, class_count: int, generator: np.random.Generator
-) -> Integers:
-    """Return a row of places for each text: by each measure, itself and up to ``count`` others, once for each vote.
-
-    Shared rare words get more votes, as their mistakes are not those of the vectors that the classifier reads.
-    Without ``texts``, only the vectors count.
-    """
+) -> Neighbours:
+    """Find up to ``count`` others for each text, by each measure. Without ``texts``, only the vectors count."""
     candidates = torch.from_numpy(np.sort(generator.permutation(len(vectors))[:_CANDIDATES]))
     count = min(count, len(candidates) // (class_count * _TEXTS_A_NEIGHBOUR))
 
-    def by(cosines: _Cosines, block: Tensor) -> Tensor:
-        best = cosines(block).masked_fill_(block[:, None] == candidates, -torch.inf).topk(count)
-        return torch.cat([block[:, None], candidates[best.indices].where(best.values > 0, block[:, None])], 1)
+    def by(cosines: _Cosines | None) -> Integers:
+        if cosines is None:
+            return np.zeros((len(vectors), 0), np.int64)
+        found = []
+        for block in torch.arange(len(vectors)).split(_TEXTS_A_BLOCK):
+            best = cosines(block).masked_fill_(block[:, None] == candidates, -torch.inf).topk(count)
+            found.append(candidates[best.indices].where(best.values > 0, block[:, None]))
+        return torch.cat(found).numpy()
 
-    measures = [
-        (_of_vectors(vectors, candidates), 1),
-        (_of_words(texts, candidates) if texts else None, _VOTES_BY_WORDS),
-    ]
-    blocks = torch.arange(len(vectors)).split(_TEXTS_A_BLOCK)
-    return torch.cat(
-        [
-            torch.cat([by(measure, block).repeat(1, votes) for measure, votes in measures if measure], 1)
-            for block in blocks
-        ]
-    ).numpy()
+    by_vectors = by(_of_vectors(vectors, candidates) if count else None)
+    return Neighbours(by_vectors, by(_of_words(texts, candidates) if texts and count else None))
 
 
 def _of_vectors(vectors: Tensor, candidates: Tensor) -> _Cosines:
@@ -70,8 +62,3 @@ def _of_words(texts: Sequence[Text], candidates: Tensor) -> _Cosines | None:
         # No rare word is shared.
         return None
     return lambda block: torch.from_numpy((words.transform(starts(block)) @ theirs).toarray())
-
-
-def average_over_neighbours(probabilities: Floats, neighbours: Integers) -> Floats:
-    """Return, for each text, the mean probabilities of its row of ``neighbours``."""
-    return sum(probabilities[column] for column in neighbours.T) / neighbours.shape[1]
