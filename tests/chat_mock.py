@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 def text_in(request):
-    return request["messages"][-1]["content"].removeprefix("<text>\n").removesuffix("\n</text>")
+    return request["messages"][-1]["content"].partition("<text>\n")[2].rpartition("\n</text>")[0]
 
 
 class _Handler(BaseHTTPRequestHandler):

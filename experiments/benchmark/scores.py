@@ -14,7 +14,8 @@ from llp_lightning.models.heads.linear import fit_path
 from llp_lightning.modules import LLPModule
 from llp_lightning.modules.metrics import class_numbers
 from llp_lightning.supervision import Bags
-from llp_lightning.training.fit_head import HeadSearch, fit_head, install_head
+from llp_lightning.training.fit_head import fit_head, install_head
+from llp_lightning.training.head_search import HeadSearch
 from llp_lightning.training.settings import SelectOptions
 
 _BINS = 10

@@ -57,8 +57,8 @@ def calibrate(module: Any, data: BagDataModule, guesses: Floats | None = None) -
     if guesses is not None and not corpus.group_count:
         rows = corpus.distinct_rows[: _SAMPLE_IF_FINETUNED if module.finetune else _SAMPLE_IF_FROZEN]
         module.label_task = task.calibrated(lambda: predict(rows), guesses.mean(0))
-    elif corpus.train is not None and (corpus.group_count or not corpus.signals):
-        # Labels tell it only where nothing else does, as they may be no random sample.
+    elif corpus.train is not None and (corpus.group_count or corpus.pseudo_labelled or not corpus.signals):
+        # Labels tell it only where nothing else does, as they may be no random sample. So do plain votes.
         shares = corpus.train.average_shares
         module.label_task = task.calibrated(lambda: predict(representative_rows(module, data)), shares)
 

@@ -239,7 +239,10 @@ class BagDataModule(Described, LightningDataModule):
             return self._bag_loader(self.corpus.validation)
         if self.trainer and self.trainer.state.fn == "validate":
             bags = self.training_bags(0)
-            say("No groups are held out, so all of them are scored.")
+            if self.corpus.pseudo_labelled:
+                warn("There are no groups, so the model is scored against the majority vote, which is no accuracy.")
+            else:
+                say("No groups are held out, so all of them are scored.")
             return self._bag_loader(bags)
         return []
 

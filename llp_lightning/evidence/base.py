@@ -109,7 +109,8 @@ class Option:
 
 def _is_matrix(value: Any) -> bool:
     has_rows = isinstance(value, list | tuple) and any(np.ndim(item) for item in value[:1])
-    return has_rows or len(getattr(value, "shape", ())) > 1
+    # A single rule's numbers are taken for one too, and refused for their shape.
+    return has_rows or len(getattr(value, "shape", ())) > 1 or getattr(getattr(value, "dtype", None), "kind", "") == "i"
 
 
 class Evidence:

@@ -39,7 +39,8 @@ class ClassNames(Evidence):
             all(classes) and len(set(map(folded, classes))) == len(classes) <= MAX_CLASSES,
             f"{option('classes')} needs names that all differ, and at most {MAX_CLASSES:,}.",
         )
-        notes = [f"Known by their names alone: {listed(classes)}."] if self.inputs["descriptions"] is None else []
+        is_alone = all(self.inputs[name] is None for name in ("descriptions", "keywords", "patterns", "votes"))
+        notes = [f"Known by their names alone: {listed(classes)}."] if is_alone else []
         return replace(corpus, classes=classes).with_notes(notes)
 
     def add_knowledge(self, corpus: Corpus) -> Corpus:

@@ -149,7 +149,7 @@ class Corpus:
             return first
         labels = self.majority_votes.copy()
         if self.pseudo_labelled and self.validation is not None:
-            labels[self.validation.rows] = NO_LABEL
+            labels[np.isin(self.distinct_places, self.distinct_places[self.validation.rows])] = NO_LABEL
         order = np.where(first.labels == labels, first.learning_order, np.nan)
         return Round(labels, order, np.where(first.kept_labels == labels, labels, NO_LABEL))
 
@@ -212,7 +212,7 @@ class Corpus:
         # Such a class may still be found by its name, or by votes that others outnumber.
         bare = [name for number, name in enumerate(self.classes) if number not in self.votes.answers]
         kinds = in_prose([signal.plural for signal in self.weak_labels], "or")
-        require(self.class_prompts or not bare, f"There are no {kinds} for {listed(bare)}. Add some.")
+        require(self.class_prompts or not bare, f"There are no {kinds} for {listed(bare)} that any text has. Add some.")
         return self
 
 

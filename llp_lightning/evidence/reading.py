@@ -43,9 +43,11 @@ def read_corpus(values: Mapping[str, Any]) -> Corpus:
     for source in evidence:
         corpus = source.add_classes(corpus)
     require(corpus.classes, f"Nothing names the classes. Name them with {option('classes')}.")
+    instead = f" in place of {option('multi_label', True)}" if inputs["multi_label"] else ""
     require(
         len(corpus.classes) > 1,
-        f"There is only the class {listed(corpus.classes)}. Add another, or name the rest with {option('other')}.",
+        f"There is only the class {listed(corpus.classes)}. Add another, or name the rest with "
+        f"{option('other')}{instead}.",
     )
     for source in evidence:
         corpus = source.add_knowledge(corpus)

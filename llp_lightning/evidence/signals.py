@@ -25,8 +25,8 @@ class WeakSignal:
 
     @property
     def plural(self) -> str:
-        """What messages call it."""
-        return f"{self.name.replace('_', ' ')}s"
+        """What messages call it. There is only one teacher."""
+        return self.name if self.name == "teacher" else f"{self.name.replace('_', ' ')}s"
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class Teacher(Evidence):
         if url is None:
             return corpus
         sent = counted(min(count or TEACHER_TEXTS, len(corpus.distinct_rows)), "text")
-        return corpus.with_notes([f"A fit asks the teacher {self.value} at {url} about {sent}."])
+        return corpus.with_notes([f"For the teacher {self.value} at {url}: {sent}."])
 
 
 def check_teacher_options(inputs: Mapping[str, Any]) -> None:

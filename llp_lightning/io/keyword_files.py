@@ -50,7 +50,7 @@ def _from_mapping(by_class: Entries, kind: str) -> Iterator[Entry]:
         yield Entry(class_name, None, place)
         is_many = isinstance(words, Iterable) and not isinstance(words, str | Mapping)
         for word in (sorted(words, key=str) if isinstance(words, set) else words) if is_many else [words]:
-            require(isinstance(word, str | int | None), f"{place} has {word!r}. Give a list of words.")
+            require(isinstance(word, str | int | None), f"{place} has {word!r}. Give a list of {kind}s, as strings.")
             yield from _entries(class_name, cell_text(word), place, kind, is_many)
 
 

@@ -1,7 +1,7 @@
 """Read a user's regular expressions, and find them in the texts. No pattern can hang a fit."""
 
-import time
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import regex
@@ -16,9 +16,9 @@ from llp_lightning.io.table import TableSource, folded
 from llp_lightning.io.votes import FoundVotes
 from llp_lightning.supervision.votes import Votes
 
-# A pattern gets this much time, in all and for each character, which is a hundred times what a usual one needs.
-_SECONDS = 1.0
-_SECONDS_A_CHARACTER = 2e-6
+# A pattern gets this much time on a text, and for each of its characters. A usual one needs a ten-thousandth of it.
+_SECONDS = 0.25
+_SECONDS_A_CHARACTER = 1e-5
 # Their capitals are no letters to look for.
 _ESCAPES_AND_NAMES = regex.compile(r"\\[pPN]\{[^}]*\}|\\x..|\\u.{4}|\\U.{8}|\\.|\(\?P?<\w+>|\(\?P=\w+")
 
@@ -46,18 +46,22 @@ def read_patterns(
     require(places, f"{name} holds no patterns. Add some.")
     compiled = {(number, pattern): _compiled(pattern, place) for (number, pattern), place in places.items()}
     strings = list(map(joined, texts))
-    found = [_rows_matching(pattern, strings, places[rule]) for rule, pattern in compiled.items()]
+    found, slow = zip(*(_rows_matching(compiled[rule], strings, place) for rule, place in places.items()), strict=True)
+    warnings = [*warnings, *chain.from_iterable(slow)]
     numbers, patterns = zip(*places, strict=True)
     sources = np.repeat(range(len(found)), list(map(len, found)))
     votes = Votes.of(patterns, len(texts), np.concatenate(found), sources, np.array(numbers)[sources])
     require(len(sources), f"{name}: no text matches any of its patterns. Write some that the texts have.")
     if dead := [pattern for pattern, rows in zip(patterns, found, strict=True) if not len(rows)]:
-        warnings = [*warnings, f"No text matches {listed(dead)}. A pattern with a capital letter minds the case."]
+        warnings.append(f"No text matches {listed(dead)}. A pattern with a capital letter minds the case.")
     return FoundVotes.of(f"{name}: {counted(len(patterns), 'pattern')}", classes, votes, warnings)
 
 
 def _compiled(pattern: str, place: str) -> regex.Pattern[str]:
     """Compile a pattern. It ignores the letters' case, unless it has a capital."""
+    require(
+        "\b" not in pattern, f"{place}: the \\b in {pattern[:100]!r} is a backspace. Write \\\\b, or use single quotes."
+    )
     letters = _ESCAPES_AND_NAMES.sub("", pattern)
     minds_case = letters != letters.lower() or r"\p{Lu}" in pattern
     try:
@@ -66,17 +70,24 @@ def _compiled(pattern: str, place: str) -> regex.Pattern[str]:
         raise InputError(f"{place}: {pattern[:100]!r} is no regular expression: {error}. Correct it.") from None
 
 
-def _rows_matching(pattern: regex.Pattern[str], texts: list[str], place: str) -> Integers:
-    deadline = time.monotonic() + _SECONDS + _SECONDS_A_CHARACTER * sum(map(len, texts))
+def _rows_matching(pattern: regex.Pattern[str], texts: list[str], place: str) -> tuple[Integers, list[str]]:
+    """Return the texts in which a pattern is found, and a warning if it had to be searched another way."""
+    found: list[bool] = []
     try:
-        found = [bool(pattern.search(text, timeout=max(1e-3, deadline - time.monotonic()))) for text in texts]
+        for text in texts:
+            found.append(bool(pattern.search(text, timeout=_SECONDS + _SECONDS_A_CHARACTER * len(text))))
     except TimeoutError:
-        found = _found_in_linear_time(pattern, texts, place)
-    return np.flatnonzero(found)
+        slow = f"{place}: {pattern.pattern[:100]!r} takes too long on some texts."
+        advice = "Write it without a repeat inside a repeat, as in (a+)+."
+        linear = _found_by_re2(pattern, texts)
+        require(linear and linear[: len(found)] == found, f"{slow} {advice}")
+        warning = f"{slow} It was searched by RE2, whose \\w and \\b know only ASCII. {advice}"
+        return np.flatnonzero(linear), [warning]
+    return np.flatnonzero(found), []
 
 
-def _found_in_linear_time(pattern: regex.Pattern[str], texts: list[str], place: str) -> list[bool]:
-    """Search by RE2, which never backtracks. It comes second, as its words are ASCII and it cannot look around."""
+def _found_by_re2(pattern: regex.Pattern[str], texts: list[str]) -> list[bool]:
+    """Search in linear time. Return nothing if the pattern looks around or refers back, which RE2 cannot."""
     import pyarrow.compute
 
     strings = pyarrow.array([text.encode(errors="replace").decode() for text in texts], pyarrow.large_string())
@@ -84,7 +95,4 @@ def _found_in_linear_time(pattern: regex.Pattern[str], texts: list[str], place: 
     try:
         return pyarrow.compute.match_substring_regex(strings, pattern.pattern, ignore_case=ignores_case).to_pylist()
     except pyarrow.ArrowInvalid:
-        raise InputError(
-            f"{place}: {pattern.pattern[:100]!r} takes too long on these texts. Write it without a repeat inside a "
-            "repeat, as in (a+)+, or without look-arounds and back-references."
-        ) from None
+        return []

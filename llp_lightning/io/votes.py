@@ -17,6 +17,7 @@ from llp_lightning.supervision.tasks.task import Task
 from llp_lightning.supervision.votes import Votes
 
 _ABSTENTIONS = ("abstain", "-1", "-1.0")
+_MARKS = ("0", "1", "true", "false", "yes", "no", "x")
 
 
 @dataclass(frozen=True)
@@ -51,16 +52,36 @@ def read_vote_columns(table: Table, names: Sequence[str], classes: Sequence[str]
     if not classes:
         written = [name for found in cells for cell, rows in found for name in cell.names(()) * len(rows)]
         classes, warnings = classes_among([name for name in written if not task.means_no_class(name)])
+        require(classes, f"{table.name}: {listed(columns)} name no class. Name the classes with {option('classes')}.")
+        require(
+            task.picks_one_class or not all(folded(name) in _MARKS for name in classes),
+            f"{table.name}: {listed(columns)} hold {listed(classes)}. Write a class's name where a rule votes for it.",
+        )
         require(len(classes) <= MAX_CLASSES, f"{table.name}: {listed(columns)} hold too many names to be classes.")
+        if task.picks_one_class and "none" in map(folded, classes):
+            warnings.append(f"{table.name}: 'none' is taken for a class. Where it means no vote, leave the cell blank.")
     triples = [
         np.broadcast_arrays(rows, source, answer)
         for source, found in enumerate(cells)
         for answer, rows in _answers_in(found, classes, task)
     ]
     votes = Votes.of(columns, count, *np.hstack(triples))
+    warnings += _clashing_words(table, columns, cells)
     if blank := [column for column, found in zip(columns, cells, strict=True) if not found]:
         warnings.append(f"{table.name}: there is no vote in {listed(blank)}.")
     return FoundVotes.of(f"{table.name}: {counted(len(columns), 'column')}", list(classes), votes, warnings)
+
+
+def _clashing_words(table: Table, columns: Sequence[str], cells: list[list[tuple[Label, list[int]]]]) -> list[str]:
+    """Warn of two columns that each have several answers, and none in common, as TRUE and FALSE beside 1 and 0."""
+    words = {column: {folded(cell.written) for cell, _ in found} for column, found in zip(columns, cells, strict=True)}
+    several = [column for column in columns if len(words[column]) > 1]
+    return [
+        f"{table.name}: {several[0]!r} and {column!r} have no answer in common. If they mean the same classes, use the "
+        "same names in both."
+        for column in several[1:]
+        if not words[column] & words[several[0]]
+    ][:1]
 
 
 def _distinct_cells(table: Table, column: str, classes: Sequence[str]) -> list[tuple[Label, list[int]]]:
@@ -103,6 +124,10 @@ def read_vote_matrix(matrix: Any, table: Table, order: Sequence[str], classes: l
         numbers = np.asarray(matrix, np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must be the names of columns, or a matrix of class numbers.") from None
+    require(
+        np.asarray(matrix).dtype != bool,
+        f"{name} holds True and False. Give each rule's class number, or -1 to abstain.",
+    )
     all_rows = [number for number, _ in table.open_whole().rows] if table.open_whole else table.row_numbers
     require(
         numbers.ndim == 2 and len(numbers) == len(all_rows),

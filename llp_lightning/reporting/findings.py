@@ -78,7 +78,9 @@ class Findings:
 
     @property
     def predicts_one_class(self) -> bool:
-        return self.corpus.task.picks_one_class and bool(self.class_shares.max() >= _ONE_CLASS)
+        # Votes may well have shown that all the other classes are that rare.
+        most = 1 if self.corpus.weak_labels and not self.corpus.group_count else _ONE_CLASS
+        return self.corpus.task.picks_one_class and bool(self.class_shares.max() >= most)
 
     @property
     def verdict(self) -> Verdict:

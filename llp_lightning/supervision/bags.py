@@ -180,6 +180,13 @@ class Bags:
         """Return these bags over a list that holds their texts in the order of :attr:`rows`, from ``start`` on."""
         return replace(self, rows=start + np.arange(len(self.rows)))
 
+    def merged(self, keys: Integers) -> "Bags":
+        """Of these bags of one, keep the first with each key, and give it the mean counts of all that have it."""
+        _, firsts, places, sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+        counts = np.zeros((len(firsts), self.lower.shape[1]))
+        np.add.at(counts, places, self.lower)
+        return Bags.of_labels(self.rows[firsts], counts / sizes[:, None], self.task).take(np.argsort(firsts))
+
     def choices(self) -> list["Bags"]:
         """Return these bags once for each of the task's separate choices, with counts that add up to their sizes."""
         ranges = self.task.split_counts(self.lower, self.upper, self.sizes)

@@ -13,6 +13,8 @@ _CAUTION = 0.08
 # A class's own texts are taken to score this much above the others' at least. Else doubt could feed on itself, until
 # no class was left.
 _LEAST_LEAD = 1.5
+# Of wider vectors, only the main axes are kept.
+_MOST_AXES = 1024
 
 
 class Discriminants:
@@ -23,6 +25,10 @@ class Discriminants:
     """
 
     def __init__(self, values: np.ndarray) -> None:
+        if values.shape[1] > _MOST_AXES:
+            from sklearn.utils.extmath import randomized_svd
+
+            values = values @ randomized_svd(values, min(_MOST_AXES, len(values)), n_iter=1, random_state=0)[2].T
         variances, directions = np.linalg.eigh(values.T @ values / len(values))
         self._rotated = values @ directions
         self._variances = variances.clip(min=0)

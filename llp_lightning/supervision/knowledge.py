@@ -21,10 +21,12 @@ class Sample:
     Attributes:
         answers: A bag of one for each text of the sample.
         noise: The most that may have been given at random, as a share. Such answers make a rare class seem commoner.
+        abstained: The share of the sample that got no answer. Those texts may all be of one class.
     """
 
     answers: Bags
     noise: float
+    abstained: float = 0.0
 
     def share_ranges(self, probabilities: Floats) -> tuple[Floats, Floats]:
         """Return each class's lowest and highest share.
@@ -37,7 +39,8 @@ class Sample:
         shares /= shares.sum()
         without_noise = ((shares - self.noise / len(shares)) / (1 - self.noise)).clip(min=0)
         margin = _STANDARD_ERRORS * np.sqrt(shares * (1 - shares) * one_text)
-        return np.minimum(shares, without_noise) - margin, np.maximum(shares, without_noise) + margin
+        lowest, highest = np.minimum(shares, without_noise) - margin, np.maximum(shares, without_noise) + margin
+        return lowest * (1 - self.abstained), highest * (1 - self.abstained) + self.abstained
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Knowledge:
         Where a text may have several classes, each is a choice between no and yes.
         """
         task, votes = self.labels.task, self.votes
-        samples = [(sample.answers.choices(), sample.noise) for sample in self.samples]
+        samples = [(sample, sample.answers.choices()) for sample in self.samples]
         overall = self.overall and self.overall.choices()
         parts = zip(self.labels.choices(), task.split_logits(self.likeness), strict=True)
         for number, (labels, likeness) in enumerate(parts):
@@ -83,7 +86,7 @@ class Knowledge:
                 votes=Votes(votes.names, votes.matrix[:, rules].minimum(1), votes.sources[rules], options),
                 likeness=likeness,
                 labels=labels,
-                samples=[Sample(answers[number], noise) for answers, noise in samples],
+                samples=[replace(sample, answers=answers[number]) for sample, answers in samples],
                 overall=overall[number] if overall else None,
             )
             yield rules, known

@@ -157,7 +157,7 @@ def _shares(probabilities: Floats, first_shares: Floats) -> Floats:
 def _worth_of_rules(votes: Votes, logits: Floats, evidence: Floats) -> tuple[Floats, Floats]:
     """Return each rule's precision, and the log odds that its vote adds. One that is right by chance adds none."""
     shares = softmax(logits, 1).mean(0)[votes.answers].clip(1e-4, 1 - 1e-4)
-    agreed = (votes.matrix.T @ softmax(logits + evidence, 1))[np.arange(len(shares)), votes.answers]
+    agreed = votes.agreements(softmax(logits + evidence, 1))
     made_up = _MADE_UP_VOTES * np.maximum(_USUAL_PRECISION, (1 + shares) / 2)
     precisions = (agreed + made_up) / (votes.matrix.sum(0) + _MADE_UP_VOTES)
     return precisions, (logit(precisions) - logit(shares)).clip(min=0)

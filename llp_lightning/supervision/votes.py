@@ -88,8 +88,21 @@ class Votes:
 
     def tallies(self, class_count: int, weights: Floats | None = None) -> Floats:
         """Add up each text's votes for each class, with shape [N, C]. ``weights`` has one for each rule."""
-        by_class = self.answers[:, None] == np.arange(class_count)
-        return self.matrix @ (by_class * (1.0 if weights is None else weights[:, None]))
+        votes = self.matrix.tocoo()
+        answers = self.answers[votes.col]
+        strengths = votes.data * (answers >= 0) * (1.0 if weights is None else weights[votes.col])
+        places = votes.row.astype(np.int64) * class_count + answers.clip(min=0)
+        return np.bincount(places, strengths, votes.shape[0] * class_count).reshape(-1, class_count).astype(float)
+
+    def agreements(self, probabilities: Floats) -> Floats:
+        """Add up, for each rule, the probabilities of its answer over the texts that it votes on."""
+        votes = self.matrix.tocoo()
+        agreed = votes.data * probabilities[votes.row, self.answers[votes.col]]
+        return np.bincount(votes.col, agreed, len(self.answers)).astype(float)
+
+    def firm(self) -> "Votes":
+        """Count each vote of over one half as one, and no other. A teacher gives every class some probability."""
+        return replace(self, matrix=(self.matrix > 0.5).astype(float))
 
     def names_on(self, row: int) -> list[str]:
         """List the sources that vote on a text."""
@@ -102,7 +115,7 @@ class Votes:
 
     def conflicts(self, task: Task) -> Floats:
         """Return the share of the texts on which another source contradicts each."""
-        rows, rules = self.matrix.nonzero()
+        rows, rules = self.firm().matrix.nonzero()
         answers = self.answers[rules]
         # Where a text may have several classes, only a yes and a no to the same one are at odds.
         questions = np.zeros_like(answers) if task.picks_one_class else np.maximum(answers, ~answers)

@@ -169,6 +169,11 @@ def check_suits_self_train(data: BagDataModule, options: SelfTrainOptions) -> No
 def check_suits_single(corpus: Corpus, checkpoint: str | None) -> None:
     """One ``Trainer.fit`` learns from bags, and can weigh no weak signal against them."""
     require(
+        corpus.train is not None or not corpus.weak_labels,
+        f"Some class never wins the majority vote, so one plain fit cannot learn it. Pass "
+        f"{option('recipe', 'self_train')}.",
+    )
+    require(
         not corpus.starts_from_class_words,
         f"The recipe 'single' cannot use what the classes are called. Pass {option('recipe', 'self_train')}.",
     )
@@ -181,9 +186,5 @@ def check_suits_single(corpus: Corpus, checkpoint: str | None) -> None:
         not unused,
         f"The recipe 'single' cannot use {' or '.join(unused)} beside {beside}. Remove them, or pass "
         f"{option('recipe', 'select' if corpus.has_constraints or not corpus.task.picks_one_class else 'self_train')}.",
-    )
-    require(
-        corpus.train is not None,
-        f"Some class never wins the majority vote, so one plain fit cannot learn it. Remove {option('recipe')}.",
     )
     require(checkpoint is None or Path(checkpoint).is_file(), f"There is no checkpoint file {checkpoint}.")

@@ -26,7 +26,8 @@ _WEIGHT_A_TEXT = 0.0015
 _LEAST_WEIGHT = 3.0
 # All the labels that contradict the model count as this share of the texts at most. Most mistakes of a model that
 # has learnt from groups are in texts that nobody could place, and teach nothing.
-_MOST_WEIGHT = 0.03
+MOST_WEIGHT_OF_MISTAKES = 0.1
+_MOST_WEIGHT_BESIDE_GROUPS = 0.03
 # A correction that changes too many answers for what it mends is cut to these parts.
 _STEPS = (1.0, 0.5, 0.25)
 _HARMLESS_CHANGE = 0.01
@@ -58,7 +59,7 @@ def weight_of_a_label(text_count: int) -> float:
     return max(_LEAST_WEIGHT, _WEIGHT_A_TEXT * text_count)
 
 
-def corrected(head: Linear, features: Features, labels: Bags) -> Linear:
+def corrected(head: Linear, features: Features, labels: Bags, beside_groups: bool) -> Linear:
     """Move a head as far as the labels move the discriminants of its own predictions.
 
     Those are fitted with the labels held fixed, and without them. Only the difference counts, so a label that the
@@ -71,7 +72,7 @@ def corrected(head: Linear, features: Features, labels: Bags) -> Linear:
     logits = head.logits(values)
     uncorrected = task.probabilities(logits)
     mistakes = _are_wrong(uncorrected, labels).sum()
-    most = _MOST_WEIGHT * len(values) / max(1, mistakes)
+    most = (_MOST_WEIGHT_BESIDE_GROUPS if beside_groups else MOST_WEIGHT_OF_MISTAKES) * len(values) / max(1, mistakes)
     weight = min(weight_of_a_label(len(values)), most)
     weights = np.ones(len(values))
     weights[labels.rows] = max(1, weight)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from llp_lightning._utils.arrays import NO_LABEL, Floats, Integers
+from llp_lightning._utils.errors import option, require
 from llp_lightning._utils.texts import are_pairs
 from llp_lightning.evidence.class_names import prompts_of
 from llp_lightning.evidence.corpus import Corpus
@@ -16,24 +17,22 @@ from llp_lightning.evidence.signals import WeakLabels, pooled
 from llp_lightning.models.heads.features import Features
 from llp_lightning.models.text_model import Embed
 from llp_lightning.supervision.bags import Bags
-from llp_lightning.supervision.discriminants import Discriminants
+from llp_lightning.supervision.discriminants import Discriminants, centred
 from llp_lightning.supervision.knowledge import Knowledge, Sample
 from llp_lightning.supervision.label_model import Guesses, fit_label_model
 from llp_lightning.supervision.matching import plain_form
 from llp_lightning.supervision.votes import Votes
-from llp_lightning.training.correct import weight_of_a_label
+from llp_lightning.training.correct import MOST_WEIGHT_OF_MISTAKES, weight_of_a_label
 from llp_lightning.training.neighbours import nearest
-from llp_lightning.training.similarity import prompts_without_texts, similarity_scores
+from llp_lightning.training.similarity import NON_ANSWERS, prompts_without_texts, similarity_scores
 from llp_lightning.training.teacher import Lesson
 
 # This share of a teacher's answers may be as good as random.
 _TEACHERS_NOISE = 0.3
 # Beside a teacher's sample, all the other texts count as this many at most.
 _TEXTS_BESIDE_A_SAMPLE = 1000
-# Labels that may be picked mistakes count as this share of the texts at most.
-_MOST_WEIGHT_OF_MISTAKES = 0.1
-# To an encoder these are much like a class's name, which is as short. A multilingual one finds them in other languages.
-_NON_ANSWERS = ["Nothing.", "No.", "None", "N/A", "No comment", "Did not answer", "Not sure", "I don't know", "-", "OK"]
+# A text whose features are this near to those of a non-answer is one.
+_COSINE_OF_A_NON_ANSWER = 0.7
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,9 @@ class PseudoLabels:
 
         A text on which several sources are unanimous gets their class or none.
         """
-        probabilities, votes = self.guesses.probabilities, self.known.votes
+        probabilities = self.guesses.probabilities
         classes = probabilities.argmax(1)
-        tallies = replace(votes, matrix=votes.matrix.minimum(1)).tallies(self.known.class_count)
+        tallies = self.known.votes.firm().tallies(self.known.class_count)
         overturns = ((tallies > 0).sum(1) == 1) & (tallies.max(1) > 1) & (tallies.argmax(1) != classes)
         labels = np.full(len(self.corpus.texts), NO_LABEL)
         labels[self.corpus.distinct_rows] = np.where(
@@ -88,13 +87,13 @@ class PseudoLabels:
         Others may be the model's mistakes, which say that its prompts mislead where they do not.
         """
         known, count = self.known, len(self.known.weights)
-        places, firsts = np.unique(self.corpus.distinct_places[labels.rows], return_index=True)
-        labels = replace(labels.take(firsts), rows=places)
+        labels = _on_distinct(labels.merged(self.corpus.distinct_places[labels.rows]), self.corpus)
         weights = known.weights.copy()
         may_lead = are_representative or self.corpus.has_only_labels
-        most = (1 if may_lead else _MOST_WEIGHT_OF_MISTAKES) * count / len(labels)
-        weights[places] = min(weight_of_a_label(count), most)
-        known = replace(known, labels=labels, weights=weights)
+        most = (1 if may_lead else MOST_WEIGHT_OF_MISTAKES) * count / len(labels)
+        weights[labels.rows] = min(weight_of_a_label(count), most)
+        non_answers = known.labels.take(np.flatnonzero(~np.isin(known.labels.rows, labels.rows)))
+        known = replace(known, labels=non_answers.joined(labels), weights=weights)
         if may_lead:
             known = replace(known, votes=known.votes.joined(Votes.of_answers("labels", count, labels)))
         if are_representative:
@@ -143,20 +142,26 @@ def pseudo_label(
     likeness = np.zeros((len(texts), len(corpus.classes)))
     for words in prompts:
         likeness += (similarity_scores(embed, vectors, features, words) - corpus.task.likeness_needed) / len(prompts)
+    require(
+        any(signal.votes.matrix.nnz for signal in signals) or corpus.has_constraints or centred(likeness).std() > 1e-6,
+        f"The classes' names or descriptions tie on every text, as the encoder cannot tell them apart. Reword them, or "
+        f"add {option('keywords')}.",
+    )
     votes = pooled(signals, len(corpus.texts)).on_distinct(corpus.distinct_places)
     if corpus.pseudo_labelled and corpus.validation is not None:
         votes = votes.only_on(~np.isin(range(len(texts)), corpus.distinct_places[corpus.validation.rows]))
+    non_answers = _non_answers(corpus, embed, features)
+    cosines = (torch.as_tensor(features.values) @ non_answers.T).cpu().numpy()
+    empty_rows = np.flatnonzero((cosines > _COSINE_OF_A_NON_ANSWER).any(1))
     known = Knowledge(
         votes,
         likeness,
-        labels=Bags.of_labels(np.zeros(0, np.int64), likeness[:0], corpus.task),
+        labels=Bags.of_labels(empty_rows, np.zeros_like(likeness[empty_rows]), corpus.task),
         weights=np.ones(len(texts)),
         neighbours=nearest(texts, vectors.cpu(), neighbours, len(corpus.classes), generator),
         overall=_only_group(corpus),
     )
-    found = PseudoLabels(
-        corpus, signals, features, _with_lesson(known, lesson, corpus), _non_answers(corpus, embed, features)
-    )
+    found = PseudoLabels(corpus, signals, features, _with_lesson(known, lesson, corpus), non_answers)
     if signals or corpus.has_constraints:
         return found
     are_unfit = prompts_without_texts(embed, vectors, corpus.task.chosen(found.guesses.probabilities), prompts[0])
@@ -169,7 +174,7 @@ def pseudo_label(
 def _non_answers(corpus: Corpus, embed: Embed, features: Features) -> Tensor:
     """Return the features of the non-answers that the user has not labelled, if a text may have no class."""
     labelled = {plain_form(corpus.texts[row]) for row in corpus.labelled_rows}
-    texts = [text for text in _NON_ANSWERS if plain_form(text) not in labelled]
+    texts = [text for text in NON_ANSWERS if plain_form(text) not in labelled]
     if corpus.task.picks_one_class or are_pairs(corpus.texts) or not texts:
         return torch.as_tensor(features.values)[:0]
     return torch.as_tensor(Features.in_place_of(embed(texts), mean=features.mean).values)
@@ -188,7 +193,8 @@ def _with_lesson(known: Knowledge, lesson: Lesson | None, corpus: Corpus) -> Kno
     answers = _on_distinct(lesson.answers, corpus)
     weights = known.weights.copy()
     weights[answers.rows] = max(1, len(weights) / _TEXTS_BESIDE_A_SAMPLE)
-    return replace(known, weights=weights, samples=[Sample(answers, _TEACHERS_NOISE)])
+    abstained = lesson.abstentions / (lesson.abstentions + len(answers))
+    return replace(known, weights=weights, samples=[Sample(answers, _TEACHERS_NOISE, abstained)])
 
 
 def _on_distinct(bags: Bags, corpus: Corpus) -> Bags:

@@ -11,7 +11,8 @@ from llp_lightning.models.text_model import Embed
 from llp_lightning.supervision.learning_order import Round
 from llp_lightning.training import checks
 from llp_lightning.training.finetune import finetune
-from llp_lightning.training.fit_head import HeadSearch, fit_head, install_head
+from llp_lightning.training.fit_head import fit_head, install_head
+from llp_lightning.training.head_search import HeadSearch
 from llp_lightning.training.inputs import FitInputs
 from llp_lightning.training.pseudo_labels import PseudoLabels, pseudo_label
 from llp_lightning.training.results import Fit, Notes

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from llp_lightning._utils.errors import option
+from llp_lightning._utils.errors import in_prose, option
+from llp_lightning.evidence.class_names import CLASS_NAME
+from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.models.heads.held_out import HeldOut
 from llp_lightning.modules.arguments import FINETUNING_RATE, HEAD_RATE
 from llp_lightning.modules.llp import LLPModule
@@ -58,6 +60,15 @@ class Fit:
     held_out: HeldOut | None = None
     rounds: Sequence[Round] = ()
     pseudo_labels: PseudoLabels | None = None
+
+
+def learnt_from(corpus: Corpus, pseudo_labels: PseudoLabels | None, constraints: Sequence[str] = ()) -> Notes:
+    """Name what a model learns from. Beside constraints, the classes' names are at most a starting point."""
+    signals = [
+        *(pseudo_labels.signals if pseudo_labels else corpus.weak_labels),
+        *(prompt for prompt in corpus.class_prompts if prompt.name != CLASS_NAME or not constraints),
+    ]
+    return Notes([f"Learnt from {in_prose([*constraints, *(f'the {signal.plural}' for signal in signals)])}."])
 
 
 def advice_on_rate(module: LLPModule) -> str | None:

@@ -14,6 +14,8 @@ from llp_lightning.models.text_model import Embed
 # A name may be like any text at all. Its likeness to these shows how much, and this share of that is taken away.
 _BLAND_WORDS = ["the", "text", "a thing", "it is", "something", "and then", "one", "word", "Tuesday", "table"]
 _BLANDNESS_REMOVED = 2 / 3
+#: To an encoder these are much like a class's name, which is as short. A multilingual one finds them in any language.
+NON_ANSWERS = ["Nothing.", "No.", "None", "N/A", "No comment", "Did not answer", "Not sure", "I don't know", "-", "OK"]
 # A name of up to this many words is put into each of these phrases. Anything longer is a sentence already.
 _LONGEST_NAME = 4
 _PHRASES = ["{}", "This is {}.", "It is about {}.", "Category: {}", "This text is {}.", "A {} one."]
@@ -23,7 +25,9 @@ _WEIGHT_OF_COSINES = 2
 _SHARE_OF_THE_REST = 0.35
 # In standard deviations of the texts' likeness to the bland words.
 _CLEAR_LEAD = 0.7
+# A name's nearest texts, from this quantile on, fit it well if they have this part of the other names' usual lead.
 _NEAREST_TEXTS = 0.98
+_PART_OF_THE_USUAL = 0.4
 
 
 def similarity_scores(embed: Embed, vectors: Tensor, features: Features, words: Sequence[str | None]) -> Floats:
@@ -60,7 +64,8 @@ def prompts_without_texts(embed: Embed, vectors: Tensor, chosen: Mask, words: Se
     gaps = (unit @ (phrased - bland.mean(0)).T / _spread(unit @ (bland - bland.mean(0)).T)).cpu().numpy()
     leads = gaps.mean(0, where=chosen[:, numbers])
     # A vague name such as "neutral" fits its class badly too, but some texts well.
-    fits_none = (leads < -_CLEAR_LEAD) & (np.quantile(gaps, _NEAREST_TEXTS, axis=0) < 2 * _CLEAR_LEAD)
+    best_leads = np.quantile(gaps, _NEAREST_TEXTS, axis=0)
+    fits_none = (leads < -_CLEAR_LEAD) & (best_leads < _PART_OF_THE_USUAL * np.median(best_leads))
     # Where most names fit as badly, the encoder does not understand them, and this shows nothing.
     are_unfit[numbers] = fits_none & (np.median(leads) > _CLEAR_LEAD)
     return are_unfit

@@ -114,6 +114,18 @@ def test_only_a_column_that_ever_says_none_denies_the_tags_that_it_leaves_out():
     assert shares_of(found) == [("rule", 2 / 3, 1 / 3), ("person", 1, 1 / 3)]
 
 
+@pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        ([True, False, True, False], "'first' and 'third' have no answer in common"),
+        (["spam", "none", "spam", "none"], "'none' is taken for a class"),
+        (["spam", "spma", "spam", ""], "If it is a slip for 'spam'"),
+    ],
+)
+def test_votes_that_may_not_mean_what_they_say_are_warned_of(cells, warning):
+    assert warning in " ".join(llp.check(TABLE | {"third": cells}, votes=["first", "third"])["warnings"])
+
+
 def test_a_vote_may_name_the_class_of_the_rest():
     table = TABLE | {"first": ["spam", "Rest", "", "ham"]}
     found = llp.check(table, votes="first", classes=["spam", "ham"], other="rest")
@@ -132,12 +144,15 @@ def test_a_vote_may_name_the_class_of_the_rest():
         ({"votes": [[0], [2], [0], [1]], "classes": ["a", "b"]}, "row 1, column 0: there is no class 2"),
         ({"votes": [[0], [0.5], [0], [1]], "classes": ["a", "b"]}, "there is no class 0.5"),
         ({"votes": [["a"]] * 4, "classes": ["a", "b"]}, "a matrix of class numbers"),
+        ({"votes": [[True]] * 4, "classes": ["a", "b"]}, "holds True and False"),
+        ({"votes": np.array([0, 1, -1, 0]), "classes": ["a", "b"]}, r"shape \(4,\)"),
+        ({"votes": ["ticks"], "multi_label": True}, "Write a class's name where a rule votes for it"),
         ({"votes": [[-1]] * 4, "classes": ["a", "b"]}, "holds no vote"),
     ],
 )
 def test_bad_votes_are_refused(options, message):
     with pytest.raises(llp.InputError, match=message):
-        llp.check(TABLE | {"minus": [-1, 0, 1, 1], "blank": [""] * 4}, **options)
+        llp.check(TABLE | {"minus": [-1, 0, 1, 1], "blank": [""] * 4, "ticks": [0, 1, 1, 0]}, **options)
 
 
 @pytest.mark.parametrize(
@@ -189,3 +204,13 @@ def test_a_bad_pattern_is_refused_with_its_row(rows, message):
     Path("patterns.csv").write_text(f"class,pattern\n{rows}")
     with pytest.raises(llp.InputError, match=message):
         llp.check([*TABLE["text"], "a" * 200 + "?!x"], patterns="patterns.csv", classes=["spam", "ham"])
+
+
+def test_a_slow_pattern_is_refused_if_the_linear_search_reads_it_otherwise():
+    with pytest.raises(llp.InputError, match="takes too long"):
+        llp.check(["щи", "a" * 200 + "?!x"], patterns={"x": [r"^(a|a|aa)+!$|\bщи\b"], "y": ["x"]})
+
+
+def test_a_teachers_lesser_probabilities_are_no_conflict(reviews, encoder):
+    model = llp.fit("texts.csv", keywords=samples.WORDS, teacher=samples.teacher, encoder=encoder)
+    assert {source["conflicts"] for source in model.record["sources"]} == {0}

@@ -80,7 +80,7 @@ def test_random_labels_teach_classes_whose_names_are_mere_codes(reviews, encoder
 @pytest.mark.parametrize("options", [{"pair_column": "film"}, {"settings": {"select.class_names": False}}])
 def test_labels_teach_by_themselves_where_the_names_cannot(reviews, encoder, options):
     model = llp.fit("texts.csv", classes=list(samples.WORDS), labels=reviews[:60], encoder=encoder, **options)
-    assert model.record["summary"][0] == "Learnt from 60 labels."
+    assert model.record["summary"][0].removesuffix(" and the teacher.").rstrip(".") == "Learnt from 60 labels"
 
 
 def test_labels_of_one_tag_do_not_make_that_tag_common(naming_encoder):
@@ -88,3 +88,11 @@ def test_labels_of_one_tag_do_not_make_that_tag_common(naming_encoder):
     labels = [{"text": row["text"], "label": "fresh"} for row in rows if row["label"] == "fresh"][:20]
     model = fit(rows, naming_encoder, keywords=samples.WORDS, labels=labels, multi_label=True)
     assert samples.accuracy(model, samples.tagged(seed=1)) > 0.9
+
+
+@pytest.mark.parametrize("most", list(samples.WORDS))
+def test_labels_on_copies_of_a_text_are_averaged(reviews, encoder, most):
+    least = next(name for name in samples.WORDS if name != most)
+    copies = [{"text": "the story", "label": label} for label in [least, *[most] * 8, least]]
+    model = llp.fit([row["text"] for row in reviews + copies], labels=reviews[:20] + copies, encoder=encoder)
+    assert model.predict(["the story"]) == [most]

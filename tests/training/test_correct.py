@@ -47,7 +47,7 @@ def test_a_few_labels_mend_the_unlabelled_texts_of_their_topic():
     features = clouds(with_topic=True)
     before = answers(HEAD, features) == TRUTH
     rows = some(5, IN_TOPIC & ~before)
-    after = answers(corrected(HEAD, features, labels_of(rows)), features) == TRUTH
+    after = answers(corrected(HEAD, features, labels_of(rows), beside_groups=False), features) == TRUTH
     unlabelled = np.setdiff1d(np.flatnonzero(IN_TOPIC), rows)
     assert after[unlabelled].mean() > before[unlabelled].mean() + 0.25
     assert after.mean() > before.mean()
@@ -58,7 +58,7 @@ def test_labels_that_a_head_agrees_with_change_next_to_nothing():
     # Discriminants alone would mend this bias, but only the difference that the labels make to them may count.
     head = Linear(HEAD.weight, torch.tensor([2.0, 0, 0]))
     before = answers(head, features)
-    moved = corrected(head, features, labels_of(some(30, before == TRUTH)))
+    moved = corrected(head, features, labels_of(some(30, before == TRUTH)), beside_groups=False)
     assert (answers(moved, features) != before).mean() < 0.01
 
 
@@ -66,21 +66,28 @@ def test_labels_that_a_head_agrees_with_change_next_to_nothing():
 def test_labels_on_mistakes_alone_do_not_turn_a_good_head_around(count):
     features = clouds()
     before = answers(HEAD, features) == TRUTH
-    moved = corrected(HEAD, features, labels_of(some(count, ~before)))
+    moved = corrected(HEAD, features, labels_of(some(count, ~before)), beside_groups=False)
     assert (answers(moved, features) == TRUTH).mean() > before.mean() - 0.02
+
+
+def test_many_contradicting_labels_move_a_head_less_beside_groups():
+    features = clouds(with_topic=True)
+    labels = labels_of(some(100, IN_TOPIC & (answers(HEAD, features) != TRUTH)))
+    beside, alone = (corrected(HEAD, features, labels, groups).weight - HEAD.weight for groups in (True, False))
+    assert 0 < beside.norm() < 0.8 * alone.norm()
 
 
 def test_a_correction_does_not_depend_on_the_order_of_the_classes():
     features, rows, order = clouds(with_topic=True), some(20, IN_TOPIC), [2, 0, 1]
-    moved = corrected(HEAD, features, labels_of(rows))
+    moved = corrected(HEAD, features, labels_of(rows), beside_groups=False)
     renumbered = labels_of(rows, np.argsort(order)[TRUTH])
-    reordered = corrected(Linear(HEAD.weight[order], HEAD.bias[order]), features, renumbered)
+    reordered = corrected(Linear(HEAD.weight[order], HEAD.bias[order]), features, renumbered, beside_groups=False)
     np.testing.assert_allclose(probabilities(reordered, features), probabilities(moved, features)[:, order], atol=1e-4)
 
 
 def test_a_head_on_rows_too_wide_for_a_covariance_is_not_corrected():
     head = Linear(torch.eye(CLASSES, 4097), HEAD.bias)
-    assert corrected(head, Features(torch.eye(6, 4097)), labels_of([3, 4])) is head
+    assert corrected(head, Features(torch.eye(6, 4097)), labels_of([3, 4]), beside_groups=False) is head
 
 
 @pytest.mark.parametrize(

@@ -197,3 +197,16 @@ def test_the_score_also_asks_that_neighbours_get_the_same_class(reviews, encoder
 )
 def test_texts_that_cannot_be_held_out_are_refused(fit, flags, message):
     assert message in fit("--data.validation_fraction", *flags, code=2).err
+
+
+def test_the_copies_of_a_held_out_text_are_not_learnt_from(reviews, encoder):
+    settings = {"data.validation_fraction": 0.2}
+    model = llp.fit([row["text"] for row in reviews] * 2, keywords=samples.WORDS, encoder=encoder, settings=settings)
+    model.save("model")
+    held_out = [fate for fate in samples.read_csv("model/pseudo_labels.csv") if fate["fate"] == "held out"]
+    assert len(held_out) > 90 and {fate["last_fate"] for fate in held_out} == {"not labelled"}
+
+
+def test_names_that_the_encoder_cannot_tell_apart_are_refused(reviews, encoder):
+    with pytest.raises(llp.InputError, match="tie on every text"):
+        llp.fit("texts.csv", classes=["c1", "c2"], teacher="none", encoder=encoder)

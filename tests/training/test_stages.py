@@ -10,10 +10,13 @@ from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.evidence.signals import ClassPrompts, TeacherRequest, WeakLabels
 from llp_lightning.losses import CountLoss
 from llp_lightning.supervision.bags import Bags
+from llp_lightning.supervision.tasks.several_classes import SeveralClasses
 from llp_lightning.supervision.votes import Votes
-from llp_lightning.training.fit_head import HeadSearch, fit_head
+from llp_lightning.training.fit_head import fit_head
+from llp_lightning.training.head_search import HeadSearch
 from llp_lightning.training.pseudo_labels import pseudo_label
 from llp_lightning.training.settings import SelectOptions
+from llp_lightning.training.similarity import NON_ANSWERS
 from llp_lightning.training.teacher import ask_teacher
 
 CLASSES = ["sport", "money", "chess"]
@@ -203,3 +206,36 @@ def test_a_teachers_sample_labels_the_other_texts_too():
     answers = guesses_for(replace(CORPUS, classes=["A1", "B2", "C3"], teacher=TeacherRequest(teacher))).argmax(1)
     assert len(set(asked)) == 400
     assert (recalls(np.delete(answers, asked), np.delete(KNOWN, asked)) > [0.95, 0.95, 0.8]).all()
+
+
+def test_a_name_that_is_unlike_every_text_gets_none():
+    def with_a_stranger(texts):
+        vectors = embed(texts)
+        vectors[["cooking" in text for text in texts], :3] = -3.0
+        # Bland words differ a little among themselves.
+        vectors[:, 3] += torch.tensor([0.0 if text.startswith("#") else len(text) / 20 for text in texts])
+        return vectors
+
+    corpus = replace(CORPUS, classes=[*CLASSES, "cooking"]).with_signal(NAMES)
+    found = pseudo_label(corpus, None, with_a_stranger, True, 10, np.random.default_rng(0))
+    answers = found.guesses.probabilities[corpus.distinct_places].argmax(1)
+    assert found.known.overall.upper.tolist() == [[TEXTS] * 3 + [0]]
+    assert 3 not in answers and (answers == KNOWN).mean() > 0.95
+
+
+def test_non_answers_get_no_tag_although_they_are_like_its_name():
+    def with_non_answers(texts):
+        vectors = embed(texts)
+        vectors[[text in NON_ANSWERS or text.startswith("Nope") for text in texts]] = torch.tensor(
+            CENTERS[2] + 6 * np.eye(WIDTH)[5]
+        ).float()
+        return vectors
+
+    texts = [*CORPUS.texts, *(f"Nope {number}" for number in range(30))]
+    corpus = Corpus(CLASSES, texts, task=SeveralClasses()).with_signal(NAMES)
+    found = pseudo_label(corpus, None, with_non_answers, True, 10, np.random.default_rng(0))
+    head = fit_head(
+        corpus, [NAMES], found, with_non_answers, HeadSearch(SelectOptions(), CountLoss(), 0), None, False
+    ).head
+    assert head(with_non_answers(["Nothing."])).sigmoid().max() < 0.1
+    assert (head(VECTORS[TEXTS:]).argmax(1).numpy() == UNSEEN).mean() > 0.9

@@ -20,6 +20,6 @@ def classes_among(written: Sequence[str]) -> tuple[list[str], list[str]]:
         f"The label {spellings[name]!r} is taken for a class of its own. If it is a slip for {spellings[near]!r}, "
         "correct it."
         for name in rare[:100]
-        for near in difflib.get_close_matches(name, common, n=1, cutoff=0.8)
+        for near in difflib.get_close_matches(name, common, n=1, cutoff=0.75)
     ]
     return sorted(spellings.values()), warnings

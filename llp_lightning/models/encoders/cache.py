@@ -48,9 +48,13 @@ def _limit() -> float:
 
 
 class DiskCache:
-    """Maps keys to bytes in one SQLite file, which several processes may share."""
+    """Maps keys to bytes in one SQLite file, which several processes may share.
 
-    def __init__(self, name: str) -> None:
+    One that ``is_limited`` counts toward the cache's size, and its name must fit the pattern of the files to remove.
+    """
+
+    def __init__(self, name: str, is_limited: bool = True) -> None:
+        self._is_limited = is_limited
         self.path = cache_folder() / f"{name}.sqlite"
         self._usable = True
         self._is_full = False
@@ -78,7 +82,7 @@ class DiskCache:
         return ((key, vector) for key, vector in vectors if math.isfinite(vector.dot(vector)))
 
     def write(self, entries: Sequence[tuple[bytes, bytes]]) -> None:
-        if not self._make_room(sum(len(value) for _, value in entries)):
+        if self._is_limited and not self._make_room(sum(len(value) for _, value in entries)):
             return
         with self._connection() as connection:
             rows = [(key, value, _checksum(key, value)) for key, value in entries]

@@ -9,7 +9,7 @@ from llp_lightning.supervision.matching import match_keywords, without_keywords,
 from llp_lightning.supervision.tasks.several_classes import NO_CLASS
 
 _THOUGHTS = re.compile(r"(?s)\A.*</think>|<think>.*")
-_DOUBT = re.compile(r"\b(not|no|neither|nor|cannot|unable|sorry)\b|n't")
+_DOUBT = re.compile(r"\b(not|no|non|never|false|neither|nor|cannot|unable|sorry)\b|n't")
 # A class's name may be an everyday word, which a longer reply has by chance.
 _MOST_OTHER_WORDS = 8
 _CHARACTERS_OF_A_TEXT = 4000
@@ -46,7 +46,8 @@ class Prompt:
         data = re.sub(r"(?i)<(?=\s*/?\s*text\b)", "‹", excerpt(text, _CHARACTERS_OF_A_TEXT))
         return [
             {"role": "system", "content": self.instructions},
-            {"role": "user", "content": f"<text>\n{data}\n</text>"},
+            # A small model that is given the text alone only repeats it.
+            {"role": "user", "content": f"What is the class of this text?\n<text>\n{data}\n</text>\nThe class is:"},
         ]
 
     def classes_in(self, reply: str) -> list[int] | None:
@@ -57,8 +58,10 @@ class Prompt:
         [[1], [0], None, None]
         """
         reply = _THOUGHTS.sub("", reply).strip()
-        # After the answer, a model may go on to explain it.
-        first_line = reply.partition("\n")[0]
+        if reply in self.classes:
+            return [list(self.classes).index(reply)]
+        # After the answer, a model may go on to explain it. A list of tags may have a line for each.
+        first_line = reply.partition("\n" if self.picks_one else "\n\n")[0]
         for part in (reply, first_line, re.split(r"[.!] ", first_line)[0]):
             if (numbers := self._named_by(part.replace("_", " "))) is not None:
                 return numbers

@@ -17,7 +17,7 @@ from llp_lightning.modules.llp import LLPModule
 from llp_lightning.supervision.learning_order import Round
 from llp_lightning.supervision.selectors import Standard
 from llp_lightning.training.pseudo_labels import PseudoLabels
-from llp_lightning.training.results import Fit, Notes, advice_on_rate
+from llp_lightning.training.results import Fit, Notes, advice_on_rate, learnt_from
 from llp_lightning.training.runtime.trainers import Trainers
 from llp_lightning.training.self_training.agreement import keyword_agreement, neighbour_agreement
 from llp_lightning.training.self_training.fates import FATES
@@ -67,14 +67,16 @@ def self_train_module(steps: Steps, options: SelfTrainOptions, config_text: str)
         keeps_votes = isinstance(options.selector, Standard) & (labels != NO_LABEL)
         labels = np.where(keeps_votes & np.isin(range(len(labels)), steps.rows), labels, guesses)
     if corpus.validation is not None:
-        labels[corpus.validation.rows] = NO_LABEL
+        # Their copies are held out too.
+        labels[np.isin(corpus.distinct_places, corpus.distinct_places[corpus.validation.rows])] = NO_LABEL
     require(
         (labels != NO_LABEL).any(),
         f"No text's class is likely enough to learn from. Lower {option('self_train.threshold')}, or add keywords.",
     )
     module, rounds = run_rounds(steps, steps.trainers.agreed(labels), options, config_text)
     rounds = [_with_copies(done, steps) for done in rounds]
-    notes = _notes_on_rounds(steps.data, rounds, type(options.selector).__name__) + Notes(advice=advice_on_rate(module))
+    notes = learnt_from(corpus, steps.pseudo_labels) + Notes(advice=advice_on_rate(module))
+    notes += _notes_on_rounds(steps.data, rounds, type(options.selector).__name__)
     if corpus.matches and corpus.validation is not None:
         agreement = keyword_agreement(steps, module, corpus.matches, corpus.validation.rows)
         score = agreement * neighbour_agreement(steps, module)
@@ -104,7 +106,7 @@ def _notes_on_rounds(data: BagDataModule, rounds: Sequence[Round], selector: str
         f"{counted(len(rounds), 'round')}, the model learnt from {last.kept:,}. {FATES} has each text's fate."
     )
     metrics = {"matched": first.pseudo_labelled, "kept_first": first.kept, "kept_last": last.kept}
-    notes = Notes([f"Learnt from the {data.supervision}."], [detail], metrics)
+    notes = Notes(details=[detail], metrics=metrics)
     if not data.has_true_labels:
         return notes
     before, after = (
