@@ -85,7 +85,13 @@ def test_only_the_methods_that_need_one_class_a_text_ask_for_that():
     of_pseudo_labels = {"data/base", "evidence/corpus", "evidence/keywords", "supervision/votes"}
     names = ("checks", "examine", "finetune", "fit_head", "pseudo_labels", "recipes", "signal_heads", "teacher")
     stages = {f"training/{name}" for name in names}
-    others = {"inference/known_counts", "inference/statistics/signals", "io/labels/sheets", "reporting/findings"}
+    others = {
+        "inference/known_counts",
+        "inference/statistics/signals",
+        "io/labels/sheets",
+        "io/votes",
+        "reporting/findings",
+    }
     assert askers == of_pseudo_labels | stages | others
 
 

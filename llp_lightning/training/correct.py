@@ -40,6 +40,8 @@ _DEVIATION_OF_RANKS = 12**-0.5
 _RANK_OF_MISTAKES = 0.35
 _RANKS_OF_A_SAMPLE = (0.45, 0.6)
 _UNLIKELY = 0.01
+# To take picked mistakes for a sample does more harm than the opposite, so less is needed to suspect them.
+_SUSPICIOUS = 0.05
 # How much less often than it expects a model may be right on hard texts that were not picked for its mistakes.
 _OVERCONFIDENCE = 0.2
 _AGREEMENT_IF_MIXED_UP = 0.9
@@ -140,7 +142,7 @@ def are_representative(probabilities: Floats, features: Features, labels: Bags, 
     agreed = table.trace()
     by_chance = binom(count, usual_shares @ table.sum(0) / count)
 
-    is_below_chance = by_chance.cdf(agreed) < _UNLIKELY
+    is_below_chance = by_chance.cdf(agreed) < _SUSPICIOUS
     if is_below_chance or agreed <= by_chance.mean() / 2:
         # Either they are mistakes alone, or they are spread over all the texts and the evidence has misled.
         lowest, highest = _RANKS_OF_A_SAMPLE

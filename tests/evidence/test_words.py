@@ -24,7 +24,7 @@ def test_names_alone_teach_and_a_column_of_labels_does_not(learn, reviews, light
     wrong = [row | {"label": "fresh"} for row in reviews]
     samples.write_csv("wrong.csv", wrong)
     flags = ("--classes", "rotten", "fresh", "--encoder", naming_encoder, "--out", "model")
-    assert "Learnt from the class names" in lightning("fit", "--texts", "wrong.csv", *flags).out
+    assert "Learnt from the teacher and the class names" in lightning("fit", "--texts", "wrong.csv", *flags).out
     assert "Class names labelled 240 of 240 texts, and LOPS kept" in samples.details("model")
     learn("labelled.csv", classes=["rotten", "fresh"]).save("other")
     assert samples.same_weights("model", "other")
