@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from unicodedata import normalize
 
 import numpy as np
 import regex
@@ -45,7 +46,7 @@ def read_patterns(
     }
     require(places, f"{name} holds no patterns. Add some.")
     compiled = {(number, pattern): _compiled(pattern, place) for (number, pattern), place in places.items()}
-    strings = list(map(joined, texts))
+    strings = [normalize("NFC", joined(text)) for text in texts]
     found, slow = zip(*(_rows_matching(compiled[rule], strings, place) for rule, place in places.items()), strict=True)
     warnings = [*warnings, *chain.from_iterable(slow)]
     numbers, patterns = zip(*places, strict=True)
@@ -65,7 +66,7 @@ def _compiled(pattern: str, place: str) -> regex.Pattern[str]:
     letters = _ESCAPES_AND_NAMES.sub("", pattern)
     minds_case = letters != letters.lower() or r"\p{Lu}" in pattern
     try:
-        return regex.compile(pattern, 0 if minds_case else regex.IGNORECASE)
+        return regex.compile(normalize("NFC", pattern), 0 if minds_case else regex.IGNORECASE)
     except (regex.error, RecursionError, OverflowError) as error:
         raise InputError(f"{place}: {pattern[:100]!r} is no regular expression: {error}. Correct it.") from None
 

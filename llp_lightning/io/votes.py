@@ -37,6 +37,8 @@ class FoundVotes:
         notes = [f"{sources}, with votes on {covered:,} of {counted(text_count, 'text')} ({covered / text_count:.0%})."]
         if bare := [name for number, name in enumerate(classes) if number not in votes.answers]:
             notes.append(f"  Without such votes: {listed(bare)}.")
+        if twins := [name for name in classes if name.endswith(".") and name.rstrip(".") in classes]:
+            warnings = [*warnings, f"With its full stop, {listed(twins)} is a class of its own."]
         return cls(classes, votes, notes, warnings)
 
 

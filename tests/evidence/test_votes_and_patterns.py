@@ -119,6 +119,7 @@ def test_only_a_column_that_ever_says_none_denies_the_tags_that_it_leaves_out():
     [
         ([True, False, True, False], "'first' and 'third' have no answer in common"),
         (["spam", "none", "spam", "none"], "'none' is taken for a class"),
+        (["spam.", "spam.", "spam.", "ham"], "With its full stop, 'spam.'"),
         (["spam", "spma", "spam", ""], "If it is a slip for 'spam'"),
     ],
 )
@@ -204,6 +205,13 @@ def test_a_bad_pattern_is_refused_with_its_row(rows, message):
     Path("patterns.csv").write_text(f"class,pattern\n{rows}")
     with pytest.raises(llp.InputError, match=message):
         llp.check([*TABLE["text"], "a" * 200 + "?!x"], patterns="patterns.csv", classes=["spam", "ham"])
+
+
+def test_an_accent_matches_however_it_is_composed():
+    found = llp.check(
+        ["caf\u00e9", "cafe\u0301", "cafe"], patterns={"a": ["caf\u00e9"], "b": ["cafe\u0301"]}, classes=["a", "b"]
+    )
+    assert [source["coverage"] for source in found["sources"]] == [2 / 3, 2 / 3]
 
 
 def test_a_slow_pattern_is_refused_if_the_linear_search_reads_it_otherwise():
