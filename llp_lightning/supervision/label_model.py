@@ -120,7 +120,10 @@ def _starts(discriminants: Discriminants, known: Knowledge) -> tuple[list[Floats
     logits = _FIRST_SHARPNESS * standardized(centroids + _PROMPTS_AT_FIRST * trust * prompts)
     # A rare class lies far from the middle of all texts. How many votes it has would say more of its rules than of it.
     distances = (leads(logits) / logits.std(0).clip(min=1e-9)).clip(min=_LEAST_DISTANCE)
-    mild, uneven = (np.log(_with_shares(logits, distances**-power) + 1e-30) for power in (1, 2))
+    if (has_votes := labels.any(0)).sum() > 1:
+        # One voted class leaves all the rest to the other. Of several, the unvoted ones are taken to be as usual.
+        distances[~has_votes] = np.median(distances[has_votes])
+    mild, uneven = (np.log(_with_shares(logits, distances**-power) + 1e-30) for power in (0.5, 2))
     by_prompts = trust
     if (shares := _shares_by_classifiers(known)) is not None:
         mild = np.log(_with_shares(logits, shares) + 1e-30)
