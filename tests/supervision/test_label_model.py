@@ -53,7 +53,7 @@ class World:
 def test_a_class_keeps_its_share_whatever_its_keywords_cover(share):
     world = World([1 - share, share], gap=5)
     answers = world.guess(world.knowledge(world.rule(0, 0.05, 0.005), world.rule(1, 0.5, 0.01))).probabilities.argmax(1)
-    assert answers.mean() == pytest.approx(world.truth.mean(), rel=0.25, abs=0.015)
+    assert answers.mean() == pytest.approx(world.truth.mean(), abs=0.03)
     assert 2 * (answers & world.truth).sum() / (answers.sum() + world.truth.sum()) > 0.7
 
 
