@@ -22,8 +22,9 @@ _WEIGHT_OF_NAMES = 0.3
 _SHARPNESS = 3.0
 _STEPS = 2
 _MOST_TEXTS = 20_000
-# With this many labels a class, the spread labels and the searched head have equal parts.
-_LABELS_FOR_A_HALF = 30
+# Spreading helps with many narrow classes, and the searched head suits a few broad ones. The two have equal parts
+# where there are this many classes for each label of a class.
+_CLASSES_FOR_A_HALF = 2.5
 
 
 def with_spread_labels(head: Linear, pseudo_labels: PseudoLabels) -> Linear:
@@ -49,4 +50,4 @@ def with_spread_labels(head: Linear, pseudo_labels: PseudoLabels) -> Linear:
     # It is made as sure as the searched head is.
     scale = centred(logits).std() / max(centred(spread.logits(values)).std(), 1e-6)
     spread = Linear(scale * spread.weight, scale * spread.bias)
-    return Linear.average([head, spread], [len(labels) / known.class_count, _LABELS_FOR_A_HALF])
+    return Linear.average([head, spread], [len(labels) / known.class_count, known.class_count / _CLASSES_FOR_A_HALF])
