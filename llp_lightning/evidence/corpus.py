@@ -139,6 +139,13 @@ class Corpus:
         """The first copy of each text, in the order of :attr:`shuffled_rows`."""
         return self.shuffled_rows[np.unique(self.distinct_places[self.shuffled_rows], return_index=True)[1]]
 
+    @cached_property
+    def are_held_out(self) -> Mask:
+        """Whether each text is in a validation bag, or is a copy of one that is."""
+        if self.validation is None:
+            return np.zeros(len(self.texts), bool)
+        return np.isin(self.distinct_places, self.distinct_places[self.validation.rows])
+
     def are_labels(self, bags: Bags) -> Mask:
         """Tell whether each of these bags is a labelled text."""
         return np.isin(bags.first_rows, self.labelled_rows)
@@ -148,8 +155,8 @@ class Corpus:
         if not self.weak_labels:
             return first
         labels = self.majority_votes.copy()
-        if self.pseudo_labelled and self.validation is not None:
-            labels[np.isin(self.distinct_places, self.distinct_places[self.validation.rows])] = NO_LABEL
+        if self.pseudo_labelled:
+            labels[self.are_held_out] = NO_LABEL
         order = np.where(first.labels == labels, first.learning_order, np.nan)
         return Round(labels, order, np.where(first.kept_labels == labels, labels, NO_LABEL))
 
@@ -203,10 +210,11 @@ class Corpus:
         if self.has_constraints or not self.weak_labels:
             return self
         rows = self.shuffled_rows
-        counts = self.votes.tallies(len(self.classes))[rows] > 0
         if self.task.picks_one_class:
+            rows = rows[self.majority_votes[rows] != NO_LABEL]
             counts = self.majority_votes[rows, None] == np.arange(len(self.classes))
-            rows, counts = rows[counts.any(1)], counts[counts.any(1)]
+        else:
+            counts = self.votes.tallies(len(self.classes))[rows] > 0
         if counts.any(0).all():
             return replace(self, train=Bags.of_labels(rows, counts.astype(float), self.task), pseudo_labelled=True)
         # Such a class may still be found by its name, or by votes that others outnumber.

@@ -17,7 +17,7 @@ from llp_lightning.io.table import TableSource, folded
 from llp_lightning.io.votes import FoundVotes
 from llp_lightning.supervision.votes import Votes
 
-# A pattern gets this much time on a text, and for each of its characters. A usual one needs a ten-thousandth of it.
+# A pattern gets this much time on a text, and for each of its characters.
 _SECONDS = 0.25
 _SECONDS_A_CHARACTER = 1e-5
 # Their capitals are no letters to look for.

@@ -32,20 +32,22 @@ class Discriminants:
         variances, directions = np.linalg.eigh(values.T @ values / len(values))
         self._rotated = values @ directions
         self._variances = variances.clip(min=0)
+        # Every round of every choice needs these.
+        self._lda_variances = self._shrunk(_SHRINKAGE)
+        self._lda_lengths = self._squared_lengths(self._lda_variances)
 
     def by_centroids(self, labels: Floats) -> Floats:
         """Score the texts by their likeness to each class's mean. ``labels`` have a row of zeros for most texts."""
         variances = self._shrunk(_SHRINKAGE_OF_CENTROIDS)
-        scores = self._scores(self._means(labels) / variances, labels, variances)
+        scores = self._scores(self._means(labels) / variances, labels, self._squared_lengths(variances))
         return (scores - scores.mean(0)) / scores.std(0).clip(min=1e-9)
 
     def by_lda(self, labels: Floats, weights: Floats) -> Floats:
         """Score the texts by LDA on soft labels for all. Each text counts ``weights`` times in its class's mean."""
-        variances = self._shrunk(_SHRINKAGE)
         means = self._means(labels)
-        within = np.diag(variances) - (means.T * _counts(labels)) @ means / len(labels)
+        within = np.diag(self._lda_variances) - (means.T * _counts(labels)) @ means / len(labels)
         weighted = labels * weights[:, None]
-        return self._scores(np.linalg.solve(within, self._means(weighted).T).T, weighted, variances)
+        return self._scores(np.linalg.solve(within, self._means(weighted).T).T, weighted, self._lda_lengths)
 
     def _shrunk(self, shrinkage: float) -> Floats:
         return self._variances + shrinkage * self._variances.mean() + 1e-12
@@ -53,8 +55,10 @@ class Discriminants:
     def _means(self, labels: Floats) -> Floats:
         return labels.T.astype(self._rotated.dtype) @ self._rotated / _counts(labels)[:, None]
 
-    def _scores(self, directions: np.ndarray, labels: Floats, variances: Floats) -> Floats:
-        squared_lengths = np.einsum("nd,nd,d->n", self._rotated, self._rotated, 1 / variances)
+    def _squared_lengths(self, variances: Floats) -> Floats:
+        return np.einsum("nd,nd,d->n", self._rotated, self._rotated, 1 / variances)
+
+    def _scores(self, directions: np.ndarray, labels: Floats, squared_lengths: Floats) -> Floats:
         own_parts = squared_lengths[:, None] * labels / _counts(labels)
         return self._rotated @ directions.T.astype(self._rotated.dtype) - own_parts
 

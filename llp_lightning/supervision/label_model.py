@@ -123,11 +123,10 @@ def _starts(discriminants: Discriminants, known: Knowledge) -> tuple[list[Floats
     if (has_votes := labels.any(0)).sum() > 1:
         # One voted class leaves all the rest to the other. Of several, the unvoted ones are taken to be as usual.
         distances[~has_votes] = np.median(distances[has_votes])
-    mild, uneven = (np.log(_with_shares(logits, distances**-power) + 1e-30) for power in (0.5, 2))
-    by_prompts = trust
+    mild_shares, by_prompts = distances**-0.5, trust
     if (shares := _shares_by_classifiers(known)) is not None:
-        mild = np.log(_with_shares(logits, shares) + 1e-30)
-        by_prompts = trust if known.samples else 0.0
+        mild_shares, by_prompts = shares, trust if known.samples else 0.0
+    mild, uneven = (np.log(_with_shares(logits, wanted) + 1e-30) for wanted in (mild_shares, distances**-2))
     first = by_prompts * (logits + _FIRST_SHARPNESS * likeness.mean(0)) + (1 - by_prompts) * mild
     return [first, uneven], _PROMPTS_LATER * trust * prompts
 

@@ -43,7 +43,7 @@ class FittedHead:
         notes: What it learnt from, and what the search has chosen.
         held_out: The predictions for each group by a head that never saw it, if those were asked for.
         labels_are_representative: Whether the labels may judge a model. Those picked for its mistakes may not.
-        pseudo_labels: The label model, with those labels in it unless there are several groups.
+        pseudo_labels: The label model, if it has a part in the head. It holds the labels if they went through it.
     """
 
     head: Head

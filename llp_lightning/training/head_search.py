@@ -67,17 +67,17 @@ def head_problem(
     seed: int,
 ) -> HeadProblem:
     """Encode the texts of some groups and labels. Without groups, a sample of the other texts goes with them."""
-    rows = corpus.distinct_rows[~np.isin(corpus.distinct_rows, corpus.labelled_rows)]
-    sample = np.random.default_rng([seed, Stream.UNLABELLED]).permutation(rows)[:_MOST_UNLABELLED]
-    unlabelled = Bags.unknown(sample, len(corpus.classes), corpus.task)
-    bags = bags or unlabelled.take([])
+    unlabelled = Bags.unknown(np.zeros(0, np.int64), len(corpus.classes), corpus.task).take([])
+    bags = bags or unlabelled
     are_labels = corpus.are_labels(bags)
     groups, labels = (bags.take(np.flatnonzero(mask)) for mask in (~are_labels, are_labels))
     if not groups:
         # A repeated text weighs as one.
         labels = labels.merged(corpus.distinct_places[labels.rows])
-    if bags and (groups or len(rows) < 2):
-        unlabelled = unlabelled.take([])
+        others = corpus.distinct_rows[~np.isin(corpus.distinct_rows, corpus.labelled_rows)]
+        if len(others) >= 2 or not labels:
+            sample = np.random.default_rng([seed, Stream.UNLABELLED]).permutation(others)[:_MOST_UNLABELLED]
+            unlabelled = Bags.unknown(sample, len(corpus.classes), corpus.task)
     rows = groups.joined(labels).joined(unlabelled).rows
     # The label model's heads then read the same features.
     mean = pseudo_labels.features.mean if pseudo_labels else None

@@ -149,7 +149,7 @@ def pseudo_label(
     )
     votes = pooled(signals, len(corpus.texts)).on_distinct(corpus.distinct_places)
     if corpus.pseudo_labelled and corpus.validation is not None:
-        votes = votes.only_on(~np.isin(range(len(texts)), corpus.distinct_places[corpus.validation.rows]))
+        votes = votes.only_on(~corpus.are_held_out[corpus.distinct_rows])
     non_answers = _non_answers(corpus, embed, features)
     cosines = (torch.as_tensor(features.values) @ non_answers.T).cpu().numpy()
     empty_rows = np.flatnonzero((cosines > _COSINE_OF_A_NON_ANSWER).any(1))

@@ -17,7 +17,6 @@ def fates_table(corpus: Corpus, rounds: Sequence[Round]) -> str:
     """Write the table as CSV. The first round judges the first pseudo-labels, and the last one trains the model."""
     first = corpus.fate_of_votes(rounds[0])
     last = rounds[-1]
-    held = set(corpus.distinct_places[corpus.validation.rows].tolist() if corpus.validation else ())
     names = [*corpus.classes, ""]
     rows: list[Sequence[object]] = [
         ["row", "keywords", "pseudo_label", "learning_order", "fate", "last_pseudo_label", "last_fate"]
@@ -27,7 +26,7 @@ def fates_table(corpus: Corpus, rounds: Sequence[Round]) -> str:
         order = first.learning_order[row]
         if is_empty(text):
             unlabelled = "empty"
-        elif corpus.distinct_places[row] in held:
+        elif corpus.are_held_out[row]:
             unlabelled = "held out" if keywords else "no match"
         else:
             unlabelled = "tie" if keywords else "no match"

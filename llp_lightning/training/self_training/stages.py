@@ -66,9 +66,7 @@ def self_train_module(steps: Steps, options: SelfTrainOptions, config_text: str)
         # To overrule a vote is to filter it, which this selector is there to do without.
         keeps_votes = isinstance(options.selector, Standard) & (labels != NO_LABEL)
         labels = np.where(keeps_votes & np.isin(range(len(labels)), steps.rows), labels, guesses)
-    if corpus.validation is not None:
-        # Their copies are held out too.
-        labels[np.isin(corpus.distinct_places, corpus.distinct_places[corpus.validation.rows])] = NO_LABEL
+    labels[corpus.are_held_out] = NO_LABEL
     require(
         (labels != NO_LABEL).any(),
         f"No text's class is likely enough to learn from. Lower {option('self_train.threshold')}, or add keywords.",
