@@ -96,12 +96,12 @@ def test_only_the_methods_that_need_one_class_a_text_ask_for_that():
 
 
 def test_only_the_command_line_names_flags_in_its_messages():
-    # It quotes a command.
-    exempt = {"card.py"}
+    # They quote commands.
+    exempt = {PACKAGE / "reporting/card.py", PACKAGE / "reporting/shares/findings.py"}
     sentences = [
         (path.name, node.value)
         for path in PACKAGE.rglob("*.py")
-        if path.relative_to(PACKAGE).parts[0] != "cli" and path.name not in exempt
+        if path.relative_to(PACKAGE).parts[0] != "cli" and path not in exempt
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Constant)
         and isinstance(node.value, str)

@@ -23,6 +23,7 @@ PARTS = (
     "answers",
     "evidence",
     "loop",
+    "promises",
     "lake",
 )
 
@@ -44,7 +45,7 @@ def main(arguments: list[str] | None = None) -> None:
         "--sets",
         nargs="+",
         metavar="NAME",
-        help="for accuracy, answers and finetuning: only these data sets; for evidence, loop and lake, these kinds",
+        help="for accuracy, answers and finetuning: only these data sets; for the others, these kinds or cases",
     )
     parser.add_argument("--bags", nargs="+", type=int, default=Settings.bags, metavar="N", help="for accuracy")
     flags = vars(parser.parse_args(arguments))

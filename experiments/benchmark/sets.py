@@ -37,7 +37,7 @@ class UnseenGroups(SimulatedDataModule):
     def load_splits(self) -> Mapping[str, Any]:
         (path,) = super().load_splits().values()
         table = pd.read_json(path, lines=True, dtype=False)[["text", "label", "group"]]
-        return dict(zip(("train", "test"), _split_groups(table, self.seed), strict=True))
+        return dict(zip(("train", "test"), split_groups(table, self.seed), strict=True))
 
 
 def local_folder(name: str) -> Path:
@@ -78,10 +78,10 @@ def seen_and_unseen(name: str, folder: Path, seed: int) -> tuple[pd.DataFrame, p
         table = whole_table("airline_tweets").assign(group=lambda t: t["airline"] + " " + t["day"])
     else:
         table = whole_table(name)
-    return _split_groups(table, seed)
+    return split_groups(table, seed)
 
 
-def _split_groups(table: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def split_groups(table: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     groups = np.random.default_rng(seed).permutation(table["group"].unique().tolist())
     unseen = table["group"].isin(groups[: len(groups) // 4])
     return table[~unseen].reset_index(drop=True), table[unseen].reset_index(drop=True)

@@ -45,12 +45,12 @@ def muted(mute: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def collected_messages() -> Iterator[list[tuple[int, str]]]:
-    """Within the block nothing is shown, and each note or warning goes into the list, after its level of logging."""
+def collected_messages(mute: bool = True) -> Iterator[list[tuple[int, str]]]:
+    """Within the block each note or warning goes into the list, after its level of logging, and may not be shown."""
     collected: list[tuple[int, str]] = []
     token = _collected.set(collected)
     try:
-        with muted():
+        with muted(mute):
             yield collected
     finally:
         _collected.reset(token)

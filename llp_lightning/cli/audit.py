@@ -2,17 +2,18 @@
 
 import argparse
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from llp_lightning._utils.errors import counted, option, require
 from llp_lightning._utils.markdown import markdown_table
 from llp_lightning._utils.messages import say, warn
+from llp_lightning._utils.model_folders import DESCRIPTION
 from llp_lightning._utils.staging import KeptElsewhereError, staged
 from llp_lightning.cli.models import check_outputs, open_predictor
 from llp_lightning.cli.options import Parser, add_model, add_options, command_line
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
-from llp_lightning.inference.audits.auditing import Audited, score_sheet, stored_config
+from llp_lightning.inference.audits.auditing import Audited, Scored, score_sheet, stored_config
 from llp_lightning.inference.audits.drawing import draw_sample
 from llp_lightning.inference.audits.scores import Audit, Comparison
 from llp_lightning.inference.columns import TextColumns
@@ -20,8 +21,9 @@ from llp_lightning.io.formats.writing import check_table_path, write_table
 from llp_lightning.io.formats.xlsx_writing import Layout
 from llp_lightning.io.labels.sheets import LABEL
 from llp_lightning.io.table import names_in
-from llp_lightning.models.folder import ModelFolder
+from llp_lightning.models.folder import ModelFolder, description_with
 from llp_lightning.reporting.templating import REPORT
+from llp_lightning.reporting.verdict import Verdict
 from llp_lightning.reporting.wording import wording_of
 from llp_lightning.supervision.tasks.task import Task
 from llp_lightning.training.config.files import flattened
@@ -61,14 +63,17 @@ def _score(flags: argparse.Namespace, source: ModelFolder) -> None:
         require(value is None or value is False, f"{option(name)} is for drawing a sample. Add --out.")
     old = None if flags.against is None else ModelFolder.open(flags.against)
     against = Audited(old, open_predictor(old)) if old else None
-    audit, report = score_sheet(flags.texts, Audited(source, open_predictor(source)), against, flags.encoding)
+    scored = score_sheet(flags.texts, Audited(source, open_predictor(source)), against, flags.encoding)
+    audit = scored.audit
     if flags.json:
         print(json.dumps(asdict(audit)))
     else:
         _show(audit, source.description.task)
+        answer = Verdict.of(replace(source, record=scored.record)).answer
+        print(f"\nCan I use this? {answer.headline} {answer.reason}")
         if isinstance(audit, Comparison):
-            print(f"\n{audit.gain.sentence(flags.model, flags.against)}")
-    _keep(report, flags.model)
+            print(f"\n{audit.advice(flags.model, flags.against)}")
+    _keep(scored, flags.model)
 
 
 def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
@@ -109,18 +114,19 @@ def _labels_flags(source: ModelFolder, sheet: Path) -> str:
     return command_line(*(word for file in files for word in ("--labels", file)))
 
 
-def _keep(report: str, model: str) -> None:
-    if not (path := Path(model).expanduser() / REPORT).parent.is_dir():
+def _keep(scored: Scored, model: str) -> None:
+    if not (place := Path(model).expanduser()).is_dir():
         say(f"The result is not added to the report, as {model} is on the hub.")
         return
     try:
-        with staged(path) as draft:
-            draft.write_text(report, encoding="utf-8", errors="backslashreplace", newline="")
+        for name, text in {DESCRIPTION: description_with(scored.record, place), REPORT: scored.report}.items():
+            with staged(path := place / name, keeps=name == REPORT) as draft:
+                draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
         say(f"The result and its mistakes are in {path}.")
     except KeptElsewhereError as error:
         warn(str(error))
     except OSError as error:
-        warn(f"The result could not be added to {path}: {error.strerror}.")
+        warn(f"The result could not be added to {place}: {error.strerror}.")
 
 
 def _show(audit: Audit, task: Task) -> None:

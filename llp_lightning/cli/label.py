@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from llp_lightning._utils.errors import InputError, counted, require
+from llp_lightning._utils.messages import collected_messages
 from llp_lightning._utils.precisions import check_placement
 from llp_lightning._utils.staging import KeptElsewhereError
 from llp_lightning._utils.urls import refuse_url
@@ -17,7 +18,6 @@ from llp_lightning.inference.labelling import Additions, Labelling
 from llp_lightning.inference.lakes.files import Outcome, write_labels
 from llp_lightning.inference.lakes.job import in_this_process, label_shards
 from llp_lightning.inference.lakes.on_ray import import_ray, on_ray
-from llp_lightning.inference.shares.counting import ShareCounter
 from llp_lightning.io.formats.paths import WRITABLE, file_format
 from llp_lightning.io.formats.shards import Shards
 from llp_lightning.io.formats.writing import check_table_path
@@ -80,20 +80,25 @@ def _label_one(flags: argparse.Namespace, columns: TextColumns, additions: Addit
     check_outputs(outputs, source, [flags.texts, flags.proportions])
     for path in outputs:
         check_table_path(path, flags.overwrite)
-    labelling = Labelling(flags.texts, source, columns, additions)
-    groups = labelling.count_by(names) if names else None
-    if flags.proportions is not None:
-        labelling.inform_by(flags.proportions)
+    with collected_messages(mute=False) as messages:
+        labelling = Labelling(flags.texts, source, columns, additions)
+        if names:
+            labelling.count_by(names)
+        if flags.proportions is not None:
+            labelling.inform_by(flags.proportions)
 
-    model = open_predictor(source, flags.device, flags.precision)
-    try:
-        write_labels(out, labelling, model, flags.overwrite)
-    except KeptElsewhereError:
-        # The groups' shares are finished too.
-        _write_groups(outputs[-1], groups, flags.overwrite)
-        raise
-    _show(out, Outcome(out, labelling.counts, labelling.themes, labelling.unsure), additions)
-    _write_groups(outputs[-1], groups, flags.overwrite)
+        def write_groups() -> None:
+            if names:
+                write_shares(outputs[-1], labelling.shares(), messages, flags)
+
+        try:
+            write_labels(out, labelling, open_predictor(source, flags.device, flags.precision), flags.overwrite)
+        except KeptElsewhereError:
+            # The groups' shares are finished too.
+            write_groups()
+            raise
+        _show(out, Outcome(out, labelling.counts, labelling.themes, labelling.unsure), additions)
+        write_groups()
 
 
 def _label_many(flags: argparse.Namespace, shards: Shards, columns: TextColumns, additions: Additions) -> None:
@@ -138,11 +143,6 @@ def _show(place: object, outcome: Outcome, additions: Additions) -> None:
         print(f"Unlike the training texts: {counted(outcome.themes.total(), 'text')}.")
         for theme, count in outcome.themes.most_common(_LINES_SHOWN):
             print(f"  {count:>9,}  {count / total:6.1%}  {theme}")
-
-
-def _write_groups(out: Path, groups: ShareCounter | None, overwrite: bool) -> None:
-    if groups is not None:
-        write_shares(out, groups.table(), overwrite)
 
 
 def _groups_file(out: Path) -> Path:

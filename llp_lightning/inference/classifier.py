@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from llp_lightning._utils.errors import InputError, option, require
+from llp_lightning._utils.messages import say, warn
 from llp_lightning._utils.precisions import EXACT, Precision, check_placement
 from llp_lightning.inference.audits.auditing import Audited, score_sheet
 from llp_lightning.inference.audits.drawing import draw_sample
@@ -30,7 +31,10 @@ from llp_lightning.models.folder import ModelFolder
 from llp_lightning.models.storage import load_model, save_model
 from llp_lightning.models.text_model import TextModel
 from llp_lightning.reporting.card import model_card
+from llp_lightning.reporting.shares.findings import table_of_changes
+from llp_lightning.reporting.shares.table import SharesTable
 from llp_lightning.reporting.templating import REPORT
+from llp_lightning.reporting.verdict import Verdict
 
 
 class TextClassifier(TorchPredictor):
@@ -188,20 +192,62 @@ class TextClassifier(TorchPredictor):
             period: The [period](loop.md#4-what-changed) of a row, which is `day`, `week`, `month`, `quarter` or `year`.
                 It adds each `change_<class>`.
             date_column: The column of dates, for `period`.
-            audit: A filled sample of `table`. It corrects the shares, and gives any model intervals.
+            audit: A filled sample of `table`. It corrects the rows that it covers, and gives those intervals.
             text_column: The column of texts, as for `label`.
             pair_column: The column of second texts, as for `label`.
             encoding: The encoding of a text file, as for `fit`.
 
         Returns:
-            A row for each group, with its `texts` and each `share_<class>`, and 90% intervals where the model has
-            those. A frame gives a frame of its own library, and any other table a pandas DataFrame.
+            A row for each group, with its `texts`, each `share_<class>` with the ends of its 90% interval, and the
+            [`basis`](report.md#what-stands-behind-an-interval) of those. The ends are empty where that is `none`. A
+            frame gives a frame of its own library, and any other table a pandas DataFrame.
         """
-        labelling = Labelling(table, self, TextColumns(text_column, pair_column, encoding))
-        counter = labelling.count_by(group_column, period, date_column, audit)
+        columns = TextColumns(text_column, pair_column, encoding)
+        shares = self._count(table, columns, group_column, period, date_column, audit)
+        return as_frame(shares.header, shares.rows(), table, shares.types)
+
+    def changes(
+        self,
+        table: TableSource,
+        group_column: str | Sequence[str] | None = None,
+        period: str = "month",
+        date_column: str | None = None,
+        audit: TableSource | None = None,
+        *,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        encoding: str | None = None,
+    ) -> Any:
+        """List [what rose or fell](loop.md#4-what-changed), as the page and the workbook of `lightning shares` do.
+
+        Args:
+            table: The texts.
+            group_column: The column or columns that are the groups' key.
+            period: `day`, `week`, `month`, `quarter` or `year`.
+            date_column: The column of dates.
+            audit: A filled sample of `table`, as for `shares`.
+            text_column: The column of texts, as for `label`.
+            pair_column: The column of second texts, as for `label`.
+            encoding: The encoding of a text file, as for `fit`.
+
+        Returns:
+            A frame with every trend and each marked change from one period to the next, the best evidence first. Its
+            columns are the key, which is empty for all the groups together, `class`, `kind`, `from`, `to`, `change`,
+            `change_low`, `change_high` and `marked`.
+        """
+        require(period, f"Changes need a {option('period')}. Without one, use `shares`.")
+        columns = TextColumns(text_column, pair_column, encoding)
+        header, types, rows = table_of_changes(self._count(table, columns, group_column, period, date_column, audit))
+        return as_frame(header, rows, table, types)
+
+    def _count(self, table: TableSource, columns: TextColumns, *by: Any) -> SharesTable:
+        labelling = Labelling(table, self, columns)
+        labelling.count_by(*by)
         labelling.run(self)
-        shares = counter.table(as_given=True)
-        return as_frame(shares.header, shares.rows(), table)
+        shares = labelling.shares(as_given=True)
+        if shares.withheld:
+            say(f"For intervals, fill in audit_sample(table, {shares.audit_size}), and pass it as {option('audit')}.")
+        return shares
 
     def audit_sample(
         self,
@@ -241,7 +287,7 @@ class TextClassifier(TorchPredictor):
         *,
         encoding: str | None = None,
     ) -> Audit:
-        """Score the model on a filled sample, and add the scores and the mistakes to the report that `save` writes.
+        """Score the model on a filled sample, and add the result to its verdict and to the report that `save` writes.
 
         Args:
             sheet: A sample whose `your_label` is filled in.
@@ -253,12 +299,12 @@ class TextClassifier(TorchPredictor):
             An object with the `accuracy`, and with `precision` and `recall` by class. Each has a `value`, the ends
             `low` and `high` of its 95% interval, and the counts `right` and `of`. `skipped` counts the rows without a
             label, `guessing` is the accuracy of the best single answer, and `rating_error` is the mean error of
-            ratings.
+            ratings. The `outcome` is `passed`, `weak`, `unclear` or `rejected`, and goes into the model's `record`.
         """
         old = TextClassifier.load(against) if isinstance(against, str | os.PathLike) else against
         require(isinstance(old, TextClassifier | None), f"{option('against')} must be a model, or its folder.")
         older = Audited(old, old) if old else None
-        audit, self.attachments[REPORT] = score_sheet(sheet, Audited(self, self), older, encoding)
+        audit, self.attachments[REPORT], self.record = score_sheet(sheet, Audited(self, self), older, encoding)
         return audit
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -284,6 +330,7 @@ class TextClassifier(TorchPredictor):
         """
         target = Path(path).expanduser()
         folder.check_export_path(target, overwrite)
+        warn(*Verdict.of(self).cautions)
         export_model(self.model, self.model.vector_precision or EXACT, target, overwrite)
 
     @classmethod

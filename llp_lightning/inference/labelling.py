@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -27,12 +27,15 @@ from llp_lightning.inference.known_counts import meet_counts, read_counts
 from llp_lightning.inference.predictor import Predictions, Predictor
 from llp_lightning.inference.shares.counting import ShareCounter
 from llp_lightning.inference.shares.dates import Dates
+from llp_lightning.inference.shifted import shift_warnings
 from llp_lightning.inference.statistics.stored import Statistics
-from llp_lightning.inference.unlike import Novelty, theme_names
+from llp_lightning.inference.unlike import Novelty, theme_names, with_themes_of_copies
 from llp_lightning.io.table import Hidden, TableSource, names_in, without_clashes
 from llp_lightning.io.texts import TextTable
 from llp_lightning.models.description import KnownModel, ModelDescription
 from llp_lightning.models.encoders.language import language_warnings
+from llp_lightning.reporting.shares.table import SharesTable
+from llp_lightning.reporting.verdict import Verdict
 from llp_lightning.supervision.bags import Bags
 from llp_lightning.supervision.tasks.task import LABEL_SEPARATOR
 
@@ -96,10 +99,9 @@ class Labelling:
         self._model = model
         self._additions = additions
         self._is_quiet = is_quiet
-        self._statistics = Statistics.of(model)
         self._stream, self._blocks = columns.stream(source, model)
         self._groups: ShareCounter | None = None
-        profile = self._statistics.profile
+        profile = Statistics.of(model).profile
         self._novelty = Novelty(profile) if profile and (additions.unlike or not is_quiet) else None
         self._vectors: list[np.ndarray] = []
         self._encoding = columns.encoding
@@ -134,7 +136,7 @@ class Labelling:
         period: str | None = None,
         date_column: str | None = None,
         audit: TableSource | None = None,
-    ) -> ShareCounter:
+    ) -> None:
         """Also sum up the shares of each group and period. They fill up as :meth:`rows` goes."""
         first = self.first_block()
         columns = list(dict.fromkeys(first.table.need(name, "group_column") for name in names_in(group_column)))
@@ -145,8 +147,15 @@ class Labelling:
             )
             dates.days_in(first.table.at(filled_rows(first.texts)))
         sample = None if audit is None else read_sample(audit, [self._model], self._encoding)
-        self._groups = ShareCounter(self._model.description, self._statistics, columns, dates, sample)
-        return self._groups
+        self._groups = ShareCounter(self._model, columns, dates, sample)
+
+    def shares(self, as_given: bool = False) -> SharesTable:
+        """Return what :meth:`count_by` asked for, once the table has gone by. See ``ShareCounter.table``."""
+        table = cast(ShareCounter, self._groups).table(self._novelty, as_given)
+        warn(*table.verdict.cautions)
+        if withheld := table.withheld:
+            warn(withheld)
+        return table
 
     def inform_by(self, proportions: TableSource, key: str | Sequence[str] | None = None) -> None:
         """Make the labels meet their groups' known counts.
@@ -181,6 +190,11 @@ class Labelling:
         """Give each of the table's rows, followed by its predictions. Without a ``bar``, it shows its own."""
         # What is written has its header in row 1.
         number = 1
+        if not self._is_quiet:
+            verdict = Verdict.of(self._model)
+            # The shares bring their own verdict, which an audit may change.
+            warn(*verdict.cautions if self._groups is None else ())
+            say(*verdict.notes)
         for block, answers in self._answered_blocks(model, bar):
             table, added = block.table, (self._cells(answers, decimals), self._marks(block.texts))
             for row, source_row, cells, marks in zip(table.rows, table.row_numbers, *added, strict=True):
@@ -194,6 +208,9 @@ class Labelling:
                 else:
                     self.counts[cells[0]] += 1
                 yield [*row, *cells, *marks]
+        if self._novelty and not self._is_quiet and self._known_bags is None:
+            sample = (self._novelty.probabilities, self._novelty.sample)
+            warn(*shift_warnings(self._stream.name, *sample, self._model.description, Statistics.of(self._model)))
 
     def _answered_blocks(self, model: Predictor, bar: tqdm | None = None) -> Iterator[tuple[TextTable, Predictions]]:
         """Run the model on each block of texts, and at last tell the user what was unusual about them."""
@@ -219,12 +236,13 @@ class Labelling:
             warn(*self._novelty.warnings(self._stream.name, is_marked=self._additions.unlike))
 
     def _watch(self, block: TextTable, places: Integers, probabilities: Floats, vectors: np.ndarray | None) -> None:
+        cells = None
+        if self._groups:
+            cells = self._groups.add(TextTable(block.table.at(places), block.columns), probabilities, vectors)
         if self._novelty and vectors is not None:
-            self._novelty.add(vectors)
+            self._novelty.add(vectors, probabilities, cells)
             if self._additions.unlike:
                 self._vectors.append(vectors)
-        if self._groups:
-            self._groups.add(TextTable(block.table.at(places), block.columns), probabilities, vectors)
 
     def _marks(self, texts: Sequence[Text]) -> list[list[Any]]:
         """Return each text's cells under ``unlike`` and ``theme``, if there are such columns."""
@@ -233,8 +251,9 @@ class Labelling:
         marks: list[list[Any]] = [[None, None]] * len(texts)
         if self._novelty and self._vectors:
             places = filled_rows(texts)
-            themes = self._novelty.themes_of(np.concatenate(self._vectors))
-            names = theme_names([texts[place] for place in places], themes)
+            filled = [texts[place] for place in places]
+            themes = with_themes_of_copies(filled, self._novelty.themes_of(np.concatenate(self._vectors)))
+            names = theme_names(filled, themes)
             for place, theme in zip(places.tolist(), themes.tolist(), strict=True):
                 marks[place] = [theme != NO_LABEL, names.get(theme)]
             self.themes.update(names[theme] for theme in themes[themes != NO_LABEL].tolist())

@@ -36,6 +36,8 @@ _FEWEST_LOST_WORDS = 3
 # A sentence of a script without spaces is one word.
 _FEWEST_IN_A_RUN = 8
 _FEWEST_DOUBTFUL = 5
+# Fewer than one such word in so many is a space that was left out after a question.
+_WORDS_A_LOST_ONE = 25
 
 
 @dataclass(frozen=True)
@@ -248,8 +250,13 @@ def _has_lost_letters(text: str) -> bool:
 
 
 def _may_have_lost_letters(text: str) -> bool:
-    """Tell whether a text has one such word, which in a short one is all that shows."""
+    """Tell whether a text has one such word, which in a short one is all that shows.
+
+    >>> [_may_have_lost_letters("Is it caf?s " + "or not " * count) for count in (1, 50)]
+    [True, False]
+    """
     if "?" not in text and "\ufffd" not in text:
         return False
     lost = sum(map(len, _WHOLE_WORD.findall(text)))
-    return 2 * lost > sum(map(str.isalpha, text)) or bool(_WITHIN_A_WORD.search(_CONTRACTION.sub("", text)))
+    within = len(_WITHIN_A_WORD.findall(_CONTRACTION.sub("", text)))
+    return 2 * lost > sum(map(str.isalpha, text)) or within * _WORDS_A_LOST_ONE >= len(text.split())

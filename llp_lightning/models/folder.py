@@ -211,9 +211,16 @@ def write_description(folder: Path, fields: dict[str, Any]) -> None:
         **fields,
         "checksums": checksums,
     }
-    (folder / DESCRIPTION).write_text(
-        json.dumps(description, indent=2, ensure_ascii=False) + "\n", encoding="utf-8", errors="backslashreplace"
-    )
+    (folder / DESCRIPTION).write_text(_as_json(description), encoding="utf-8", errors="backslashreplace")
+
+
+def description_with(record: dict[str, Any], folder: Path) -> str:
+    """Return the text of a folder's ``model.json``, with another record in it."""
+    return _as_json(_read_fields(folder) | {"record": record})
+
+
+def _as_json(fields: dict[str, Any]) -> str:
+    return json.dumps(fields, indent=2, ensure_ascii=False) + "\n"
 
 
 def _class_paths(description: Any) -> Iterator[str]:

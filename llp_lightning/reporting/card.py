@@ -41,5 +41,5 @@ model.predict(["A text to label."])
 ## Limits
 
 Its outputs are model-labelled. A model can match groups' shares or keywords for the wrong reason, so check a sample
-of its labels before you rely on them.
+of its labels before you rely on them. If this folder has a `report.html`, that opens with the verdict on it.
 """

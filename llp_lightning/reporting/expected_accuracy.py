@@ -19,6 +19,8 @@ _MOST_SURER = 0.05
 _USUAL_EXTRA = 0.06
 # That share grows by this many times the error beyond chance.
 _EXTRA_BY_EXCESS = 1.2
+# A model may as well be too modest, so a larger correction than this would be a guess.
+_MOST_EXTRA = 0.055
 _THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 # A threshold that keeps a smaller share of the texts is not shown.
 _FEWEST_KEPT = 0.05
@@ -63,13 +65,14 @@ def expected_accuracy(held_out: HeldOut | None, confidences: Floats) -> Expected
         return ExpectedAccuracy(why_none="too few groups checked the model")
     if lead[0] <= _LEAST_LEAD * held_out.constant_error:
         return ExpectedAccuracy(why_none="the model does not beat guessing by enough")
-    if (excess := _excess_error(held_out, probabilities)) > _MOST_EXCESS:
-        return ExpectedAccuracy(why_none="its shares are too far off to trust its confidence")
     if confidences.mean() - probabilities.max(1).mean() > _MOST_SURER:
         return ExpectedAccuracy(why_none="the model changes too much when some groups are left out")
     informed = condition_on_counts(np.log(probabilities.clip(min=1e-30)), bags, most_steps=200)
     right = informed[np.arange(len(informed)), probabilities.argmax(1)][np.argsort(-probabilities.max(1))]
+    excess = _excess_error(held_out, probabilities)
     extra = (1 - right.mean()) * (_USUAL_EXTRA + _EXTRA_BY_EXCESS * excess)
+    if excess > _MOST_EXCESS or extra > _MOST_EXTRA:
+        return ExpectedAccuracy(why_none="its shares are too far off to trust its confidence")
     of_surest = (np.cumsum(right) / np.arange(1, len(right) + 1) - extra).clip(0, _SUREST)
     curve = [Point(0.0, 1.0, round(float(of_surest[-1]), 4))]
     for threshold in _THRESHOLDS:
@@ -82,5 +85,6 @@ def _excess_error(held_out: HeldOut, probabilities: Floats) -> float:
     """Return the part of the held-out error that is beyond chance, if each text drew its class as predicted."""
     bags, stated = held_out.bags, held_out.stated_shares
     chance = (probabilities * (1 - probabilities)).sum() + (bags.sampling * bags.sizes) @ (stated * (1 - stated)).sum(1)
-    found = np.square((held_out.shares - stated) * bags.sizes[:, None]).sum()
+    predicted = np.add.reduceat(probabilities, np.cumsum(bags.sizes) - bags.sizes)
+    found = np.square(predicted - stated * bags.sizes[:, None]).sum()
     return held_out.error * max(0.0, 1 - float(np.sqrt(chance / max(found, 1e-12))))

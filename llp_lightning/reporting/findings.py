@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,8 @@ from llp_lightning.evidence.corpus import Corpus
 from llp_lightning.models.heads.held_out import HeldOut
 from llp_lightning.reporting.expected_accuracy import ExpectedAccuracy, expected_accuracy
 from llp_lightning.reporting.templating import excerpt
+from llp_lightning.reporting.verdict import OnGroups
 from llp_lightning.supervision.learning_order import Round
-
-Verdict = Literal["better", "unclear", "no better", "unchecked"]
 
 # From this share of the texts in one class, a model counts as predicting only that.
 _ONE_CLASS = 0.99
@@ -83,7 +82,7 @@ class Findings:
         return self.corpus.task.picks_one_class and bool(self.class_shares.max() >= most)
 
     @property
-    def verdict(self) -> Verdict:
+    def on_groups(self) -> OnGroups:
         """How the model's shares compare with always guessing the average."""
         if self.held_out is None:
             return "unchecked"
@@ -96,10 +95,10 @@ class Findings:
     def warnings(self) -> list[str]:
         lines = list(self.encoder_warnings)
         first = "Change the encoder first." if lines else self.suspect_setting
-        if self.held_out and self.verdict != "better":
+        if self.held_out and self.on_groups != "better":
             lines.append(
                 f"On {counted(len(self.held_out.bags), 'held-out group')}, the model is "
-                f"{'no better' if self.verdict == 'no better' else 'not clearly better'} than always guessing the "
+                f"{'no better' if self.on_groups == 'no better' else 'not clearly better'} than always guessing the "
                 f"average. {first or self._why_no_better(self.held_out)}"
             )
         if self.predicts_one_class:

@@ -1,18 +1,19 @@
 """``report.html``: one page that needs no network and runs no script."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from llp_lightning.io.keys import without_keys
+from llp_lightning.models.description import KnownModel
 from llp_lightning.reporting.expected_accuracy import Point
 from llp_lightning.reporting.findings import Excerpts, Findings
 from llp_lightning.reporting.groups import group_section
 from llp_lightning.reporting.keywords import keyword_section
 from llp_lightning.reporting.templating import render
+from llp_lightning.reporting.verdict import Verdict
 from llp_lightning.reporting.wording import wording_of
-from llp_lightning.reporting.words import telling_words
+from llp_lightning.reporting.words import TellingWord, suspects_among
 
 _CLASSES_SHOWN = 20
 _EXAMPLES = 3
@@ -20,10 +21,16 @@ _EXAMPLES = 3
 _WORTH_KEEPING = 0.6
 
 
-def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, with_texts: bool) -> str:
+def shown_classes(findings: Findings) -> list[int]:
+    """Return the numbers of the classes that the report has room for."""
+    return np.sort(np.argsort(-findings.class_shares, kind="stable")[:_CLASSES_SHOWN]).tolist()
+
+
+def report_page(
+    findings: Findings, words: dict[int, list[TellingWord]], model: KnownModel, encoder: str, with_texts: bool
+) -> str:
     excerpts = Excerpts(findings.corpus, with_texts)
-    shown = np.sort(np.argsort(-findings.class_shares, kind="stable")[:_CLASSES_SHOWN]).tolist()
-    words = telling_words(findings, shown)
+    shown = shown_classes(findings)
     keywords = keyword_section(findings, shown, excerpts)
     sources = [source for source in findings.sources if not (keywords and source["kind"] == "keyword")]
     return render(
@@ -31,14 +38,13 @@ def report_page(findings: Findings, record: Mapping[str, Any], encoder: str, wit
         findings=findings,
         corpus=findings.corpus,
         wording=wording_of(findings.corpus.task),
-        record=record,
+        record=model.record,
+        verdict=Verdict.of(model),
         notes=findings.corpus.notes if with_texts else list(map(without_keys, findings.corpus.notes)),
         encoder=encoder,
         with_texts=with_texts,
         classes=[_class_section(findings, n, excerpts) | {"words": words[n] if with_texts else []} for n in shown],
-        suspects=list(
-            {word.word: word for class_words in words.values() for word in class_words if word.suspect}.values()
-        ),
+        suspects=suspects_among(words),
         curve=_curve(findings.accuracy.curve),
         groups=group_section(findings.held_out, findings.corpus, shown, with_texts) if findings.held_out else None,
         keywords=keywords,

@@ -49,6 +49,10 @@ class Wording:
         # With two classes, the second chart would mirror the first.
         return {number: f"Share of {classes[number]}" for number in numbers[: 1 if len(classes) == 2 else None]}
 
+    def telling_classes(self, classes: Sequence[str]) -> list[int]:
+        """Return the numbers of the classes whose changes are news. Of two that add up to 1, one says it all."""
+        return list(self.charts(classes, list(range(len(classes)))))
+
     def share_names(self, classes: Sequence[str], numbers: Iterable[int]) -> dict[int, str]:
         """Return, of the classes with these numbers, those that a table of shares has, with what to call each."""
         return {number: classes[number] for number in numbers}

@@ -68,6 +68,10 @@ def telling_words(findings: Findings, classes: list[int]) -> dict[int, list[Tell
     }
 
 
+def suspects_among(words: dict[int, list[TellingWord]]) -> list[TellingWord]:
+    return list({word.word: word for class_words in words.values() for word in class_words if word.suspect}.values())
+
+
 def _groups(findings: Findings) -> tuple[Integers, list[str]]:
     """Return each text's group, or −1 for none, and the groups' names."""
     corpus = findings.corpus

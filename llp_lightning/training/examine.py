@@ -29,9 +29,11 @@ from llp_lightning.models.heads.held_out import HeldOut
 from llp_lightning.models.subclassing import for_inference
 from llp_lightning.modules import LLPModule
 from llp_lightning.reporting.findings import Findings
-from llp_lightning.reporting.page import report_page
+from llp_lightning.reporting.page import report_page, shown_classes
 from llp_lightning.reporting.templating import REPORT
+from llp_lightning.reporting.verdict import ONE_CLASS, OTHER_LANGUAGE, SUSPECT_WORDS
 from llp_lightning.reporting.wording import wording_of
+from llp_lightning.reporting.words import suspects_among, telling_words
 from llp_lightning.training.inputs import FitInputs
 from llp_lightning.training.pseudo_labels import PseudoLabels
 from llp_lightning.training.results import Fit, Notes
@@ -54,6 +56,7 @@ def examine(fit: Fit, inputs: FitInputs, recipe: str) -> TextClassifier:
     if fit.held_out and len(corpus.labelled_rows):
         # Labels have helped to choose, and so they score nothing.
         fit = replace(fit, held_out=fit.held_out.without_texts(corpus.labelled_rows))
+    fit = replace(fit, held_out=fit.held_out and fit.held_out.for_whole_groups())
     scores = _score_on_groups(fit.held_out) + _score_on_test_set(module, data, trainers) + _truncation(module, corpus)
 
     # A test's Trainer has left the module on the CPU.
@@ -73,12 +76,19 @@ def examine(fit: Fit, inputs: FitInputs, recipe: str) -> TextClassifier:
     trainers.log(notes.metrics)
     warn(*findings.warnings)
 
+    words = telling_words(findings, shown_classes(findings)) if settings.save_model else {}
+    faults = {
+        ONE_CLASS: findings.predicts_one_class,
+        OTHER_LANGUAGE: findings.encoder_warnings,
+        SUSPECT_WORDS: suspects_among(words),
+    }
     model.record = {"recipe": recipe, **_record(data, notes, findings, settings.report_texts)}
+    model.record["faults"] = [name for name, is_found in faults.items() if is_found]
     model.attachments = {folder.CONFIG: inputs.config_text, STATISTICS: statistics.as_text()}
     if fit.rounds:
         model.attachments[FATES] = fates_table(corpus, list(fit.rounds))
     if settings.save_model:
-        model.attachments[REPORT] = report_page(findings, model.record, model.encoder.name, settings.report_texts)
+        model.attachments[REPORT] = report_page(findings, words, model, model.encoder.name, settings.report_texts)
     return model
 
 
@@ -187,7 +197,7 @@ def _calibrate_shares(
         # Where a stage kept no predictions for these texts, the model itself has never seen them.
         blocks.append(probabilities if held_out.probabilities is None else held_out.probabilities[block])
         totals.add(bags.index[block].tolist(), blocks[-1], vectors)
-    estimator = ShareEstimator.calibrated(totals.signals(), bags)
+    estimator = ShareEstimator.calibrated(totals, bags)
     return replace(held_out, probabilities=np.concatenate(blocks)), replace(statistics, estimator=estimator)
 
 
@@ -218,7 +228,7 @@ def _record(data: BagDataModule, notes: Notes, findings: Findings, with_keys: bo
         "summary": notes.summary,
         "details": notes.details,
         "warnings": warnings if with_keys else list(map(without_keys, warnings)),
-        "verdict": findings.verdict,
+        "verdict": findings.on_groups,
         "accuracy_curve": list(map(asdict, findings.accuracy.curve)),
         "metrics": notes.metrics,
     }

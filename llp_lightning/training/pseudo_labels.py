@@ -24,7 +24,7 @@ from llp_lightning.supervision.matching import plain_form
 from llp_lightning.supervision.votes import Votes
 from llp_lightning.training.correct import MOST_WEIGHT_OF_MISTAKES, weight_of_a_label
 from llp_lightning.training.neighbours import nearest
-from llp_lightning.training.similarity import NON_ANSWERS, prompts_without_texts, similarity_scores
+from llp_lightning.training.similarity import NON_ANSWERS, nearest_prompts, prompts_without_texts, similarity_scores
 from llp_lightning.training.teacher import Lesson
 
 # This share of a teacher's answers may be as good as random.
@@ -45,6 +45,7 @@ class PseudoLabels:
         features: The distinct texts' vectors.
         known: All else that the label model is told.
         non_answers: The features of some texts that say nothing, if such a text can have no class.
+        nearest_prompts: If there are only prompts, the class whose words each text is most like.
     """
 
     corpus: Corpus
@@ -52,6 +53,7 @@ class PseudoLabels:
     features: Features
     known: Knowledge
     non_answers: Tensor
+    nearest_prompts: Integers | None = None
 
     @cached_property
     def guesses(self) -> Guesses:
@@ -71,6 +73,18 @@ class PseudoLabels:
             (probabilities.max(1) >= threshold) & ~overturns, classes, NO_LABEL
         )
         return labels
+
+    def agreement_with_prompts(self) -> float:
+        """Return how often the guesses agree with the nearest prompt, or 1 if they rest on more than prompts.
+
+        Self-training is sure of whatever clusters it has found. Two methods agree about as often as each is right.
+        """
+        if self.nearest_prompts is None:
+            return 1.0
+        guessed = self.guesses.probabilities.argmax(1)
+        # The class of the remaining texts has no words.
+        has_words = np.isin(guessed, self.nearest_prompts)
+        return float((guessed == self.nearest_prompts)[has_words].mean()) if has_words.any() else 1.0
 
     def without(self, rows: Integers) -> "PseudoLabels":
         """Give these texts no say in where the classes lie, as a filter has rejected them."""
@@ -164,6 +178,7 @@ def pseudo_label(
     found = PseudoLabels(corpus, signals, features, _with_lesson(known, lesson, corpus), non_answers)
     if signals or corpus.has_constraints:
         return found
+    found = replace(found, nearest_prompts=nearest_prompts(embed, vectors, prompts[-1]))
     are_unfit = prompts_without_texts(embed, vectors, corpus.task.chosen(found.guesses.probabilities), prompts[0])
     if not are_unfit.any():
         return found

@@ -26,8 +26,10 @@ _PENALTY_A_TEXT = 2e-4 * LABEL_WEIGHT
 _SHARE_A_NON_ANSWER = 0.004
 # Guesses are surer than they are right, as each round learns from the last. They are wrong about this often where
 # they have no doubt at all, and this many times as often as they doubt.
-_HIDDEN_DOUBT = 0.08
-_MISTAKES_A_DOUBT = 1.15
+_HIDDEN_DOUBT = 0.085
+_MISTAKES_A_DOUBT = 1.4
+# A head that is no surer than chance would have no labels left, so it keeps this part of its lead over that.
+_LEAST_LEAD = 0.2
 _MOST_SHARPENING = 4.0
 
 
@@ -73,8 +75,8 @@ def calibrated_as_guesses(head: Linear, logits: Floats, pseudo_labels: PseudoLab
     sharpening = scale_for(logits, confidence)
     offsets = offsets_for_shares(sharpening * logits, guesses.mean(0) + 1e-12)
     doubt = 1 - pseudo_labels.guesses.unaided.max(1).mean()
-    # A head that is no surer than chance would have no labels left.
-    honest = max(1 - _HIDDEN_DOUBT - _MISTAKES_A_DOUBT * doubt, (1 - doubt + 1 / logits.shape[1]) / 2)
+    honest = min(1 - _HIDDEN_DOUBT - _MISTAKES_A_DOUBT * doubt, pseudo_labels.agreement_with_prompts())
+    honest = max(honest, _LEAST_LEAD * (1 - doubt) + (1 - _LEAST_LEAD) / logits.shape[1])
     softening = scale_for(sharpening * logits + offsets, honest)
     bias = sharpening * head.bias + torch.from_numpy(offsets).to(head.bias)
     return Linear(softening * sharpening * head.weight, softening * bias)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from llp_lightning._utils.arrays import Floats, Mask
+from llp_lightning._utils.arrays import Floats, Integers, Mask
 from llp_lightning.models.heads.features import Features
 from llp_lightning.models.text_model import Embed
 
@@ -48,6 +48,13 @@ def similarity_scores(embed: Embed, vectors: Tensor, features: Features, words: 
     cosines = (normalize(vectors, dim=-1) - _BLANDNESS_REMOVED * plain_bland.mean(0)) @ (plain - plain.mean(0)).T
     scores = stretched(phrased - phrased.mean(0)) + _WEIGHT_OF_COSINES * cosines / _spread(cosines)
     return scores.cpu().double().numpy() / _spread(scores)
+
+
+def nearest_prompts(embed: Embed, vectors: Tensor, words: Sequence[str | None]) -> Integers:
+    """Return for each text the class whose words it is most like, beyond the corpus's usual likeness to those."""
+    numbers = np.array([number for number, prompt in enumerate(words) if prompt is not None])
+    cosines = normalize(vectors, dim=-1) @ _directions(embed, [str(words[number]) for number in numbers])[0].T
+    return numbers[(cosines - cosines.mean(0)).argmax(1).cpu().numpy()]
 
 
 def prompts_without_texts(embed: Embed, vectors: Tensor, chosen: Mask, words: Sequence[str | None]) -> Mask:

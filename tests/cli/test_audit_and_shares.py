@@ -70,7 +70,7 @@ def test_a_model_without_statistics_keeps_the_mean_and_a_damaged_file_is_named(m
     means = model.label("texts.csv").groupby("film", sort=False)["p_fresh"].mean()
     shares = model.shares("texts.csv", "film")
     assert shares["share_fresh"].tolist() == pytest.approx(means.tolist(), abs=1e-4)
-    assert "share_fresh_low" not in shares
+    assert shares["share_fresh_low"].isna().all() and shares["share_fresh_low"].dtype == float
 
 
 def write_sheet(mistakes):

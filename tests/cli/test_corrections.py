@@ -102,3 +102,28 @@ def test_guessed_tags_are_never_labels_however_the_numbers_are_rounded_or_cut(se
     assert (
         llp.check(table[["text"]], labels=table[:3].assign(predicted_label="a; new"), multi_label=True)["labels"] == 3
     )
+
+
+@pytest.mark.parametrize("move", [sorted, lambda cells: [*cells[1:], cells[0]]], ids=["sorted", "shifted"])
+def test_a_column_that_was_moved_by_itself_is_refused_and_whole_rows_may_be_sorted(model, reviews, move):
+    labelled = model.label("texts.csv")
+    labelled.assign(predicted_label=move(labelled["predicted_label"].tolist())).to_csv("moved.csv", index=False)
+    with pytest.raises(llp.InputError, match="'predicted_label' seems to have been sorted or moved by itself"):
+        labels_read("moved.csv")
+    edited = labelled.groupby("predicted_label").head(10).index
+    labelled.loc[edited, "predicted_label"] = labelled["predicted_label"][edited].map(OTHER)
+    for table in (labelled, labelled.loc[edited]):
+        table.sort_values("predicted_label").to_csv("edited.csv", index=False)
+        assert sorted(labels_read("edited.csv")) == sorted(edited)
+
+
+@pytest.mark.parametrize("task", [{"multi_label": True}, {"scale": (1, 5)}])
+def test_sorted_tags_and_ratings_are_refused_too(encoder, task):
+    rows = samples.reviews() if "scale" in task else samples.tagged()
+    samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
+    table = samples.mean_stars(rows) if "scale" in task else samples.tag_counts(rows)
+    labelled = llp.fit("texts.csv", table, encoder=encoder, **task).label("texts.csv")
+    column = "predicted_rating" if "scale" in task else "predicted_label"
+    labelled.assign(**{column: sorted(labelled[column])}).to_csv("sorted.csv", index=False)
+    with pytest.raises(llp.InputError, match=f"'{column}' seems to have been sorted"):
+        labels_read("sorted.csv", **task)

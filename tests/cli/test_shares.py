@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import llp_lightning as llp
+from llp_lightning.inference.unlike import theme_names
 from tests import samples
 
 POOLS = {name: [row for row in samples.reviews(150, seed=2) if row["label"] == name] for name in samples.WORDS}
@@ -36,7 +37,7 @@ def test_periods_are_in_order_with_their_changes_and_only_a_real_one_is_called_s
     assert "Mar 2026: fresh rose from 3" in printed and "Feb 2026" not in printed
     table = pd.read_csv("by_month.csv")
     names = [f"{kind}_{c}{end}" for kind in ("share", "change") for c in samples.WORDS for end in ("", "_low", "_high")]
-    assert list(table) == ["when", "texts", *names]
+    assert list(table) == ["when", "texts", *names, "basis"] and set(table["basis"]) == {"groups"}
     assert table["when"].tolist() == ["2026-01-01", "2026-02-01", "2026-03-01"]
     assert table["share_fresh"].tolist() == pytest.approx([0.3, 0.32, 0.8], abs=0.02)
     assert table["change_fresh"].tolist() == pytest.approx([np.nan, 0.02, 0.48], abs=0.02, nan_ok=True)
@@ -101,7 +102,7 @@ def test_the_workbook_and_the_page_have_charts_and_keep_names_as_text(model, lig
     assert {cell.data_type for cell in cells if cell.value == HOSTILE} == {"s"}
     assert all("%" in cell.number_format for cell in cells if isinstance(cell.value, float))
     charts = [name for name in zipfile.ZipFile("shares.xlsx").namelist() if name.startswith("xl/charts/chart")]
-    assert len(charts) == (2 if period else 1)
+    assert len(charts) == (3 if period else 1)
     page = Path("shares.html").read_text()
     assert (
         "&lt;b&gt;x" in page
@@ -109,7 +110,7 @@ def test_the_workbook_and_the_page_have_charts_and_keep_names_as_text(model, lig
         and "<script" not in page
         and "http" not in page.replace("http-equiv", "")
     )
-    assert (page.count("<polygon"), page.count('class="changed"')) == ((4, 4) if period else (0, 0))
+    assert (page.count("<polygon"), page.count('class="changed"')) == ((2, 2) if period else (0, 0))
 
 
 def test_an_audit_corrects_the_shares_and_gives_any_model_intervals(model, lightning, months):
@@ -160,3 +161,15 @@ def test_a_new_topic_is_noticed_marked_and_named_and_usual_texts_are_not(model, 
     assert model.label("mixed.csv", unlike=True)["theme"].dropna().tolist() == table["theme"].dropna().tolist()
     Path("model/statistics.json").unlink()
     assert "--unlike needs" in lightning("label", "model", "mixed.csv", "--out=d.csv", "--unlike", code=2).err
+
+
+@pytest.mark.parametrize("copies", [6, 200])
+def test_copies_of_one_new_complaint_are_a_theme(model, copies):
+    usual = [row["text"] for row in samples.reviews(100, seed=5)]
+    themes = model.label(["Refund my parcel"] * copies + usual, unlike=True)["theme"]
+    assert set(themes[:copies]) == {"parcel, refund"}
+
+
+def test_themes_in_a_script_without_spaces_are_named_by_words():
+    texts = ["新型コロナウイルスの影響で客が減った。", "コロナの影響が出ている。", "天気が良いので客が増えた。"]
+    assert theme_names(texts, np.array([1, 1, -1]))[1].split(", ")[:2] == ["コロナ", "影響"]

@@ -15,10 +15,10 @@ from tests import samples
 
 
 class Page(HTMLParser):
-    def __init__(self, folder):
+    def __init__(self, folder, name="report.html"):
         super().__init__()
         self.tags, self.attributes, self.parts = [], set(), []
-        self.feed(Path(folder, "report.html").read_text())
+        self.feed(Path(folder, name).read_text())
         self.text = " ".join(" ".join(self.parts).split())
 
     def handle_starttag(self, tag, attributes):

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import llp_lightning as llp
+from llp_lightning.inference.reasons import texts_without_each_word
 from tests import samples
 from tests.subclasses import OwnEmbed
 
@@ -86,3 +87,15 @@ def test_texts_of_another_kind_get_a_warning_and_new_reviews_none(model, lightni
     samples.write_csv("news.csv", [{"text": f"Shares rose by {n} percent in Tokyo"} for n in range(20)])
     assert "unlike" not in lightning("label", "model", "new.csv", "--out=a.csv").err
     assert "news.csv: 100% of the texts are unlike" in lightning("label", "model", "news.csv", "--out=b.csv").err
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("𠮷😀来客の単価はバーゲンセールで", ["𠮷", "😀", "来客", "単価", "バーゲンセール"]),
+        ("这个产品的质量", ["产品", "质量"]),
+        ("อาหารอร่อย OK", ["อาหาร", "อร่อย", "OK"]),
+    ],
+)
+def test_a_script_without_spaces_has_whole_words_and_no_particles(text, words):
+    assert texts_without_each_word(text, 20)[0] == words

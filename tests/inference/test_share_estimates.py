@@ -31,11 +31,11 @@ def group(generator, share=None):
     return vectors.astype(np.float32), np.c_[1 - chance, chance], labels
 
 
-def signals(profile, groups):
+def totals_of(profile, groups):
     totals = GroupTotals(OneClass(), profile)
     for number, (vectors, probabilities, _) in enumerate(groups):
-        totals.add([number] * SIZE, probabilities, vectors)
-    return totals.signals()
+        totals.add([number] * len(vectors), probabilities, vectors)
+    return totals
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def trained():
     vectors, probabilities, labels = map(np.concatenate, zip(*groups, strict=True))
     bag = np.arange(len(labels)) // SIZE
     profile = Profile.of(vectors, probabilities, bag)
-    return profile, ShareEstimator.calibrated(signals(profile, groups), Bags.from_labels(bag, labels, 2))
+    return profile, ShareEstimator.calibrated(totals_of(profile, groups), Bags.from_labels(bag, labels, 2))
 
 
 def test_a_true_change_comes_through_and_a_new_topic_does_not_fool_it(trained):
@@ -53,7 +53,8 @@ def test_a_true_change_comes_through_and_a_new_topic_does_not_fool_it(trained):
     errors = {}
     for kind, shares in {"topics": [None] * 60, "changes": [0.1, 0.9] * 30}.items():
         groups = [group(generator, share) for share in shares]
-        found, true = signals(profile, groups), np.array([labels.mean() for *_, labels in groups])
+        found = totals_of(profile, groups).signals(estimator.prior_texts)
+        true = np.array([labels.mean() for *_, labels in groups])
         ours, margins = estimator.shares(found)[:, 1], estimator.margins(found)[:, 1]
         errors[kind] = [np.abs(guess - true).mean() for guess in (ours, found.mean[:, 1], found.shifted[:, 1])]
         assert (abs(ours - true) <= margins).mean() >= 0.85
@@ -61,6 +62,22 @@ def test_a_true_change_comes_through_and_a_new_topic_does_not_fool_it(trained):
     assert ours < mean + 0.01 and em > 3 * mean
     ours, mean, em = errors["changes"]
     assert ours < mean / 2
+
+
+def test_em_does_not_follow_chance_in_small_groups_of_a_weak_model():
+    generator = np.random.default_rng(0)
+    labels = generator.random(16 * 400) < 0.5
+    vectors = generator.normal(size=(len(labels), WIDTH)).astype(np.float32)
+    vectors[:, 0] += np.where(labels, 0.4, -0.4)
+    chance, bag = expit(0.8 * vectors[:, 0]), np.arange(len(labels)) // 16
+    probabilities = np.c_[1 - chance, chance]
+    totals = GroupTotals(OneClass(), Profile.of(vectors, probabilities, bag))
+    totals.add(bag.tolist(), probabilities, vectors)
+    estimator = ShareEstimator.calibrated(totals, Bags.from_labels(bag, labels, 2))
+    plain = totals.signals()
+    guesses = (estimator.shares(totals.signals(estimator.prior_texts)), plain.mean, plain.shifted)
+    ours, mean, em = (abs(guess[:, 1] - labels.reshape(-1, 16).mean(1)).mean() for guess in guesses)
+    assert ours < mean + 0.003 and em > 2 * mean
 
 
 @given(st.integers(0, 1000), st.floats(0.2, 0.8))
@@ -77,5 +94,24 @@ def test_em_finds_the_likeliest_share(seed, usual):
 @pytest.mark.parametrize(("spread", "count", "warns"), [(1, 200, False), (2, 200, True), (2, 1, False)])
 def test_texts_unlike_the_training_texts_are_noticed(trained, spread, count, warns):
     novelty = Novelty(trained[0])
-    novelty.add(spread * group(np.random.default_rng(2))[0][:count])
+    vectors, probabilities, _ = group(np.random.default_rng(2))
+    novelty.add(spread * vectors[:count], probabilities[:count])
     assert bool(novelty.warnings("new.csv", is_marked=False)) == warns
+
+
+def test_a_large_ordinary_table_is_not_unlike_a_few_training_texts_but_copies_of_a_new_text_are():
+    generator = np.random.default_rng(0)
+    topics = generator.normal(size=(8, 200))
+
+    def texts(count):
+        return (0.3 * topics[generator.integers(8, size=count)] + generator.normal(size=(count, 200))).astype("f4")
+
+    novelty = Novelty(profile := Profile.of(texts(480), np.full((480, 2), 0.5), np.arange(480)))
+    novelty.add(table := texts(2000), np.full((2000, 2), 0.5))
+    assert (novelty.themes_of(table) >= 0).mean() < 0.02
+    novelty = Novelty(profile)
+    novelty.add(
+        table := np.r_[generator.normal(size=(1, 200)).astype("f4").repeat(200, 0), table[:800]],
+        np.full((1000, 2), 0.5),
+    )
+    assert set(novelty.themes_of(table)[:200]) == {1} and (novelty.themes_of(table)[200:] > 0).mean() < 0.05

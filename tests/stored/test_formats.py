@@ -53,13 +53,12 @@ def test_a_model_folder_opens_whole(expected):
         assert Path("again", name).read_bytes() == Path("model", name).read_bytes()
 
 
-def test_a_folder_without_statistics_keeps_the_intervals_of_its_record():
+def test_a_folder_that_cannot_tell_unlike_texts_gives_its_shares_without_intervals():
     stored = Path(__file__).parent / "format2"
-    shares = TextClassifier.load(stored / "model", "cpu").shares(stored / "texts.csv", "film")
-    width, floor = samples.record(stored / "model")["share_intervals"].values()
-    share = shares["share_fresh"]
-    margin = width * np.sqrt((share * (1 - share) + 0.02) * (1 / 4 + floor))
-    assert shares["share_fresh_high"].tolist() == pytest.approx((share + margin).clip(0, 1).tolist(), abs=1e-3)
+    model = TextClassifier.load(stored / "model", "cpu")
+    shares, means = model.shares(stored / "texts.csv", "film"), model.label(stored / "texts.csv").groupby("film")
+    assert shares["share_fresh"].tolist() == pytest.approx(means["p_fresh"].mean()[shares["film"]].tolist(), abs=1e-4)
+    assert set(shares["basis"]) == {"none"} and shares["share_fresh_high"].isna().all()
 
 
 def test_a_folder_with_dense_layers_and_a_module_of_ones_own_opens():
@@ -118,7 +117,14 @@ def task_examples(request):
 
 def assert_answers(model, expected):
     for name, table in {"labels": model.label(NEW), "shares": model.shares(NEW, "film")}.items():
-        pd.testing.assert_frame_equal(table, pd.DataFrame(expected[name]), atol=2e-3, check_dtype=False)
+        stored = pd.DataFrame(expected[name])
+        if "basis" in table and (is_unchecked := table["basis"] == "none").any():
+            # Half of the first film's texts are unlike those of training.
+            ends = [column for column in stored if column.endswith(("_low", "_high"))]
+            assert not ends or is_unchecked.tolist() == [True, False]
+            stored.loc[is_unchecked, ends] = np.nan
+        pd.testing.assert_frame_equal(table[stored.columns], stored, atol=2e-3, check_dtype=False)
+        assert table.drop(columns=[*stored.columns, "basis"], errors="ignore").isna().all(axis=None)
 
 
 @pytest.mark.parametrize("name", ["statistics", "tags", "scale"])

@@ -1,6 +1,7 @@
 """An audit from the sheet to the report. The command ``audit`` and ``TextClassifier`` both score by this."""
 
 import re
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from llp_lightning.io.table import TableSource
 from llp_lightning.models import folder
 from llp_lightning.models.description import KnownModel
 from llp_lightning.reporting.templating import REPORT, excerpt, render
-from llp_lightning.reporting.wording import wording_of
+from llp_lightning.reporting.verdict import AuditResult, Verdict
 
 _MISTAKES_SHOWN = 200
 # Users' text is escaped, so it can pass for none of these. The top of format 1's report is only its verdict.
@@ -30,10 +31,16 @@ class Audited(NamedTuple):
     predictor: Predictor
 
 
-def score_sheet(
-    source: TableSource, model: Audited, against: Audited | None, encoding: str | None
-) -> tuple[Audit, str]:
-    """Score a model on a filled sheet. Returns the scores, and the model's report with them added."""
+class Scored(NamedTuple):
+    """An audit's scores, and the model's report and record with them added."""
+
+    audit: Audit
+    report: str
+    record: dict[str, Any]
+
+
+def score_sheet(source: TableSource, model: Audited, against: Audited | None, encoding: str | None) -> Scored:
+    """Score a model on a filled sheet."""
     description = model.known.description
     task, classes = description.task, description.classes
     if against:
@@ -45,13 +52,15 @@ def score_sheet(
     audit = Audit.of(sample, probabilities, description)
     if against:
         were_right = right_by_names(sample, classes, against.predictor.predict_proba(texts), against.known.description)
-        audit = Comparison(**vars(audit), gain=Gain.paired(are_right, were_right))
+        audit = Comparison(**vars(audit), gain=Gain.paired(are_right, were_right, sample.weights))
     if audit.skipped:
         warn(
             f"Left out: {counted(audit.skipped, 'skipped row')}. If those are the hard ones, the scores are "
             f"too high: were they all wrong, the accuracy would be {audit.accuracy_if_skipped_are_wrong:.0%}."
         )
-    wording = wording_of(task)
+    before = Verdict.of(model.known)
+    result = before.after(AuditResult(audit.outcome, audit.guessing))
+    verdict, wording = replace(before, audit=result), before.wording
     confidences = task.confidences(probabilities)
     with_texts = stored_config(model.known).get("report_texts", False)
     mistakes = [
@@ -64,9 +73,8 @@ def score_sheet(
         }
         for place in sorted(np.flatnonzero(~are_right), key=lambda place: -confidences[place])[:_MISTAKES_SHOWN]
     ]
-    expected = model.known.record.get("metrics", {}).get("expected_accuracy")
-    top = render("audit.html", audit=audit, wording=wording, mistakes=mistakes, expected=expected)
-    return audit, _report_with(top, model.known)
+    top = render("audit.html", audit=audit, verdict=verdict, wording=wording, mistakes=mistakes)
+    return Scored(audit, _report_with(top, model.known), {**model.known.record, "audit": asdict(result)})
 
 
 def _report_with(top: str, model: KnownModel) -> str:

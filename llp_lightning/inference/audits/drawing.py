@@ -1,8 +1,7 @@
 """Draw the texts for a person to label: random ones, or those that would teach a model most."""
 
 import heapq
-import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,28 +9,36 @@ import numpy as np
 from llp_lightning._utils.errors import counted, option, require
 from llp_lightning._utils.messages import say
 from llp_lightning._utils.texts import Text, joined, parts_of
-from llp_lightning.inference.audits.sheets import LEAST_SURE, learnt_texts
+from llp_lightning.inference.audits.sheets import COPIES, LEAST_SURE, learnt_texts
 from llp_lightning.inference.columns import TextColumns, text_header
 from llp_lightning.inference.predictor import Predictor
+from llp_lightning.inference.shares.dates import DayOrder
 from llp_lightning.io.formats.xlsx_writing import XLSX_CHARACTERS
 from llp_lightning.io.labels.sheets import DRAWN, LABEL, ROW, digest_of
 from llp_lightning.io.table import TableSource
+from llp_lightning.io.texts import TextTable
 from llp_lightning.models.description import KnownModel
 
 # The least sure texts are chosen among this many times as many, or more.
 _CANDIDATES_A_TEXT = 10
 _FEWEST_CANDIDATES = 2000
+# A random sample is spread over the dates of at least this many random rows.
+_FEWEST_TO_SPREAD = 20_000
+# Multiples of this number, less their whole part, lie evenly between 0 and 1 however many are taken.
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 # Texts that are no copies of each other have a cosine of their letters up to about this.
 _USUAL_LIKENESS = 0.3
 _CHARACTERS_COMPARED = 1000
 
 
 class _Candidate(NamedTuple):
-    """The lower its ``rank``, the sooner a text is drawn."""
+    """A row that may be drawn. The lower its ``rank``, the sooner. Its ``place`` counts all rows from 0."""
 
     rank: float
+    place: int
     row: int
     text: Text
+    digest: str
 
 
 def draw_sample(
@@ -42,38 +49,94 @@ def draw_sample(
     seed: int,
     least_sure_of: Predictor | None = None,
 ) -> tuple[list[str], list[list[Any]]]:
-    """Return the header and the rows of a sheet to fill in: random texts, or those that a model is least sure of."""
+    """Return the header and the rows of a sheet to fill in: random texts, or those that a model is least sure of.
+
+    Each text stands in it once, as a second label would neither teach nor measure anything.
+    """
     require(size > 0, f"{option('size')} must be at least 1, not {size}.")
     require(not (least_sure_of and seed), f"The least sure texts are not random. Remove {option('seed')}.")
-    task = model.description.task
     stream, blocks = columns.stream(source, model)
-    generator = random.Random(seed)
-    learnt = learnt_texts([model])
-    kept = max(_CANDIDATES_A_TEXT * size, _FEWEST_CANDIDATES) if least_sure_of else size
     say(f"Drawing from {stream.name}{stream.how_read}.")
-    # Each text stands here once, by its digest: a second label would neither teach nor measure anything.
-    best: dict[str, _Candidate] = {}
-    hidden = 0
+    generator = np.random.default_rng(abs(seed))
+    days = DayOrder()
+    candidates = _candidates(blocks, model, days, generator, least_sure_of)
+    if least_sure_of:
+        drawn = _least_sure(candidates, size)
+        added = {DRAWN: [LEAST_SURE] * len(drawn)}
+    else:
+        drawn, added = _at_random(candidates, size, days, generator)
+    require(
+        drawn, f"{stream.name} holds no texts that have no label yet. Name their column with {option('text_column')}."
+    )
+    # No model or person reads further than a workbook's cell goes.
+    rows = [
+        [candidate.row, *(part[: XLSX_CHARACTERS // 2] for part in parts_of(candidate.text)), *cells, None]
+        for candidate, *cells in zip(drawn, *added.values(), strict=True)
+    ]
+    return [ROW, *text_header(drawn[0].text), *added, LABEL], rows
+
+
+def _candidates(
+    blocks: Iterable[TextTable],
+    model: KnownModel,
+    days: DayOrder,
+    generator: np.random.Generator,
+    least_sure_of: Predictor | None,
+) -> Iterator[list[_Candidate]]:
+    """Give each block's rows, but for those that are hidden or empty, or whose labels the model has learnt from."""
+    learnt = learnt_texts([model])
+    hidden = start = 0
     for block in blocks:
-        margins = task.margins(least_sure_of.predict_proba(block.texts)) if least_sure_of else None
-        for place, (row, text) in enumerate(zip(block.table.row_numbers, block.texts, strict=True)):
-            if row in block.table.hidden.rows:
-                hidden += 1
-            elif not block.empty[place] and (digest := digest_of(text)) not in learnt:
-                candidate = _Candidate(generator.random() if margins is None else margins[place], row, text)
-                best[digest] = min(candidate, best.get(digest, candidate))
-        best = dict(heapq.nsmallest(kept, best.items(), key=lambda item: item[1]))
+        table, texts = block.table, block.texts
+        days.note(table)
+        ranks = generator.random(len(texts))
+        if least_sure_of:
+            ranks = model.description.task.margins(least_sure_of.predict_proba(texts))
+        hidden += sum(row in table.hidden.rows for row in table.row_numbers)
+        yield [
+            _Candidate(ranks[place], start + place, row, texts[place], digest)
+            for place, row in enumerate(table.row_numbers)
+            if not (block.empty[place] or row in table.hidden.rows or (digest := digest_of(texts[place])) in learnt)
+        ]
+        start += len(texts)
     if hidden:
         say(f"Hidden in the workbook, and so not drawn from: {counted(hidden, 'row')}.")
-    require(
-        best, f"{stream.name} holds no texts that have no label yet. Name their column with {option('text_column')}."
-    )
-    drawn = _unlike_each_other(list(best.values()), size) if least_sure_of else list(best.values())
-    # No model or person reads further than a workbook's cell goes.
-    parts = [[part[: XLSX_CHARACTERS // 2] for part in parts_of(candidate.text)] for candidate in drawn]
-    how = {DRAWN: LEAST_SURE} if least_sure_of else {}
-    header = [ROW, *text_header(drawn[0].text), *how, LABEL]
-    return header, [[candidate.row, *cells, *how.values(), None] for candidate, cells in zip(drawn, parts, strict=True)]
+
+
+def _first_copies(candidates: Iterable[_Candidate]) -> list[_Candidate]:
+    firsts: dict[str, _Candidate] = {}
+    for candidate in candidates:
+        firsts.setdefault(candidate.digest, candidate)
+    return list(firsts.values())
+
+
+def _at_random(
+    blocks: Iterable[list[_Candidate]], size: int, days: DayOrder, generator: np.random.Generator
+) -> tuple[list[_Candidate], dict[str, list[str]]]:
+    """Draw rows with equal chances, until they have so many different texts. Also return the column of their copies.
+
+    If the table has dates, the sheet is spread evenly over those, and so is any part of it from the top down.
+    """
+    kept: list[_Candidate] = []
+    digests = [np.zeros(0, np.uint64)]
+    for block in blocks:
+        kept = heapq.nsmallest(max(_CANDIDATES_A_TEXT * size, _FEWEST_TO_SPREAD), kept + block)
+        digests.append(np.array([int(candidate.digest, 16) for candidate in block], np.uint64))
+    if len(ordinals := days.ordinals()):
+        kept.sort(key=lambda candidate: ordinals[candidate.place])
+        kept = [kept[place] for place in np.argsort((generator.random() + _GOLDEN_RATIO * np.arange(len(kept))) % 1)]
+    drawn = _first_copies(kept)[:size]
+    every = np.sort(np.concatenate(digests))
+    wanted = np.array([int(candidate.digest, 16) for candidate in drawn], np.uint64)
+    copies = every.searchsorted(wanted, "right") - every.searchsorted(wanted)
+    return drawn, {COPIES: [f"{count} of {len(every)}" for count in copies]} if (copies > 1).any() else {}
+
+
+def _least_sure(blocks: Iterable[list[_Candidate]], size: int) -> list[_Candidate]:
+    kept: list[_Candidate] = []
+    for block in blocks:
+        kept = _first_copies(sorted(kept + block))[: max(_CANDIDATES_A_TEXT * size, _FEWEST_CANDIDATES)]
+    return _unlike_each_other(kept, size) if kept else []
 
 
 def _unlike_each_other(candidates: Sequence[_Candidate], size: int) -> list[_Candidate]:

@@ -9,16 +9,25 @@ import numpy as np
 from llp_lightning._utils.arrays import Floats, Mask
 from llp_lightning._utils.errors import listed, option, require
 from llp_lightning.inference.audits.sheets import Sample
+from llp_lightning.inference.statistics.intervals import wilson_interval
 from llp_lightning.io.table import folded
 from llp_lightning.models.description import ModelDescription
+from llp_lightning.reporting.verdict import RELIABLE, Outcome
 from llp_lightning.reporting.wording import wording_of
 
 _STANDARD_ERRORS = NormalDist().inv_cdf(0.975)
+# A model that only ties with a constant answer may still find a rare class. From this kappa of Cohen's on, it does.
+_FAIR_AGREEMENT = 0.2
+# A constant answer that makes fewer mistakes leaves a model nothing to show.
+_FEWEST_MISTAKES = 3
 
 
 @dataclass(frozen=True)
 class Rate:
-    """A count of ``right`` answers out ``of`` so many, with Wilson's 95% interval. Out of 0, the figures are None."""
+    """A count of ``right`` answers out ``of`` so many, with Wilson's 95% interval. Out of 0, the figures are None.
+
+    The ``value`` is a share of the table's rows, so a text that the table repeats weighs more in it.
+    """
 
     right: int
     of: int
@@ -27,20 +36,25 @@ class Rate:
     high: float | None = None
 
     @classmethod
-    def measured(cls, right: int, of: int) -> "Rate":
-        from scipy.stats import binomtest
+    def measured(cls, are_right: Mask, weights: Floats) -> "Rate":
+        if not len(are_right):
+            return cls(0, 0)
+        value = np.average(are_right, weights=weights / weights.min())
+        middle, margin = wilson_interval(value, np.array(len(weights)), _STANDARD_ERRORS)
+        low, high = np.clip([middle - margin, middle + margin], [0, value], [value, 1]).tolist()
+        return cls(int(are_right.sum()), len(are_right), float(value), low, high)
 
-        if not of:
-            return cls(right, of)
-        low, high = binomtest(right, of).proportion_ci(method="wilson")
-        return cls(right, of, right / of, float(low), float(high))
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.of) and f"{self.value:.0%}" != f"{self.right / self.of:.0%}"
 
     def shown(self, skipped: int = 0) -> str:
         """Write the rate for a person, with the number of the sheet's rows that have no label."""
         beside = f"; {skipped:,} skipped" if skipped else ""
         if not self.of:
             return f"no texts{beside}"
-        return f"{self.value:.0%} ({self.low:.0%} to {self.high:.0%}; {self.right} of {self.of}{beside})"
+        count = f"{self.right} of {self.of}{', weighed by their copies' if self.is_weighted else ''}"
+        return f"{self.value:.0%} ({self.low:.0%} to {self.high:.0%}; {count}{beside})"
 
     __str__ = shown
 
@@ -54,19 +68,20 @@ class Gain:
     high: float
 
     @classmethod
-    def paired(cls, are_right: Mask, were_right: Mask) -> "Gain":
+    def paired(cls, are_right: Mask, were_right: Mask, weights: Floats) -> "Gain":
         """Only the texts that just one model gets right count. The interval is Bonett and Price's, of 2012."""
         count = len(are_right)
-        mended, broken = (
-            (changed.sum() + 1) / (count + 2) for changed in (are_right & ~were_right, were_right & ~are_right)
+        mends, breaks = (
+            np.average(changed, weights=weights) for changed in (are_right & ~were_right, were_right & ~are_right)
         )
+        mended, broken = ((share * count + 1) / (count + 2) for share in (mends, breaks))
         middle = float(mended - broken)
         margin = _STANDARD_ERRORS * math.sqrt((mended + broken - middle**2) / (count + 2))
-        value = float(are_right.sum() - were_right.sum()) / count
+        value = round(float(mends - breaks), 12)
         return cls(value, max(-1.0, min(value, middle - margin)), min(1.0, max(value, middle + margin)))
 
     def sentence(self, new: str, old: str) -> str:
-        """Say which of two models to keep, by their names."""
+        """Say which of two models is the better one, by their names."""
         kept, other, sign = (new, old, 1) if self.value > 0 else (old, new, -1)
         low, high = sorted(100 * sign * end for end in (self.low, self.high))
         lead = f"is {abs(100 * self.value):.1f} points more accurate than {other} ({low:+.1f} to {high:+.1f})"
@@ -87,6 +102,7 @@ class Audit:
         skipped: How many texts have no label, and so are in none of the scores.
         guessing: The accuracy of the best answer that is the same for every text.
         rating_error: For ratings, by how much they are off on average.
+        outcome: How the model compares with that constant answer.
     """
 
     accuracy: Rate
@@ -95,24 +111,46 @@ class Audit:
     skipped: int
     guessing: float
     rating_error: float | None
+    outcome: Outcome
 
     @classmethod
     def of(cls, sample: Sample, probabilities: Floats, model: ModelDescription) -> "Audit":
-        task, labels = model.task, sample.labels
-        accuracy = Rate.measured(int(task.are_right(probabilities, labels).sum()), len(labels))
-        answers = np.unique(labels, axis=0)
-        guessing = max(task.are_right(np.tile(answer, (len(labels), 1)), labels).mean() for answer in answers)
+        task, labels, weights = model.task, sample.labels, sample.weights
+        are_right = task.are_right(probabilities, labels)
+        accuracy = Rate.measured(are_right, weights)
+        answers, numbers = np.unique(labels, axis=0, return_inverse=True)
+        constants = [np.tile(answer, (len(labels), 1)) for answer in answers]
+        by_guessing = max((task.are_right(constant, labels) for constant in constants), key=weights.dot)
+        guessing = float(np.average(by_guessing, weights=weights))
+        agreements = [np.average(task.are_right(probabilities, constant), weights=weights) for constant in constants]
+        by_chance = float(np.average(np.array(agreements)[numbers.ravel()], weights=weights))
+        gain = Gain.paired(are_right, by_guessing, weights)
+        outcome = _outcome(accuracy, sample.skipped, gain, by_chance, int((~by_guessing).sum()))
+
         rating_error = task.rating_error(probabilities, labels)
         precision, recall = {}, {}
         if rating_error is None:
             for name, ours, theirs in zip(model.classes, task.chosen(probabilities).T, labels.T > 0, strict=True):
-                precision[name] = Rate.measured(int((ours & theirs).sum()), int(ours.sum()))
-                recall[name] = Rate.measured(int((ours & theirs).sum()), int(theirs.sum()))
-        return cls(accuracy, precision, recall, sample.skipped, float(guessing), rating_error)
+                precision[name] = Rate.measured(theirs[ours], weights[ours])
+                recall[name] = Rate.measured(ours[theirs], weights[theirs])
+        return cls(accuracy, precision, recall, sample.skipped, guessing, rating_error, outcome)
 
     @property
     def accuracy_if_skipped_are_wrong(self) -> float:
-        return self.accuracy.right / (self.accuracy.of + self.skipped)
+        return _if_skipped_are_wrong(self.accuracy, self.skipped)
+
+
+def _if_skipped_are_wrong(accuracy: Rate, skipped: int) -> float:
+    return (accuracy.value or 0) * accuracy.of / (accuracy.of + skipped)
+
+
+def _outcome(accuracy: Rate, skipped: int, gain: Gain, by_chance: float, mistakes_of_guessing: int) -> Outcome:
+    """Judge a model by its ``gain`` over a constant answer. ``by_chance`` is its accuracy on shuffled texts."""
+    value = accuracy.value or 0
+    if (accuracy.low or 0) > value - gain.value:
+        return "passed" if _if_skipped_are_wrong(accuracy, skipped) >= RELIABLE else "weak"
+    finds_nothing = value - by_chance < _FAIR_AGREEMENT * (1 - by_chance) and mistakes_of_guessing >= _FEWEST_MISTAKES
+    return "rejected" if gain.high < 0 or (gain.value <= 0 and finds_nothing) else "unclear"
 
 
 @dataclass(frozen=True)
@@ -120,6 +158,17 @@ class Comparison(Audit):
     """A model's scores, and its ``gain`` over an older model on the same texts."""
 
     gain: Gain
+
+    def advice(self, new: str, old: str) -> str:
+        """Say which of two models to keep, by their names. It is neither if a constant answer does as well."""
+        best = (self.accuracy.value or 0) - min(0, self.gain.value)
+        if best > self.guessing + 1e-9 or self.guessing == 1:
+            return self.gain.sentence(new, old)
+        start = "Keep neither" if self.outcome == "rejected" else "Rely on neither yet"
+        return (
+            f"{start}: the better of {new} and {old} is right {best:.0%} of the time, and one answer for every text "
+            f"would be right {self.guessing:.0%}."
+        )
 
 
 def check_comparable(new: ModelDescription, old: ModelDescription) -> None:

@@ -1,20 +1,26 @@
 """A filled audit sheet, as the labels that may judge a model."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from llp_lightning._utils.arrays import Floats
-from llp_lightning._utils.errors import counted, option, require
+from llp_lightning._utils.errors import InputError, counted, option, require
 from llp_lightning._utils.messages import say, warn
+from llp_lightning.inference.statistics.audited import chances_to_be_drawn
 from llp_lightning.io.formats.reading import read_table
 from llp_lightning.io.labels.cells import Label
-from llp_lightning.io.labels.sheets import DRAWN, LABEL, LabelSheet, digest_of, labels_in
+from llp_lightning.io.labels.sheets import DRAWN, LABEL, ROW, LabelSheet, digest_of, labels_in
 from llp_lightning.io.table import TableSource
 from llp_lightning.models.description import KnownModel, ModelDescription
 
 LEAST_SURE = "least sure"
+#: The column that says how many of the table's rows have a text, as in ``412 of 7400``.
+COPIES = "copies"
+_COPIES_OF_ALL = re.compile(r"([1-9]\d{0,14}) of ([1-9]\d{0,14})")
 
 
 @dataclass(frozen=True)
@@ -25,13 +31,17 @@ class Sample:
         name: What a message calls the sheet.
         rows: The rows that have a label.
         labels: Their labels as counts, with shape [rows, classes].
+        weights: How many rows of the table each stands for, up to a common factor.
         skipped: How many more texts have no label.
+        stated_rows: The rows of the table that the sheet says it was drawn from, if it does.
     """
 
     name: str
     rows: list[Label]
     labels: Floats
+    weights: Floats
     skipped: int
+    stated_rows: list[int]
 
 
 def learnt_texts(models: Iterable[KnownModel]) -> set[str]:
@@ -44,7 +54,7 @@ def read_sample(source: TableSource, models: Sequence[KnownModel], encoding: str
     sheet = _read_sheet(source, encoding)
     by_text = _by_text(sheet, models[0].description)
     if repeats := len(sheet.rows) - len(by_text):
-        say(f"Counted once: the text of {counted(repeats, 'row')} that an earlier row has too.")
+        say(f"The text of {counted(repeats, 'row')} repeats an earlier row's, and so makes no interval narrower.")
     learnt = learnt_texts(models)
     unseen = [entry for digest, entry in by_text.items() if digest not in learnt]
     filled = [(row, label) for row, label in unseen if label]
@@ -57,7 +67,33 @@ def read_sample(source: TableSource, models: Sequence[KnownModel], encoding: str
         whose = "the model" if len(models) == 1 else "one of the models"
         warn(f"Left out: {counted(left_out, 'text')} that {whose} was trained on the label of.")
     rows, labels = zip(*filled, strict=True)
-    return Sample(sheet.table.name, list(rows), np.array(labels), len(unseen) - len(filled))
+    stated = [int(row.source_row) for row in rows if ROW in sheet.table.header and row.source_row.isdecimal()]
+    return Sample(
+        sheet.table.name, list(rows), np.array(labels), _weights(sheet, rows), len(unseen) - len(filled), stated
+    )
+
+
+def _weights(sheet: LabelSheet, rows: Sequence[Label]) -> Floats:
+    """Weigh each text by its copies in the table, over its chance to be drawn (Horvitz and Thompson 1952).
+
+    A sheet that does not state those is taken for random rows, in which a text repeats as it does in the table.
+    """
+    table = sheet.table
+    if not (column := table.find(COPIES)):
+        # Two sheets that are stacked may have the very same row.
+        draws = Counter(digest for digest, _ in {(digest_of(row.text), row.source_row) for row in sheet.rows})
+        return np.array([draws[digest_of(row.text)] for row in rows], float)
+    cells = dict(zip(table.row_numbers, table.strings(column), strict=True))
+    stated = []
+    for row in rows:
+        if not (found := _COPIES_OF_ALL.fullmatch(cells[row.row].strip())):
+            raise InputError(
+                f"{table.name}, row {row.row}, column {column!r}: {cells[row.row][:60]!r} does not say how many rows "
+                "have this text, as '3 of 500' would. Restore it, or delete the column."
+            )
+        stated.append(found.groups())
+    copies, totals = np.array(stated, np.int64).T
+    return copies / chances_to_be_drawn(copies, int(totals.max()))
 
 
 def _by_text(sheet: LabelSheet, model: ModelDescription) -> dict[str, tuple[Label, list[float] | None]]:

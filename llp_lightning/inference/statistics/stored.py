@@ -2,15 +2,15 @@
 
 import base64
 import json
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from llp_lightning._utils.arrays import Floats
+from llp_lightning._utils.arrays import Floats, Mask
 from llp_lightning._utils.errors import InputError
-from llp_lightning.inference.statistics.estimates import ShareEstimator
+from llp_lightning.inference.statistics.estimates import UNCHECKED, ShareEstimator
 from llp_lightning.inference.statistics.intervals import ShareIntervals, share_variances
 from llp_lightning.inference.statistics.profile import Profile
 from llp_lightning.inference.statistics.signals import Signals
@@ -26,17 +26,14 @@ class Statistics:
     """A model has no ``profile`` if it had very few texts, or reads more than their vectors."""
 
     profile: Profile | None = None
-    estimator: ShareEstimator = field(default_factory=ShareEstimator)
+    estimator: ShareEstimator = UNCHECKED
 
     @classmethod
     def of(cls, model: KnownModel) -> "Statistics":
         """Read a model's statistics. One from a plain Trainer has none, and so gets empty ones."""
         text = model.attachment(STATISTICS)
         try:
-            if text is None:
-                # Folders from before this file have their intervals in the record.
-                return cls(None, _read_estimator({"intervals": model.record.get("share_intervals")}))
-            return _read_statistics(text)
+            return cls() if text is None else _read_statistics(text)
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"The model's {STATISTICS} is damaged. Copy the model folder again.") from error
 
@@ -51,6 +48,13 @@ class _IntervalsBySize(ShareIntervals):
     """The intervals that format 2 stored. They know a group's size, and not its topic."""
 
     floor: float = 0.0
+
+    @property
+    def topic_width(self) -> float:
+        return ShareIntervals.width
+
+    def hold_for(self, signals: Signals) -> Mask:
+        return np.ones(len(signals.sizes), bool)
 
     def margins(self, signals: Signals, shares: Floats, doubt: Floats) -> Floats:
         spreads = np.sqrt(share_variances(shares) * (1 / signals.sizes[:, None] + self.floor))
@@ -80,7 +84,8 @@ def _read_profile(stored: dict[str, Any]) -> Profile:
         for level in stored.get("topics", ())
     )
     class_vectors = class_vectors.reshape(len(shares), width)
-    return Profile(center, shares, class_vectors, axes.reshape(-1, width), float(stored["reach"]), topics)
+    reach, median = float(stored["reach"]), float(stored.get("median", stored["reach"]))
+    return Profile(center, shares, class_vectors, axes.reshape(-1, width), reach, median, topics)
 
 
 def _read_estimator(stored: dict[str, Any]) -> ShareEstimator:

@@ -22,6 +22,9 @@ _MOST_TEXTS_FOR_TOPICS = 8000
 # What chance gives is measured on a few tables of other training texts.
 _USUAL_TABLES = 6
 _TEXTS_A_USUAL_TABLE = 800
+# More texts find the ordinary topics more exactly than training did, and so gain by those. A large table is judged by
+# a few samples, each this many times as large as the tables that showed what chance gives.
+_SAMPLES, _TIMES_THE_USUAL_SIZE = 3, 1.5
 _LEAST_GAIN = 1e-3
 # The search starts from the neighbourhoods of some texts, and improves the best of those.
 _STARTS = 150
@@ -85,10 +88,18 @@ class Topics:
     def new_among(self, texts: np.ndarray) -> list[np.ndarray]:
         """Return the directions of these texts' new topics, if they gain clearly more than chance gives."""
         limit = self.limit * math.sqrt(max(1, self.size / max(1, len(texts))))
-        found = list(islice(_best_topics(texts, self.centers), _MOST_NEW_TOPICS))
-        if sum(gain for gain, _ in found[: self.together]) <= limit:
+        most, generator = round(_TIMES_THE_USUAL_SIZE * self.size), np.random.default_rng(0)
+        samples = [generator.permutation(texts)[:most] for _ in range(_SAMPLES)] if len(texts) > most else [texts]
+        searches = [list(islice(_best_topics(sample, self.centers), _MOST_NEW_TOPICS)) for sample in samples]
+        gains = [sum(gain for gain, _ in found[: self.together]) for found in searches]
+        middle = np.argsort(gains)[len(gains) // 2]
+        if gains[middle] <= limit:
             return []
-        return [center for gain, center in found if gain > limit / self.together]
+        return [center for gain, center in searches[middle] if gain > limit / self.together]
+
+    def is_new(self, text: np.ndarray, share: float) -> bool:
+        """Tell whether the copies of one text, which are this share of a table, gain more than chance gives."""
+        return bool(share * (1 - (self.centers @ text).max()) > self.limit)
 
     def belong_to(self, center: np.ndarray, texts: np.ndarray) -> Mask:
         """Tell whether each text is nearer to a new topic than to any known one."""

@@ -1,6 +1,6 @@
 """Python's own objects as tables: frames, data sets, dicts and lists. Rows are numbered from 0, as Python does."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -130,14 +130,19 @@ def _from_rows(name: str, header: Iterable[Any], rows: Iterable[Any]) -> TableSt
     return TableStream(name, names, enumerate(rows))
 
 
-def as_frame(header: list[str], rows: Iterable[Any], like: Any) -> Any:
-    """Build a frame in the library that ``like`` comes from, or in pandas if that is no frame."""
+def as_frame(header: list[str], rows: Iterable[Any], like: Any, types: Sequence[str | None] = ()) -> Any:
+    """Build a frame in the library that ``like`` comes from, or in pandas if that is no frame.
+
+    A column whose Arrow type in ``types`` is ``float64`` holds numbers even if it is empty throughout.
+    """
     frame = nw.from_native(like.schema.empty_table() if _is_arrow(like) else like, pass_through=True)
     backend: Any = (
         frame.lazy().head(0).collect().implementation if isinstance(frame, nw.DataFrame | nw.LazyFrame) else "pandas"
     )
     columns = list(zip(*rows, strict=True)) or [()] * len(header)
-    return nw.from_dict(dict(zip(header, map(list, columns), strict=True)), backend=backend).to_native()
+    made = nw.from_dict(dict(zip(header, map(list, columns), strict=True)), backend=backend)
+    numbers = [name for name, kind in zip(header, types, strict=False) if kind == "float64"]
+    return made.with_columns(nw.col(name).cast(nw.Float64) for name in numbers).to_native()
 
 
 def with_new_columns(source: Any, header: list[str], rows: list[Any], added: int) -> Any:

@@ -1,5 +1,7 @@
 """A table that ``label`` wrote and a person corrected. Her edits are labels, and the model's own guesses are not."""
 
+from collections import Counter
+from collections.abc import Hashable, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -21,6 +23,10 @@ PROBABILITY_OF = "p_"
 _IN_DOUBT = (0.04, 0.81)
 _MOST_IN_DOUBT = 14
 _MOST_DECIMALS = 8
+# From so many edits on, it is no accident if nearly all of them only move the model's own answers to other rows.
+_FEWEST_MOVED, _NEARLY_ALL = 10, 0.9
+# Cohen's kappa between a column and the model's answers is below the first if it is shuffled, and the second if sorted.
+_SHUFFLED, _SORTED = 0.15, 0.6
 
 
 def edits_in(table: Table, predictions: list[Label], task: Task) -> list[Label]:
@@ -28,17 +34,47 @@ def edits_in(table: Table, predictions: list[Label], task: Task) -> list[Label]:
     classes = probability_classes(table)
     probabilities = np.column_stack([_numbers(table, column) for column in _probability_columns(table)])
     # A row without probabilities was added by hand.
-    is_added = np.isnan(probabilities).all(1)
+    is_added = np.asarray(np.isnan(probabilities).all(1))
     slack = min(0.1, 0.02 + len(classes) * min(0.005, _rounding(probabilities)))
-    if (abs(probabilities[~is_added].sum(1) - 1) < slack).all():
+    if is_one_choice := bool((abs(probabilities[~is_added].sum(1) - 1) < slack).all()):
         edits = _other_than_likeliest(predictions, probabilities, classes)
     else:
         edits = _other_tags(table, predictions, probabilities, classes)
+    written = {place: frozenset(np.flatnonzero(_are_named(label, classes))) for place, label in enumerate(predictions)}
+    own = written | {place: _own_answer(probabilities[place], is_one_choice) for place in edits if not is_added[place]}
+    _check_still_in_their_rows(table, PREDICTED, list(written.values()), list(own.values()))
     for header, expected in task.extra_columns(probabilities).items():
         if column := table.find(header):
             moved = abs(task.extra_columns(probabilities + _rounding(probabilities))[header] - expected)
-            edits |= _other_numbers(table, column, predictions, expected, moved + 0.002)
+            changed = _other_numbers(table, column, predictions, expected, moved + 0.002)
+            numbers = np.nan_to_num(_numbers(table, column))
+            of_model = np.where(np.isin(range(len(numbers)), list(changed)), np.nan_to_num(expected), numbers)
+            _check_still_in_their_rows(table, column, numbers.round(1).tolist(), of_model.round(1).tolist())
+            edits |= changed
     return [edits[place] for place in sorted(edits)]
+
+
+def _own_answer(probabilities: Floats, is_one_choice: bool) -> frozenset[int]:
+    return frozenset([int(probabilities.argmax())] if is_one_choice else np.flatnonzero(probabilities > 0.5).tolist())
+
+
+def _check_still_in_their_rows(table: Table, column: str, written: Sequence[Hashable], own: Sequence[Hashable]) -> None:
+    """Refuse a column that was sorted or shifted by itself. It has the model's ``own`` answers, in other rows."""
+    moved = [(new, old) for new, old in zip(written, own, strict=True) if new != old]
+    arrived, left = (Counter(pair[side] for pair in moved) for side in (0, 1))
+    if len(moved) < _FEWEST_MOVED or (arrived & left).total() < _NEARLY_ALL * len(moved):
+        return
+    kinds = Counter(written)
+    by_chance = len(written) - sum(count**2 for count in kinds.values()) / len(written)
+    runs, own_runs = (sum(1 for _ in groupby(answers)) for answers in (written, own))
+    is_sorted = runs <= 3 * len(kinds) < own_runs or runs < own_runs / 10
+    kappa = 1 - len(moved) / by_chance
+    require(
+        abs(kappa) > (_SORTED if is_sorted else _SHUFFLED) or (len(moved) == len(written) and not is_sorted),
+        f"{table.name}: column {column!r} seems to have been sorted or moved by itself, as {len(moved):,} of its cells "
+        f"hold the model's answers for other rows. Label the texts again, and sort whole rows. If these are your own "
+        f"labels, put them into a column {LABEL!r}, and delete the model's columns.",
+    )
 
 
 def heads_probabilities(header: str) -> bool:

@@ -1,6 +1,6 @@
 """How far a model's shares are off on groups that it never saw, beside always guessing the average."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from llp_lightning.losses import CountRanges
 from llp_lightning.supervision.bags import Bags
 
 _FEWEST_FOR_AN_INTERVAL = 3
+_CLEARLY_LESS = 0.9
 
 
 def _nearest_shares(shares: Floats, bags: Bags) -> Floats:
@@ -29,12 +30,14 @@ class HeldOut:
         shares: The model's shares for each, with shape [bags, classes].
         constant_shares: What always guessing the training bags' average gives instead.
         probabilities: Those of the single texts, in the order of ``bags.rows``, if they were kept.
+        is_for_whole_groups: Whether the bags are samples, and the shares are for the groups that they were drawn from.
     """
 
     bags: Bags
     shares: Floats
     constant_shares: Floats
     probabilities: Floats | None = None
+    is_for_whole_groups: bool = False
 
     @cached_property
     def stated_shares(self) -> Floats:
@@ -57,6 +60,29 @@ class HeldOut:
         probabilities = None if self.probabilities is None else self.probabilities[kept[self.bags.index]]
         bags = self.bags.take(np.flatnonzero(kept))
         return HeldOut(bags, self.shares[kept], constant, probabilities) if kept.any() else None
+
+    def for_whole_groups(self) -> "HeldOut":
+        """Where a bag is a sample of the group that the table describes, predict that group and not the sample.
+
+        A small sample strays from its group by chance, so that even its true labels would lose to guessing. Its shares
+        are drawn toward the average by their reliability (Kelley's formula). Mean ratings, ranges and rounded shares
+        do not show whether the texts are a sample, so there it is tried.
+        """
+        bags = self.bags
+        if bags.sampling.any():
+            return self._drawn_toward_average(bags.sampling)
+        if (bags.lower == bags.upper).all() and np.allclose(bags.lower, bags.lower.round()):
+            return self
+        as_samples = self._drawn_toward_average(np.ones(len(bags)))
+        return as_samples if as_samples.error < _CLEARLY_LESS * self.error else self
+
+    def _drawn_toward_average(self, sampling: Floats) -> "HeldOut":
+        stated = self.bags.counts / self.bags.sizes[:, None]
+        between = stated.var(0).sum()
+        by_chance = sampling * (stated * (1 - stated)).mean(0).sum() / self.bags.sizes
+        reliabilities = np.where(by_chance > 0, between / (between + by_chance).clip(min=1e-12), 1)[:, None]
+        shares = self.constant_shares + reliabilities * (self.shares - self.constant_shares)
+        return replace(self, shares=shares, is_for_whole_groups=True)
 
     @property
     def error(self) -> float:
