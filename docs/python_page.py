@@ -37,7 +37,7 @@ SECTIONS = {
         "TextClassifier.load",
         "TextClassifier.save TextClassifier.export",
         "TextClassifier.predict TextClassifier.predict_proba",
-        "TextClassifier.label TextClassifier.shares TextClassifier.audit_sample",
+        "TextClassifier.label TextClassifier.shares TextClassifier.changes TextClassifier.audit_sample",
         "TextClassifier.labeller",
         "TextClassifier.audit",
         "BagClassifier",

@@ -1,4 +1,4 @@
-"""The analyst's loop: is a new topic noticed, is a real change found, and what does an audit add to the shares?"""
+"""The analyst's loop: is a new topic noticed, how near are new groups' shares, and what does an audit add to them?"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,24 +9,25 @@ import numpy as np
 import pandas as pd
 
 import llp_lightning as llp
+from experiments.benchmark.promises import CHOSEN_ON
+from experiments.benchmark.promises.corpora import real_corpus
 from experiments.benchmark.sets import counts_of, seen_and_unseen, whole_table
 from experiments.benchmark.settings import Kinds, Settings, tables_of
-from experiments.benchmark.shares import redrawn, share_scores
+from experiments.benchmark.shares import share_scores
 from llp_lightning.models.text_model import new_store
 
 Scores = dict[str, float]
-# The constants of the intervals were chosen on the first four. The others only judge them.
+# The estimate's constants were chosen on the first six. The others only judge it.
 _SETS = (
-    "topic_tweets",
-    "tweets",
-    "restaurant_reviews",
-    "demo",
+    *CHOSEN_ON[:6],
     "clothing_reviews",
-    "dutch_questions",
+    "imdb",
     "indonesian_reviews",
+    "economy_watchers:2019",
+    "ag_news",
+    "20newsgroups",
 )
 _TEXTS_A_TABLE = 1000
-_TEXTS_A_PERIOD = 300
 _TABLES, _TRIALS = 10, 100
 
 
@@ -34,9 +35,7 @@ def run(settings: Settings) -> str:
     held_out = [("ag_news", number) for number in range(4)] + [("banking77", number) for number in range(4)]
     kinds: Kinds = {
         "unlike": (_unlike, held_out),
-        "shares": (_shares, [(name,) for name in _SETS[:5]]),
-        "coverage": (_coverage, [(name,) for name in _SETS]),
-        "changes": (_changes, [(name,) for name in _SETS[:5]]),
+        "shares": (_shares, [(name,) for name in _SETS]),
         "audit": (_audit, [(name, evidence) for name in _SETS[:3] for evidence in ("groups", "names")]),
     }
     return tables_of(settings, "loop", kinds)
@@ -100,46 +99,13 @@ def _covered(model: llp.TextClassifier, table: pd.DataFrame, audit: pd.DataFrame
 
 
 def _shares(settings: Settings, name: str) -> Scores:
-    model, _ = _fitted(settings, name)
-    return share_scores(model, *seen_and_unseen(name, settings.out, 0), 0)
-
-
-def _coverage(settings: Settings, name: str) -> Scores:
-    """Small groups are parts of the real ones, and large ones are random texts."""
-    model, unseen = _fitted(settings, name)
-    generator = np.random.default_rng(0)
-    places = unseen.groupby("group").cumcount()
-    tables = {
-        str(size): unseen.assign(group=unseen["group"].astype(str) + "/" + (places // size).astype(str))
-        for size in (1, 2, 5, 10)
-    }
-    for size in (30, 300):
-        drawn = unseen.sample(60 * size, replace=True, random_state=generator)
-        tables[str(size)] = drawn.assign(group=np.arange(60).repeat(size))
-    tables |= {"real": unseen, "redrawn": redrawn(unseen, generator)}
-    with _encoding_once(model):
-        return {key: _covered(model, table)[0] for key, table in tables.items()}
-
-
-def _changes(settings: Settings, name: str) -> Scores:
-    """The commonest class goes from 40% to 60%, or stays at 50%. Each text is drawn by itself."""
-    model, unseen = _fitted(settings, name)
-    generator = np.random.default_rng(0)
-    largest = unseen["label"].mode().iloc[0]
-    is_largest = (unseen["label"] == largest).to_numpy()
-    scores = {}
-    for case, shares in {"jump": (0.4, 0.6), "steady": (0.5, 0.5)}.items():
-        periods = []
-        for day, share in zip(("2026-01-01", "2026-02-01"), shares, strict=True):
-            weights = np.where(is_largest, share / is_largest.mean(), (1 - share) / (1 - is_largest.mean()))
-            rows = generator.choice(len(unseen), 2 * _TRIALS * _TEXTS_A_PERIOD, p=weights / weights.sum())
-            periods.append(unseen.iloc[rows].assign(day=day, group=np.arange(2 * _TRIALS).repeat(_TEXTS_A_PERIOD)))
+    scores = []
+    for seed in range(settings.repeats):
+        corpus = real_corpus(settings, name, seed)
+        model = settings.fit(corpus.seen[["group", "text"]], proportions=counts_of(corpus.seen), seed=seed)
         with _encoding_once(model):
-            found = model.shares(pd.concat(periods).drop(columns="label"), "group", "month").dropna()
-        low, high = (found[f"change_{largest}_{end}"] for end in ("low", "high"))
-        scores[f"{case}: called a change"] = 100 * ((low > 0) | (high < 0)).mean()
-        scores[f"{case}: covered"] = 100 * ((low <= shares[1] - shares[0]) & (shares[1] - shares[0] <= high)).mean()
-    return scores
+            scores.append(share_scores(model, corpus.seen, corpus.unseen, seed))
+    return pd.DataFrame(scores).mean().to_dict()
 
 
 def _audit(settings: Settings, name: str, evidence: str) -> Scores:

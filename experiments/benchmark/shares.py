@@ -20,15 +20,12 @@ def share_scores(model: llp.TextClassifier, seen: pd.DataFrame, unseen: pd.DataF
     vectors.add(unseen["text"])
     scores, truths = dict[str, float](), {}
     for name, table in tables.items():
-        truths[name] = true = pd.crosstab(table["group"], table["label"], normalize="index")[model.classes]
+        true = pd.crosstab(table["group"], table["label"], normalize="index")
+        truths[name] = true = true.reindex(columns=model.classes, fill_value=0)
         found = model.shares(table[["group", "text"]], "group").set_index("group").loc[true.index]
-        shares, low, high = (
-            found[[f"share_{c}{end}" for c in model.classes]].to_numpy() for end in ("", "_low", "_high")
-        )
+        shares = found[[f"share_{name}" for name in model.classes]].to_numpy()
         mean = pd.DataFrame(model.predict_proba(table["text"])).groupby(table["group"].to_numpy()).mean()
         scores |= {f"{name}: mean": _error(mean.to_numpy(), true), f"{name}: ours": _error(shares, true)}
-        scores[f"{name}: cover"] = 100 * ((low - 1e-4 <= true) & (true <= high + 1e-4)).to_numpy().mean()
-        scores[f"{name}: width"] = 100 * (high - low).mean()
     if find_spec("quapy"):
         from quapy.method.aggregative import EMQ, PACC, PCC, KDEyML
 

@@ -5,12 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
-from scipy.special import expit
+from scipy.special import expit, logit
 
+from llp_lightning.inference.shifted import shift_warnings
 from llp_lightning.inference.statistics.estimates import ShareEstimator
 from llp_lightning.inference.statistics.profile import Profile
 from llp_lightning.inference.statistics.signals import GroupTotals, shifted_shares
+from llp_lightning.inference.statistics.stored import Statistics
 from llp_lightning.inference.unlike import Novelty
+from llp_lightning.models.description import ModelDescription
 from llp_lightning.supervision import Bags
 from llp_lightning.supervision.tasks.task import OneClass
 
@@ -115,3 +118,26 @@ def test_a_large_ordinary_table_is_not_unlike_a_few_training_texts_but_copies_of
         np.full((1000, 2), 0.5),
     )
     assert set(novelty.themes_of(table)[:200]) == {1} and (novelty.themes_of(table)[200:] > 0).mean() < 0.05
+
+
+def test_label_warns_where_far_other_shares_make_fewer_labels_right():
+    generator = np.random.default_rng(0)
+
+    def texts(shares):
+        labels = generator.random((len(shares), 50)) < np.array(shares)[:, None]
+        vectors = generator.normal(size=(labels.size, 24)).astype("f4")
+        vectors[:, 0] += 1.5 * labels.ravel()
+        chance = expit(1.5 * (vectors[:, 0] - 0.75) + logit(0.15))
+        return np.c_[1 - chance, chance], vectors, labels.ravel()
+
+    probabilities, vectors, labels = texts(generator.beta(3, 17, 60))
+    bag = np.arange(len(labels)) // 50
+    totals = GroupTotals(OneClass(), profile := Profile.of(vectors, probabilities, bag))
+    totals.add(bag.tolist(), probabilities, vectors)
+    statistics = Statistics(profile, ShareEstimator.calibrated(totals, Bags.from_labels(bag, labels, 2)))
+    model = ModelDescription(["usual", "rare"], OneClass(), False, False, None, {}, True)
+    for share, warns in [(0.15, False), (0.6, True)]:
+        probabilities, vectors, labels = texts([share] * 20)
+        too_sure_by = probabilities.max(1).mean() - (probabilities.argmax(1) == labels).mean()
+        warnings = shift_warnings("new.csv", probabilities, vectors, model, statistics)
+        assert bool(warnings) == warns == (too_sure_by > 0.1) and all("'rare', against 1" in line for line in warnings)

@@ -87,14 +87,14 @@ def measure(settings: Settings, corpora: Corpora, case: str, name: str, seed: in
 def summary(tallies: pd.DataFrame) -> str:
     """A cell has the percent that held of the promises made, and in brackets the percent that was withheld.
 
-    Each trial weighs the same, however many rows and classes it has.
+    Each trial weighs the same, however many rows and classes it has. Marks are so few that each counts alike.
     """
 
     def cell(own: pd.DataFrame, promise: str) -> str:
         asked, made, held = (own.get(f"{promise}: {kind}", pd.Series([0])) for kind in ("asked", "made", "held"))
         if not asked.sum():
             return ""
-        weights = 1 / asked.where(asked > 0)
+        weights = 1 if promise == "mark" else 1 / asked.where(asked > 0)
         asked, made, held = ((weights * part).sum() for part in (asked, made, held))
         withheld = round(100 * (1 - made / asked))
         return (f"{100 * held / made:.0f}" if made else "–") + (f" ({withheld})" if withheld else "")

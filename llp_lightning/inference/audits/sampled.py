@@ -87,17 +87,16 @@ class SampleInTable:
         # The copies of a text lie everywhere, so only texts without any show where the sample was drawn.
         _, kinds, copies = np.unique(np.concatenate(self._digests), return_inverse=True, return_counts=True)
         is_single = copies[kinds] == 1
-        if is_single[places].sum() < _FEWEST_LABELS:
-            is_single[:] = True
-        is_sampled = np.isin(np.arange(len(rows)), places)[is_single]
-        sizes, labels = (np.bincount(rows[is_single], part, len(groups)) for part in (None, is_sampled))
+        is_sampled = np.isin(np.arange(len(rows)), places)
+        tells = is_single | (is_single[places].sum() < _FEWEST_LABELS)
+        sizes, labels = (np.bincount(rows[part], minlength=len(groups)) for part in (tells, tells & is_sampled))
         is_covered = covered_rows(sizes, labels, groups, periods)
 
         traits = {"dates": self._days.ordinals(), "places in the table": np.arange(len(rows))}
         traits |= {"labels by the model": probabilities.argmax(1), "confidence": probabilities.max(1)}
         known = {name: values[is_single] for name, values in traits.items() if len(values)}
         fault = None
-        if trait := lopsided_in(rows[is_single], np.flatnonzero(is_sampled), known):
+        if trait := lopsided_in(rows[is_single], np.flatnonzero(is_sampled[is_single]), known):
             fault = f"its texts differ from the others in their {trait}"
         elif 2 * len(self._in_their_stated_rows) < len(self.sample.rows) and is_from_a_smaller_table(
             self.sample.stated_rows, int(is_covered[rows].sum())

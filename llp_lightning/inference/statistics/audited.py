@@ -35,17 +35,19 @@ class _Prior(NamedTuple):
 
     Attributes:
         width: Its likeliest ``ShareIntervals.width``.
-        spread: The standard deviation of that width's logarithm.
         slope: By about this part the model overstates or understates the differences between the groups.
+        least_topic: Groups whose texts look alike still stray as if their topics differed by this.
     """
 
     width: float
-    spread: float
     slope: float
+    least_topic: float
 
 
-_OF_AN_UNCHECKED_MODEL = _Prior(1.2, 0.8, 0.8)
-_SPREAD_IF_CHECKED, _SLOPE_IF_CHECKED = 0.8, 0.15
+_OF_AN_UNCHECKED_MODEL = _Prior(1.2, 0.8, 0.1)
+_SLOPE_IF_CHECKED = 0.15
+# The standard deviation of the logarithm of the width.
+_SPREAD = 0.8
 
 
 @dataclass(frozen=True)
@@ -125,14 +127,14 @@ def audited_shares(
     """
     prior = _OF_AN_UNCHECKED_MODEL
     if is_vouched_for and estimator.intervals:
-        prior = _Prior(estimator.intervals.topic_width, _SPREAD_IF_CHECKED, _SLOPE_IF_CHECKED)
+        prior = _Prior(estimator.intervals.topic_width, _SLOPE_IF_CHECKED, LEAST_TOPIC)
     direct = _by_own_labels(signals, checked)
     guessed = estimator.shares(signals)
     usual = np.average(guessed, 0, signals.sizes)
     regressors = np.stack([np.ones_like(guessed), guessed - usual], -1)
     by_doubt = np.square(estimator.doubt(signals) / STANDARD_ERRORS) + 1e-9
     level = (usual + np.average(checked.labels - checked.probabilities, 0, 1 / checked.copies)).clip(0, 1)
-    by_topic = np.outer(_own_topics(signals) + LEAST_TOPIC, share_variances(level)) / STANDARD_ERRORS**2
+    by_topic = np.outer(_own_topics(signals) + prior.least_topic, share_variances(level)) / STANDARD_ERRORS**2
 
     def fitted(width: float) -> tuple[float, Floats, Floats, Floats]:
         between = width**2 * by_topic + by_doubt
@@ -145,7 +147,7 @@ def audited_shares(
     if np.allclose(guessed.sum(1), 1, atol=1e-4):
         # The last class then says nothing new.
         log_likelihoods *= 1 - 1 / guessed.shape[1]
-    weights = softmax(log_likelihoods - np.square(np.log(_WIDTHS / prior.width) / prior.spread) / 2)
+    weights = softmax(log_likelihoods - np.square(np.log(_WIDTHS / prior.width) / _SPREAD) / 2)
     shares = np.average(means, 0, weights)
     variances = np.average(variances + np.square(means - shares), 0, weights)
     shared = np.average(shared, 0, weights)
