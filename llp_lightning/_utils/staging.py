@@ -11,9 +11,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from llp_lightning._utils.errors import InputError, option, reason_of, require
-from llp_lightning._utils.urls import refuse_url
+from llp_lightning._utils.urls import OBJECT_STORES, is_remote, lies_in, reaching, refuse_url
 
 
 class KeptElsewhereError(InputError):
@@ -23,6 +25,8 @@ class KeptElsewhereError(InputError):
 def check_writable(path: Path) -> None:
     """Fail now, rather than after the work, if nothing can be written at ``path``."""
     refuse_url(path)
+    if is_remote(path):
+        return _check_store_takes(path)
     existing = next(parent for parent in path.absolute().parents if parent.exists())
     try:
         _new_scratch_folder(existing / path.name).rmdir()
@@ -30,6 +34,18 @@ def check_writable(path: Path) -> None:
         raise InputError(
             f"Cannot write {path}: {error.strerror} ({existing}). Choose another {option('out')}."
         ) from error
+
+
+def _check_store_takes(path: Any) -> None:
+    trial = _scratch_name(path)
+    with reaching(path):
+        try:
+            trial.write_bytes(b"")
+        except NotImplementedError as error:
+            raise InputError(f"{path} is on a store that can only be read. Choose another {option('out')}.") from error
+    # The keys may allow writing, and not deleting.
+    with suppress(OSError):
+        trial.unlink()
 
 
 def check_inputs_stay(replaced: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -41,9 +57,15 @@ def check_inputs_stay(replaced: Iterable[Path], inputs: Iterable[Path]) -> None:
     for source in filter(Path.exists, inputs):
         for target in targets:
             require(
-                not any(target.samefile(place) for place in (source, *source.resolve().parents)),
+                not _holds(target, source),
                 f"Writing {target} would replace {source}, which this command reads. Choose another {option('out')}.",
             )
+
+
+def _holds(target: Path, source: Path) -> bool:
+    if is_remote(target) or is_remote(source):
+        return lies_in(source, target)
+    return any(target.samefile(place) for place in (source, *source.resolve().parents))
 
 
 @contextmanager
@@ -57,6 +79,11 @@ def staged(path: Path, may_replace: Callable[[Path], bool] = lambda found: True,
             :class:`KeptElsewhereError` gives. Turn it off for what the program can make again by itself.
     """
     refuse_url(path)
+    if is_remote(path):
+        with TemporaryDirectory(prefix="llp-lightning-") as folder:
+            yield (draft := Path(folder, path.name))
+            _upload(draft, path, may_replace, keeps)
+        return
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = _new_scratch_folder(target)
@@ -91,13 +118,43 @@ def staged(path: Path, may_replace: Callable[[Path], bool] = lambda found: True,
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+def _upload(draft: Path, target: Any, may_replace: Callable[[Path], bool], keeps: bool) -> None:
+    """Put a file on a store. If that fails, it is kept in the working folder."""
+
+    def put(mode: str) -> None:
+        if target.protocol in OBJECT_STORES:
+            return target.fs.put_file(str(draft), target.path, mode=mode)
+        if mode == "create" and target.exists():
+            raise FileExistsError
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.fs.put_file(str(draft), (scratch := _scratch_name(target)).path)
+        target.fs.mv(scratch.path, target.path)
+
+    try:
+        with reaching(target):
+            try:
+                put("overwrite" if may_replace(target) and target.exists() else "create")
+            except FileExistsError:
+                if not may_replace(target):
+                    raise FileExistsError(f"{target} appeared while this ran, and is left alone.") from None
+                put("overwrite")
+    except (OSError, InputError) as error:
+        if not keeps:
+            raise
+        raise KeptElsewhereError(f"{error} The new one is {_keep_beside(draft, Path(draft.name))}.") from error
+
+
+def _scratch_name(target: Any) -> Any:
+    return target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}")
+
+
 def _new_scratch_folder(target: Path) -> Path:
     """Make a hidden folder beside the target, because a rename is only atomic within one file system.
 
     tempfile is of no use here. On Windows, whatever is moved out of its folders stays readable by the owner alone,
     and it retries for a very long time in a folder that refuses writes.
     """
-    scratch = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}")
+    scratch = _scratch_name(target)
     scratch.mkdir()
     return scratch
 

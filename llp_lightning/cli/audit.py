@@ -10,6 +10,7 @@ from llp_lightning._utils.markdown import markdown_table
 from llp_lightning._utils.messages import say, warn
 from llp_lightning._utils.model_folders import DESCRIPTION
 from llp_lightning._utils.staging import KeptElsewhereError, staged
+from llp_lightning._utils.urls import as_path
 from llp_lightning.cli.models import check_outputs, open_predictor
 from llp_lightning.cli.options import Parser, add_model, add_options, command_line
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
@@ -39,7 +40,7 @@ def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, "With --out, draw a sample to label. Without, score the model on that sheet.", _EPILOG)
     add_model(parser, takes_checkpoint=False)
     parser.add_argument("texts", help="a table of texts to draw from, or the filled sheet")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="the sheet to write: .xlsx, .csv or another table")
+    parser.add_argument("--out", metavar="FILE", help="the sheet to write: .xlsx, .csv or another table")
     parser.add_argument("--size", type=int, metavar="N", help=f"the texts to draw; {_USUAL_SIZE} by default")
     parser.add_argument("--seed", type=int, help="another seed draws another sample")
     parser.add_argument(
@@ -79,7 +80,7 @@ def _score(flags: argparse.Namespace, source: ModelFolder) -> None:
 def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
     for name in ("json", "against"):
         require(not getattr(flags, name), f"{option(name)} is for scoring a filled sheet. Remove it, or --out.")
-    out = flags.out.expanduser()
+    out = as_path(flags.out)
     wording = wording_of(source.description.task)
     classes = source.description.classes
     check_outputs([out], source, [flags.texts])
@@ -101,16 +102,16 @@ def _draw(flags: argparse.Namespace, source: ModelFolder) -> None:
         then = f"fit the model again as before, with:\n  {_labels_flags(source, flags.out)}"
     else:
         drawn = "random text"
-        then = f"run:\n  {command_line('lightning', 'audit', flags.model, str(flags.out))}"
+        then = f"run:\n  {command_line('lightning', 'audit', flags.model, flags.out)}"
     print(
         f"Wrote {counted(len(rows), drawn)} to {flags.out}. Fill in its column {LABEL} with "
         f"{wording.label_hint(classes)}, from the top down. Then {then}"
     )
 
 
-def _labels_flags(source: ModelFolder, sheet: Path) -> str:
+def _labels_flags(source: ModelFolder, sheet: str) -> str:
     """Name the files of labels that the model has learnt from, which the next one needs too, and then the new sheet."""
-    files = [*names_in(flattened(stored_config(source)).get("data.labels")), str(sheet)]
+    files = [*names_in(flattened(stored_config(source)).get("data.labels")), sheet]
     return command_line(*(word for file in files for word in ("--labels", file)))
 
 

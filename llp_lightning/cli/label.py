@@ -7,7 +7,7 @@ from llp_lightning._utils.errors import InputError, counted, require
 from llp_lightning._utils.messages import collected_messages
 from llp_lightning._utils.precisions import check_placement
 from llp_lightning._utils.staging import KeptElsewhereError
-from llp_lightning._utils.urls import refuse_url
+from llp_lightning._utils.urls import as_path, lies_in
 from llp_lightning.cli.models import add_placement, check_outputs, open_model, open_predictor
 from llp_lightning.cli.options import Parser, add_model, add_options, split_names
 from llp_lightning.cli.shares import write_shares
@@ -30,10 +30,11 @@ _ENGINES = ("local", "ray")
 def run(command: str, arguments: list[str]) -> None:
     parser = Parser(command, "Write a table's rows and columns, plus predicted_label, confidence and p_<class>.")
     add_model(parser)
-    parser.add_argument("texts", help="a table of texts, a .txt with a text a line, a folder or a quoted glob")
+    parser.add_argument(
+        "texts", help="a table of texts, a .txt with a text a line, a folder or a quoted glob; or its URL"
+    )
     parser.add_argument(
         "--out",
-        type=Path,
         metavar="FILE",
         required=True,
         help="a .csv, .tsv, .jsonl, .xlsx or .parquet; for many files, a folder",
@@ -60,7 +61,7 @@ def run(command: str, arguments: list[str]) -> None:
     add_placement(parser)
     parser.add_argument("--engine", choices=_ENGINES, help="what labels many files: this process, or else Ray")
     flags = parser.parse_args(arguments)
-    refuse_url(flags.out)
+    flags.out = as_path(flags.out)
     columns = TextColumns(flags.text_column, flags.pair_column, flags.encoding)
     additions = Additions(flags.min_confidence, flags.explain, flags.unlike)
     if shards := Shards.of(flags.texts):
@@ -71,7 +72,7 @@ def run(command: str, arguments: list[str]) -> None:
 
 
 def _label_one(flags: argparse.Namespace, columns: TextColumns, additions: Additions) -> None:
-    out = flags.out.expanduser()
+    out = flags.out
     # Whether it may be replaced is asked below: for an input, --overwrite would be bad advice.
     check_table_path(out, overwrite=True)
     source = open_model(flags)
@@ -104,7 +105,7 @@ def _label_one(flags: argparse.Namespace, columns: TextColumns, additions: Addit
 def _label_many(flags: argparse.Namespace, shards: Shards, columns: TextColumns, additions: Additions) -> None:
     require(not flags.group_column, "A group may lie in several files. For its shares, run `lightning shares`.")
     require(flags.proportions is None, "--proportions needs a group's texts in one file. Label each by itself.")
-    out = flags.out.expanduser()
+    out = flags.out
     # Spark names its folders like Parquet files.
     require(
         out.is_dir() or file_format(out) == ".parquet" or file_format(out) not in WRITABLE,
@@ -115,7 +116,7 @@ def _label_many(flags: argparse.Namespace, shards: Shards, columns: TextColumns,
     check_placement(flags.precision, flags.device)
     source = open_model(flags)
     known = source if isinstance(source, ModelFolder) else source.stored_folder()
-    require(not out.resolve().is_relative_to(known.path.resolve()), f"{out} is in the model. Choose another --out.")
+    require(not lies_in(out, known.path), f"{out} is in the model. Choose another --out.")
     model = ModelAddress(str(known.path.absolute()), known.digest, flags.device, flags.precision)
     engine = on_ray if flags.engine == "ray" else in_this_process
     outcomes = label_shards(shards, out, model, columns, additions, engine, flags.overwrite)

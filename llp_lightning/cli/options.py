@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from llp_lightning._utils.errors import InputError, spelling
+from llp_lightning._utils.urls import is_url
 from llp_lightning.evidence.base import Form, Option
 from llp_lightning.evidence.kinds import INPUTS, checked_inputs
-from llp_lightning.io.formats.paths import file_and_sheet
+from llp_lightning.io.formats.paths import file_and_sheet, without_sheet
 from llp_lightning.io.formats.shards import Shards
 from llp_lightning.training.config.request import check_one_value
 
@@ -117,14 +118,17 @@ def split_names(values: Sequence[str] | None) -> list[str] | None:
 def files_named(values: Iterable[object]) -> list[Path]:
     """List the files and folders that exist among the values of some flags or settings."""
     words = [word for value in values for word in (value if isinstance(value, list) else [value])]
-    paths = [file_and_sheet(word)[0] for word in words if word and isinstance(word, str | Path)]
+    local = [word for word in words if word and isinstance(word, str | Path) and not is_url(word)]
     # Unlike Path.exists, this takes a word that is too long for a path.
-    return list(filter(os.path.exists, paths))
+    return list(filter(os.path.exists, (Path(without_sheet(word)) for word in local)))
 
 
 def tables_named(sources: Iterable[Any]) -> list[Path]:
     """List the files of some tables, each of which may be a folder or a glob."""
-    return files_named(shards.paths if (shards := Shards.of(source)) else source for source in sources)
+    named = (
+        shards.paths if (shards := Shards.of(source)) else [file_and_sheet(source)[0]] for source in sources if source
+    )
+    return [path for paths in named for path in paths]
 
 
 def command_line(*words: str) -> str:

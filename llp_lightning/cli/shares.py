@@ -7,12 +7,14 @@ from pathlib import Path
 from llp_lightning._utils.errors import counted, require
 from llp_lightning._utils.messages import collected_messages
 from llp_lightning._utils.staging import staged
+from llp_lightning._utils.urls import as_path, lies_in
 from llp_lightning.cli.models import add_placement, check_outputs, open_model, open_predictor
 from llp_lightning.cli.options import Parser, add_model, add_options, command_line, split_names
 from llp_lightning.evidence.kinds import TEXT_OPTIONS
 from llp_lightning.inference.columns import TextColumns
 from llp_lightning.inference.labelling import Labelling
 from llp_lightning.io.dates.periods import PERIODS
+from llp_lightning.io.formats.paths import file_and_sheet
 from llp_lightning.io.formats.writing import check_table_path, write_table
 from llp_lightning.reporting.shares import panels
 from llp_lightning.reporting.shares.findings import leading_sentences
@@ -30,9 +32,7 @@ def run(command: str, arguments: list[str]) -> None:
     )
     add_model(parser)
     parser.add_argument("texts", help="a table of texts")
-    parser.add_argument(
-        "--out", type=Path, metavar="FILE", required=True, help="any table; .xlsx and .html also get charts"
-    )
+    parser.add_argument("--out", metavar="FILE", required=True, help="any table; .xlsx and .html also get charts")
     parser.add_argument("--overwrite", action="store_true", help="replace FILE if it exists")
     parser.add_argument("--group-column", metavar="NAME", nargs="+", action="extend", help="a row for each group")
     parser.add_argument("--period", choices=PERIODS, help="a row for each period, with the change from the one before")
@@ -42,12 +42,12 @@ def run(command: str, arguments: list[str]) -> None:
     add_placement(parser)
     flags = parser.parse_args(arguments)
 
-    out = flags.out.expanduser()
+    out = as_path(flags.out)
     source = open_model(flags)
     check_outputs([out], source, [flags.texts, flags.audit])
-    lake = Path(flags.texts).expanduser()
+    lake = file_and_sheet(flags.texts)[0]
     require(
-        not (lake.is_dir() and out.resolve().is_relative_to(lake.resolve()) and out.suffix != ".html"),
+        not (lake.is_dir() and lies_in(out, lake) and out.suffix != ".html"),
         f"{out} would be read as one of the tables in {lake} next time. Choose another --out.",
     )
     check_table_path(out, flags.overwrite, as_page=True)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from llp_lightning._utils.errors import require
+from llp_lightning._utils.urls import on_disk
 
 MAX_TEXT_CHARACTERS = 10_000_000
 MAX_LINE_CHARACTERS = 5 * MAX_TEXT_CHARACTERS
@@ -22,7 +23,7 @@ BYTES_A_CELL = 32
 
 
 def most_unpacked(path: Path) -> int:
-    return max(MAX_UNPACKED_FLOOR, MAX_UNPACKED_RATIO * path.stat().st_size)
+    return max(MAX_UNPACKED_FLOOR, MAX_UNPACKED_RATIO * on_disk(path).stat().st_size)
 
 
 def check_unpacked(path: Path, size: int, advice: str = "Save it as a plain CSV file.") -> None:

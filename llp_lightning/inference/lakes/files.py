@@ -1,6 +1,7 @@
 """Label one file into another."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
@@ -13,6 +14,7 @@ from llp_lightning._utils.messages import collected_messages, say, warn
 from llp_lightning.inference.columns import TextColumns
 from llp_lightning.inference.labeller import ModelAddress
 from llp_lightning.inference.labelling import Additions, Labelling
+from llp_lightning.inference.lakes.claim import Claim, SupersededError, superseded_in
 from llp_lightning.inference.predictor import Predictor
 from llp_lightning.io.formats.paths import file_format
 from llp_lightning.io.formats.writing import write_table
@@ -23,9 +25,17 @@ _DECIMALS, _WORKBOOK_DECIMALS = 8, 4
 
 
 def write_labels(
-    out: Path, labelling: Labelling, model: Predictor, overwrite: bool, bar: tqdm | None = None, keeps: bool = True
+    out: Path,
+    labelling: Labelling,
+    model: Predictor,
+    overwrite: bool,
+    bar: tqdm | None = None,
+    claim: Claim | None = None,
 ) -> None:
-    """Write the labelled table. What a workbook hides stays hidden in xlsx, and is left out of other formats."""
+    """Write the labelled table. What a workbook hides stays hidden in xlsx, and is left out of other formats.
+
+    A result in a folder of them is written only while the run's ``claim`` holds.
+    """
     hidden, header = labelling.hidden, labelling.header
     is_workbook = file_format(out) == ".xlsx"
     is_written = [is_workbook or place not in hidden.columns for place in range(len(header))]
@@ -33,9 +43,15 @@ def write_labels(
         names = listed(header[place] for place in sorted(hidden.columns))
         say(f"Hidden in the workbook, and so {'hidden in' if is_workbook else 'left out of'} {out}: {names}.")
     rows = labelling.rows(model, _WORKBOOK_DECIMALS if is_workbook else _DECIMALS, bar, with_hidden=is_workbook)
-    written = (list(compress(row, is_written)) for row in rows)
+
+    def written() -> Iterator[list[Any]]:
+        yield from (list(compress(row, is_written)) for row in rows)
+        if claim:
+            claim.check()
+
     types = list(compress(labelling.types, is_written))
-    write_table(out, list(compress(header, is_written)), written, types, overwrite, Layout(hidden=hidden), keeps)
+    # In a folder, a result that was kept under another name would double its rows.
+    write_table(out, list(compress(header, is_written)), written(), types, overwrite, Layout(hidden=hidden), not claim)
     if hidden.rows:
         rows_hidden = f"The workbook's hidden rows ({len(hidden.rows):,})"
         if is_workbook:
@@ -71,12 +87,14 @@ class ShardLabeller:
         columns: Where the texts are, which is decided once for all shards.
         additions: What to add beside the usual columns.
         usual_types: The columns of a labelled shard, with their Arrow types. An empty shard gets these.
+        claim: The run's hold on the folder of results.
     """
 
     model: ModelAddress
     columns: TextColumns
     additions: Additions
     usual_types: dict[str, Any]
+    claim: Claim
 
     def __call__(self, source: Path, target: Path, bar: tqdm | None = None) -> Outcome:
         """Write ``target``, whole or not at all. A fault of the shard is returned. One of the disk stops the job."""
@@ -87,12 +105,18 @@ class ShardLabeller:
                     labelling = Labelling(source, known, self.columns, self.additions)
                 except EmptyTableError:
                     types = self.usual_types
+                    self.claim.check()
                     write_table(target, list(types), [], list(types.values()), overwrite=True, keeps=False)
                     return Outcome(source)
                 shard_types = dict(zip(labelling.header, labelling.types, strict=True))
                 labelling.types = list(with_blanks_typed(shard_types, self.usual_types).values())
-                # A result that was kept under another name would double its rows in the folder.
-                write_labels(target, labelling, predictor, overwrite=True, bar=bar, keeps=False)
+                write_labels(target, labelling, predictor, overwrite=True, bar=bar, claim=self.claim)
+            if not self.claim.holds:
+                # Another run has begun since that last check.
+                target.unlink(missing_ok=True)
+                raise superseded_in(self.claim.out)
+        except SupersededError:
+            raise
         except InputError as error:
             return Outcome(source, error=str(error) if str(source) in str(error) else f"{source}: {error}")
         except OSError as error:

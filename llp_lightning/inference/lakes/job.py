@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 
 from llp_lightning._utils.errors import InputError, counted, option
 from llp_lightning._utils.messages import muted, progress_bar, say, warn
+from llp_lightning._utils.urls import is_remote
 from llp_lightning.inference.columns import TextColumns
 from llp_lightning.inference.labeller import ModelAddress
 from llp_lightning.inference.labelling import Additions, Labelling
@@ -50,14 +51,14 @@ def label_shards(
     outcomes: list[Outcome] = []
     # The encoding is no setting of the folder, so that it can be named for one doubtful file.
     settings |= {"text_column": columns.text_column, "pair_column": columns.pair_column} | asdict(additions)
-    with mirror.claimed(out, shards, settings, overwrite) as targets:
+    with mirror.claimed(out, shards, settings, overwrite) as (claim, targets):
         finished = len(shards.paths) - len(targets)
         resumed = f" Finished before: {finished:,}." if finished else ""
         say(f"{shards.name}: labelling column {names} in {shards.count}.{resumed}")
         if finished and columns.encoding:
             say(f"{option('encoding')} applies to the unfinished files. For the others too, delete their results.")
         warn(*shards.warnings)
-        label = ShardLabeller(model, columns, additions, types)
+        label = ShardLabeller(model, columns, additions, types, claim)
         try:
             with progress_bar("Labelling", "texts", total=texts_a_row * _row_count(list(targets))) as bar:
                 for outcome in engine(label, targets, out, bar) if targets else ():
@@ -116,7 +117,7 @@ def _usual_columns(
 
 def _row_count(paths: list[Path]) -> int:
     """Return how many rows the files have, or 0 if it would take reading them to know."""
-    if any(stored_format(path) != ".parquet" for path in paths):
+    if any(is_remote(path) or stored_format(path) != ".parquet" for path in paths):
         return 0
     import pyarrow.parquet
 

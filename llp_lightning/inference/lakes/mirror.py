@@ -1,19 +1,21 @@
 """The folder of results: a file for each shard, and a manifest that says what has labelled them."""
 
-import json
+import secrets
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import filelock
 import xxhash
 
 from llp_lightning._utils.errors import InputError, listed, option, require
 from llp_lightning._utils.messages import say
-from llp_lightning._utils.staging import check_writable, leftovers_of, staged
+from llp_lightning._utils.staging import check_writable, leftovers_of
+from llp_lightning._utils.urls import is_remote, lies_in, open_start, version_of
+from llp_lightning.inference.lakes.claim import Claim, locked, read_manifest, write_manifest
 from llp_lightning.io.formats.paths import WRITABLE, file_format, stored_format
 from llp_lightning.io.formats.reading import open_table
 from llp_lightning.io.formats.shards import Shards
@@ -22,21 +24,25 @@ from llp_lightning.io.labels.corrections import PREDICTED
 from llp_lightning.io.table import EmptyTableError
 
 _BYTES_READ = 1 << 20
-_LOCK = ".llp-lightning.lock"
 
 #: For each result, by its path in the folder, the stamp of the shard that it was made from.
 Stamps = dict[str, str]
 
 
 @contextmanager
-def claimed(out: Path, shards: Shards, settings: Mapping[str, Any], overwrite: bool) -> Iterator[dict[Path, Path]]:
-    """Hold the folder ``out`` for a run with these ``settings``, and yield the target of each unfinished shard."""
+def claimed(
+    out: Path, shards: Shards, settings: Mapping[str, Any], overwrite: bool
+) -> Iterator[tuple[Claim, dict[Path, Path]]]:
+    """Hold the folder ``out`` for a run with these ``settings``. Also yield the target of each unfinished shard."""
     names = {path: _result_name(shards.relative(path), stored_format(path)).as_posix() for path in shards.paths}
     _check_place(out, names)
-    with _locked(out):
-        _clear_scratch([out / MANIFEST, *(out / name for name in names.values())])
-        stored = _read_manifest(out)
+    with locked(out):
+        if not is_remote(out):
+            _clear_scratch([out / MANIFEST, *(out / name for name in names.values())])
+        stored = read_manifest(out)
         stamps = {name: _stamp(source) for source, name in names.items()}
+        is_same = settings.items() <= stored.get("settings", {}).items()
+        token = (is_same and not overwrite and stored.get("run")) or secrets.token_hex(8)
         earlier = {name: stamp for name, stamp in stored.get("files", {}).items() if _is_result(out, name)}
         for name in stamps:
             require(
@@ -44,12 +50,14 @@ def claimed(out: Path, shards: Shards, settings: Mapping[str, Any], overwrite: b
                 f"{out / name} is no result of `label`, and is left alone. Move it, or choose another {option('out')}.",
             )
         if overwrite:
-            # Before the manifest changes, so that no stop can leave an old result that passes for a new one.
-            for name in earlier:
+            # This stops any other run. Without settings, no stop can leave an old result that passes for a new one.
+            write_manifest(out, emptied := {"run": token, "files": stored.get("files", {})}, stored)
+            stored = emptied
+            _forget_listings(out)
+            for name in filter(partial(_is_result, out), stored["files"]):
                 (out / name).unlink()
             earlier = {}
         elif earlier:
-            is_same = settings.items() <= stored.get("settings", {}).items()
             require(is_same, f"{out} was begun by another model, or with other options. {_ways_out()}")
         moves = _renamed_results(out, shards, earlier, stamps)
         for source, name in names.items():
@@ -58,14 +66,15 @@ def claimed(out: Path, shards: Shards, settings: Mapping[str, Any], overwrite: b
                 f"{out / name} is no result of {source} as that is now. Delete it to have only that written again. "
                 f"{_ways_out()}",
             )
-        with staged(out / MANIFEST, keeps=False) as draft:
-            draft.write_text(json.dumps({"settings": settings, "files": earlier | stamps}, indent=2), encoding="utf-8")
+        manifest = {"run": token, "settings": settings, "files": earlier | stamps}
+        if manifest != stored:
+            write_manifest(out, manifest, stored)
         for old, new in moves.items():
             (out / new).parent.mkdir(parents=True, exist_ok=True)
-            (out / old).replace(out / new)
+            (out / old).rename(out / new)
         if moves:
             say(f"Renamed, as their sources were: {listed(moves.values(), 3)}.")
-        yield {source: out / name for source, name in names.items() if not _is_written(out / name)}
+        yield Claim(out, token), {source: out / name for source, name in names.items() if not _is_written(out / name)}
 
 
 def _ways_out() -> str:
@@ -78,7 +87,7 @@ def _check_place(out: Path, names: Mapping[Path, str]) -> None:
     check_writable(out / MANIFEST if out.is_dir() else out)
     require(not out.exists() or out.is_dir(), f"{out} is a file, and many files are labelled into a folder. {another}")
     require(
-        not any(path.resolve().is_relative_to(out.resolve()) for path in names),
+        not any(lies_in(path, out) for path in names),
         f"{out} has files that are to be labelled. {another}",
     )
     require(
@@ -90,16 +99,9 @@ def _check_place(out: Path, names: Mapping[Path, str]) -> None:
     require(count == 1, f"{listed(rivals)} would both be labelled into {out / name}. Rename one.")
 
 
-@contextmanager
-def _locked(out: Path) -> Iterator[None]:
-    """The system frees this lock when its process ends, so that none is left behind by a kill."""
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(out / _LOCK, blocking=False).acquire()
-    except filelock.Timeout as error:
-        raise InputError(f"Another run is writing to {out}. Wait for it, or choose another {option('out')}.") from error
-    with lock:
-        yield
+def _forget_listings(out: Any) -> None:
+    if is_remote(out):
+        out.fs.invalidate_cache()
 
 
 def _renamed_results(out: Path, shards: Shards, earlier: Stamps, stamps: Stamps) -> dict[str, str]:
@@ -131,17 +133,10 @@ def _result_name(path: Path, kind: str) -> Path:
     return path.with_name(path.name + (kind if kind in WRITABLE else ".csv"))
 
 
-def _read_manifest(out: Path) -> dict[str, Any]:
-    path = out / MANIFEST
-    try:
-        # A kill can leave the name claimed, and nothing written.
-        return dict(json.loads(path.read_bytes() or "{}")) if path.exists() else {}
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is damaged. Delete that whole folder, or choose another {option('out')}.") from error
-
-
 def _stamp(source: Path) -> str:
     """Return what changes when a shard does. A large one is not read through, and so its time counts too."""
+    if is_remote(source):
+        return version_of(source)
     try:
         with source.open("rb") as file:
             start, status = file.read(_BYTES_READ), source.stat()
@@ -152,12 +147,23 @@ def _stamp(source: Path) -> str:
 
 def _is_result(out: Path, name: str) -> bool:
     """Tell whether a file that the manifest names has labels. Someone may have put another in its place."""
-    if not (_is_written(out / name) and (out / name).parent.resolve().is_relative_to(out.resolve())):
+    if not (_is_written(out / name) and lies_in((out / name).parent, out) and ".." not in Path(name).parts):
         return False
+    if file_format(out / name) == ".parquet":
+        return PREDICTED in _parquet_columns(out / name)
     try:
         return PREDICTED in open_table(out / name, "labelled", [PREDICTED]).header
     except InputError as error:
         return isinstance(error, EmptyTableError)
+
+
+def _parquet_columns(path: Path) -> list[str]:
+    """Read only the file's end. A damaged one has no columns."""
+    import pyarrow.parquet
+
+    with suppress(pyarrow.ArrowException), open_start(path) as file:
+        return pyarrow.parquet.read_schema(file).names
+    return []
 
 
 def _is_written(target: Path) -> bool:

@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 from llp_lightning._utils.errors import InputError, Spelling, current_spelling, option, reason_of, require, spelling
 from llp_lightning._utils.messages import say, warn
 from llp_lightning._utils.precisions import INT8
+from llp_lightning._utils.urls import forget_copies
 from llp_lightning.inference.labeller import ModelAddress
 from llp_lightning.inference.lakes.files import Outcome, ShardLabeller
 from llp_lightning.io.formats.table_logs import MANIFEST
@@ -60,6 +61,7 @@ def on_ray(label: ShardLabeller, targets: Mapping[Path, Path], out: Path, bar: t
         files = ray.put({file.relative_to(path): file.read_bytes() for file in set(model_files)})
         task = ray.remote(max_calls=0, **resources)(_label_on_a_worker)
         # In a list, the files are only fetched by a worker that asks for them.
+        label = replace(label, claim=replace(label.claim, out=out.absolute()))
         common = (ray.put(label), [files], (out / MANIFEST).absolute(), current_spelling(), resources)
         waiting = {
             task.remote(*common, source.absolute(), target.absolute()): source for source, target in targets.items()
@@ -142,11 +144,15 @@ def _label_on_a_worker(
     with spelling(spell):
         require(
             manifest.exists(),
-            f"A worker cannot see {manifest.parent}. Put the texts and {option('out')} on a disk that all share.",
+            f"A worker cannot see {manifest.parent}. Put the texts and {option('out')} on a disk that all "
+            "share, or on a store that all have the keys to.",
         )
         if model not in _LOADED:
             _LOADED[model] = _load(model, import_ray().get(files[0]))
-        return replace(label, model=_LOADED[model])(source, target)
+        try:
+            return replace(label, model=_LOADED[model])(source, target)
+        finally:
+            forget_copies()
 
 
 def _load(model: ModelAddress, files: Mapping[Path, bytes]) -> ModelAddress:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import Element, iterparse, parse
 
+from llp_lightning._utils.urls import on_disk
 from llp_lightning.io.limits import BYTES_A_CELL, MAX_COLUMNS, MAX_SHEET_ROWS, check_unpacked
 from llp_lightning.io.table import Hidden
 
@@ -25,7 +26,7 @@ class CalamineBook:
 
         self._path = path
         self._hidden = _look_through_ods(path) if path.suffix.lower() == ".ods" else {}
-        self._book = CalamineWorkbook.from_path(path)
+        self._book = CalamineWorkbook.from_path(on_disk(path))
         self.sheets = {sheet.name: str(sheet.visible).endswith(".Visible") for sheet in self._book.sheets_metadata}
         self.warnings: list[str] = []
 
@@ -47,7 +48,7 @@ def _look_through_ods(path: Path) -> dict[str | None, Hidden]:
     found = {}
     hidden = Hidden()
     rows = columns = width = area = size = 0
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(on_disk(path)) as archive:
         for _, element in iterparse(archive.open("content.xml")):
             is_hidden = element.get(f"{_TABLE}visibility", "visible") != "visible"
             if element.tag == f"{_TABLE}table-column":
@@ -82,7 +83,7 @@ def _repeats(element: Element, kind: str) -> int:
 def _hidden_in_xls(path: Path, title: str) -> Hidden:
     import xlrd
 
-    with xlrd.open_workbook(path, logfile=io.StringIO(), formatting_info=True, on_demand=True) as book:
+    with xlrd.open_workbook(on_disk(path), logfile=io.StringIO(), formatting_info=True, on_demand=True) as book:
         sheet = book.sheet_by_name(title)
         columns = {place for place, column in sheet.colinfo_map.items() if column.hidden or not column.width}
         return Hidden(columns, {place + 1 for place, row in sheet.rowinfo_map.items() if row.hidden})
@@ -90,7 +91,7 @@ def _hidden_in_xls(path: Path, title: str) -> Hidden:
 
 def _hidden_in_xlsb(path: Path, title: str) -> Hidden:
     hidden = Hidden()
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(on_disk(path)) as archive:
         for kind, record in _records(archive.open(_sheet_file(archive, title))):
             if kind == _ROW:
                 place, _, _, flags = struct.unpack_from("<IIHH", record)

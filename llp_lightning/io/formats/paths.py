@@ -1,15 +1,16 @@
 """What a file's name says of it."""
 
+import gzip
 import json
 import os
 import re
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from llp_lightning._utils.errors import require
-from llp_lightning._utils.urls import refuse_url
-from llp_lightning.io.formats.text_files import open_unzipped
+from llp_lightning._utils.urls import as_path, is_remote, open_start
 from llp_lightning.io.formats.workbooks import WORKBOOKS
 from llp_lightning.io.limits import MAX_LINE_CHARACTERS
 
@@ -18,6 +19,7 @@ READABLE = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", *WORKBOOKS)
 #: These may also be written as .gz.
 PACKABLE = (".csv", ".tsv", ".jsonl")
 WRITABLE = (*PACKABLE, ".parquet", ".xlsx")
+_BYTES_A_PEEK = 4096
 _WITH_SHEET = re.compile(rf"(?i)(.*(?:{'|'.join(map(re.escape, WORKBOOKS))}))#(.*)")
 
 
@@ -38,26 +40,34 @@ def stored_format(path: Path) -> str:
     named = file_format(path)
     if named in READABLE:
         return named
-    with suppress(OSError, ValueError, EOFError, RecursionError, zlib.error), open_unzipped(path) as file:
-        if file.peek(4).startswith(b"PAR1"):
+    with suppress(OSError, ValueError, EOFError, RecursionError, zlib.error), open_start(path) as stored:
+        file: Any = gzip.GzipFile(fileobj=stored) if path.suffix.lower() == ".gz" else stored
+        if (start := file.read(_BYTES_A_PEEK)).startswith(b"PAR1"):
             return ".parquet"
-        if named in (".json", "") and isinstance(json.loads(file.readline(MAX_LINE_CHARACTERS)), dict):
+        if named in (".json", "") and isinstance(json.loads(_first_line(start, file)), dict):
             return ".jsonl"
     return named
 
 
+def _first_line(start: bytes, file: Any) -> bytes:
+    return (start if b"\n" in start else start + file.read(MAX_LINE_CHARACTERS)).partition(b"\n")[0]
+
+
 def file_and_sheet(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """Split ``book.xlsx#Sheet`` into the file and the sheet. A plain path has no sheet."""
-    path = os.path.expanduser(source)  # noqa: PTH111
-    named = _WITH_SHEET.fullmatch(path)
-    return (Path(named[1]), named[2]) if named else (Path(path), None)
+    named = None if is_remote(source) else _WITH_SHEET.fullmatch(os.fspath(source))
+    return (as_path(named[1]), named[2]) if named else (as_path(source), None)
+
+
+def without_sheet(name: str | os.PathLike[str]) -> str:
+    path = os.path.expanduser(name)  # noqa: PTH111
+    return named[1] if (named := _WITH_SHEET.fullmatch(path)) else path
 
 
 def existing_file(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """Split a path as :func:`file_and_sheet` does, and check that the file can be read."""
-    refuse_url(source)
     path, sheet = file_and_sheet(source)
     require(path.exists(), f"{path} does not exist. Check its name and folder.")
     require(path.is_file(), f"{path} is a folder, or no ordinary file. Name a file that is saved on a disk.")
-    require(os.access(path, os.R_OK), f"{path} cannot be read. Check its permissions.")
+    require(is_remote(path) or os.access(path, os.R_OK), f"{path} cannot be read. Check its permissions.")
     return path, sheet

@@ -1,6 +1,5 @@
 """Open any supported table."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from llp_lightning._utils.errors import listed, option, require
+from llp_lightning._utils.urls import is_path
 from llp_lightning.io.formats.delimited import delimited_rows
 from llp_lightning.io.formats.grid import below_header, check_header
 from llp_lightning.io.formats.paths import (
@@ -107,7 +107,7 @@ def _as_one_table(shards: Shards, open_shard: Callable[[Path], TableStream]) -> 
 
 def open_grid(source: TableSource, role: str, expected: set[str], encoding: str | None) -> TableStream:
     """Open a source as rows of cells. They have a header only if the format itself has one, as Parquet does."""
-    if not isinstance(source, str | os.PathLike):
+    if not is_path(source):
         from llp_lightning.io.formats.objects import object_table
 
         return object_table(source, role)

@@ -8,6 +8,7 @@ from typing import Any
 
 from llp_lightning._utils.errors import InputError, refusing_damage, require
 from llp_lightning._utils.texts import cell_text
+from llp_lightning._utils.urls import on_disk
 from llp_lightning.io.formats.text_files import TextFile
 from llp_lightning.io.limits import BYTES_A_CELL, MAX_CELLS_A_VALUE, MAX_SPARSE_CELLS, check_unpacked, most_unpacked
 from llp_lightning.io.table import EmptyTableError, TableStream
@@ -52,8 +53,9 @@ def from_records(name: str, records: Callable[[], _Records], notes: list[str]) -
 def parquet_table(path: Path) -> TableStream:
     import pyarrow.parquet
 
+    local = on_disk(path)
     with refusing_damage(path, "Write it again."):
-        file = pyarrow.parquet.ParquetFile(path)
+        file = pyarrow.parquet.ParquetFile(local)
         _check_size(path, file)
 
     def rows() -> Iterator[tuple[Any, ...]]:

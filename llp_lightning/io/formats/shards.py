@@ -5,12 +5,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 from llp_lightning._utils.errors import InputError, counted, listed, require
-from llp_lightning._utils.urls import refuse_url
+from llp_lightning._utils.urls import as_path, is_path, is_remote, lies_in, reaching
 from llp_lightning.io.formats.paths import (
     FORMATS,
     READABLE,
@@ -54,22 +55,24 @@ class Shards:
         if isinstance(source, list | tuple):
             if not (source and all(map(_is_path_of_table, source))):
                 return None
-            paths = [Path(file).expanduser() for file in source]
-            root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
+            paths = list(map(as_path, source))
+            above = paths[0].absolute().parents
+            root = next((folder for folder in above if all(_is_below(path, folder) for path in paths)), None)
+            if root is None:
+                raise InputError(f"{listed(map(str, paths), 3)} are not all on one disk or in one bucket. Copy them.")
             return cls(f"{without_partitions(str(paths[0]))} and the other files", root, paths)
-        if not isinstance(source, str | os.PathLike):
+        if not is_path(source):
             return None
-        refuse_url(source)
         path = file_and_sheet(source)[0]
         if path.is_dir():
             root, found = path, _files_in([path], path)
         elif not path.exists() and _WILDCARD.search(str(path)):
-            root = Path(*takewhile(lambda part: not _WILDCARD.search(part), path.parts))
-            found = _files_in(_matches(str(path)), root)
+            root = next(folder for folder in path.parents if not _WILDCARD.search(str(folder)))
+            found = _files_in(_matches(path), root)
         else:
             return None
         old = superseded(found)
-        shown = [file for file in found if file not in old and not _is_set_aside(file.relative_to(root))]
+        shown = [file for file in found if file not in old and not _is_set_aside(_relative(file, root))]
         tables = _tables_among(shown)
         unread = set(shown) - set(tables)
         if data := sorted(
@@ -83,7 +86,7 @@ class Shards:
         paths = _each_once(tables, root)
         dropped = {file for file in old if stored_format(file) == stored_format(paths[0])}
         aside = {file for file in set(found) - set(paths) - dropped if stored_format(file) in READABLE}
-        return cls(os.fspath(source), root, paths, sorted(unread | aside), len(dropped))
+        return cls(str(source), root, paths, sorted(unread | aside), len(dropped))
 
     @property
     def count(self) -> str:
@@ -98,7 +101,7 @@ class Shards:
         return [f"{self.name} is read without {counted(len(self.others), 'file')}: {names}."] if self.others else []
 
     def relative(self, path: Path) -> Path:
-        return path.absolute().relative_to(self.root.absolute())
+        return _relative(path.absolute(), self.root.absolute())
 
     def partitions(self, path: Path) -> dict[str, str]:
         """Return the columns that a file's folders state, as in ``month=2026-01/part-0.parquet``."""
@@ -115,11 +118,21 @@ def without_partitions(note: str) -> str:
     return re.sub(r"(?<=\w=)[^/\\\n]+(?=[/\\])", "…", note)
 
 
+def _is_below(path: Path, folder: Path) -> bool:
+    return lies_in(path, folder) if is_remote(path) or is_remote(folder) else path.absolute().is_relative_to(folder)
+
+
+def _relative(path: Path, root: Path) -> Path:
+    return Path(str(path.relative_to(root)))
+
+
 def _each_once(paths: Sequence[Path], root: Path) -> list[Path]:
     """Of the paths that lead to one file, as through a link ``latest``, keep the file's own or else the shortest."""
     real = {path: path.resolve() for path in paths}
     top = root.resolve()
-    worst_first = sorted(paths, key=lambda path: (real[path] == top / path.relative_to(root), -len(path.parts)))
+    worst_first = sorted(
+        paths, key=lambda path: (real[path] == top / _relative(path, root).as_posix(), -len(path.parts))
+    )
     return sorted({real[path]: path for path in worst_first}.values())
 
 
@@ -143,29 +156,40 @@ def _tables_among(files: Sequence[Path]) -> list[Path]:
 
 def _is_path_of_table(item: object) -> bool:
     if not isinstance(item, str):
-        return isinstance(item, os.PathLike)
+        return is_path(item)
     # A text may end in a file's name too, but then it has other words before that.
     has_suffix = len(item) < 4096 and file_format(Path(item)) in READABLE
     return has_suffix and (len(item.split()) == 1 or os.path.isfile(os.path.expanduser(item)))  # noqa: PTH111, PTH113
 
 
-def _matches(pattern: str) -> Iterator[Path]:
-    # Unlike Path.glob, this follows links to folders.
-    return map(Path, glob.iglob(pattern, recursive=True))  # noqa: PTH207
+def _matches(pattern: Any) -> Iterator[Path]:
+    if not is_remote(pattern):
+        # Unlike Path.glob, this follows links to folders.
+        return map(Path, glob.iglob(str(pattern), recursive=True))  # noqa: PTH207
+    with reaching(pattern):
+        return map(pattern.with_segments, pattern.fs.glob(pattern.path))
+
+
+def _files_at(place: Any) -> Iterable[Path]:
+    """List a file, or all those below a folder."""
+    if not is_remote(place):
+        return (path for path in (place, *_matches(f"{glob.escape(str(place))}/**")) if not path.is_dir())
+    with reaching(place):
+        # A console marks a folder by an empty file whose name ends in a slash.
+        return [place.with_segments(name) for name in place.fs.find(place.path) if not name.endswith("/")]
 
 
 def _files_in(places: Iterable[Path], root: Path) -> list[Path]:
     """List the files at these places, but for hidden ones, markers, logs and what ``label`` has written."""
 
-    def counts(path: Path) -> bool:
-        below = path.relative_to(root)
-        if (
-            path.is_dir()
-            or _MARKER.fullmatch(path.name)
-            or any(part.startswith((".", "~$")) or part in LOGS for part in below.parts)
-        ):
-            return False
-        return not any((root / folder / MANIFEST).exists() for folder in below.parents[:-1])
+    @cache
+    def has_results(folder: Path) -> bool:
+        return (root / folder.as_posix() / MANIFEST).exists()
 
-    found = (file for place in places for file in (place, *_matches(f"{glob.escape(str(place))}/**")))
-    return sorted(set(filter(counts, found)))
+    def counts(path: Path) -> bool:
+        below = _relative(path, root)
+        if _MARKER.fullmatch(path.name) or any(part.startswith((".", "~$")) or part in LOGS for part in below.parts):
+            return False
+        return not any(map(has_results, below.parents[:-1]))
+
+    return sorted(set(filter(counts, (file for place in places for file in _files_at(place)))))

@@ -2,12 +2,16 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from llp_lightning._utils.errors import InputError, reason_of, refusing_damage, require
+from llp_lightning._utils.urls import is_remote, lies_in, reaching
 
 #: Says what has labelled a folder. A search passes over such a folder, unless it starts there.
 MANIFEST = ".llp-lightning.json"
@@ -24,10 +28,14 @@ def superseded(paths: Sequence[Path]) -> set[Path]:
 
     @cache
     def table_around(folder: Path) -> Path | None:
-        for pattern, kind in _OTHER_LOGS.items():
-            require(not any(folder.glob(pattern)), f"{folder} is {kind} table, whose log we cannot read. {_EXPORT}")
-        if any((folder / log).is_dir() for log in LOGS):
-            return folder
+        try:
+            for pattern, kind in _OTHER_LOGS.items():
+                require(not any(folder.glob(pattern)), f"{folder} is {kind} table, whose log we cannot read. {_EXPORT}")
+            if any((folder / log).is_dir() for log in LOGS):
+                return folder
+        except PermissionError:
+            # The keys of a store may end at this folder.
+            return None
         is_top = folder.parent == folder or (folder / MANIFEST).exists()
         return None if is_top else table_around(folder.parent)
 
@@ -46,10 +54,11 @@ def _files_of_delta_table(table: Path) -> set[Path]:
     import deltalake
 
     try:
-        log = deltalake.DeltaTable(table)
-        names = log.get_add_actions().column("path").to_pylist()
-        marks_deleted_rows = "deletionVectors" in (log.protocol().reader_features or ())
-        hides_rows = marks_deleted_rows and log.deletion_vectors().read_all().num_rows
+        with _log_on_disk(table) as local:
+            log = deltalake.DeltaTable(local)
+            names = log.get_add_actions().column("path").to_pylist()
+            marks_deleted_rows = "deletionVectors" in (log.protocol().reader_features or ())
+            hides_rows = marks_deleted_rows and log.deletion_vectors().read_all().num_rows
     except (deltalake.exceptions.DeltaError, OSError) as error:
         raise InputError(f"Cannot read the log of the Delta table {table}: {reason_of(error)}. {_EXPORT}") from error
     require(not hides_rows, f"The Delta table {table} has deletion vectors, so its files hold deleted rows. {_EXPORT}")
@@ -58,9 +67,21 @@ def _files_of_delta_table(table: Path) -> set[Path]:
         f"The Delta table {table} has column mapping, so its files have other columns than it has. {_EXPORT}",
     )
     files = {(table / unquote(urlsplit(name).path)).resolve() for name in names}
-    if missing := [file for file in files if not (file.is_relative_to(table) and file.is_file())]:
+    if missing := [file for file in files if not (lies_in(file, table) and file.is_file())]:
         raise InputError(f"The Delta table {table} lacks {min(missing)}, which its log names. Copy the whole table.")
     return files
+
+
+@contextmanager
+def _log_on_disk(table: Any) -> Iterator[Path]:
+    """Copy a remote table's log, as deltalake would reach the store by other settings than fsspec's."""
+    if not is_remote(table):
+        yield table
+        return
+    with TemporaryDirectory(prefix="llp-lightning-") as folder:
+        with reaching(table):
+            table.fs.get(f"{(table / _DELTA_LOG).path}/", f"{folder}/{_DELTA_LOG}", recursive=True)
+        yield Path(folder)
 
 
 def _replaced_on_databricks(paths: Sequence[Path]) -> set[Path]:

@@ -12,6 +12,7 @@ import chardet
 
 from llp_lightning._utils.errors import InputError, option, require
 from llp_lightning._utils.messages import say
+from llp_lightning._utils.urls import on_disk
 from llp_lightning.io.limits import MAX_LINE_CHARACTERS, check_unpacked, most_unpacked
 
 # How Python's "surrogateescape" spells a byte that the encoding lacks.
@@ -127,6 +128,8 @@ def _telling_lines(path: Path) -> list[bytes]:
         return not data.isascii() or _has_control_bytes(data)
 
     lines: list[bytes] = []
+    # A store that fails is no fault of the file.
+    on_disk(path)
     try:
         with open_unzipped(path) as file:
             # Seeking unpacks without keeping anything.
@@ -147,4 +150,4 @@ def _telling_lines(path: Path) -> list[bytes]:
 
 
 def open_unzipped(path: Path) -> io.BufferedReader | gzip.GzipFile:
-    return gzip.GzipFile(path) if path.suffix.lower() == ".gz" else path.open("rb")
+    return gzip.GzipFile(on_disk(path)) if path.suffix.lower() == ".gz" else on_disk(path).open("rb")

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from llp_lightning._utils.errors import listed, refusing_damage, require
+from llp_lightning._utils.urls import on_disk
 from llp_lightning.io.formats.calamine_books import CalamineBook
 from llp_lightning.io.formats.grid import ROWS_SEARCHED, filled
 from llp_lightning.io.formats.xlsx_books import XlsxBook
@@ -18,9 +19,10 @@ _ADVICE = "Open it and save it again as .xlsx."
 
 def workbook_grid(name: str, path: Path, sheet_name: str | None) -> TableStream:
     """Return the cells of the named sheet, or of the first visible one."""
+    local = on_disk(path)
     with refusing_damage(path, _ADVICE):
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
+        if zipfile.is_zipfile(local):
+            with zipfile.ZipFile(local) as archive:
                 check_unpacked(path, sum(member.file_size for member in archive.infolist()))
         book = XlsxBook(path) if path.suffix.lower() in WORKBOOKS[:2] else CalamineBook(path)
         titles = [

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 
+from llp_lightning._utils.urls import on_disk
 from llp_lightning.io.limits import BYTES_A_CELL, MAX_COLUMNS, check_unpacked, most_unpacked
 from llp_lightning.io.table import Hidden, Percent, Percentage, Uncomputed
 
@@ -89,7 +90,7 @@ class XlsxBook:
 
 def _in_usual_dialect(path: Path) -> io.BytesIO:
     """Return the file's content, with the namespaces of "Strict Open XML" renamed to those that openpyxl knows."""
-    content = io.BytesIO(path.read_bytes())
+    content = io.BytesIO(on_disk(path).read_bytes())
     usual = io.BytesIO()
     archive = zipfile.ZipFile(content)
     if not any(_STRICT_NAMESPACE.search(archive.read(name)) for name in archive.namelist() if "workbook.xml" in name):

@@ -132,23 +132,16 @@ def test_a_full_disk_is_blamed_and_not_the_shards(model, lake, lightning, monkey
 @pytest.mark.parametrize(
     "command",
     [
-        "label model texts.csv --out s3://bucket/x.csv",
-        "label model lake --out gs://bucket/labelled",
-        "label model s3://bucket/*.parquet --out out",
         "label https://example.org/model texts.csv --out out.csv",
-        "shares model texts.csv --out s3://bucket/x.html",
-        "audit model texts.csv --out file:///tmp/x.csv",
         "export model --out s3://bucket/served",
         "distil model/encoder --out s3://bucket/static",
-        "check --texts texts.csv --proportions simplecache::s3://bucket/p.csv",
-        "check --texts texts.csv --keywords https://example.org/k.yaml",
         "fit --texts texts.csv --proportions shares.csv --out s3://bucket/model",
         "fit --texts texts.csv --proportions shares.csv --trainer.default_root_dir s3://bucket/logs",
         "predict --texts texts.csv --ckpt_path model --out s3://bucket/x.csv",
         "grid grid.yaml --out s3://bucket/runs",
     ],
 )
-def test_a_url_is_refused_and_nothing_is_written(model, lake, lightning, command):
+def test_a_url_of_anything_but_a_table_is_refused_and_nothing_is_written(model, lake, lightning, command):
     Path("grid.yaml").write_text("axes: {folds: {flag: select.folds, values: [3]}}")
     before = set(Path().iterdir())
     assert "is a URL" in lightning(*command.split(), code=2).err
