@@ -24,7 +24,7 @@ INTRODUCTION = """\
 What this page names is public, as the [reference](reference.md) defines it. A subclass also takes its parent's
 arguments, by keyword. In a signature, the arguments after `*` are given by keyword.
 
-A *table* is a path, a folder, a glob, a list of paths, a pandas, polars or Arrow frame, an Arrow dataset or record
+A *table* is a path or a URL, a folder, a glob, a list of paths, a pandas, polars or Arrow frame, an Arrow dataset or record
 batch, a `Dataset`, a dict of columns, or a list of texts or of dicts. A *text* is a string, or a tuple of two for a
 pair. In a shape, N counts texts, B bags, C classes and D dimensions."""
 

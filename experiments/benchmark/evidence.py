@@ -67,16 +67,13 @@ def _names(settings: Settings, name: str) -> Scores:
     model = settings.fit(texts, classes=classes)
     cosines = normalize(vectors_of(model, table["text"])) @ normalize(vectors_of(model, classes)).T
     shares = settings.fit(texts, proportions=table["label"].value_counts(normalize=True).round(2).to_dict())
-    labelled = model.label(texts)
     guesses = {
         "cosine": np.array(classes)[cosines.argmax(1)],
         "no teacher": settings.fit(texts, classes=classes, teacher="none").predict(table["text"]),
-        "names": labelled["predicted_label"],
+        "names": model.predict(table["text"]),
         "with overall shares": shares.predict(table["text"]),
     }
-    accuracy = np.mean(labelled["predicted_label"].to_numpy() == table["label"].to_numpy())
-    scores = {key: _f1(table["label"], guess) for key, guess in guesses.items()}
-    return scores | {"names: accuracy": 100 * accuracy, "confidence": 100 * labelled["confidence"].mean()}
+    return {key: _f1(table["label"], guess) for key, guess in guesses.items()}
 
 
 def _other(settings: Settings, *topics: str) -> Scores:
