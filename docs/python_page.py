@@ -24,9 +24,9 @@ INTRODUCTION = """\
 What this page names is public, as the [reference](reference.md) defines it. A subclass also takes its parent's
 arguments, by keyword. In a signature, the arguments after `*` are given by keyword.
 
-A *table* is a path or a URL, a folder, a glob, a list of paths, a pandas, polars or Arrow frame, an Arrow dataset or record
-batch, a `Dataset`, a dict of columns, or a list of texts or of dicts. A *text* is a string, or a tuple of two for a
-pair. In a shape, N counts texts, B bags, C classes and D dimensions."""
+A *table* is a path or a URL, a folder, a glob, a list of paths, a pandas, polars or Arrow frame, an Arrow dataset
+or record batch, a `Dataset`, a dict of columns, or a list of texts or of dicts. A *text* is a string, or a tuple of two
+for a pair. In a shape, N counts texts, B bags, C classes and D dimensions."""
 
 #: Each module's headings, with the names under each. Links point at the headings, so add new ones and change none.
 SECTIONS = {
@@ -38,7 +38,7 @@ SECTIONS = {
         "TextClassifier.save TextClassifier.export",
         "TextClassifier.predict TextClassifier.predict_proba",
         "TextClassifier.label TextClassifier.shares TextClassifier.changes TextClassifier.audit_sample",
-        "TextClassifier.labeller",
+        "TextClassifier.labeller TextClassifier.distil",
         "TextClassifier.audit",
         "BagClassifier",
         "BagClassifier.fit",

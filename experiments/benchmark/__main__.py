@@ -16,6 +16,7 @@ PARTS = (
     "finetuning",
     "labelling",
     "encoders",
+    "smaller",
     "cache",
     "scaling",
     "tables",

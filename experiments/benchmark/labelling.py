@@ -23,7 +23,7 @@ from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
 from llp_lightning.models.encoders.pretrained import quiet_transformers
 
 CASES = {"short": (RottenTomatoes, 800), "long": (IMDB, 96)}
-OURS, DEFAULT_PEER = "ours", "sentence-transformers"
+OURS, STUDENT, DEFAULT_PEER = "ours", "its student", "sentence-transformers"
 
 Timer = Callable[[list[str]], float]
 
@@ -34,8 +34,11 @@ def run(settings: Settings) -> str:
     texts = {name: list(map(str, source().corpus.texts[: settings.scaled(n)])) for name, (source, n) in CASES.items()}
     with settings.empty_cache(), ExitStack() as stack:
         model = llp.TextClassifier.load(settings.scratch / "model")
+        # Its speed does not depend on how much it has learnt.
+        student = model.distil(texts["short"][:100], min(3, model.encoder.depth - 1))
         exact = llp.TextClassifier.load(settings.scratch / "model", precision=EXACT)
-        timers = {OURS: _timer(model), f"{OURS}, {EXACT}": _timer(exact), **_peers(settings, model, stack)}
+        timers = {OURS: _timer(model), f"{OURS}, {EXACT}": _timer(exact), **peer_timers(settings, model, stack)}
+        timers[STUDENT] = _timer(student)
         for timer in timers.values():
             timer(texts["short"][:32])
         times = {name: _rounds(settings, timers, own) for name, own in texts.items()}
@@ -44,8 +47,9 @@ def run(settings: Settings) -> str:
     rows = [[name] for name in timers]
     for case, own in times.items():
         for row in rows:
-            row += [f"{median(len(texts[case]) / own[row[0]]):.1f}", spread(own[row[0]] / own[OURS])]
-    header = ["", *(cell for name in texts for cell in (f"{name} texts/s", "our lead"))]
+            leads = [spread(own[row[0]] / own[name]) for name in (OURS, STUDENT)]
+            row += [f"{median(len(texts[case]) / own[row[0]]):.1f}", *leads]
+    header = ["", *(cell for name in texts for cell in (f"{name} texts/s", "our lead", "the student's"))]
     return "\n\n".join([markdown_table(header, rows), *notes, start])
 
 
@@ -61,7 +65,7 @@ def _timer(model: llp.TextClassifier) -> Timer:
     return lambda texts: seconds(partial(model.predict_proba, texts))
 
 
-def _peers(settings: Settings, model: llp.TextClassifier, stack: ExitStack) -> dict[str, Timer]:
+def peer_timers(settings: Settings, model: llp.TextClassifier, stack: ExitStack) -> dict[str, Timer]:
     encoder, found = model.encoder, {}
     for backend in [DEFAULT_PEER, *["bf16"] * (PRECISION == "bf16-mixed")]:
         with quiet_transformers():

@@ -20,7 +20,7 @@ _COMMANDS = {
     "check": ("check", "Show how the files are read, without loading a model."),
     "audit": ("audit", "Measure a model's accuracy on a small sample that you label."),
     "export": ("export", "Write a model as ONNX, to serve it without torch."),
-    "distil": ("distil", "Make a static encoder from another, to label far faster."),
+    "distil": ("distil", "Teach a small model to give a trained one's answers, several times as fast."),
     "validate": ("training", "Score a model on groups, without labels."),
     "test": ("training", "Score a model on texts with true labels."),
     "predict": ("training", "Label a config's texts with a model or a checkpoint."),

@@ -27,7 +27,7 @@ from llp_lightning.training.config.start import started
 from llp_lightning.training.inputs import FitInputs
 from llp_lightning.training.runtime.prediction import gather_probabilities
 
-_SET_BY_A_FOLDER = {f"model.{name}" for name in ("encoder", "pooling", "max_length", "prefix", "classes")}
+_SET_BY_A_FOLDER = {f"model.{name}" for name in ("encoder", "pooling", "layers", "max_length", "prefix", "classes")}
 _STARTS = ("on_validation_start", "on_test_start", "on_predict_start")
 
 

@@ -6,9 +6,10 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -306,6 +307,32 @@ class TextClassifier(TorchPredictor):
         older = Audited(old, old) if old else None
         audit, self.attachments[REPORT], self.record = score_sheet(sheet, Audited(self, self), older, encoding)
         return audit
+
+    def distil(
+        self,
+        table: TableSource,
+        layers: int = 3,
+        *,
+        text_column: str | None = None,
+        pair_column: str | None = None,
+        encoding: str | None = None,
+    ) -> "TextClassifier":
+        """Teach [a small model](lakes.md#a-small-student) to give this one's answers, as `lightning distil` does.
+
+        Args:
+            table: Some thousands of texts like those that it will label. They need no labels.
+            layers: How many of the encoder's first layers it has.
+            text_column: The column of texts, as for `label`.
+            pair_column: The column of second texts, as for `label`.
+            encoding: The encoding of a text file, as for `fit`.
+
+        Returns:
+            A new classifier, which is not saved yet. Its `record["metrics"]` has its `teacher_agreement`.
+        """
+        # Training builds on this class, and takes seconds to import.
+        training = import_module("llp_lightning.training.distil")
+        student = training.distil(self, table, layers, TextColumns(text_column, pair_column, encoding))
+        return cast(TextClassifier, student)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the [model folder](reference.md#the-model-folder).

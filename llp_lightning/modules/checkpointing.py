@@ -63,7 +63,7 @@ def adopt_description(module: Any, checkpoint: dict[str, Any]) -> None:
         require(
             ours["frozen_encoder"] == module.encoder.identity(),
             f"The checkpoint's head was trained on other vectors than {module.encoder_name} now gives. "
-            "Use the same encoder, pooling, max_length and prefix.",
+            "Use the same encoder, pooling, layers, max_length and prefix.",
         )
         checkpoint["state_dict"].update(module.encoder.state_dict(prefix="encoder."))
     elif not module.finetune:

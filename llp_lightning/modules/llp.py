@@ -59,6 +59,7 @@ class LLPModule(Described, TextModel, LightningModule):
         pooling: How a text's tokens become one vector: `mean`, `cls`, `max`, `lasttoken`, `weightedmean`,
             `mean_sqrt_len_tokens` or [`mean_with_words`](methods.md#reading-a-text). None lets the encoder's files
             decide.
+        layers: How many of the encoder's first layers are read. [Fewer are faster](results.md#layers). None reads all.
         max_length: The tokens that are kept of each text. None reads the whole text, in windows of 256 tokens.
         prefix: What is put before each text. None is the encoder's own prompt.
         token_budget: The most tokens whose activations are held at once. A larger step gets its exact gradient in two
@@ -93,6 +94,7 @@ class LLPModule(Described, TextModel, LightningModule):
         classes: list[str] | None = None,
         finetune: bool = False,
         pooling: Pooling | None = None,
+        layers: int | None = None,
         max_length: int | None = None,
         prefix: str | None = None,
         token_budget: int | None = None,
@@ -117,6 +119,7 @@ class LLPModule(Described, TextModel, LightningModule):
         self.encoder_name = str(encoder) if encoder else None
         self.encoder_options: dict[str, Any] = {
             "pooling": pooling,
+            "depth": layers,
             "max_length": max_length,
             "windows": None if max_length is None else 1,
             "prefix": prefix,

@@ -187,3 +187,34 @@ def test_a_sample_of_each_group_does_not_turn_the_verdict_against_a_good_model(e
         for film, share in shares.items()
     ]
     assert llp.fit(texts, table, scale=scale, encoder=encoder).record["verdict"] == "better"
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_table_with_nothing_to_compare_or_check_keeps_its_types(model, lightning, library):
+    Path("model/statistics.json").unlink()
+    table = {"basis": ["a", "b"], "date": ["2026-01-05", "2026-01-09"], "text": ["great film", "dull film"]}
+    model, frame = llp.TextClassifier.load("model"), pytest.importorskip(library).DataFrame(table)
+    shares = model.shares(frame, "basis", "month")
+    assert list(shares["basis"]) == ["none"] * 2 and "64" in str(shares["share_fresh_low"].dtype)
+    assert len(model.changes(frame, "basis")) == 0 and len(model.changes(frame, "basis", "day")) == 1
+    pd.DataFrame(table).to_csv("new.csv", index=False)
+    for out in ("a.html", "a.xlsx", "a.parquet"):
+        printed = lightning("shares", "model", "new.csv", "--period=month", "--group-column=basis", "--out", out).out
+        assert "nothing to compare" in printed
+    assert "Not without an audit." in shown("a.html") and "Not without an audit." in shown("a.xlsx")
+
+
+@pytest.mark.parametrize("task", [["--multi-label"], ["--scale", 1, 5]])
+def test_tags_and_ratings_have_trends_and_audits_on_their_pages(fit, lightning, task):
+    rows = samples.tagged() if len(task) == 1 else samples.reviews()
+    samples.write_csv("texts.csv", [{"film": row["film"], "text": row["text"]} for row in rows])
+    samples.write_csv("known.csv", samples.tag_counts(rows) if len(task) == 1 else samples.mean_stars(rows))
+    fit("--proportions=known.csv", *task, "--out=model")
+    table = half_year(np.linspace(0.1, 0.9, 6))
+    table.to_csv("new.csv", index=False)
+    as_label = {"fresh": 5, "rotten": 1}.get if len(task) > 1 else str
+    filled(llp.TextClassifier.load("model"), table, 120, as_label).to_csv("sheet.csv", index=False)
+    for out in ("a.html", "a.xlsx"):
+        lightning("shares", "model", "new.csv", "--period=month", "--audit=sheet.csv", "--out", out)
+        assert ("fresh rose" if len(task) == 1 else "mean rating rose from 1.") in shown(out)
+        assert "checked by 120 labels" in shown(out)

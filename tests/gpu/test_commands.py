@@ -155,3 +155,11 @@ def test_a_nan_that_an_earlier_release_cached_is_computed_again(encoder):
     store = VectorStore(TextEncoder(encoder), "32-true")
     DiskCache(f"{store.fingerprint}-32-true").write([(key_of(TEXTS[0]), np.full(32, np.nan, np.float32).tobytes())])
     torch.testing.assert_close(store(TEXTS), TextEncoder(encoder).encode(TEXTS, "32-true"))
+
+
+def test_a_student_is_taught_on_the_gpu(gpu, model):
+    gpu.clear()
+    student = model.distil("texts.csv", layers=1)
+    assert ("cuda", torch.bfloat16) in gpu and student.encoder.device.type == "cuda"
+    student.save("fast")
+    assert samples.accuracy(llp.TextClassifier.load("fast", "cpu"), samples.reviews(seed=1)) > 0.95

@@ -23,6 +23,8 @@ from llp_lightning.models import folder
 
 _THIS_MACHINE = "local"
 _OLDEST_WITH_A_TOKEN = (2, 52)
+# These tokenize the next texts while a GPU encodes.
+_MOST_CORES_A_GPU = 8
 # For each model that this worker has loaded, the address that it was loaded from.
 _LOADED: dict[ModelAddress, ModelAddress] = {}
 
@@ -107,7 +109,8 @@ def _resources_of_a_task(ray: Any, label: ShardLabeller, shards: int) -> dict[st
     if device == "cuda" or (gpus and device is None and label.model.precision != INT8):
         require(gpus, f"Ray has no GPU. Remove {option('device')}.")
         if not (fault := _gpu_fault_among(ray, gpus)):
-            return {"num_cpus": 1, "num_gpus": 1}
+            each = min(int(nodes[name].get("CPU", 1)) // count for name, count in gpus.items())
+            return {"num_cpus": max(1, min(_MOST_CORES_A_GPU, each)), "num_gpus": 1}
         require(device is None, f"On a node of Ray's, {fault}")
         warn(f"On a node of Ray's, {fault} The CPUs are used.")
     return {"num_cpus": max(1, min(*cores, sum(cores) // shards)), "num_gpus": 0}

@@ -6,6 +6,7 @@ from torch import nn
 
 from llp_lightning._utils.errors import InputError, option, require
 from llp_lightning.models.encoders.encoder import TextEncoder
+from llp_lightning.models.encoders.pretrained import layer_stack
 
 # With the customary 32, LoRA needs about ten times the rate of full fine-tuning. With this, one rate suits both.
 _LORA_ALPHA = 256
@@ -13,15 +14,14 @@ _LORA_ALPHA = 256
 
 def weights_by_depth(encoder: TextEncoder) -> list[list[nn.Parameter]]:
     """Return the weights of the embeddings, and then those of each layer. What follows the last layer goes with it."""
-    count = getattr(encoder.transformer.config, "num_hidden_layers", None)
-    stacks = [part for part in encoder.transformer.modules() if isinstance(part, nn.ModuleList) and len(part) == count]
-    require(
-        stacks,
-        f"{encoder.name} has no stack of separate layers. Remove {option('model.frozen_layers')} and "
-        f"{option('model.layer_decay')}.",
-    )
-    depth_of = {weight: depth for depth, layer in enumerate(stacks[0], 1) for weight in layer.parameters()}
-    found: list[list[nn.Parameter]] = [[] for _ in range(len(stacks[0]) + 1)]
+    stack = layer_stack(encoder.transformer)
+    if stack is None:
+        raise InputError(
+            f"{encoder.name} has no stack of separate layers. Remove {option('model.frozen_layers')} and "
+            f"{option('model.layer_decay')}."
+        )
+    depth_of = {weight: depth for depth, layer in enumerate(stack, 1) for weight in layer.parameters()}
+    found: list[list[nn.Parameter]] = [[] for _ in range(len(stack) + 1)]
     depth = 0
     for weight in encoder.parameters():
         depth = depth_of.get(weight, depth)

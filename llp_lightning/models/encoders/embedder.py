@@ -1,7 +1,7 @@
 """Texts in, vectors out."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -25,7 +25,10 @@ class Embedder(Protocol):
     #: Where a vector is the plain mean of its tokens' states, the first token that counts. Else None.
     mean_from: int | None
 
-    def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> ArrayLike:
+    def windows_of(self, texts: Sequence[Text]) -> Any:
+        """Tokenize some texts, to hand their ``Windows`` to :meth:`encode`. This may run on another thread."""
+
+    def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None, windows: Any = None) -> ArrayLike:
         """Return the texts' vectors on the CPU, without dropout or gradients. ``bar`` counts the texts."""
 
     def encode_tokens(self, texts: Sequence[Text], precision: str) -> Iterator[Encoded]:

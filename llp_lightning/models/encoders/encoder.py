@@ -1,11 +1,11 @@
 """A Hugging Face encoder that takes strings and gives a vector each."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
-from llp_lightning._utils.errors import listed, option, require
+from llp_lightning._utils.errors import counted, listed, option, require
 from llp_lightning._utils.hardware import at_most_threads, autocast, evaluating, to_device
 from llp_lightning._utils.precisions import EXACT
 from llp_lightning._utils.texts import Text
@@ -25,8 +25,10 @@ from llp_lightning.models.encoders.graph import GraphEmbedder
 from llp_lightning.models.encoders.packing import PACKABLE, allow_kept_tokens, plan_runs, use_packed_attention
 from llp_lightning.models.encoders.pooling import WITH_WORDS, Pooling, pool, with_words
 from llp_lightning.models.encoders.pretrained import (
+    cut_after,
     embeddings_digest,
     first_position,
+    layer_stack,
     load_pretrained,
     most_tokens,
     quiet_transformers,
@@ -52,6 +54,7 @@ class TextEncoder(nn.Module):
         safetensors_only: Whether to refuse weights in a pickle.
         windows: A text is cut at this many times ``max_length``. By default 128, or 1 if ``max_length`` is given.
         spells_emoji: Whether the emoji that the vocabulary lacks are replaced by words. By default they are.
+        depth: How many of the first layers are kept. None keeps all.
     """
 
     #: The last int8 graph that was traced or stored. ``int8_graph`` checks that it is still of these weights.
@@ -69,6 +72,7 @@ class TextEncoder(nn.Module):
         safetensors_only: bool = False,
         windows: int | None = None,
         spells_emoji: bool | None = None,
+        depth: int | None = None,
     ) -> None:
         super().__init__()
         modes = get_args(Pooling)
@@ -106,6 +110,25 @@ class TextEncoder(nn.Module):
         if self.packs:
             use_packed_attention(self.transformer)
             allow_kept_tokens(self.transformer)
+        if depth is not None:
+            self.keep_layers(depth)
+
+    @property
+    def depth(self) -> int:
+        """How many separate layers the transformer has."""
+        return len(layer_stack(self.transformer) or ())
+
+    def keep_layers(self, count: int) -> None:
+        """Drop all of the transformer's layers but the first."""
+        require(
+            0 < count <= self.depth,
+            f"{self.name} has {counted(self.depth, 'separate layer')}, so {option('model.layers')} cannot be {count}.",
+        )
+        if count < self.depth:
+            cut_after(self.transformer, cast(nn.ModuleList, layer_stack(self.transformer)), count)
+            self.graph, self.is_untraceable = None, False
+            if self.packs:
+                allow_kept_tokens(self.transformer)
 
     def _unknown_emoji(self) -> str:
         found = self.tokenizer(list(EMOJI), add_special_tokens=False)["input_ids"]
@@ -176,16 +199,22 @@ class TextEncoder(nn.Module):
         budget = min(self._budget, fastest) if self.device.type == "cpu" else self._budget
         return chunks_by_length(tokens, budget, padded=not self.packs, window=self._attention_window)
 
-    def encode(self, texts: Sequence[Text], precision: str, bar: tqdm | None = None) -> Tensor:
+    def encode(
+        self, texts: Sequence[Text], precision: str, bar: tqdm | None = None, windows: Windows | None = None
+    ) -> Tensor:
         """Return the texts' vectors on the CPU, without dropout or gradients. ``bar`` counts the texts."""
-        windows = self.windows_of(texts)
+        windows = windows or self.windows_of(texts)
         tokens = windows.tokens
-        vectors = torch.empty(len(tokens), self.dimension)
+        chunks = list(self.chunks(tokens))
+        parts = [torch.empty(0, self.dimension, device=self.device)]
         with evaluating(self), autocast(self.device, precision), at_most_threads():
-            for chunk in self.chunks(tokens):
-                vectors[chunk] = self.encode_chunk([tokens[place] for place in chunk]).cpu()
+            for chunk in chunks:
+                # Nothing is read back yet, so a GPU runs this chunk while the next one is packed.
+                parts.append(self.encode_chunk([tokens[place] for place in chunk]))
                 if bar is not None:
                     bar.update(windows.texts_begun(chunk))
+        vectors = torch.empty(len(tokens), self.dimension)
+        vectors[list(chain.from_iterable(chunks))] = torch.cat(parts).cpu()
         self._check_finite(vectors, precision)
         return windows.text_vectors(vectors, torch.stack)
 
@@ -242,17 +271,17 @@ class TextEncoder(nn.Module):
         states = (self._packed_states if self.packs else self._padded_states)(tokens, lengths, kept).float()
         if not self.pools_words:
             return states
-        ids = self._on_device(torch.tensor([token for text in tokens for token in text.ids]))
+        ids = self._on_device(_in_one_row(text.ids for text in tokens))
         return with_words(states, self.transformer.get_input_embeddings()(ids))
 
     def _packed_states(self, tokens: Sequence[Tokens], lengths: Tensor, kept: Tensor | None) -> Tensor:
         starts = torch.repeat_interleave(lengths.cumsum(0) - lengths, lengths)
         inputs = {
-            "input_ids": torch.tensor([token for text in tokens for token in text.ids]),
+            "input_ids": _in_one_row(text.ids for text in tokens),
             "position_ids": torch.arange(len(starts)) - starts + first_position(self.transformer),
         }
         if self.has_token_types:
-            inputs["token_type_ids"] = torch.tensor([kind for text in tokens for kind in text.types])
+            inputs["token_type_ids"] = _in_one_row(text.types for text in tokens)
         # A GPU would rather pad attention a little than start a kernel for every length.
         runs = plan_runs(lengths.tolist(), self.device, slack=0.0 if self.device.type == "cpu" else 0.5)
         inputs = {name: self._on_device(tensor[None]) for name, tensor in inputs.items()}
@@ -301,3 +330,8 @@ class TextEncoder(nn.Module):
             self.transformer.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
         declare(folder, self.layout, self.prefix, self.transformer.config.hidden_size, self.max_length)
+
+
+def _in_one_row(lists: Iterable[list[int]]) -> Tensor:
+    # torch reads a long list several times more slowly than NumPy does.
+    return torch.from_numpy(np.fromiter(chain.from_iterable(lists), np.int64))

@@ -79,9 +79,14 @@ class GraphEmbedder:
     def fingerprint(self) -> str:
         return self._metadata["fingerprint"]
 
-    def encode(self, texts: Sequence[Text], precision: str = "", bar: tqdm | None = None) -> NDArray[np.float32]:
+    def windows_of(self, texts: Sequence[Text]) -> Windows:
+        return Windows(self.tokenizer, texts)
+
+    def encode(
+        self, texts: Sequence[Text], precision: str = "", bar: tqdm | None = None, windows: Windows | None = None
+    ) -> NDArray[np.float32]:
         """Return the texts' vectors. The graph has its precision built in, so that argument is not used."""
-        windows = Windows(self.tokenizer, texts)
+        windows = windows or self.windows_of(texts)
         vectors = np.empty((len(windows.tokens), self.dimension), np.float32)
         for places, (found,) in self._run_in_rows(windows.tokens, ["vectors"]):
             vectors[places] = found
@@ -90,7 +95,7 @@ class GraphEmbedder:
         return windows.text_vectors(vectors)
 
     def encode_tokens(self, texts: Sequence[Text], precision: str = "") -> Iterator[Encoded]:
-        windows = Windows(self.tokenizer, texts)
+        windows = self.windows_of(texts)
         encoded: list[Encoded] = []
         for places, (vectors, states) in self._run_in_rows(windows.tokens, ["vectors", "states"]):
             encoded += map(Encoded, places, vectors, np.split(states, len(places)))

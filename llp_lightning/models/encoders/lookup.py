@@ -1,6 +1,8 @@
 """An embedder's vectors by way of the disk cache. No torch here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,9 +45,25 @@ class Lookup:
         if bar is not None:
             bar.update(len(texts) - len(missing))
         pending = list(missing.values())
-        for places in in_blocks(texts, pending, _TEXTS_A_BLOCK):
-            vectors[places] = self.embedder.encode([texts[place] for place in places], self.precision, bar)
+        blocks = list(in_blocks(texts, pending, _TEXTS_A_BLOCK))
+        texts_by_block = [[texts[place] for place in places] for places in blocks]
+        tokenized = _one_ahead(self.embedder.windows_of, texts_by_block)
+        for places, block, windows in zip(blocks, texts_by_block, tokenized, strict=True):
+            vectors[places] = self.embedder.encode(block, self.precision, bar, windows)
             if self.keeps:
                 self._disk.write([(keys[place], vectors[place].tobytes()) for place in places])
         self.encoded += len(pending)
         return vectors if len(first) == len(keys) else vectors[[first[key] for key in keys]]
+
+
+def _one_ahead(prepare: Callable[[Any], Any], blocks: Sequence[Any]) -> Iterator[Any]:
+    """Yield each block as prepared. Another thread prepares the next one meanwhile, so that a GPU need not wait."""
+    if len(blocks) <= 1:
+        yield from map(prepare, blocks)
+        return
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(prepare, blocks[0])
+        for block in blocks[1:]:
+            ready, coming = coming.result(), thread.submit(prepare, block)
+            yield ready
+        yield coming.result()

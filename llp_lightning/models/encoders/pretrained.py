@@ -139,6 +139,24 @@ def quiet_transformers(download_bars: bool = False) -> Iterator[None]:
             transformers_logging.enable_progress_bar()
 
 
+def layer_stack(model: Any) -> torch.nn.ModuleList | None:
+    """Return a model's layers. A static one has none, and ALBERT runs one layer again and again."""
+    count = getattr(model.config, "num_hidden_layers", None)
+    return next(
+        (part for part in model.modules() if isinstance(part, torch.nn.ModuleList) and len(part) == count), None
+    )
+
+
+def cut_after(model: Any, stack: torch.nn.ModuleList, count: int) -> None:
+    """Drop all but the first layers, also from the config, so that the model is saved and loaded as a smaller one."""
+    # Longformer has a window for each layer, and ModernBERT a kind of attention.
+    for name in ("attention_window", "layer_types"):
+        if isinstance(values := getattr(model.config, name, None), list):
+            setattr(model.config, name, values[:count])
+    del stack[count:]
+    model.config.num_hidden_layers = count
+
+
 def embeddings_digest(model: Any) -> str:
     """Return a digest of the first weights, in BERT the word embeddings. It tells pretrained models apart."""
     return xxhash.xxh3_64_hexdigest(next(model.parameters()).numpy(force=True).tobytes())
