@@ -1,6 +1,5 @@
 """How fast the encoders that the docs name label short texts, and how well. It also draws the one against the other."""
 
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median
@@ -10,8 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import f1_score
 
 import llp_lightning as llp
-from experiments.benchmark.labelling import peer_timers
-from experiments.benchmark.sets import counts_of, some_of, whole_table
+from experiments.benchmark.sets import counts_of, some_of
 from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.timing import seconds, spread
 from llp_lightning._utils.markdown import markdown_table
@@ -21,8 +19,6 @@ from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER, MULTILIN
 NAMES = (DEFAULT_ENCODER, "sentence-transformers/all-MiniLM-L6-v2", MULTILINGUAL_ENCODER)
 _SETS = ("rotten_tomatoes", "financial_phrasebank", "ag_news", "airline_tweets")
 _SCORED = 500
-_STUDENT = "student"
-_TEXTS_FOR_A_STUDENT = 5000
 
 
 def run(settings: Settings) -> str:
@@ -30,19 +26,14 @@ def run(settings: Settings) -> str:
     for title, name in list(encoders.items())[:2]:
         if not (folder := settings.out / "static" / title).exists():
             distil(name, folder)
-        encoders[f"{title}, static"] = str(folder)
-    first = next(iter(encoders))
-    encoders[f"{first}, {_STUDENT}"] = encoders[first]
+        encoders[f"{title}, distilled"] = str(folder)
     sets = settings.sets or _SETS
     scores = {
         title: [kept_result(_cell(settings, title, one), partial(_f1, settings, title, name, one)) for one in sets]
         for title, name in encoders.items()
     }
     rates = {title: _rates(settings, _cell(settings, title, sets[0]).with_suffix("")) for title in encoders}
-    points = {title: (median(rates[title]), fmean(scores[title])) for title in encoders}
-    _draw(
-        settings.out / "encoders.png", points, _peers_rates(settings, _cell(settings, first, sets[0]).with_suffix(""))
-    )
+    _draw(settings.out / "encoders.png", {title: (median(rates[title]), fmean(scores[title])) for title in encoders})
     rows = [
         [title, spread(rates[title], ",.0f"), *(f"{f1:.1f}" for f1 in [*own, fmean(own)])]
         for title, own in scores.items()
@@ -59,9 +50,6 @@ def _f1(settings: Settings, title: str, encoder: str, data: str) -> float:
     table = some_of(data).assign(group=lambda own: np.arange(len(own)) // 16)
     unseen, seen = table[-settings.scaled(_SCORED) :], table[: settings.scaled(len(table) - _SCORED)]
     model = llp.fit(seen[["group", "text"]], counts_of(seen), encoder=encoder, settings={"save_model": False})
-    if title.endswith(_STUDENT):
-        texts = whole_table(data).sample(frac=1, random_state=0)[["text"]]
-        model = model.distil(texts[~texts["text"].isin(unseen["text"])][: settings.scaled(_TEXTS_FOR_A_STUDENT)])
     if data == (settings.sets or _SETS)[0]:
         model.save(_cell(settings, title, data).with_suffix(""), overwrite=True)
     return 100 * f1_score(unseen["label"], model.predict(unseen["text"]), average="weighted")
@@ -79,28 +67,15 @@ def _rates(settings: Settings, folder: Path) -> list[float]:
     return rates[2:]
 
 
-def _peers_rates(settings: Settings, folder: Path) -> dict[str, float]:
-    """The peers run the first encoder, and have no head to score."""
-    texts = some_of((settings.sets or _SETS)[0])["text"].tolist()[: settings.scaled(800)]
-    with ExitStack() as stack:
-        timers = peer_timers(settings, llp.TextClassifier.load(folder), stack)
-        # The first round loads a peer.
-        rounds = {name: [timer(texts) for _ in range(settings.repeats + 1)][1:] for name, timer in timers.items()}
-    return {name: len(texts) / median(times) for name, times in rounds.items()}
-
-
-def _draw(path: Path, points: dict[str, tuple[float, float]], peers: dict[str, float]) -> None:
+def _draw(path: Path, points: dict[str, tuple[float, float]]) -> None:
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.subplots()
     for title, point in points.items():
         axes.scatter(*point, color="#2463a8")
-        is_fast = "static" in title
+        is_fast = "distilled" in title
         axes.annotate(
             title, point, (-7 if is_fast else 7, -3), textcoords="offset points", ha="right" if is_fast else "left"
         )
-    for number, (name, rate) in enumerate(peers.items()):
-        axes.axvline(rate, color=f"C{number + 1}", linestyle=":", label=name)
-    axes.legend(loc="lower left", fontsize=8)
     axes.set(xscale="log", xlabel="texts a second", ylabel="mean weighted F1")
     axes.grid(alpha=0.3)
     figure.savefig(path, dpi=110)

@@ -37,7 +37,7 @@ def run(settings: Settings) -> str:
         # Its speed does not depend on how much it has learnt.
         student = model.distil(texts["short"][:100], min(3, model.encoder.depth - 1))
         exact = llp.TextClassifier.load(settings.scratch / "model", precision=EXACT)
-        timers = {OURS: _timer(model), f"{OURS}, {EXACT}": _timer(exact), **peer_timers(settings, model, stack)}
+        timers = {OURS: _timer(model), f"{OURS}, {EXACT}": _timer(exact), **_peers(settings, model, stack)}
         timers[STUDENT] = _timer(student)
         for timer in timers.values():
             timer(texts["short"][:32])
@@ -65,7 +65,7 @@ def _timer(model: llp.TextClassifier) -> Timer:
     return lambda texts: seconds(partial(model.predict_proba, texts))
 
 
-def peer_timers(settings: Settings, model: llp.TextClassifier, stack: ExitStack) -> dict[str, Timer]:
+def _peers(settings: Settings, model: llp.TextClassifier, stack: ExitStack) -> dict[str, Timer]:
     encoder, found = model.encoder, {}
     for backend in [DEFAULT_PEER, *["bf16"] * (PRECISION == "bf16-mixed")]:
         with quiet_transformers():
