@@ -252,7 +252,7 @@ def _has_lost_letters(text: str) -> bool:
 def _may_have_lost_letters(text: str) -> bool:
     """Tell whether a text has one such word, which in a short one is all that shows.
 
-    >>> [_may_have_lost_letters("Is it caf?s " + "or not " * count) for count in (1, 50)]
+    >>> [_may_have_lost_letters("Is it Z?rich " + "or not " * count) for count in (1, 50)]
     [True, False]
     """
     if "?" not in text and "\ufffd" not in text:
