@@ -9,7 +9,7 @@ import numpy as np
 from llp_lightning._utils.errors import counted, option, require
 from llp_lightning._utils.messages import say
 from llp_lightning._utils.texts import Text, joined, parts_of
-from llp_lightning.inference.audits.sheets import COPIES, LEAST_SURE, learnt_texts
+from llp_lightning.inference.audits.sheets import COPIES, LEAST_SURE, as_numbers, learnt_texts
 from llp_lightning.inference.columns import TextColumns, text_header
 from llp_lightning.inference.predictor import Predictor
 from llp_lightning.inference.shares.dates import DayOrder
@@ -121,13 +121,13 @@ def _at_random(
     digests = [np.zeros(0, np.uint64)]
     for block in blocks:
         kept = heapq.nsmallest(max(_CANDIDATES_A_TEXT * size, _FEWEST_TO_SPREAD), kept + block)
-        digests.append(np.array([int(candidate.digest, 16) for candidate in block], np.uint64))
+        digests.append(as_numbers(candidate.digest for candidate in block))
     if len(ordinals := days.ordinals()):
         kept.sort(key=lambda candidate: ordinals[candidate.place])
         kept = [kept[place] for place in np.argsort((generator.random() + _GOLDEN_RATIO * np.arange(len(kept))) % 1)]
     drawn = _first_copies(kept)[:size]
     every = np.sort(np.concatenate(digests))
-    wanted = np.array([int(candidate.digest, 16) for candidate in drawn], np.uint64)
+    wanted = as_numbers(candidate.digest for candidate in drawn)
     copies = every.searchsorted(wanted, "right") - every.searchsorted(wanted)
     return drawn, {COPIES: [f"{count} of {len(every)}" for count in copies]} if (copies > 1).any() else {}
 

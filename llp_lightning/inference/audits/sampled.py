@@ -12,7 +12,7 @@ from llp_lightning._utils.messages import warn
 from llp_lightning._utils.texts import Text
 from llp_lightning.inference.audits.coverage import covered_rows, is_from_a_smaller_table, lopsided_in
 from llp_lightning.inference.audits.scores import Audit
-from llp_lightning.inference.audits.sheets import Sample
+from llp_lightning.inference.audits.sheets import Sample, as_numbers
 from llp_lightning.inference.shares.dates import DayOrder
 from llp_lightning.inference.statistics.audited import Checked
 from llp_lightning.io.labels.sheets import digest_of
@@ -39,7 +39,7 @@ class SampleInTable:
     def add(self, table: Table, texts: Sequence[Text]) -> None:
         self._days.note(table)
         digests = list(map(digest_of, texts))
-        self._digests.append(np.array([int(digest, 16) for digest in digests], np.uint64))
+        self._digests.append(as_numbers(digests))
         for place, (digest, row) in enumerate(zip(digests, table.row_numbers, strict=True), self._count):
             if (found := self._place_in_sample.get(digest)) is not None:
                 self._found.append((place, found))

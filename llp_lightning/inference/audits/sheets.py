@@ -123,3 +123,8 @@ def _read_sheet(source: TableSource, encoding: str | None) -> LabelSheet:
         f"them by passing it to fit as {option('labels')}. To score the model, draw a random sample.",
     )
     return labels_in(table, ())
+
+
+def as_numbers(digests: Iterable[str]) -> np.ndarray:
+    """Return texts' digests as an array, which is small enough to hold for every row of a table."""
+    return np.array([int(digest, 16) for digest in digests], np.uint64)
