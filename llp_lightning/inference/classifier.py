@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import mkdtemp
@@ -15,7 +16,7 @@ import torch
 
 from llp_lightning._utils.errors import InputError, option, require
 from llp_lightning._utils.messages import say, warn
-from llp_lightning._utils.precisions import EXACT, Precision, check_placement
+from llp_lightning._utils.precisions import Precision, check_placement
 from llp_lightning.inference.audits.auditing import Audited, score_sheet
 from llp_lightning.inference.audits.drawing import draw_sample
 from llp_lightning.inference.audits.scores import Audit
@@ -29,7 +30,7 @@ from llp_lightning.models import folder
 from llp_lightning.models.checkpoints import load_checkpoint_model
 from llp_lightning.models.export import export_model
 from llp_lightning.models.folder import ModelFolder
-from llp_lightning.models.storage import load_model, save_model
+from llp_lightning.models.storage import graphs_of, load_model, save_model
 from llp_lightning.models.text_model import TextModel
 from llp_lightning.reporting.card import model_card
 from llp_lightning.reporting.shares.findings import table_of_changes
@@ -358,7 +359,7 @@ class TextClassifier(TorchPredictor):
         target = Path(path).expanduser()
         folder.check_export_path(target, overwrite)
         warn(*Verdict.of(self).cautions)
-        export_model(self.model, self.model.vector_precision or EXACT, target, overwrite)
+        export_model(partial(graphs_of, self.model), target, overwrite)
 
     @classmethod
     def load(

@@ -8,13 +8,12 @@ from typing import Any
 
 from llp_lightning._utils.errors import require
 from llp_lightning._utils.messages import muted
-from llp_lightning._utils.precisions import INT8, check_placement, is_cpu
+from llp_lightning._utils.precisions import check_placement, is_cpu
 from llp_lightning.inference.columns import TextColumns
 from llp_lightning.inference.labelling import Additions, Labelling
 from llp_lightning.inference.predictor import GraphPredictor, Predictor
 from llp_lightning.inference.statistics.stored import STATISTICS
 from llp_lightning.io.table import without_clashes
-from llp_lightning.models import folder
 from llp_lightning.models.folder import ModelFolder
 
 # So many stay open in a process: enough to compare a new model with an old one.
@@ -26,7 +25,7 @@ _ONE_AT_A_TIME = threading.Lock()
 def open_predictor(source: ModelFolder, device: str | None = None, precision: Any = None) -> Predictor:
     """Open a model to run it. Importing torch takes seconds, so that is done only where the graphs cannot serve."""
     check_placement(precision, device)
-    if folder.HEAD_GRAPH in source.checksums and is_cpu(device) and precision in (None, INT8):
+    if source.has_graphs_for(precision) and is_cpu(device):
         return GraphPredictor(source)
     from llp_lightning.inference.torch_predictor import TorchPredictor, on_best_device
     from llp_lightning.models.storage import load_model

@@ -1,30 +1,31 @@
-"""A model as a folder that needs only onnxruntime and tokenizers."""
+"""A model as a folder that needs only onnxruntime and tokenizers. No torch here."""
 
 import json
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
 import onnxruntime
-import torch
 from onnx import compose, parser
 from tokenizers import Tokenizer
 
 from llp_lightning._utils.errors import InputError
-from llp_lightning._utils.hardware import evaluating
-from llp_lightning._utils.messages import warn
 from llp_lightning._utils.model_folders import DESCRIPTION
-from llp_lightning._utils.precisions import EXACT, INT8
 from llp_lightning._utils.staging import staged
+from llp_lightning._utils.texts import single_texts
 from llp_lightning.models import folder
-from llp_lightning.models.encoders.compiling import UntraceableError, compile_graph, int8_graph, probes
-from llp_lightning.models.encoders.graph import GraphEmbedder
-from llp_lightning.models.encoders.tracing import OPSET, RUNTIME_DOMAIN
+from llp_lightning.models.description import ModelDescription
+from llp_lightning.models.encoders.graph import (
+    OPSET,
+    RUNTIME_DOMAIN,
+    GraphEmbedder,
+    UntraceableError,
+    open_session,
+    probes,
+)
 from llp_lightning.models.export_tokenizer import standalone_tokenizer
-from llp_lightning.models.head_graph import trace_head
-from llp_lightning.models.storage import stored_description
-from llp_lightning.models.text_model import TextModel
 from llp_lightning.supervision.tasks import SeveralClasses
 
 _HEADER = f'<ir_version: 9, opset_import: ["": {OPSET}, "{RUNTIME_DOMAIN}": 1]>'
@@ -99,64 +100,70 @@ _SPLIT_ROWS = """
 """
 
 
-def export_model(model: TextModel, precision: str, target: Path, overwrite: bool = False) -> None:
-    """Write the export. Its graph is in int8 for that ``precision``, and else in float32."""
-    graph, tokenizer = _build_export(model, precision)
+class Graphs(NamedTuple):
+    """What an export is put together from: the encoder's graph, and the head's as bytes."""
+
+    description: ModelDescription
+    embedder: GraphEmbedder
+    head: bytes
+
+    @classmethod
+    def stored_in(cls, source: folder.ModelFolder) -> "Graphs":
+        embedder = GraphEmbedder(source.read_checked(folder.ENCODER_GRAPH))
+        return cls(source.description, embedder, source.read_checked(folder.HEAD_GRAPH))
+
+
+def export_model(get_graphs: Callable[[], Graphs], target: Path, overwrite: bool = False) -> None:
+    """Write the export, once it is seen to predict as the model does."""
+    try:
+        graphs = get_graphs()
+        description = graphs.description
+        tokenizer = standalone_tokenizer(graphs.embedder.tokenizer, description.pairs, description.pairs_apart)
+        graph = _whole_graph(graphs)
+        _check(graphs, graph, tokenizer)
+    except UntraceableError as error:
+        raise InputError(
+            f"This model cannot be exported: {error}. Serve its folder with llp_lightning.TextClassifier.load."
+        ) from error
     with staged(target, may_replace=lambda found: overwrite and folder.is_export(found)) as draft:
         draft.mkdir()
         graph_file, tokenizer_file, classes_file = (draft / name for name in folder.EXPORTED)
         graph_file.write_bytes(graph.SerializeToString())
         tokenizer.save(str(tokenizer_file))
-        classes_file.write_text(json.dumps(model.classes) + "\n", encoding="utf-8")
-        for name, value in model.label_task.stored().items():
+        classes_file.write_text(json.dumps(description.classes) + "\n", encoding="utf-8")
+        for name, value in description.task.stored().items():
             # A server needs these to read the probabilities.
             if value and (file := f"{name}.json") in folder.TASK_FILES:
                 (draft / file).write_text(json.dumps(value) + "\n", encoding="utf-8")
         folder.carry_over(target, draft, replaced=[*folder.EXPORTED, *folder.TASK_FILES])
 
 
-def _build_export(model: TextModel, precision: str) -> tuple[onnx.ModelProto, Tokenizer]:
-    """Return the whole graph and its tokenizer, once they are seen to predict as the model does."""
-    try:
-        int8 = int8_graph(model.encoder) if precision == INT8 else None
-        embedder = int8 or compile_graph(model.encoder, EXACT)
-        if precision == INT8 and not int8:
-            warn("The encoder has no int8 graph, so the export is in float32.")
-        tokenizer = standalone_tokenizer(embedder.tokenizer, model.takes_pairs, bool(model.pairs_apart))
-        graph = _whole_graph(model, embedder)
-        description = replace(stored_description(model, int8), precision=INT8 if int8 else EXACT)
-        onnx.helper.set_model_props(graph, {DESCRIPTION: json.dumps(description.stored())})
-        _check(model, embedder, graph, tokenizer)
-    except UntraceableError as error:
-        raise InputError(
-            f"This model cannot be exported: {error}. Serve its folder with llp_lightning.TextClassifier.load."
-        ) from error
-    return graph, tokenizer
-
-
-def _whole_graph(model: TextModel, embedder: GraphEmbedder) -> onnx.ModelProto:
-    needs_types = model.pairs_apart or (model.takes_pairs is not False and model.encoder.has_token_types)
+def _whole_graph(graphs: Graphs) -> onnx.ModelProto:
+    description, embedder = graphs.description, graphs.embedder
+    encoder = onnx.load_from_string(embedder.graph).graph
+    has_types = "token_type_ids" in (port.name for port in encoder.input)
+    needs_types = description.pairs_apart or (description.pairs is not False and has_types)
     names = ["input_ids", "attention_mask"]
     if needs_types:
         names.append("token_type_ids")
     opening, closing = embedder.tokenizer.frame
-    row = _ROW.format(opening=opening, closing=closing, room=model.encoder.max_length - opening - closing)
-    if model.pairs_apart:
+    row = _ROW.format(opening=opening, closing=closing, room=embedder.tokenizer.max_length - opening - closing)
+    if description.pairs_apart:
         rows = _SPLIT_ROWS.format(most=embedder.tokenizer.most_tokens - closing, closing=closing)
     else:
         rows = _WHOLE_ROWS.format(types="Identity(token_type_ids)" if needs_types else "Sub(ids, ids)")
-    to_probabilities = "Sigmoid" if isinstance(model.label_task, SeveralClasses) else "Softmax<axis = -1>"
+    to_probabilities = "Sigmoid" if isinstance(description.task, SeveralClasses) else "Softmax<axis = -1>"
     whole = parser.parse_model(f"""{_HEADER}
     classifier ({", ".join(f"int64[texts, tokens] {name}" for name in names)})
-    => (float[texts, {len(model.classes)}] probabilities) {{
+    => (float[texts, {len(description.classes)}] probabilities) {{
         {rows}
         vectors = Scan<num_scan_inputs = 3, body = {row}>(ids, types, kept)
         probabilities = {to_probabilities}(logits)
     }}""")
-    encoder = onnx.load_from_string(embedder.graph).graph
     links = {"input_ids": "own_ids", "token_type_ids": "own_types", "vectors": "own_vectors"}
     _insert(_scanned(_scanned(whole.graph)), encoder, "encoder/", links)
-    _insert(whole.graph, trace_head(model).graph, "head/", {"vectors": "vectors", "logits": "logits"})
+    _insert(whole.graph, onnx.load_from_string(graphs.head).graph, "head/", {"vectors": "vectors", "logits": "logits"})
+    onnx.helper.set_model_props(whole, {DESCRIPTION: json.dumps(description.stored())})
     return whole
 
 
@@ -177,14 +184,15 @@ def _insert(outer: onnx.GraphProto, part: onnx.GraphProto, prefix: str, links: d
     outer.initializer.extend(part.initializer)
 
 
-def _check(model: TextModel, embedder: GraphEmbedder, graph: onnx.ModelProto, tokenizer: Tokenizer) -> None:
-    texts = probes(model.takes_pairs)[:4]
+def _check(graphs: Graphs, graph: onnx.ModelProto, tokenizer: Tokenizer) -> None:
+    texts = probes(graphs.description.pairs)[:4]
     encoded = tokenizer.encode_batch(texts)
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
     inputs = {port.name: np.array([getattr(e, fields[port.name]) for e in encoded]) for port in graph.graph.input}
     found = onnxruntime.InferenceSession(graph.SerializeToString(), providers=["CPUExecutionProvider"]).run(
         None, inputs
     )
-    with evaluating(model), model.embedding_with(lambda texts: torch.from_numpy(embedder.encode(texts))):
-        if not np.allclose(found[0], model.class_probabilities(texts).cpu(), atol=0.05):
-            raise UntraceableError("its graph predicts otherwise than it does")
+    vectors = graphs.embedder.encode(single_texts(texts) if graphs.description.pairs_apart else texts)
+    (logits,) = open_session(graphs.head).run(None, {"vectors": vectors})
+    if not np.allclose(found[0], graphs.description.task.probabilities(logits.astype(np.float64)), atol=0.05):
+        raise UntraceableError("its graph predicts otherwise than it does")

@@ -8,8 +8,8 @@ import tokenizers
 from tokenizers import normalizers
 
 from llp_lightning._utils.texts import parts_of
-from llp_lightning.models.encoders.compiling import PROBES, UntraceableError
 from llp_lightning.models.encoders.emoji import spellings
+from llp_lightning.models.encoders.graph import PROBES, UntraceableError
 from llp_lightning.models.encoders.tokens import Tokenizer
 
 # So large that a pair is cut by the graph alone, each text at its own limit, unless it is longer than any page.

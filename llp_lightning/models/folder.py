@@ -17,6 +17,7 @@ from llp_lightning import __version__
 from llp_lightning._utils.class_paths import is_description
 from llp_lightning._utils.errors import InputError, option, reason_of, require
 from llp_lightning._utils.model_folders import DESCRIPTION, ENCODER, FORMAT, is_model_folder
+from llp_lightning._utils.precisions import INT8
 from llp_lightning._utils.staging import check_writable
 from llp_lightning._utils.urls import refuse_url
 from llp_lightning.models.description import ModelDescription
@@ -104,6 +105,10 @@ class ModelFolder:
     def check_whole(self, name: str) -> None:
         if not (self.path / name).is_file() or _checksum(self.path / name) != self.checksums.get(name):
             raise _damaged(self.path / name)
+
+    def has_graphs_for(self, precision: str | None) -> bool:
+        """Tell whether the folder's two graphs are the whole model in this precision. None is the model's own."""
+        return HEAD_GRAPH in self.checksums and precision in (None, INT8)
 
     def read_checked(self, name: str) -> bytes:
         self.check_whole(name)

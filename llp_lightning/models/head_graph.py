@@ -10,8 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from llp_lightning._utils.errors import reason_of
-from llp_lightning.models.encoders.compiling import UntraceableError, probes
-from llp_lightning.models.encoders.graph import open_session
+from llp_lightning.models.encoders.graph import UntraceableError, open_session, probes
 from llp_lightning.models.encoders.tracing import trace
 from llp_lightning.models.subclassing import for_inference
 from llp_lightning.models.text_model import TextModel

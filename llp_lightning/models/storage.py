@@ -17,13 +17,14 @@ from llp_lightning._utils.errors import InputError, reason_of, require
 from llp_lightning._utils.hardware import evaluating
 from llp_lightning._utils.messages import warn
 from llp_lightning._utils.model_folders import DESCRIPTION, ENCODER, is_model_folder
-from llp_lightning._utils.precisions import INT8
+from llp_lightning._utils.precisions import EXACT, INT8
 from llp_lightning._utils.staging import staged
 from llp_lightning.models import folder
 from llp_lightning.models.description import ModelDescription
-from llp_lightning.models.encoders.compiling import UntraceableError, int8_graph, probes
+from llp_lightning.models.encoders.compiling import compile_graph, int8_graph
 from llp_lightning.models.encoders.encoder import OLDER_READING, TextEncoder
-from llp_lightning.models.encoders.graph import GraphEmbedder
+from llp_lightning.models.encoders.graph import GraphEmbedder, UntraceableError, probes
+from llp_lightning.models.export import Graphs
 from llp_lightning.models.folder import ModelFolder
 from llp_lightning.models.head_graph import trace_head
 from llp_lightning.models.subclassing import custom_parts, is_subclassed
@@ -35,6 +36,16 @@ def stored_description(model: TextModel, graph: GraphEmbedder | None) -> ModelDe
     description = model.model_description
     precision = None if description.precision == INT8 and not graph else description.precision
     return replace(description, precision=precision, encoder={"name": model.encoder.name, **description.encoder})
+
+
+def graphs_of(model: TextModel) -> Graphs:
+    """Trace a model for an export: in int8 if it runs in that, and else in float32."""
+    int8 = int8_graph(model.encoder) if model.vector_precision == INT8 else None
+    embedder = int8 or compile_graph(model.encoder, EXACT)
+    if model.vector_precision == INT8 and not int8:
+        warn("The encoder has no int8 graph, so the export is in float32.")
+    description = replace(stored_description(model, int8), precision=INT8 if int8 else EXACT)
+    return Graphs(description, embedder, trace_head(model).SerializeToString())
 
 
 def save_model(

@@ -42,17 +42,20 @@ def untrained(module, pairs=False):
 
 
 @pytest.mark.cpu_only
-def test_the_docs_lines_and_label_run_where_torch_cannot_be_imported(lightning, model):
+def test_the_docs_lines_label_and_export_run_where_torch_cannot_be_imported(lightning, model):
     lightning("export", "model", "--out", "served")
+    model.export("from_python")
     assert {path.name for path in Path("served").iterdir()} == {"model.onnx", "tokenizer.json", "classes.json"}
     np.testing.assert_allclose(served("served", TEXTS), model.predict_proba(TEXTS), atol=1e-5)
     code = re.search(r"```python\n(import json.*?)```", (samples.REPOSITORY / "docs/serving.md").read_text(), re.S)[1]
     code += "from llp_lightning.cli import main; main('label model texts.csv --out out.csv'.split())"
+    code += "; main('export model --out without_torch'.split())"
     # Neither is read, or hashed.
     Path("model/encoder/model.safetensors").write_bytes(b"")
     done = subprocess.run([sys.executable, "-c", WITHOUT_TORCH + code], capture_output=True, text=True, check=False)
     assert done.stdout.splitlines()[0] == "['fresh', 'rotten']", done.stderr
     rows = samples.read_csv("out.csv")
+    assert Path("without_torch/model.onnx").read_bytes() == Path("from_python/model.onnx").read_bytes()
     expected = model.predict_proba([row["text"] for row in rows])[:, 0]
     assert [float(row["p_fresh"]) for row in rows] == pytest.approx(expected, abs=1e-6)
 

@@ -16,7 +16,7 @@ from llp_lightning._utils.texts import Text
 from llp_lightning.models.encoders.cache import DiskCache
 from llp_lightning.models.encoders.embedder import Embedder
 from llp_lightning.models.encoders.encoder import TextEncoder
-from llp_lightning.models.encoders.graph import METADATA, GraphEmbedder
+from llp_lightning.models.encoders.graph import METADATA, PROBES, GraphEmbedder, UntraceableError
 from llp_lightning.models.encoders.quantizing import quantize
 from llp_lightning.models.encoders.tokens import Tokens
 from llp_lightning.models.encoders.tracing import trace_encoder
@@ -34,23 +34,6 @@ _CALIBRATION = [
     "Das Essen war kalt. Le service est très lent. Очень хорошо! 我很喜欢这本书。",
 ]
 _RANDOM_LENGTHS = (4, 12, 40, 120, 256)
-#: Texts to check a graph on. They have no say in its scales.
-PROBES = [
-    "A great and lovely film, if a long one.",
-    "The plot is dull.",
-    "Shares fell by 3% on Monday",
-    "very funny",
-    "Can I change my seat? The cast of the story is flat, and my flight leaves at 6 pm. " * 3,
-    "How do I reset the password of my account when the link in the email is awful and has expired?",
-]
-
-
-class UntraceableError(Exception):
-    """No graph gives this encoder's vectors. The message says why."""
-
-
-def probes(pairs: bool | None) -> list[Text]:
-    return [(text, PROBES[1]) if pairs else text for text in PROBES]
 
 
 def embedder_for(encoder: TextEncoder, precision: str) -> tuple[Embedder, str]:

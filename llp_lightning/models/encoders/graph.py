@@ -23,6 +23,26 @@ from llp_lightning.models.encoders.windows import Windows
 METADATA = "llp_lightning"
 # Enough rows to pay for reading the weights, and few enough for the activations to stay in a core's cache.
 _TOKENS_A_CALL = 256
+OPSET = 20
+#: The operators that ONNX Runtime adds to the standard.
+RUNTIME_DOMAIN = "com.microsoft"
+#: Texts to check a graph on. They have no say in its scales.
+PROBES = [
+    "A great and lovely film, if a long one.",
+    "The plot is dull.",
+    "Shares fell by 3% on Monday",
+    "very funny",
+    "Can I change my seat? The cast of the story is flat, and my flight leaves at 6 pm. " * 3,
+    "How do I reset the password of my account when the link in the email is awful and has expired?",
+]
+
+
+class UntraceableError(Exception):
+    """No graph gives this encoder's vectors. The message says why."""
+
+
+def probes(pairs: bool | None) -> list[Text]:
+    return [(text, PROBES[1]) if pairs else text for text in PROBES]
 
 
 def open_session(graph: bytes) -> onnxruntime.InferenceSession:

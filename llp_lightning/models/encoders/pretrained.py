@@ -103,7 +103,17 @@ def _load_encoder(name: str, common: dict[str, Any], safetensors_only: bool) -> 
     model_class: Any = (MODEL_FOR_TEXT_ENCODING_MAPPING if has_encoder else MODEL_MAPPING)[type(config)]
     if "add_pooling_layer" in inspect.signature(model_class).parameters:
         options["add_pooling_layer"] = False
-    return load_weights(model_class, name, config=config, **common, **options), tokenizer
+    model = load_weights(model_class, name, config=config, **common, **options)
+    if config.model_type == "longformer":
+        # Its attention projects a transposed view. With frozen weights, a CPU takes ten times as long for that in bf16.
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.Linear):
+                layer.register_forward_pre_hook(_contiguous)
+    return model, tokenizer
+
+
+def _contiguous(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    return tuple(tensor.contiguous() for tensor in inputs)
 
 
 def load_weights(model_class: Any, name: str, **arguments: Any) -> Any:

@@ -15,9 +15,8 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from llp_lightning.models.encoders.graph import open_session, run_rows
+from llp_lightning.models.encoders.graph import RUNTIME_DOMAIN, open_session, run_rows
 from llp_lightning.models.encoders.tokens import Tokens
-from llp_lightning.models.encoders.tracing import RUNTIME_DOMAIN
 
 # Without VNNI, a CPU sums two products in 16 bits. Larger weights would saturate there, and only there.
 _LARGEST_WEIGHT = 64

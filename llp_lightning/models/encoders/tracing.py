@@ -12,12 +12,10 @@ from torch import Tensor, nn
 from transformers import AttentionInterface
 
 from llp_lightning.models.encoders.encoder import TextEncoder
+from llp_lightning.models.encoders.graph import OPSET, RUNTIME_DOMAIN
 from llp_lightning.models.encoders.pooling import pool_rows, with_words
 from llp_lightning.models.encoders.pretrained import first_position, quiet_transformers
 
-OPSET = 20
-#: The operators that ONNX Runtime adds to the standard.
-RUNTIME_DOMAIN = "com.microsoft"
 _FUSED = "llp_lightning_fused"
 
 
