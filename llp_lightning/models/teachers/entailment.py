@@ -38,10 +38,15 @@ def entailment_log_odds(name: str, questions: Sequence[Question], device: torch.
     )
     if pending:
         model, tokenizer = from_folder_or_hub(name, "teacher", _load, f"do without one by {option('teacher', 'none')}")
-        with progress_bar("Asking the teacher", "questions", total=len(pending)) as bar:
+        model.to(device)
+        # Within one autocast, the weights are converted once, and not in every call.
+        with (
+            autocast(device, best_precision(device)),
+            progress_bar("Asking the teacher", "questions", total=len(pending)) as bar,
+        ):
             for start in range(0, len(pending), _QUESTIONS_A_CALL):
                 asked = pending[start : start + _QUESTIONS_A_CALL]
-                log_odds = _ask(model.to(device), tokenizer, asked)
+                log_odds = _ask(model, tokenizer, asked)
                 found = {keys[question]: value for question, value in zip(asked, log_odds[:, None], strict=True)}
                 cache.write([(key, value.tobytes()) for key, value in found.items()])
                 answers |= found
