@@ -24,7 +24,7 @@ from llp_lightning.training.results import Fit, Notes, advice_on_rate
 from llp_lightning.training.runtime.prediction import validate_in_full
 from llp_lightning.training.runtime.trainers import Trainers
 
-# A later check loses to the best one if it is worse by this many standard errors, or by this factor.
+# A check is clearly worse than another if it is so by this many standard errors, or by this factor.
 _STANDARD_ERRORS = 1.3
 _FACTOR = 1.5
 
@@ -116,12 +116,21 @@ def _needs_whole_bags(module: LLPModule, data: BagDataModule) -> bool:
 def choose_check(briers: Floats) -> int:
     """Return the last check, unless the best one is clearly better. The scores have the shape [checks, bags].
 
-    A few bags' scores are noisy, and the plain minimum would throw away most of what fine-tuning gains.
+    A few bags' scores are noisy, and the plain minimum would throw away most of what fine-tuning gains. A check on the
+    way, at a high rate, is often the best by luck alone. So it must also clearly beat the first, which is frozen.
 
     >>> choose_check(np.array([[0.3, 0.1, 0.4], [0.2, 0.3, 0.35]])), choose_check(np.array([[0.1, 0.2], [0.5, 0.7]]))
     (1, 0)
+    >>> [choose_check(np.array([frozen, [0.2, 0.3], [0.6, 0.7]])) for frozen in ([0.1, 0.45], [0.4, 0.5])]
+    [0, 1]
     """
     best = int(briers.mean(1).argmin())
-    excess = briers[-1] - briers[best]
-    margin = min(_STANDARD_ERRORS * excess.std(ddof=1) / len(excess) ** 0.5, (_FACTOR - 1) * briers[best].mean())
-    return best if excess.mean() > margin else len(briers) - 1
+    if not _is_clearly_better(briers[best], briers[-1]):
+        return len(briers) - 1
+    return best if _is_clearly_better(briers[best], briers[0]) else 0
+
+
+def _is_clearly_better(briers: Floats, others: Floats) -> bool:
+    lead = others - briers
+    margin = min(_STANDARD_ERRORS * lead.std(ddof=1) / len(lead) ** 0.5, (_FACTOR - 1) * briers.mean())
+    return bool(lead.mean() > margin)
