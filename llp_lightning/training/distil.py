@@ -57,7 +57,8 @@ def distil(teacher: TextClassifier, table: TableSource, layers: int, columns: Te
         student = _first_layers(teacher, layers)
         texts = _some_texts(teacher, table, columns)
         held_out = min(_MOST_HELD_OUT, len(texts) // 10)
-        warn(*Verdict.of(teacher).cautions)
+        verdict = Verdict.of(teacher)
+        warn(*verdict.cautions)
         asked = texts + _spliced(texts[held_out:])
         probabilities, vectors = _answers(teacher, asked, "Asking the teacher")
         logits = _as_targets(probabilities, teacher)
@@ -72,9 +73,9 @@ def distil(teacher: TextClassifier, table: TableSource, layers: int, columns: Te
     model.record = {name: teacher.record[name] for name in _INHERITED if name in teacher.record}
     model.record |= {"recipe": "distil", "summary": summary, "details": [], "verdict": "unchecked"}
     model.record |= {"metrics": {"expected_accuracy": None, **likeness.metrics()}, "accuracy_curve": []}
-    model.record["warnings"] = [f"Of its teacher: {caution}" for caution in Verdict.of(teacher).cautions]
+    model.record["warnings"] = [f"Of its teacher: {caution}" for caution in verdict.cautions]
     statistics = Statistics(Profile.of(own_vectors, own, np.arange(len(texts))))
-    model.attachments = {STATISTICS: statistics.as_text(), REPORT: distilled_page(model, Verdict.of(teacher), likeness)}
+    model.attachments = {STATISTICS: statistics.as_text(), REPORT: distilled_page(model, verdict, likeness)}
     return model
 
 
