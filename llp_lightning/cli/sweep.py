@@ -16,7 +16,15 @@ from llp_lightning.cli import trials
 from llp_lightning.cli.options import files_named
 from llp_lightning.cli.shortcuts import overridden, with_nulls
 from llp_lightning.cli.studies.results import notes_on_idle_settings
-from llp_lightning.cli.studies.sweeps import FROM_TRUE_LABELS, KEYWORD_SCORE, Point, Sweep, read_sweep, without_seeds
+from llp_lightning.cli.studies.sweeps import (
+    FROM_TRUE_LABELS,
+    KEYWORD_SCORE,
+    Point,
+    Sweep,
+    read_sweep,
+    title_of,
+    without_seeds,
+)
 from llp_lightning.cli.studies.trials import Trial, require_no_failures, run_trials
 from llp_lightning.training.config.files import as_yaml
 
@@ -37,7 +45,7 @@ def run(command: str, arguments: list[str]) -> None:
     runs = []
     for number, point in enumerate(sweep.points, 1):
         point_flags = with_nulls(overridden(sweep.flags, sweep.flags_of(point)), "null")
-        runs.append(trials.make_trial(_shown(point), overridden(point_flags, extra), out / "runs" / str(number)))
+        runs.append(trials.make_trial(title_of(point), overridden(point_flags, extra), out / "runs" / str(number)))
     check_inputs_stay(
         [out / "best.yaml"], files_named([flags.file, *(word.rpartition("=")[2] for word in runs[0].flags)])
     )
@@ -46,12 +54,6 @@ def run(command: str, arguments: list[str]) -> None:
         _report(sweep, runs, out)
     trials.suggest_syncing(runs)
     require_no_failures(failures)
-
-
-def _shown(point: Point) -> str:
-    return " ".join(
-        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in point.items()
-    )
 
 
 def _mean_of_runs(scores: list[float]) -> str:
@@ -81,7 +83,7 @@ def _report(sweep: Sweep, runs: list[Trial], out: Path) -> None:
     # A setting that failed or diverged with some seed comes last, however well the others did.
     planned = Counter(repr(without_seeds(point)) for point in sweep.points)
     ranking.sort(key=lambda n: len(settings[n]) < planned[repr(points[n])])
-    rows = [[_shown(points[n]) or "all", _mean_of_runs(seed_scores[n])] for n in ranking]
+    rows = [[title_of(points[n]) or "all", _mean_of_runs(seed_scores[n])] for n in ranking]
     print(markdown_table(["run", sweep.metric], rows))
     warn(*notes_on_idle_settings([(point, result["metrics"]) for point, result in scored]))
     # The best setting's first seed, and not its luckiest.

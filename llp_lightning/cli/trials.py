@@ -82,9 +82,13 @@ def _file_digest(path: Path, changed_at: int) -> str:
 
 
 def fit(flags: list[str], folder: Path) -> dict[str, Any]:
+    from llp_lightning._utils.provenance import commit, hardware
+
+    code = commit()
     with on_the_command_line():
         classifier, inputs = training.fit(parse_invocation("fit", flags), resumes_in=folder)
-    return classifier.record | {"config": inputs.config_text, "offline_runs": inputs.trainers.offline_runs}
+    origin = {"flags": flags, "commit": code, "hardware": hardware(inputs.trainers.device)}
+    return classifier.record | origin | {"config": inputs.config_text, "offline_runs": inputs.trainers.offline_runs}
 
 
 def suggest_syncing(trials: Sequence[Trial]) -> None:

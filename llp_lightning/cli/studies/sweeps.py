@@ -39,6 +39,12 @@ class Sweep:
         return [f"--{name}={value}" for name, value in written.items()]
 
 
+def title_of(point: Point) -> str:
+    return " ".join(
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}" for name, value in point.items()
+    )
+
+
 def without_seeds(point: Point) -> Point:
     """Return a point's hyperparameters. A seed is none: the best one is only the luckiest."""
     return {name: value for name, value in point.items() if name not in _SEEDS}

@@ -2,8 +2,10 @@
 
 import json
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -67,7 +69,7 @@ def run_trials(trials: Sequence[Trial], fit: Fit, metric: str) -> list[dict[str,
             say(f"[{number}/{len(pending)}] {trial.title}")
             started = time.monotonic()
             outcome = worker.run(trial)
-            outcome |= {"seconds": time.monotonic() - started}
+            outcome |= {"title": trial.title, "seconds": time.monotonic() - started}
             with staged(trial.folder / _RESULT) as draft:
                 draft.write_text(json.dumps(outcome, indent=2), encoding="utf-8")
             if "error" in outcome:
@@ -121,6 +123,7 @@ class _Worker:
 def _serve(fit: Fit, connection: Connection) -> None:
     # The parent answers Ctrl-C.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while trial := connection.recv():
             log = (trial.folder / "log.txt").open("w", buffering=1, encoding="utf-8")
@@ -135,3 +138,11 @@ def _serve(fit: Fit, connection: Connection) -> None:
                         "mistake": bool(cause),
                     }
             connection.send(outcome)
+
+
+def _end_with_parent() -> None:
+    """A parent that is killed cannot stop its worker, which would keep the GPU for a result that nobody saves."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)

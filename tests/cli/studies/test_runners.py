@@ -112,6 +112,7 @@ def test_a_stopped_cell_goes_on_from_its_last_epoch(lightning, base):
     lightning(*command, "--out=whole")
     stopped, whole = (json.loads(next(Path(name).rglob("result.json")).read_text()) for name in ("stopped", "whole"))
     assert stopped["metrics"] == pytest.approx(whole["metrics"])
+    assert (whole["title"], whole["commit"]) == ("rate=0.001 seed=0", None) and "--finetune" in whole["flags"]
 
 
 @pytest.mark.usefixtures("forked")
