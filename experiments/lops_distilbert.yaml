@@ -2,6 +2,4 @@
 extends:
   - lops/data/ag_news.yaml
   - lops/corpus/test_split.yaml
-  - lops/encoders/bert.yaml
-model:
-  class_path: DistilBertModule
+  - lops/encoders/distilbert.yaml

@@ -75,7 +75,7 @@ def test_the_single_configs_and_the_sweeps_resolve(monkeypatch):
         assert (config["trainer.precision"], config["tf32"]) == ("bf16-mixed", True)
     for path in EXPERIMENTS.glob("sweeps/*.yaml"):
         sweep = read_sweep(path, None, 0)
-        assert len(sweep.points) == (12 if path.stem == "keywords" else 20)
+        assert len(sweep.points) == (12 if path.stem in ("keywords", "alpha_lambda_distilbert") else 20)
         point, config = sweep.points[-1], resolve(*sweep.flags, *sweep.flags_of(sweep.points[-1]))
         classes = {"LOPS": "llp_lightning.supervision.LOPS"}
         assert {key: config[key] for key in point} == {key: classes.get(value, value) for key, value in point.items()}
