@@ -5,11 +5,13 @@ from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from experiments import longformer_from_roberta
 from experiments.benchmark.__main__ import main
+from experiments.benchmark.findings import read_table
 from experiments.benchmark.scores import calibration_error
 from experiments.benchmark.timing import Finished, command, seconds
 from llp_lightning._utils.messages import logger
@@ -38,7 +40,7 @@ def measure(monkeypatch, capsys):
 
 
 def test_the_suite_scores_each_cell_and_draws(measure, encoder):
-    (row,) = measure("accuracy", "--sets=rotten_tomatoes", "--bags=8", "--repeats=1", f"--encoder={encoder}")
+    row, *_ = measure("accuracy", "--sets=rotten_tomatoes", "--bags=8", "--repeats=1", f"--encoder={encoder}")
     ours, ceiling, gap = map(float, row[2:5])
     assert ours > 95
     assert gap == pytest.approx(ceiling - ours, abs=0.11)
@@ -105,3 +107,22 @@ def test_large_and_bad_tables_are_timed(measure, lightning, monkeypatch):
     assert [row[2][:3] for row in rows] == ["1.0", "2.0", "3.0", "4.0", "5.0", "6.0", "7.0"]
     parts = ["2 groups", "100 groups", "1,000 groups", "10,000 classes", "130%", "130%", "nonsense"]
     assert all(part in text for part, text in zip(parts, said, strict=True))
+
+
+def test_a_command_and_its_twin_are_timed_on_the_same_files(measure, encoder, lightning, monkeypatch):
+    themes = {"fresh": ["Positive experience & gratitude"], "rotten": ["Timeliness of care"]}
+    rows = [
+        {"text": r["text"], "labels": themes[r["label"]], "group": "A", "date": "2026-01-05"} for r in samples.reviews()
+    ]
+    Path("data/patient_comments").mkdir()
+    pd.DataFrame(rows).to_json("data/patient_comments/all.jsonl.gz", orient="records", lines=True)
+
+    def in_this_process(folder, *arguments):
+        return Finished(7.0, len(lightning(*arguments).out))
+
+    monkeypatch.setattr("experiments.benchmark.commands.command", in_this_process)
+    monkeypatch.setattr("experiments.benchmark.commands._SIZES", (120,))
+    measure("commands", "--sets", "ratings", "scoring", f"--encoder={encoder}")
+    table, origin = read_table(Path("results/benchmark/tables/commands.json"))
+    assert [row[:2] for row in table.rows] == [["fit, ratings", "7.0"], ["audit, scoring", "7.0"]]
+    assert origin["command"].startswith("python -m experiments.benchmark commands --sets ratings")

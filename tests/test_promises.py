@@ -93,4 +93,4 @@ def test_a_cell_weighs_each_fit_alike():
     tallies = pd.DataFrame(
         {"case": "one", "share: asked": [10, 1000], "share: made": [10, 500], "share: held": [6, 450]}
     )
-    assert "70 (25)" in summary(tallies)
+    assert "70 (25)" in str(summary(tallies))

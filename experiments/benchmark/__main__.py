@@ -5,6 +5,9 @@ The peers come with `pip install ".[benchmark]"`. Time nothing while the machine
 
 import argparse
 import logging
+import re
+import shlex
+import sys
 import tempfile
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +21,7 @@ PARTS = (
     "encoders",
     "smaller",
     "cache",
+    "commands",
     "scaling",
     "tables",
     "accuracy",
@@ -27,6 +31,8 @@ PARTS = (
     "promises",
     "lake",
 )
+# A result file names no folder of the machine that it was made on.
+_LOCAL_PATH, _PLACEHOLDER = re.compile(r"(--out|--peer-python)[= ]('[^']*'|\S+)"), r"\1 PATH"
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -49,23 +55,33 @@ def main(arguments: list[str] | None = None) -> None:
         help="for accuracy, answers and finetuning: only these data sets; for the others, these kinds or cases",
     )
     parser.add_argument("--bags", nargs="+", type=int, default=Settings.bags, metavar="N", help="for accuracy")
+    arguments = sys.argv[1:] if arguments is None else arguments
     flags = vars(parser.parse_args(arguments))
     parts = flags.pop("parts") or PARTS
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {', '.join(sorted(unknown))}")
 
-    from experiments.benchmark.timing import describe_machine
+    from experiments.benchmark.findings import Table, write_table
+    from experiments.benchmark.timing import DEVICE, describe_machine
+    from llp_lightning._utils.provenance import commit, hardware
     from llp_lightning.training.runtime.quiet import quiet_lightning
 
     logging.getLogger("llp_lightning").setLevel(logging.ERROR)
+    flags |= {"out": flags["out"].absolute(), "commit": commit()}
     flags["out"].mkdir(parents=True, exist_ok=True)
+    origin = {
+        "command": f"{parser.prog} {_LOCAL_PATH.sub(_PLACEHOLDER, shlex.join(arguments))}",
+        "commit": flags["commit"],
+        "hardware": hardware(DEVICE),
+    }
     for part in parts:
         with tempfile.TemporaryDirectory() as scratch, quiet_lightning():
-            settings = Settings(Path(scratch), **flags)
-            text = import_module(f"experiments.benchmark.{part}").run(settings)
-        text = f"## {part}\n\n{text}\n\n{describe_machine()}\n"
-        print(text, flush=True)
-        (settings.out / f"{part}.md").write_text(text, encoding="utf-8")
+            findings = import_module(f"experiments.benchmark.{part}").run(Settings(Path(scratch), **flags))
+        for name, finding in findings.items():
+            print(f"## {name}\n\n{finding}\n")
+            if isinstance(finding, Table):
+                write_table(flags["out"] / "tables" / f"{name}.json", finding, origin)
+        print(describe_machine(), flush=True)
 
 
 if __name__ == "__main__":

@@ -5,20 +5,8 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from llp_lightning._utils.markdown import markdown_table
+from experiments.benchmark.findings import TITLES, Table
 
-TITLES = {
-    "topic_tweets": "tweets by topic",
-    "restaurant_reviews": "reviews by restaurant",
-    "clothing_reviews": "reviews by garment",
-    "demo": "reviews by film (the demo)",
-    "tweets": "tweets by airline and day",
-    "rotten_tomatoes": "Rotten Tomatoes",
-    "ag_news": "AG News",
-    "financial_phrasebank": "Financial PhraseBank",
-    "20news_coarse": "20 Newsgroups",
-    "banking77": "Banking77",
-}
 _LINES = {"ours": ("llp-lightning", "#0b66c3"), "dllp": ("DLLP", "#d9822b"), "copy": ("copying the shares", "#999999")}
 
 
@@ -28,7 +16,7 @@ def _means(results: pd.DataFrame) -> pd.DataFrame:
     return means.assign(gap=means["ceiling"] - means["ours"])
 
 
-def table(results: pd.DataFrame) -> str:
+def table(results: pd.DataFrame) -> Table:
     rows = [
         [
             TITLES.get(cell.data, cell.data),
@@ -38,27 +26,25 @@ def table(results: pd.DataFrame) -> str:
         ]
         for cell in _means(results).itertuples()
     ]
-    return markdown_table(["data", "bags", "ours", "true labels", "gap", "DLLP", "copy", "ECE"], rows)
+    return Table(["data", "groups", "ours", "true labels", "gap", "DLLP", "copy", "ECE"], rows)
 
 
 def our_scores(results: pd.DataFrame) -> str:
     means = results.groupby(["data", "bags"], sort=False)["ours"].mean()
     rows = [[TITLES[data], str(bags), f"{score:.1f}"] for (data, bags), score in means.items()]
-    return f"{markdown_table(['data', 'bags', 'ours'], rows)}\n\nThe mean is {means.mean():.2f}."
+    return f"{Table(['data', 'groups', 'ours'], rows)}\n\nThe mean is {means.mean():.2f}."
 
 
-def summary(results: pd.DataFrame) -> str:
-    means = _means(results)
-    gaps = means[means["data"] != "banking77"].groupby("bags", sort=False)["gap"].mean()
-    return (
-        f"Mean gap by bags, Banking77 aside: {'; '.join(f'{bags}, {gap:.2f}' for bags, gap in gaps.items())}. "
-        f"The least lead over DLLP is {(means['ours'] - means['dllp']).min():.2f}. "
-        f"Our mean is {means['ours'].mean():.2f}. The mean ECE is {means['calibration'].mean():.1f}."
-    )
+def gaps(results: pd.DataFrame) -> Table:
+    """The means over the data sets but Banking77, for each kind of groups."""
+    means = _means(results).query("data != 'banking77'").groupby("bags", sort=False)
+    columns = ["ours", "ceiling", "gap", "dllp"]
+    rows = [[str(bags), *(f"{value:.1f}" for value in cells[columns].mean())] for bags, cells in means]
+    return Table(["groups", "ours", "true labels", "gap", "DLLP"], rows)
 
 
 def draw(results: pd.DataFrame, path: Path) -> None:
-    panels = list(_means(results).query("bags != 'natural'").groupby("data", sort=False))
+    panels = list(_means(results).query("bags != 'real'").groupby("data", sort=False))
     if not panels:
         return
     figure = Figure((max(7.0, 2.3 * len(panels)), 3.2), layout="constrained")

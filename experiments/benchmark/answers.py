@@ -7,21 +7,20 @@ import pandas as pd
 from sklearn.metrics import f1_score
 
 import llp_lightning as llp
-from experiments.benchmark.accuracy_report import TITLES
+from experiments.benchmark.findings import TITLES, Findings, Table
 from experiments.benchmark.sets import NATURAL_BAGS, counts_of, seen_and_unseen
 from experiments.benchmark.settings import Settings, kept_result
-from llp_lightning._utils.markdown import markdown_table
 from llp_lightning.inference.reasons import texts_without_each_word
 
 _TEXTS_EXPLAINED = 200
 _TABLES = {
-    "Known counts: weighted F1 on the training texts": ("label", "with counts", "majority"),
-    "Accuracy on unseen groups": ("expected", "true", "at 0.8: kept", "at 0.8: expected", "at 0.8: true"),
-    "Fall in the label's probability, without three words": ("its reasons", "other words"),
+    "answers-counts": ("label", "with counts", "majority"),
+    "answers-accuracy": ("expected", "true", "at 0.8: kept", "at 0.8: expected", "at 0.8: true"),
+    "answers-reasons": ("its reasons", "other words"),
 }
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     names = settings.sets or NATURAL_BAGS
     cells = {
         (name, seed): kept_result(settings.cell("answers", f"{name}-{seed}"), partial(_scores, settings, name, seed))
@@ -30,21 +29,13 @@ def run(settings: Settings) -> str:
     }
     results = pd.DataFrame(cells, dtype=float).T
     means = results.groupby(level=0, sort=False).mean().rename(index=TITLES)
-    means.loc["mean"] = means.mean()
-    tables = [f"{title}\n\n{_table(means.reindex(columns=columns))}" for title, columns in _TABLES.items()]
+    tables = {name: Table.of_scores("data", means.reindex(columns=columns)) for name, columns in _TABLES.items()}
     gaps = results["expected"] - results["true"]
     summary = (
         f"The expected accuracy is off by {gaps.min():.1f} to {gaps.max():+.1f} in {gaps.count()} of {len(gaps)} runs."
     )
     doubtful = kept_result(settings.cell("answers", f"{names[0]}-doubtful"), partial(_doubtful, settings, names[0]))
-    return "\n\n".join([*tables, summary, f"On {TITLES[names[0]]}:", _table(pd.DataFrame(doubtful, dtype=float).T)])
-
-
-def _table(scores: pd.DataFrame) -> str:
-    rows = [
-        [name, *("none" if np.isnan(value) else f"{value:.1f}" for value in own)] for name, own in scores.iterrows()
-    ]
-    return markdown_table(["data", *scores.columns], rows)
+    return {**tables, "single runs": summary, TITLES[names[0]]: pd.DataFrame(doubtful, dtype=float).T.to_string()}
 
 
 def _scores(settings: Settings, name: str, seed: int) -> dict[str, float | None]:

@@ -3,13 +3,13 @@
 from unittest.mock import patch
 
 import llp_lightning as llp
+from experiments.benchmark.findings import Findings, Table
 from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.settings import Settings
-from llp_lightning._utils.markdown import markdown_table
 from llp_lightning.models.encoders.store import VectorStore
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     texts, counts = tables(settings.scaled(4000))
     some_counts = counts[: len(counts) * 9 // 10]
     some = texts[texts["group"].isin(some_counts["group"])]
@@ -32,4 +32,4 @@ def run(settings: Settings) -> str:
                     f"{sum(store.encoded for store in {call.args[0] for call in spy.call_args_list}):,}",
                 ]
             )
-    return markdown_table(["fit", "texts", "encoded, with the class names"], rows)
+    return {"cache": Table(["fit", "texts", "encoded, with the class names"], rows)}

@@ -1,81 +1,111 @@
-"""How fast the encoders that the docs name label short texts, and how well. It also draws the one against the other."""
+"""How fast the models that the docs name label short texts, and how well, beside the peers. It draws both."""
 
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import f1_score
 
 import llp_lightning as llp
+from experiments.benchmark import peers
+from experiments.benchmark.findings import TITLES, Findings, Table
 from experiments.benchmark.sets import counts_of, some_of
 from experiments.benchmark.settings import Settings, kept_result
 from experiments.benchmark.timing import seconds, spread
-from llp_lightning._utils.markdown import markdown_table
 from llp_lightning.models.encoders.distilling import distil
 from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 
-NAMES = (DEFAULT_ENCODER, "sentence-transformers/all-MiniLM-L6-v2", MULTILINGUAL_ENCODER)
+DEFAULT, STUDENT, STATIC = "the default", "its student", "its static encoder"
+_OTHERS = {"all-MiniLM-L6-v2": "sentence-transformers/all-MiniLM-L6-v2", "multilingual": MULTILINGUAL_ENCODER}
 _SETS = ("rotten_tomatoes", "financial_phrasebank", "ag_news", "airline_tweets")
 _SCORED = 500
+_SECONDS_A_ROUND = 2
 
 
-def run(settings: Settings) -> str:
-    encoders = {Path(name).name: name for name in ([settings.encoder] if settings.encoder else NAMES)}
-    for title, name in list(encoders.items())[:2]:
-        if not (folder := settings.out / "static" / title).exists():
-            distil(name, folder)
-        encoders[f"{title}, distilled"] = str(folder)
-    sets = settings.sets or _SETS
-    scores = {
-        title: [kept_result(_cell(settings, title, one), partial(_f1, settings, title, name, one)) for one in sets]
-        for title, name in encoders.items()
-    }
-    rates = {title: _rates(settings, _cell(settings, title, sets[0]).with_suffix("")) for title in encoders}
-    _draw(settings.out / "encoders.png", {title: (median(rates[title]), fmean(scores[title])) for title in encoders})
+def run(settings: Settings) -> Findings:
+    sets, default = settings.sets or _SETS, settings.encoder or DEFAULT_ENCODER
+    if not (static := _cell(settings, STATIC, "encoder").with_suffix("")).exists():
+        distil(default, static)
+    encoders = {DEFAULT: default, STUDENT: default, STATIC: str(static), **({} if settings.encoder else _OTHERS)}
+
+    def on_each_set(title: str, f1: Callable[[str], float]) -> list[float]:
+        return [kept_result(_cell(settings, title, data), partial(f1, data)) for data in sets]
+
+    scores = {title: on_each_set(title, partial(_our_f1, settings, title, name)) for title, name in encoders.items()}
+    models = {title: llp.TextClassifier.load(_cell(settings, title, sets[0]).with_suffix("")) for title in encoders}
+    work: dict[str, Callable[[list[str]], object]] = {title: model.predict_proba for title, model in models.items()}
+    timers = {title: partial(_seconds_of, one) for title, one in work.items()}
+    with ExitStack() as stack:
+        for title, peer in peers.start(models[DEFAULT].encoder, settings.scratch, settings.peer_python, stack).items():
+            scores[title] = on_each_set(title, partial(_peers_f1, settings, peer))
+            timers[title] = partial(peers.seconds_of, peer)
+        rates = _rates(settings, timers, some_of(sets[0])["text"].tolist())
+    points = {title: (median(rates[title]), fmean(scores[title])) for title in scores}
+    _draw(settings.out / "encoders.png", points, list(encoders))
     rows = [
-        [title, spread(rates[title], ",.0f"), *(f"{f1:.1f}" for f1 in [*own, fmean(own)])]
-        for title, own in scores.items()
+        [title, spread(rates[title], ",.0f"), *(f"{f1:.1f}" for f1 in [*found, fmean(found)])]
+        for title, found in scores.items()
     ]
-    return markdown_table(["encoder", "texts/s", *sets, "mean F1"], rows)
+    return {"encoders": Table(["model", "texts/s", *(TITLES[data] for data in sets), "mean"], rows)}
 
 
 def _cell(settings: Settings, title: str, data: str) -> Path:
     return settings.cell("encoders", f"{title}-{data}")
 
 
-def _f1(settings: Settings, title: str, encoder: str, data: str) -> float:
-    """From 2,000 texts in random groups of 16, on 500 others."""
-    table = some_of(data).assign(group=lambda own: np.arange(len(own)) // 16)
-    unseen, seen = table[-settings.scaled(_SCORED) :], table[: settings.scaled(len(table) - _SCORED)]
+def _seen_and_unseen(settings: Settings, data: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """2,000 texts in random groups of 16, and 500 others."""
+    table = some_of(data).assign(group=lambda rows: np.arange(len(rows)) // 16)
+    return table[: settings.scaled(len(table) - _SCORED)], table[-settings.scaled(_SCORED) :]
+
+
+def _our_f1(settings: Settings, title: str, encoder: str, data: str) -> float:
+    seen, unseen = _seen_and_unseen(settings, data)
     model = llp.fit(seen[["group", "text"]], counts_of(seen), encoder=encoder, settings={"save_model": False})
+    if title == STUDENT:
+        model = model.distil(seen[["text"]], min(3, model.encoder.depth - 1))
     if data == (settings.sets or _SETS)[0]:
         model.save(_cell(settings, title, data).with_suffix(""), overwrite=True)
     return 100 * f1_score(unseen["label"], model.predict(unseen["text"]), average="weighted")
 
 
-def _rates(settings: Settings, folder: Path) -> list[float]:
-    """Each round is a few seconds of texts that are in no cache."""
-    model = llp.TextClassifier.load(folder)
-    pool = some_of((settings.sets or _SETS)[0])["text"].tolist()
-    count, rates = 100, []
+def _peers_f1(settings: Settings, peer: peers.Peer, data: str) -> float:
+    """A peer only gives vectors, so our own learner fits the head."""
+    seen, unseen = _seen_and_unseen(settings, data)
+    known, new = (np.array(peer(table["text"].tolist()).vectors) for table in (seen, unseen))
+    head = llp.BagClassifier(scaling="rows").fit(known, seen["group"], proportions=counts_of(seen))
+    return 100 * f1_score(unseen["label"], head.predict(new), average="weighted")
+
+
+def _seconds_of(work: Callable[[list[str]], object], texts: list[str]) -> float:
+    return seconds(partial(work, texts))
+
+
+def _rates(settings: Settings, timers: dict[str, partial[float]], pool: list[str]) -> dict[str, list[float]]:
+    """All take turns, on texts that are in no cache. The first two rounds only find how many texts fill a round."""
+    rates: dict[str, list[float]] = {title: [] for title in timers}
     for turn in range(settings.repeats + 2):
-        texts = [f"{pool[number % len(pool)]} {turn} {number}" for number in range(count)]
-        rates.append(count / seconds(partial(model.predict_proba, texts)))
-        count = settings.scaled(round(3 * rates[-1]))
-    return rates[2:]
+        for title, timer in timers.items():
+            count = settings.scaled(round(_SECONDS_A_ROUND * rates[title][-1])) if turn else 100
+            texts = [f"{pool[number % len(pool)]} {turn}{number // len(pool)}" for number in range(count)]
+            rates[title].append(count / timer(texts))
+    return {title: found[2:] for title, found in rates.items()}
 
 
-def _draw(path: Path, points: dict[str, tuple[float, float]]) -> None:
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
+def _draw(path: Path, points: dict[str, tuple[float, float]], ours: list[str]) -> None:
+    figure = Figure(figsize=(8, 3.8), layout="constrained")
     axes = figure.subplots()
-    for title, point in points.items():
-        axes.scatter(*point, color="#2463a8")
-        is_fast = "distilled" in title
-        axes.annotate(
-            title, point, (-7 if is_fast else 7, -3), textcoords="offset points", ha="right" if is_fast else "left"
-        )
+    for (title, point), marker in zip(points.items(), "o*sDP^v<>", strict=False):
+        color = "#0b66c3" if title in ours else "#d9822b"
+        axes.scatter(*point, s=130 if marker == "*" else 55, color=color, marker=marker, label=title)
     axes.set(xscale="log", xlabel="texts a second", ylabel="mean weighted F1")
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
+    figure.legend(loc="outside right center", frameon=False)
     figure.savefig(path, dpi=110)

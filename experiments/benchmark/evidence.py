@@ -13,8 +13,9 @@ from sklearn.preprocessing import MultiLabelBinarizer, normalize
 
 from experiments.benchmark import corrections, hard_texts, rules, teaching
 from experiments.benchmark.few_shot import beside_setfit, many_classes
+from experiments.benchmark.findings import Findings
 from experiments.benchmark.sets import counts_of, seen_and_unseen, some_of
-from experiments.benchmark.settings import Kinds, Settings, tables_of
+from experiments.benchmark.settings import Kinds, Settings, over_seeds, tables_of
 from experiments.benchmark.themes import patients_themes
 from experiments.benchmark.vectors import centred_vectors, vectors_of
 from experiments.benchmark.zero_shot import beside_nli
@@ -26,23 +27,23 @@ _VOTED = ("youtube_votes", "trec_votes")
 _RATED = ("restaurant_reviews", "clothing_reviews")
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     topics = ("business", "sports", "technology", "world")
     kinds: Kinds = {
         "uneven": (rules.uneven_keywords, list(rules.UNEVEN)),
         "rare": (rules.swept_shares, list(rules.SWEPT)),
-        "votes": (rules.beside_label_models, [(n, seed) for n in _VOTED for seed in range(settings.repeats)]),
+        "votes": (over_seeds(rules.beside_label_models), [(name,) for name in _VOTED]),
         "themes": (patients_themes, [(0,), (4400,)]),
         "stand_in": (teaching.from_a_stand_in, [(name,) for name in _NAMED]),
-        "many_classes": (many_classes, [(seed,) for seed in range(settings.repeats)]),
+        "many_classes": (over_seeds(many_classes), [("banking77",)]),
         "names": (_names, [(name,) for name in (*_NAMED, *_RATED)]),
         "other": (_other, [topics[:2], topics[2:], topics[1:]]),
-        "labels": (_labels, [(n, seed) for n in ("tweets", "restaurant_reviews") for seed in range(settings.repeats)]),
+        "labels": (over_seeds(_labels), [("tweets",), ("restaurant_reviews",)]),
         "corrections": (corrections.gains_from_labels, list(corrections.CASES)),
-        "multi_label": (_multi_label, [("unfair_terms", seed) for seed in range(settings.repeats)]),
+        "multi_label": (over_seeds(_multi_label), [("unfair_terms",)]),
         "codebook": (hard_texts.codebook, [("unfair_terms",)]),
         "spare_name": (hard_texts.name_that_fits_nothing, [("airline_tweets", "recipes")]),
-        "languages": (hard_texts.other_language, [(n, seed) for n in _FOREIGN for seed in range(settings.repeats)]),
+        "languages": (over_seeds(hard_texts.other_language), [(name,) for name in _FOREIGN]),
         "long_texts": (hard_texts.long_texts, [("whole",), ("cut",)]),
         "emoji": (hard_texts.emoji, [("airline_tweets",), ("rotten_tomatoes",)]),
         "teacher_languages": (teaching.with_names, [(name,) for name in _FOREIGN]),
@@ -127,4 +128,4 @@ def _ratings(settings: Settings, name: str) -> Scores:
         "correlation": model.label(unseen[["text"]])["predicted_rating"],
         "true stars": RidgeCV(np.logspace(-2, 2, 9)).fit(old, seen["stars"]).predict(new),
     }
-    return {key: float(np.corrcoef(guess, unseen["stars"])[0, 1]) for key, guess in guesses.items()}
+    return {key: 100 * float(np.corrcoef(guess, unseen["stars"])[0, 1]) for key, guess in guesses.items()}

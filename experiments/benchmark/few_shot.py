@@ -14,9 +14,9 @@ from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
 _UNLABELLED, _SCORED = 2000, 500
 
 
-def many_classes(settings: Settings, seed: int) -> dict[str, float]:
-    """Five labels for each of Banking77's classes, beside the other training texts. Accuracy on the test split."""
-    train, test = whole_table("banking77", "train"), whole_table("banking77", "test")
+def many_classes(settings: Settings, name: str, seed: int) -> dict[str, float]:
+    """Five labels for each class, beside the other training texts. Accuracy on the test split."""
+    train, test = whole_table(name, "train"), whole_table(name, "test")
     labels = train.sample(frac=1, random_state=seed).groupby("label").head(5)
     model = settings.fit(train[["text"]], labels=labels[["text", "label"]])
     return {"accuracy": 100 * float((predicted(model, test["text"]) == test["label"]).mean())}

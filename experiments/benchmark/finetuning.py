@@ -16,10 +16,10 @@ import transformers
 from lightning import Trainer
 from lightning.pytorch.callbacks import LambdaCallback
 
+from experiments.benchmark.findings import TITLES, Findings, Table
 from experiments.benchmark.sets import AirlineTweets
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import DEVICE, PRECISION, command, in_turns, matmul_rate, now, spread
-from llp_lightning._utils.markdown import markdown_table
 from llp_lightning.data import IMDB, BagBatch, RottenTomatoes
 from llp_lightning.losses import TVLoss
 from llp_lightning.models.encoders.encoder import TextEncoder
@@ -44,7 +44,7 @@ class Round:
     peaks: dict[str, int]
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     encoder = TextEncoder(settings.encoder or "distilbert/distilbert-base-uncased", "cls")
     encoder.max_length = min(512, encoder.transformer.config.max_position_embeddings)
     rounds = {
@@ -52,7 +52,7 @@ def run(settings: Settings) -> str:
     }
     rows = [
         [
-            name,
+            TITLES[name],
             f"{median(r.texts / r.ours for r in done):.2f}",
             f"{median(r.texts / r.theirs for r in done):.2f}",
             spread([r.theirs / r.ours for r in done]),
@@ -62,8 +62,10 @@ def run(settings: Settings) -> str:
     ]
     means = [geometric_mean(r.theirs / r.ours for r in each) for each in zip(*rounds.values(), strict=True)]
     rows.append(["geometric mean", "", "", spread(means), ""])
-    table = markdown_table(["data", "our texts/s", "Trainer's texts/s", "ratio", "our share of the matmul rate"], rows)
-    return f"{table}\n\n{_time_to_f1(settings, rounds['rotten_tomatoes'])}" if "rotten_tomatoes" in rounds else table
+    table = Table(["data", "our texts/s", "Trainer's texts/s", "ratio", "our share of the matmul rate"], rows)
+    if "rotten_tomatoes" not in rounds:
+        return {"finetuning": table}
+    return {"finetuning": table, "time to the paper's F1": _time_to_f1(settings, rounds["rotten_tomatoes"])}
 
 
 def timed_rounds(settings: Settings, encoder: TextEncoder, source: Any, bag_size: int) -> list[Round]:

@@ -1,6 +1,5 @@
 """Labelling against sentence-transformers' ``encode``, with the models loaded; and the start of ``lightning label``."""
 
-import json
 import subprocess
 import sys
 from collections.abc import Callable
@@ -14,21 +13,20 @@ import torch
 
 import llp_lightning as llp
 from experiments.benchmark import peers
+from experiments.benchmark.findings import Findings, Table
 from experiments.benchmark.settings import Settings
-from experiments.benchmark.timing import DEVICE, PRECISION, command, int8_rate, matmul_rate, seconds, spread
-from llp_lightning._utils.markdown import markdown_table
+from experiments.benchmark.timing import command, int8_rate, matmul_rate, seconds, spread
 from llp_lightning._utils.precisions import EXACT, INT8
 from llp_lightning.data import IMDB, RottenTomatoes
 from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER
-from llp_lightning.models.encoders.pretrained import quiet_transformers
 
 CASES = {"short": (RottenTomatoes, 800), "long": (IMDB, 96)}
-OURS, STUDENT, DEFAULT_PEER = "ours", "its student", "sentence-transformers"
+OURS, STUDENT = "ours", "its student"
 
 Timer = Callable[[list[str]], float]
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     with settings.empty_cache():
         _trained_model(settings).save(settings.scratch / "model")
     texts = {name: list(map(str, source().corpus.texts[: settings.scaled(n)])) for name, (source, n) in CASES.items()}
@@ -37,7 +35,9 @@ def run(settings: Settings) -> str:
         # Its speed does not depend on how much it has learnt.
         student = model.distil(texts["short"][:100], min(3, model.encoder.depth - 1))
         exact = llp.TextClassifier.load(settings.scratch / "model", precision=EXACT)
-        timers = {OURS: _timer(model), f"{OURS}, {EXACT}": _timer(exact), **_peers(settings, model, stack)}
+        timers = {OURS: _timer(model), f"{OURS}, {EXACT}": _timer(exact)}
+        for name, peer in peers.start(model.encoder, settings.scratch, settings.peer_python, stack).items():
+            timers[name] = partial(peers.seconds_of, peer)
         timers[STUDENT] = _timer(student)
         for timer in timers.values():
             timer(texts["short"][:32])
@@ -49,8 +49,11 @@ def run(settings: Settings) -> str:
         for row in rows:
             leads = [spread(own[row[0]] / own[name]) for name in (OURS, STUDENT)]
             row += [f"{median(len(texts[case]) / own[row[0]]):.1f}", *leads]
-    header = ["", *(cell for name in texts for cell in (f"{name} texts/s", "our lead", "the student's"))]
-    return "\n\n".join([markdown_table(header, rows), *notes, start])
+    header = [
+        "",
+        *(cell for name in texts for cell in (f"{name} texts/s", f"{name}: our lead", f"{name}: the student's")),
+    ]
+    return {"labelling": Table(header, rows), "where the time goes": "\n\n".join([*notes, start])}
 
 
 def _trained_model(settings: Settings) -> llp.TextClassifier:
@@ -63,26 +66,6 @@ def _trained_model(settings: Settings) -> llp.TextClassifier:
 
 def _timer(model: llp.TextClassifier) -> Timer:
     return lambda texts: seconds(partial(model.predict_proba, texts))
-
-
-def _peers(settings: Settings, model: llp.TextClassifier, stack: ExitStack) -> dict[str, Timer]:
-    encoder, found = model.encoder, {}
-    for backend in [DEFAULT_PEER, *["bf16"] * (PRECISION == "bf16-mixed")]:
-        with quiet_transformers():
-            peer = peers.load(backend, encoder.name, settings.scratch, [], str(DEVICE))
-        found[backend] = peers.timer(peer, encoder.prefix, encoder.max_length)
-    for backend in peers.ELSEWHERE if settings.peer_python else ():
-        arguments = [backend, encoder.name, settings.scratch, encoder.prefix, encoder.max_length]
-        line = map(str, [settings.peer_python, "-P", peers.__file__, *arguments])
-        process = subprocess.Popen(list(line), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        found[backend] = partial(_ask, stack.enter_context(process))
-    return {name if name == DEFAULT_PEER else f"{DEFAULT_PEER}, {name}": timer for name, timer in found.items()}
-
-
-def _ask(process: subprocess.Popen, texts: list[str]) -> float:
-    assert process.stdin and process.stdout
-    print(json.dumps(texts), file=process.stdin, flush=True)
-    return float(process.stdout.readline())
 
 
 def _rounds(settings: Settings, timers: dict[str, Timer], texts: list[str]) -> dict[str, np.ndarray]:
@@ -100,10 +83,8 @@ def _note(name: str, model: llp.TextClassifier, exact: llp.TextClassifier, texts
     return (
         f"{len(texts)} {name} texts of {lengths.mean():.0f} tokens, in {model.precision}: "
         f"{operations / taken / rate:.0%} of its matmul rate of {rate / 1e9:.0f} GOP/s, and {tokenizing:.0%} of the "
-        "time "
-        f"is tokenising. {(found.argmax(1) == expected.argmax(1)).mean():.1%} of the labels are those of {EXACT}, and "
-        "a "
-        f"probability differs by {np.abs(found - expected).mean():.3f} on average."
+        f"time is tokenising. {(found.argmax(1) == expected.argmax(1)).mean():.1%} of the labels are those of "
+        f"{EXACT}, and a probability differs by {np.abs(found - expected).mean():.3f} on average."
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import f1_score
 
+from experiments.benchmark.findings import Findings
 from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.sets import counts_of, whole_table
 from experiments.benchmark.settings import Kinds, Settings, tables_of
@@ -20,7 +21,7 @@ Scores = dict[str, float]
 _ROWS_A_SHARD = 500_000
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     curves = [(name, size) for name in ("airline_tweets", "clothing_reviews", "banking77") for size in (32, 256)]
     kinds: Kinds = {
         "curve": (_curve, curves),

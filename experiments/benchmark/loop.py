@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 import llp_lightning as llp
+from experiments.benchmark.findings import Findings
 from experiments.benchmark.promises import CHOSEN_ON
 from experiments.benchmark.promises.corpora import real_corpus
 from experiments.benchmark.sets import counts_of, seen_and_unseen, whole_table
-from experiments.benchmark.settings import Kinds, Settings, tables_of
+from experiments.benchmark.settings import Kinds, Settings, over_seeds, tables_of
 from experiments.benchmark.shares import share_scores
 from llp_lightning.models.text_model import new_store
 
@@ -31,11 +32,11 @@ _TEXTS_A_TABLE = 1000
 _TABLES, _TRIALS = 10, 100
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     held_out = [("ag_news", number) for number in range(4)] + [("banking77", number) for number in range(4)]
     kinds: Kinds = {
         "unlike": (_unlike, held_out),
-        "shares": (_shares, [(name,) for name in _SETS]),
+        "shares": (over_seeds(_shares), [(name,) for name in _SETS]),
         "audit": (_audit, [(name, evidence) for name in _SETS[:3] for evidence in ("groups", "names")]),
     }
     return tables_of(settings, "loop", kinds)
@@ -98,14 +99,11 @@ def _covered(model: llp.TextClassifier, table: pd.DataFrame, audit: pd.DataFrame
     return 100 * ((low - 1e-4 <= true) & (true <= high + 1e-4)).to_numpy().mean(), 50 * (high - low).mean()
 
 
-def _shares(settings: Settings, name: str) -> Scores:
-    scores = []
-    for seed in range(settings.repeats):
-        corpus = real_corpus(settings, name, seed)
-        model = settings.fit(corpus.seen[["group", "text"]], proportions=counts_of(corpus.seen), seed=seed)
-        with _encoding_once(model):
-            scores.append(share_scores(model, corpus.seen, corpus.unseen, seed))
-    return pd.DataFrame(scores).mean().to_dict()
+def _shares(settings: Settings, name: str, seed: int) -> Scores:
+    corpus = real_corpus(settings, name, seed)
+    model = settings.fit(corpus.seen[["group", "text"]], proportions=counts_of(corpus.seen), seed=seed)
+    with _encoding_once(model):
+        return share_scores(model, corpus.seen, corpus.unseen, seed)
 
 
 def _audit(settings: Settings, name: str, evidence: str) -> Scores:

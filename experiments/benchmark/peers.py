@@ -1,21 +1,63 @@
 """sentence-transformers' back ends. Those of ONNX and OpenVINO need an older transformers, and so another Python.
 
-As a script, it loads one, and then times `encode` on each line of JSON that it is sent.
+As a script, it loads one, and then runs `encode` on each line of JSON that it is sent.
 """
 
 import json
+import subprocess
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import sentence_transformers
 import torch
 from sentence_transformers import SentenceTransformer
 
+DEFAULT = "sentence-transformers"
 ELSEWHERE = ("ONNX int8", "OpenVINO int8")
 _CALIBRATION_TEXTS = 32
+
+
+class Encoded(NamedTuple):
+    seconds: float
+    vectors: list[list[float]]
+
+
+Peer = Callable[[list[str]], Encoded]
+
+
+def start(encoder: Any, scratch: Path, other_python: Path | None, stack: ExitStack) -> dict[str, Peer]:
+    """Return each back end that can run here, with the weights and the settings of one of our ``TextEncoder``s."""
+    # The other Python does not have these.
+    from experiments.benchmark.timing import DEVICE, PRECISION
+    from llp_lightning.models.encoders.pretrained import quiet_transformers
+
+    found = {}
+    for backend in [DEFAULT, *["bf16"] * (PRECISION == "bf16-mixed")]:
+        with quiet_transformers():
+            model = load(backend, encoder.name, scratch, [], str(DEVICE))
+        found[backend] = partial(_encode, model, encoder.prefix, encoder.max_length)
+    for backend in ELSEWHERE if other_python else ():
+        line = map(
+            str, [other_python, "-P", __file__, backend, encoder.name, scratch, encoder.prefix, encoder.max_length]
+        )
+        process = subprocess.Popen(list(line), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        found[backend] = partial(_ask, stack.enter_context(process))
+    return {name if name == DEFAULT else f"{DEFAULT}, {name}": peer for name, peer in found.items()}
+
+
+def seconds_of(peer: Peer, texts: list[str]) -> float:
+    return peer(texts).seconds
+
+
+def _ask(process: subprocess.Popen, texts: list[str]) -> Encoded:
+    assert process.stdin and process.stdout
+    print(json.dumps(texts), file=process.stdin, flush=True)
+    return Encoded(*json.loads(process.stdout.readline()))
 
 
 def load(backend: str, encoder: str, scratch: Path, texts: list[str], device: str = "cpu") -> SentenceTransformer:
@@ -25,7 +67,7 @@ def load(backend: str, encoder: str, scratch: Path, texts: list[str], device: st
     kind: Any = "onnx" if backend == "ONNX int8" else "openvino"
     folder = str(scratch / kind)
     SentenceTransformer(encoder, device="cpu").save(folder)
-    model = SentenceTransformer(encoder, backend=kind)
+    model = SentenceTransformer(folder, backend=kind)
     model.save(folder)
     if kind == "onnx":
         target: Any = "avx512_vnni" if torch.cpu.get_capabilities().get("avx512_vnni") else "avx2"
@@ -41,21 +83,17 @@ def load(backend: str, encoder: str, scratch: Path, texts: list[str], device: st
     return SentenceTransformer(folder, backend=kind, model_kwargs={"file_name": "openvino/openvino_model_int8.xml"})
 
 
-def timer(model: SentenceTransformer, prefix: str, max_length: int) -> Callable[[list[str]], float]:
+def _encode(model: SentenceTransformer, prefix: str, max_length: int, texts: list[str]) -> Encoded:
     model.max_seq_length = max_length
-
-    def seconds(texts: list[str]) -> float:
-        started = time.perf_counter()
-        model.encode(texts, prompt=prefix, show_progress_bar=False)
-        return time.perf_counter() - started
-
-    return seconds
+    started = time.perf_counter()
+    vectors = model.encode(texts, prompt=prefix, show_progress_bar=False)
+    return Encoded(time.perf_counter() - started, vectors.tolist())
 
 
 if __name__ == "__main__":
     answers, sys.stdout = sys.stdout, sys.stderr
     backend, encoder, scratch, prefix, max_length = sys.argv[1:]
-    measure = None
-    for line in sys.stdin:
-        measure = measure or timer(load(backend, encoder, Path(scratch), json.loads(line)), prefix, int(max_length))
-        print(measure(json.loads(line)), file=answers, flush=True)
+    model = None
+    for texts in map(json.loads, sys.stdin):
+        model = model or load(backend, encoder, Path(scratch), texts)
+        print(json.dumps(_encode(model, prefix, int(max_length), texts)), file=answers, flush=True)

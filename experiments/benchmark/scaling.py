@@ -1,16 +1,16 @@
 """Time and peak memory of whole commands, from empty caches, as the texts grow tenfold."""
 
+from experiments.benchmark.findings import Findings, Table
 from experiments.benchmark.made_up import TWO_LAYERS, tables
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import Finished, command
-from llp_lightning._utils.markdown import markdown_table
 from llp_lightning.models.encoders.encoder import TextEncoder
 
 COUNTS = (10_000, 100_000, 1_000_000)
 _ALL = f"--max-texts={max(COUNTS)}"
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     encoder, folder = TextEncoder(settings.encoder or TWO_LAYERS), settings.scratch
     commands = [
         ("fit", "--texts=texts.csv", "--proportions=counts.csv", f"--encoder={encoder.name}", "--out=model", _ALL),
@@ -28,7 +28,7 @@ def run(settings: Settings) -> str:
             row += [_time(done, before[place]), f"{done.megabytes:,.0f}"]
             before[place] = done
         rows.append(row)
-    return markdown_table(["texts", "vectors, MB", "fit, s", "fit, MB", "label, s", "label, MB"], rows)
+    return {"scaling": Table(["texts", "vectors, MB", "fit, s", "fit, MB", "label, s", "label, MB"], rows)}
 
 
 def _time(done: Finished, before: Finished | None) -> str:

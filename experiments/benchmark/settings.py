@@ -15,7 +15,7 @@ from unittest.mock import patch
 import pandas as pd
 
 import llp_lightning as llp
-from llp_lightning._utils.markdown import markdown_table
+from experiments.benchmark.findings import TITLES, Findings, Table
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,11 @@ class Settings:
     peer_python: Path | None = None
     sets: Sequence[str] | None = None
     bags: Sequence[int] = (16, 32, 128, 512)
+    commit: str | None = None
 
     def cell(self, part: str, name: str) -> Path:
-        """Where one result of a part is kept."""
-        return self.out / "cells" / f"{part}-{Path(self.encoder or 'default').name}" / f"{name}.json"
+        """Where one result of a part is kept. Another commit has its own."""
+        return self.out / "cells" / str(self.commit) / f"{part}-{Path(self.encoder or 'default').name}" / f"{name}.json"
 
     def fit(self, texts: Any, **evidence: Any) -> "llp.TextClassifier":
         """Fit with the defaults and this run's encoder, and write no report."""
@@ -63,16 +64,22 @@ def kept_result(path: Path, compute: Callable[[], Any]) -> Any:
 Kinds = dict[str, tuple[Callable[..., dict[str, float]], list[tuple[Any, ...]]]]
 
 
-def tables_of(settings: Settings, part: str, kinds: Kinds) -> str:
+def tables_of(settings: Settings, part: str, kinds: Kinds) -> Findings:
     """Measure the kinds that ``settings.sets`` names, or all, and return a table for each."""
-    tables = []
+    tables = {}
     for kind in settings.sets or kinds:
         measure, cases = kinds[kind]
-        names = ["-".join(map(str, case)) for case in cases]
-        results = pd.DataFrame(
-            kept_result(settings.cell(part, f"{kind}-{name}"), partial(measure, settings, *case))
-            for name, case in zip(names, cases, strict=True)
-        )
-        rows = zip([*names, "mean"], [*results.values, results.mean()], strict=True)
-        tables.append(markdown_table([kind, *results], [[name, *(f"{v:.3g}" for v in own)] for name, own in rows]))
-    return "\n\n".join(tables)
+        cells = [settings.cell(part, "-".join(map(str, (kind, *case)))) for case in cases]
+        scores = [kept_result(cell, partial(measure, settings, *case)) for cell, case in zip(cells, cases, strict=True)]
+        titles = [", ".join(str(TITLES.get(value, value)) for value in case) for case in cases]
+        tables[f"{part}-{kind}"] = Table.of_scores("data", pd.DataFrame(scores, titles))
+    return tables
+
+
+def over_seeds(measure: Callable[..., dict[str, float]]) -> Callable[..., dict[str, float]]:
+    """Make a measure whose last argument is a seed give its means over ``settings.repeats`` seeds."""
+
+    def means(settings: Settings, *case: Any) -> dict[str, float]:
+        return pd.DataFrame(measure(settings, *case, seed) for seed in range(settings.repeats)).mean().to_dict()
+
+    return means

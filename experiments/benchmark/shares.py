@@ -39,10 +39,10 @@ def share_scores(model: llp.TextClassifier, seen: pd.DataFrame, unseen: pd.DataF
             peer.fit(features(seen), seen["label"].map(model.classes.index).to_numpy())
             for name, table in tables.items():
                 found = np.stack([peer.predict(features(group)) for _, group in table.groupby("group")])
-                scores[f"{name}: {method.__name__}"] = error = _error(found, truths[name])
+                error = _error(found, truths[name])
                 # The ceiling is whichever method turns out best for these groups.
                 scores[f"{name}: QuaPy"] = min(error, scores.get(f"{name}: QuaPy", np.inf))
-    return scores
+    return {key: score for name in tables for key, score in scores.items() if key.startswith(name)}
 
 
 def redrawn(table: pd.DataFrame, generator: np.random.Generator) -> pd.DataFrame:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from experiments.benchmark.findings import Findings, Table
 from experiments.benchmark.settings import Settings
 from experiments.benchmark.timing import command, spread
-from llp_lightning._utils.markdown import markdown_table
 from llp_lightning.io.limits import MAX_CLASSES
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     folder, rows, classes = settings.scratch, settings.scaled(10_000), settings.scaled(1_000)
     _write(folder / "texts.csv", "shop,till,text", [f"shop {n // 10},t{n},text number {n}" for n in range(rows)])
     _write(folder / "long.csv", "shop,class,count", [f"shop {n // 10},c{n % classes},1" for n in range(rows)])
@@ -41,7 +41,7 @@ def run(settings: Settings) -> str:
         ]
         for place, name in enumerate(cases)
     ]
-    return markdown_table(["command", "s", "times the first", "MB"], lines)
+    return {"tables": Table(["command", "s", "times the first", "MB"], lines)}
 
 
 def _write(path: Path, header: str, rows: list[str]) -> None:

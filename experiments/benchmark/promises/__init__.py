@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 import llp_lightning as llp
+from experiments.benchmark.findings import Findings, Table
 from experiments.benchmark.promises import cases
 from experiments.benchmark.promises.checks import Tally, check_promises
 from experiments.benchmark.promises.corpora import Corpora, real_corpus
 from experiments.benchmark.settings import Settings, kept_result
-from llp_lightning._utils.markdown import markdown_table
 
 _RESTAURANTS, _CLOTHES, _ECONOMY = "restaurant_reviews", "clothing_reviews", "economy_watchers:2019"
 #: The constants of the estimates were chosen on these data sets. The others only judge them.
@@ -50,7 +50,7 @@ _INTERVALS = ("share", "change", "trend", "mark", "audited share", "audited chan
 PROMISES = (*_INTERVALS, "accuracy", "confidence", "verdict")
 
 
-def run(settings: Settings) -> str:
+def run(settings: Settings) -> Findings:
     corpora = partial(real_corpus, settings)
     tallies = pd.DataFrame(
         {"case": case, "is_tuned": name.split(">")[0].split(":")[0] in CHOSEN_ON}
@@ -59,11 +59,11 @@ def run(settings: Settings) -> str:
         for case in settings.sets or CASES
         for name in CASES[case][1]
     )
-    titles = {False: "On the data sets that had no say in the constants", True: "On the others"}
-    tables = [f"{titles[is_tuned]}:\n\n{summary(own)}" for is_tuned, own in tallies.groupby("is_tuned")]
+    names = {False: "promises", True: "promises-tuned"}
+    tables = {names[is_tuned]: summary(own) for is_tuned, own in tallies.groupby("is_tuned")}
     steady = tallies[tallies["case"] == "steady sites"]
     marked = f"Of {len(steady)} tables of steady sites, {steady['tables with marks'].sum():.0f} have a mark."
-    return "\n\n".join([*tables, *([marked] if len(steady) else [])])
+    return {**tables, "false marks": marked} if len(steady) else tables
 
 
 def _cell(settings: Settings, case: str, name: str, seed: int) -> Path:
@@ -84,7 +84,7 @@ def measure(settings: Settings, corpora: Corpora, case: str, name: str, seed: in
     return check_promises(model, trial)
 
 
-def summary(tallies: pd.DataFrame) -> str:
+def summary(tallies: pd.DataFrame) -> Table:
     """A cell has the percent that held of the promises made, and in brackets the percent that was withheld.
 
     Each trial weighs the same, however many rows and classes it has. Marks are so few that each counts alike.
@@ -103,4 +103,4 @@ def summary(tallies: pd.DataFrame) -> str:
         [case, str(len(own)), *(cell(own, promise) for promise in PROMISES)]
         for case, own in tallies.groupby("case", sort=False)
     ]
-    return markdown_table(["case", "fits", *PROMISES], rows)
+    return Table(["case", "fits", *PROMISES], rows)
