@@ -1,0 +1,1 @@
+"""Write the tables of `docs/results.md` from the files in `experiments/results`."""
