@@ -98,9 +98,9 @@ def _labels(settings: Settings, name: str, seed: int) -> Scores:
         peer = GridSearchCV(LogisticRegression(max_iter=500), {"C": np.logspace(-4, 4, 10)}, cv=3)
         peer.fit(known, labels["label"])
         scores[f"{count}: plain head"] = _f1(unseen["label"], peer.predict(new))
-        scores["its s"], started = time.perf_counter() - started, time.perf_counter()
+        scores[f"{count}: its seconds"], started = time.perf_counter() - started, time.perf_counter()
         alone = settings.fit(texts, labels=labels)
-        scores["our s"] = time.perf_counter() - started
+        scores[f"{count}: our seconds"] = time.perf_counter() - started
         scores[f"{count}: ours"] = _f1(unseen["label"], alone.predict(unseen["text"]))
     return scores
 

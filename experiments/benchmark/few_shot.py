@@ -42,7 +42,7 @@ def beside_setfit(settings: Settings, name: str, count: int) -> dict[str, float]
     theirs = model.predict(scored["text"].tolist())
     return {
         "our F1": 100 * f1_score(scored["label"], ours, average="weighted"),
-        "its F1": 100 * f1_score(scored["label"], theirs, average="weighted"),
-        "our s": our_seconds,
-        "its s": time.process_time() - started,
+        "SetFit's F1": 100 * f1_score(scored["label"], theirs, average="weighted"),
+        "our seconds": our_seconds,
+        "SetFit's seconds": time.process_time() - started,
     }

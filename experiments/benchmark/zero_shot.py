@@ -29,7 +29,7 @@ def beside_nli(settings: Settings, name: str) -> dict[str, float]:
     theirs = [result["labels"][0] for result in peer(scored["text"].tolist(), classes, batch_size=len(classes))]
     return {
         "our F1": 100 * f1_score(scored["label"], ours[: len(scored)], average="weighted"),
-        "its F1": 100 * f1_score(scored["label"], theirs, average="weighted"),
+        "NLI's F1": 100 * f1_score(scored["label"], theirs, average="weighted"),
         "our texts/s": our_rate,
-        "its texts/s": len(scored) / (time.perf_counter() - started),
+        "NLI's texts/s": len(scored) / (time.perf_counter() - started),
     }
