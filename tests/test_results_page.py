@@ -39,6 +39,7 @@ def finish(folder, seed, f1, *flags):
 
 def test_new_results_join_the_kept_ones_and_replace_their_own_kind():
     results = Results(Path(shutil.copytree(KEPT, "kept")))
+    write_table(Path("kept/lake-curve.json"), Table(["a", "b"], [["c", "0"]]), {})
     finish("first", 0, 0.1)
     finish("first", 1, 0.84)
     finish("second", 0, 0.80)
@@ -54,6 +55,23 @@ def test_new_results_join_the_kept_ones_and_replace_their_own_kind():
     assert "| c | 1 |" in lines and "old" not in lines
     assert len(results.runs("llp_paper")) == len(Results(KEPT).runs("llp_paper")) + 3
     assert not Path("kept/not-on-the-page.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("table", "lost"),
+    [(Table(["data"], [["a"], ["b"]]), "the column 'peer'"), (Table(["data", "peer"], [["a", "1"]]), "1 row")],
+)
+def test_a_part_of_a_table_replaces_nothing(table, lost, monkeypatch, capsys):
+    whole = Table(["data", "peer"], [["a", "1"], ["b", "2"]])
+    for name, new in {"accuracy": whole, "lake-curve": table}.items():
+        write_table(Path(f"kept/{name}.json"), whole, {"commit": "old"})
+        write_table(Path(f"new/benchmark/tables/{name}.json"), new, {"commit": "new"})
+    monkeypatch.setattr("experiments.results_page.__main__.KEPT", Path("kept"))
+    with pytest.raises(SystemExit):
+        main(["new"])
+    assert f"lake-curve.json lacks {lost} of" in capsys.readouterr().err
+    for name in ("accuracy", "lake-curve"):
+        assert Results(Path("kept")).table(name) == (whole, {"commit": "old"})
 
 
 def test_a_sweep_becomes_a_table_and_a_figure():

@@ -12,6 +12,7 @@ import pandas as pd
 import yaml
 
 from experiments.benchmark.findings import Table, read_table, write_table
+from llp_lightning._utils.errors import InputError, counted
 from llp_lightning.cli.studies.grids import Grid, parse_grid
 from llp_lightning.cli.studies.sweeps import read_sweep, title_of
 from llp_lightning.training.config.files import read_layers
@@ -42,9 +43,11 @@ class Results:
 
     def take_in(self, source: Path, page: str, figures: Path) -> Iterator[Path]:
         """Keep what the page shows of a folder's results, and yield the files that were written."""
-        for path in sorted(source.glob("benchmark/tables/*.json")):
-            if f"<!-- {path.stem} -->" in page:
-                yield Path(shutil.copy(path, self.folder))
+        tables = [path for path in sorted(source.glob("benchmark/tables/*.json")) if f"<!-- {path.stem} -->" in page]
+        for path in tables:
+            _check_nothing_is_lost(path, self.folder / path.name)
+        for path in tables:
+            yield Path(shutil.copy(path, self.folder))
         for path in sorted(source.glob("benchmark/*.png")):
             if f"]({path.name})" in page:
                 yield Path(shutil.copy(path, figures))
@@ -63,6 +66,21 @@ class Results:
         runs = pd.concat([self._read_runs(name), new]) if path.exists() else new
         runs.drop_duplicates(keys, keep="last").sort_values(keys).to_csv(path, index=False, lineterminator="\n")
         return path
+
+
+def _check_nothing_is_lost(new: Path, kept: Path) -> None:
+    """A run without a peer, or on only some data sets, must not replace a whole table."""
+    if not kept.exists():
+        return
+    ours, theirs = read_table(kept)[0], read_table(new)[0]
+    lost = [f"the column {name!r}" for name in ours.header if name not in theirs.header]
+    if len(theirs.rows) < len(ours.rows):
+        lost.append(counted(len(ours.rows) - len(theirs.rows), "row"))
+    if lost:
+        raise InputError(
+            f"{new} lacks {' and '.join(lost)} of {kept}. Measure it again, with its peers and on all its data sets. "
+            "To replace the kept table all the same, delete that first."
+        )
 
 
 def _results_in(folder: Path) -> list[dict[str, Any]]:
