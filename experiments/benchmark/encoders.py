@@ -14,9 +14,10 @@ from sklearn.metrics import f1_score
 import llp_lightning as llp
 from experiments.benchmark import peers
 from experiments.benchmark.findings import TITLES, Findings, Table
+from experiments.benchmark.labelling import Timer, timer_of
 from experiments.benchmark.sets import counts_of, some_of
 from experiments.benchmark.settings import Settings, kept_result
-from experiments.benchmark.timing import seconds, spread
+from experiments.benchmark.timing import spread
 from llp_lightning.models.encoders.distilling import distil
 from llp_lightning.models.encoders.known_models import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 
@@ -38,8 +39,7 @@ def run(settings: Settings) -> Findings:
 
     scores = {title: on_each_set(title, partial(_our_f1, settings, title, name)) for title, name in encoders.items()}
     models = {title: llp.TextClassifier.load(_cell(settings, title, sets[0]).with_suffix("")) for title in encoders}
-    work: dict[str, Callable[[list[str]], object]] = {title: model.predict_proba for title, model in models.items()}
-    timers = {title: partial(_seconds_of, one) for title, one in work.items()}
+    timers = {title: timer_of(model) for title, model in models.items()}
     with ExitStack() as stack:
         for title, peer in peers.start(models[DEFAULT].encoder, settings.scratch, settings.peer_python, stack).items():
             scores[title] = on_each_set(title, partial(_peers_f1, settings, peer))
@@ -82,11 +82,7 @@ def _peers_f1(settings: Settings, peer: peers.Peer, data: str) -> float:
     return 100 * f1_score(unseen["label"], head.predict(new), average="weighted")
 
 
-def _seconds_of(work: Callable[[list[str]], object], texts: list[str]) -> float:
-    return seconds(partial(work, texts))
-
-
-def _rates(settings: Settings, timers: dict[str, partial[float]], pool: list[str]) -> dict[str, list[float]]:
+def _rates(settings: Settings, timers: dict[str, Timer], pool: list[str]) -> dict[str, list[float]]:
     """All take turns, on texts that are in no cache. The first two rounds only find how many texts fill a round."""
     rates: dict[str, list[float]] = {title: [] for title in timers}
     for turn in range(settings.repeats + 2):

@@ -35,10 +35,10 @@ def run(settings: Settings) -> Findings:
         # Its speed does not depend on how much it has learnt.
         student = model.distil(texts["short"][:100], min(3, model.encoder.depth - 1))
         exact = llp.TextClassifier.load(settings.scratch / "model", precision=EXACT)
-        timers = {OURS: _timer(model), f"{OURS}, {EXACT}": _timer(exact)}
+        timers = {OURS: timer_of(model), f"{OURS}, {EXACT}": timer_of(exact)}
         for name, peer in peers.start(model.encoder, settings.scratch, settings.peer_python, stack).items():
             timers[name] = partial(peers.seconds_of, peer)
-        timers[STUDENT] = _timer(student)
+        timers[STUDENT] = timer_of(student)
         for timer in timers.values():
             timer(texts["short"][:32])
         times = {name: _rounds(settings, timers, own) for name, own in texts.items()}
@@ -64,7 +64,7 @@ def _trained_model(settings: Settings) -> llp.TextClassifier:
     return llp.fit(texts, counts, encoder=settings.encoder or DEFAULT_ENCODER)
 
 
-def _timer(model: llp.TextClassifier) -> Timer:
+def timer_of(model: llp.TextClassifier) -> Timer:
     return lambda texts: seconds(partial(model.predict_proba, texts))
 
 
